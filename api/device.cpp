@@ -1,0 +1,129 @@
+// Choosing and opening devices. This is the one file that names the backends.
+#include <algorithm>
+
+#include "cl_backend.hpp"
+#include "cpu_backend.hpp"
+#include "environment.hpp"
+#include "internals.hpp"
+#include "text.hpp"
+
+namespace tandem {
+namespace {
+
+DeviceOptions with_environment(DeviceOptions options) {
+    require(options.threads >= 0, "the number of threads cannot be {}", options.threads);
+    if (const std::string text = environment("TANDEM_THREADS");
+        options.threads == 0 && !text.empty()) {
+        options.threads = parse_integer<int>(text).value_or(-1);
+        require(options.threads >= 0, "TANDEM_THREADS must be a number of threads, not \"{}\"",
+                printable(text));
+    }
+    if (options.cpu_isa.empty()) {
+        options.cpu_isa = environment("TANDEM_CPU_ISA");
+    }
+    return options;
+}
+
+Device open_cpu(const DeviceOptions& options) {
+    return Internals::device({cpu::open_backend(options.threads, options.cpu_isa), options});
+}
+
+/// Places in the list, from the best device: discrete, then any other that is not a CPU.
+std::vector<size_t> ranked(const std::vector<DeviceInfo>& devices) {
+    const auto merit = [&](size_t index) {
+        const DeviceInfo& device = devices[index];
+        return std::tuple(device.kind != DeviceKind::opencl_cpu, device.discrete,
+                          device.kind == DeviceKind::opencl_gpu, device.memory_bytes);
+    };
+    std::vector<size_t> order;
+    for (size_t index = 0; index < devices.size(); ++index) {
+        order.push_back(index);
+    }
+    std::stable_sort(order.begin(), order.end(),
+                     [&](size_t a, size_t b) { return merit(a) > merit(b); });
+    return order;
+}
+
+Device open_best(const DeviceOptions& options) {
+    const DeviceList list = opencl::list_devices();
+    for (const size_t index : ranked(list.devices)) {
+        try {
+            if (list.devices[index].kind != DeviceKind::opencl_cpu) {
+                return Internals::device({opencl::open_backend(index), options});
+            }
+        } catch (const Error&) {
+            continue;  // A GPU that is listed may still be taken or out of memory.
+        }
+    }
+    return open_cpu(options);
+}
+
+/// `wanted` is an index or part of a name or vendor, in lower case. Empty matches any device.
+Device open_opencl(const std::string& wanted, const DeviceOptions& options) {
+    const DeviceList list = opencl::list_devices();
+    // A longer number is a model's, such as 4090.
+    const auto place = wanted.size() <= 2 ? parse_integer<size_t>(wanted) : std::nullopt;
+    for (const size_t index : ranked(list.devices)) {
+        const DeviceInfo& device = list.devices[index];
+        const std::string names = lower_case(device.name + '\n' + device.vendor);
+        if (place ? *place == index : names.find(wanted) != std::string::npos) {
+            return Internals::device({opencl::open_backend(index), options});
+        }
+    }
+    std::vector<std::string> facts = list.notes;
+    for (const DeviceInfo& device : list.devices) {
+        facts.push_back(fmt::format("{} is {} ({})", device.id, device.name, device.vendor));
+    }
+    fail(ErrorCode::device_unavailable, "there is no OpenCL device{}: {}",
+         wanted.empty() ? "" : fmt::format(" \"{}\"", printable(wanted)),
+         fmt::format("{}", fmt::join(facts, "; ")));
+}
+
+Device open_named(std::string_view given, const DeviceOptions& options) {
+    constexpr std::string_view prefix = "opencl:";
+    const std::string name = lower_case(std::string(given));
+    if (name == "auto") {
+        return open_best(options);
+    }
+    if (name == "cpu") {
+        return open_cpu(options);
+    }
+    if (name == "opencl") {
+        return open_opencl("", options);
+    }
+    require(name.starts_with(prefix) && name != prefix,
+            "unknown device \"{}\"; use auto, cpu, opencl, opencl:INDEX or opencl:NAME",
+            printable(given));
+    return open_opencl(name.substr(prefix.size()), options);
+}
+
+}  // namespace
+
+Device Device::open(std::string_view name, const DeviceOptions& options) {
+    const DeviceOptions settled = with_environment(options);
+    const std::string meant = environment("TANDEM_DEVICE");
+    if (lower_case(std::string(name)) == "auto" && !meant.empty()) {
+        return in_context("TANDEM_DEVICE", [&] { return open_named(meant, settled); });
+    }
+    return open_named(name, settled);
+}
+
+DeviceList Device::list() {
+    DeviceList list = opencl::list_devices();
+    list.devices.insert(list.devices.begin(), open("cpu").info());
+    return list;
+}
+
+const DeviceInfo& Device::info() const { return backend_of(*this).info(); }
+
+void Device::finish() const { backend_of(*this).finish(); }
+
+Device open_host_device() { return Device::open("cpu", {.threads = 1}); }
+
+Device cpu_beside(const Device& device) {
+    return is_host(device) ? device : open_cpu(Internals::of(device).options);
+}
+
+bool share_memory(const Device& a, const Device& b) { return a == b || (is_host(a) && is_host(b)); }
+
+}  // namespace tandem

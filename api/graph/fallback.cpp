@@ -1,0 +1,46 @@
+#include "graph/fallback.hpp"
+
+namespace tandem {
+namespace {
+
+class FallbackKernel final : public Kernel {
+public:
+    FallbackKernel(const Device& cpu, const Request& request)
+        : cpu_(cpu),
+          kernel_(backend_of(cpu).prepare(request)),
+          inputs_(request.inputs.begin(), request.inputs.end()),
+          output_(request.output) {}
+
+    std::string name() const override { return "cpu " + kernel_->name(); }
+    int launches() const override { return 0; }
+    bool reads(size_t input) const override { return kernel_->reads(input); }
+
+    void run(const Arguments& arguments) const override {
+        std::vector<HostBuffer> copies;
+        std::vector<Place> places(inputs_.size());
+        copies.reserve(inputs_.size());
+        for (size_t i = 0; i < inputs_.size(); ++i) {
+            if (reads(i)) {
+                places[i].buffer = &copies.emplace_back(inputs_[i].bytes());
+                arguments.inputs[i].buffer->read(arguments.inputs[i].offset, copies.back().bytes());
+            }
+        }
+        HostBuffer output(output_.bytes());
+        backend_of(cpu_).run_once(*kernel_, places, {&output});
+        arguments.output.buffer->write(arguments.output.offset, output.bytes());
+    }
+
+private:
+    Device cpu_;
+    KernelPtr kernel_;
+    std::vector<TensorType> inputs_;
+    TensorType output_;
+};
+
+}  // namespace
+
+KernelPtr prepare_fallback(const Device& cpu, const Request& request) {
+    return std::make_unique<FallbackKernel>(cpu, request);
+}
+
+}  // namespace tandem

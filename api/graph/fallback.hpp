@@ -1,0 +1,10 @@
+#pragma once
+
+#include "internals.hpp"
+
+namespace tandem {
+
+/// A kernel for another device's tensors that copies them to the CPU, runs there, and copies back.
+KernelPtr prepare_fallback(const Device& cpu, const Request& request);
+
+}  // namespace tandem

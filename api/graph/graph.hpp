@@ -1,0 +1,41 @@
+#pragma once
+
+#include "internals.hpp"
+
+namespace tandem {
+
+using NodeId = size_t;
+
+/// One value: an input, a constant, or an operator's result.
+struct Node {
+    TensorType type;
+    std::optional<Op> op{};
+    std::vector<NodeId> inputs{};  ///< The operator's own, and then the epilogue's.
+    Epilogue epilogue{};
+    std::optional<Tensor> constant{};  ///< On a CPU device.
+    std::string name{};
+
+    template <class Specific>
+    const Specific* as() const {
+        return op ? std::get_if<Specific>(&*op) : nullptr;
+    }
+};
+
+/// A computation with every shape known. A node comes after its inputs, the graph's inputs come
+/// first, and every other node leads to an output.
+struct Graph {
+    std::vector<Node> nodes;
+    size_t input_count = 0;
+    std::vector<NodeId> outputs;
+};
+
+/// For each node, how many times it is an input or an output.
+std::vector<int> use_counts(const Graph& graph);
+
+/// Drops the nodes that lead to no output.
+Graph pruned(Graph graph);
+
+/// How an error names a node: `node "conv1"`, or nothing.
+std::string node_context(const std::string& name);
+
+}  // namespace tandem

@@ -1,0 +1,163 @@
+#include "graph/arena.hpp"
+#include "graph/executable.hpp"
+#include "graph/fallback.hpp"
+
+namespace tandem {
+namespace {
+
+using Kind = Location::Kind;
+
+class Scheduler {
+public:
+    Scheduler(Graph graph, const Device& device, const CompileOptions& options)
+        : graph_(std::move(graph)), device_(device), options_(options) {}
+
+    Schedule run() && {
+        find_owners();
+        place_outputs();
+        count_readers();
+        for (NodeId id = graph_.input_count; id < graph_.nodes.size(); ++id) {
+            if (graph_.nodes[id].op && owners_[id] == id) {
+                in_context(node_context(graph_.nodes[id].name), [&] { add_step(id); });
+            }
+        }
+        result_.info.workspace_bytes = arena_.bytes();
+        return std::move(result_);
+    }
+
+private:
+    /// A node that only renames its input's bytes shares that memory, and is no step.
+    void find_owners() {
+        for (NodeId id = 0; id < graph_.nodes.size(); ++id) {
+            const Node& node = graph_.nodes[id];
+            const auto* transpose = node.as<Transpose>();
+            const bool renames =
+                node.as<Reshape>() != nullptr ||
+                (transpose && transpose->keeps_order(graph_.nodes[node.inputs[0]].type.shape));
+            owners_.push_back(renames ? owners_[node.inputs[0]] : id);
+            locations_.push_back(id < graph_.input_count ? Location{Kind::input, id} : Location{});
+        }
+    }
+
+    /// An output is written in place. It is copied if it is an input, a constant or another output.
+    void place_outputs() {
+        for (size_t index = 0; index < graph_.outputs.size(); ++index) {
+            const NodeId id = graph_.outputs[index];
+            const TensorType type = graph_.nodes[id].type;
+            result_.info.outputs.push_back(type);
+            if (graph_.nodes[owners_[id]].op && locations_[owners_[id]].kind == Kind::unused) {
+                locations_[owners_[id]] = {Kind::output, index};
+            } else {
+                owners_.push_back(graph_.nodes.size());
+                locations_.push_back({Kind::output, index});
+                graph_.nodes.push_back({.type = type, .op = Reshape{type.shape}, .inputs = {id}});
+            }
+        }
+    }
+
+    void count_readers() {
+        readers_.resize(graph_.nodes.size());
+        for (NodeId id = 0; id < graph_.nodes.size(); ++id) {
+            for (const NodeId input : graph_.nodes[id].inputs) {
+                readers_[owners_[input]] += owners_[id] == id ? 1 : 0;
+            }
+        }
+    }
+
+    void add_step(NodeId id) {
+        const Node& node = graph_.nodes[id];
+        if (locations_[id].kind == Kind::unused) {
+            locations_[id] = {Kind::arena, arena_.reserve(node.type.bytes())};
+        }
+        if (node.type.shape.count() > 0) {
+            Step step{prepare(node), {}, locations_[id], {}};
+            for (size_t i = 0; i < node.inputs.size(); ++i) {
+                step.inputs.push_back(step.kernel->reads(i) ? locate(owners_[node.inputs[i]])
+                                                            : Location{});
+            }
+            if (const size_t bytes = step.kernel->workspace_bytes(); bytes > 0) {
+                step.workspace = {Kind::arena, arena_.reserve(bytes)};
+                arena_.release(step.workspace.index);
+            }
+            result_.steps.push_back(std::move(step));
+        }
+        for (const NodeId input : node.inputs) {
+            finish_reading(owners_[input]);
+        }
+    }
+
+    KernelPtr prepare(const Node& node) {
+        std::vector<TensorType> types;
+        std::vector<HostBufferPtr> constants;
+        for (const NodeId input : node.inputs) {
+            const Node& source = graph_.nodes[input];
+            types.push_back(source.type);
+            constants.push_back(source.constant ? host_buffer_of(*source.constant) : nullptr);
+        }
+        const Request request{*node.op, types, node.type, node.epilogue, constants};
+        StepInfo info{.name = node.name, .operators = {name_of(*node.op)}, .output = node.type};
+        for (const EpilogueStep& step : node.epilogue) {
+            info.operators.emplace_back(name_of(step));
+        }
+
+        KernelPtr kernel;
+        try {
+            kernel = backend_of(device_).prepare(request);
+        } catch (const Error& error) {
+            if (error.code() != ErrorCode::unsupported || is_host(device_)) {
+                throw;
+            }
+            if (!options_.allow_fallback) {
+                fail(error.code(), "{}: {}, and the CPU fallback is off", name_of(*node.op),
+                     error.what());
+            }
+            info.fallback_reason = error.what();
+            kernel = prepare_fallback(cpu_beside(device_), request);
+        }
+        info.kernel = kernel->name();
+        result_.info.launches += kernel->launches();
+        result_.info.steps.push_back(std::move(info));
+        return kernel;
+    }
+
+    /// A constant goes to the device when a kernel first needs it as it is.
+    Location locate(NodeId id) {
+        if (const Node& node = graph_.nodes[id];
+            node.constant && locations_[id].kind == Kind::unused) {
+            locations_[id] = {Kind::constant, result_.constants.size()};
+            result_.constants.push_back(
+                backend_of(device_).adopt(host_buffer_of(*node.constant), node.type.dtype));
+        }
+        return locations_[id];
+    }
+
+    void finish_reading(NodeId id) {
+        if (--readers_[id] > 0) {
+            return;
+        }
+        if (locations_[id].kind == Kind::arena) {
+            arena_.release(locations_[id].index);
+        }
+        if (Node& node = graph_.nodes[id]; node.constant) {
+            result_.info.constant_bytes += node.type.bytes();
+            node.constant.reset();
+        }
+    }
+
+    Graph graph_;
+    const Device& device_;
+    const CompileOptions& options_;
+    std::vector<NodeId> owners_;  ///< The node whose memory each node's value is in.
+    std::vector<Location> locations_;
+    std::vector<int> readers_;  ///< The steps that have yet to read each owner.
+    ArenaLayout arena_;
+    Schedule result_;
+};
+
+}  // namespace
+
+Schedule schedule(Graph graph, const Device& device, const CompileOptions& options) {
+    return Scheduler(std::move(graph), device, options).run();
+}
+
+}  // namespace tandem

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <tandem/device_info.hpp>
+#include <tandem/export.hpp>
+
+namespace tandem {
+
+struct Internals;
+
+/// These apply to the CPU backend, also where it is an OpenCL device's fallback.
+struct DeviceOptions {
+    int threads = 0;        ///< 0 means TANDEM_THREADS, or else every processor that may be used.
+    std::string cpu_isa{};  ///< The highest instruction set to use. Empty means TANDEM_CPU_ISA.
+};
+
+/// A shared handle to the CPU backend or to one OpenCL device. Many threads may use it at once.
+class TANDEM_API Device {
+public:
+    /// Opens "auto", "cpu", "opencl", "opencl:INDEX" or "opencl:PART_OF_NAME".
+    static Device open(std::string_view name = "auto", const DeviceOptions& options = {});
+
+    /// The CPU, and then each usable OpenCL device.
+    static DeviceList list();
+
+    const DeviceInfo& info() const;
+
+    /// Waits for all the work that has been started on it.
+    void finish() const;
+
+    /// Whether both come from the same call to `open`.
+    bool operator==(const Device&) const = default;
+
+private:
+    friend Internals;
+    struct State;
+    explicit Device(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+    std::shared_ptr<const State> state_;
+};
+
+}  // namespace tandem

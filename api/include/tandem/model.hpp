@@ -1,0 +1,55 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+#include <tandem/plan.hpp>
+
+namespace tandem {
+
+struct Dimension {
+    std::optional<std::int64_t> extent{};  ///< None if the model leaves it open.
+    std::string name{};                    ///< Such as "batch". It may be empty.
+};
+
+/// An input or output, as the model declares it.
+struct ValueInfo {
+    std::string name{};
+    DType dtype = DType::f32;
+    std::optional<std::vector<Dimension>> shape{};  ///< None if even the rank is open.
+};
+
+/// "f32[batch, 3, 224, 224]"
+TANDEM_API std::string to_string(const ValueInfo& value);
+
+/// A network and its weights, tied to no device. It is a shared handle and never changes.
+class TANDEM_API Model {
+public:
+    /// Reads an ONNX file. The file is mapped, and must not be changed while the model is in use.
+    static Model load(const std::filesystem::path& path);
+
+    using Function = std::function<std::vector<Tensor>(const std::vector<Tensor>&)>;
+
+    /// Calls the function once, with tensors that have types but no values, and records the
+    /// operators that it applies to them. Any other tensor that they take is copied as a constant.
+    static Model trace(const Function& function, const std::vector<TensorType>& input_types);
+
+    const std::vector<ValueInfo>& inputs() const;
+    const std::vector<ValueInfo>& outputs() const;
+
+    /// How many times the model uses each operator.
+    std::map<std::string, int> operator_counts() const;
+
+    /// If every input's shape is fixed, all the work is done now. Otherwise see Plan::run.
+    Plan compile(const Device& device, const CompileOptions& options = {}) const;
+
+private:
+    friend Internals;
+    struct Source;
+    explicit Model(std::shared_ptr<const Source> source) : source_(std::move(source)) {}
+
+    std::shared_ptr<const Source> source_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <string>
+#include <tandem/tensor.hpp>
+
+namespace tandem {
+
+/// The least exact arithmetic that a plan may use. tf32 is met by f32; f16 and bf16 are refused.
+enum class Precision { f32, tf32, f16, bf16 };
+
+struct CompileOptions {
+    Precision precision = Precision::f32;
+    bool allow_fallback = true;  ///< A step that the OpenCL device declines may run on the CPU.
+    bool optimize = true;        ///< Without it, each operator is a step of its own.
+};
+
+struct StepInfo {
+    std::string name{};                    ///< The model's name for the node, if it has one.
+    std::vector<std::string> operators{};  ///< The main one, and then those fused into it.
+    std::string kernel{};
+    TensorType output{};
+    std::string fallback_reason{};  ///< Why it runs on the CPU. Empty if it does not fall back.
+};
+
+/// A plan as compiled for one set of input shapes.
+struct PlanInfo {
+    std::vector<StepInfo> steps{};
+    std::vector<TensorType> outputs{};
+    int launches = 0;
+    std::size_t workspace_bytes = 0;  ///< The arena: every intermediate result of one run.
+    std::size_t constant_bytes = 0;   ///< The weights, before any padding.
+};
+
+/// A model compiled for a device. It is a shared handle, and many threads may run it at once.
+class TANDEM_API Plan {
+public:
+    /// Starts a run and gives new tensors for the outputs. Inputs on another device are copied.
+    /// The first run with new input shapes compiles for them.
+    std::vector<Tensor> run(const std::vector<Tensor>& inputs) const;
+
+    /// Compiles for these input shapes, if that has not been done, and describes the result.
+    PlanInfo prepare(const std::vector<Shape>& input_shapes) const;
+
+    const Device& device() const;
+
+private:
+    friend Internals;
+    struct State;
+    explicit Plan(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+    std::shared_ptr<State> state_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,98 @@
+// What the public handles hold.
+#pragma once
+
+#include <tandem/tandem.hpp>
+
+#include "backend.hpp"
+#include "fail.hpp"
+
+namespace tandem {
+
+class Tracer;
+
+struct Device::State {
+    std::shared_ptr<Backend> backend;
+    DeviceOptions options;
+};
+
+struct Tensor::State {
+    TensorType type;
+    Device device;
+    BufferPtr buffer{};  ///< Null for a traced tensor.
+
+    std::shared_ptr<Tracer> tracer{};
+    size_t node = 0;
+};
+
+/// The one friend of the public classes.
+struct Internals {
+    using DeviceState = Device::State;
+    using TensorState = Tensor::State;
+    using ModelSource = Model::Source;
+    using PlanState = Plan::State;
+
+    static Device device(DeviceState state) {
+        return Device(std::make_shared<const DeviceState>(std::move(state)));
+    }
+    static Tensor tensor(TensorState state) {
+        return Tensor(std::make_shared<const TensorState>(std::move(state)));
+    }
+    static Model model(std::shared_ptr<const ModelSource> source) {
+        return Model(std::move(source));
+    }
+    static Plan plan(std::shared_ptr<PlanState> state) { return Plan(std::move(state)); }
+
+    static const DeviceState& of(const Device& device) { return held(device.state_, "Device"); }
+    static const TensorState& of(const Tensor& tensor) { return held(tensor.state_, "Tensor"); }
+    static const ModelSource& of(const Model& model) { return held(model.source_, "Model"); }
+    static PlanState& of(const Plan& plan) { return held(plan.state_, "Plan"); }
+    static const auto& of(const Scalar& scalar) { return scalar.value_; }
+    static const auto& of(const Operand& operand) { return operand.value_; }
+
+private:
+    template <class State>
+    static State& held(const std::shared_ptr<State>& state, const char* handle) {
+        require(state != nullptr, "the {} is empty: it was never assigned, or was moved from",
+                handle);
+        return *state;
+    }
+};
+
+inline Backend& backend_of(const Device& device) { return *Internals::of(device).backend; }
+inline bool is_host(const Device& device) { return device.info().kind == DeviceKind::cpu; }
+inline bool is_traced(const Tensor& tensor) { return Internals::of(tensor).tracer != nullptr; }
+
+/// A CPU device with one thread, for a model's constants.
+Device open_host_device();
+
+/// The CPU device that goes with another: itself, or one opened with the same options.
+Device cpu_beside(const Device& device);
+
+/// Whether one device can use the other's buffers.
+bool share_memory(const Device& a, const Device& b);
+
+Tensor allocate_tensor(const Device& device, const TensorType& type);
+
+/// A tensor's memory. Throws for a traced tensor, which has none.
+const BufferPtr& buffer_of(const Tensor& tensor);
+
+/// The memory of a tensor on a CPU device.
+HostBufferPtr host_buffer_of(const Tensor& tensor);
+
+/// The same, at an address that kernels may use: a mapped constant may need an aligned copy.
+BufferPtr usable_buffer(const Tensor& tensor);
+
+/// A copy with memory of its own.
+Tensor copy_of(const Tensor& tensor, const Device& device);
+
+/// A tensor of rank 0. Throws if the type cannot hold the value.
+Tensor scalar_tensor(const Device& device, DType dtype, Scalar value);
+
+/// Runs an operator, or records it if an input is traced.
+Tensor dispatch(const Op& op, std::span<const Tensor> inputs);
+
+inline Tensor dispatch(const Op& op, std::initializer_list<Tensor> inputs) {
+    return dispatch(op, std::span(inputs.begin(), inputs.size()));
+}
+
+}  // namespace tandem

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "graph/graph.hpp"
+
+namespace tandem {
+
+/// A model is a way to make a Graph for given input types.
+struct Model::Source {
+    virtual ~Source() = default;
+
+    /// The types match `inputs`.
+    virtual Graph specialise(TensorTypes types) const = 0;
+    virtual std::map<std::string, int> operator_counts() const = 0;
+
+    Device host = open_host_device();  ///< Holds and folds the constants.
+    std::vector<ValueInfo> inputs;
+    std::vector<ValueInfo> outputs;
+};
+
+using ModelSource = Internals::ModelSource;
+
+}  // namespace tandem

@@ -1,0 +1,184 @@
+#include "onnx/tensors.hpp"
+
+#include <algorithm>
+
+#include "files.hpp"
+#include "onnx/wire.hpp"
+#include "text.hpp"
+
+namespace tandem::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_inside(const fs::path& file, const fs::path& folder) {
+    return std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first ==
+           folder.end();
+}
+
+/// Integers of every width, and the bits of 16-bit floats, are stored as 64-bit numbers.
+std::vector<std::byte> low_bytes(const std::vector<int64_t>& values, size_t size) {
+    std::vector<std::byte> bytes;
+    for (const int64_t& value : values) {
+        const auto whole = std::as_bytes(std::span(&value, 1));
+        bytes.insert(bytes.end(), whole.begin(), whole.begin() + static_cast<int64_t>(size));
+    }
+    return bytes;
+}
+
+}  // namespace
+
+DType dtype_from(int64_t data_type) {
+    static const std::map<int64_t, DType> known = {
+        {1, DType::f32},  {2, DType::u8},   {3, DType::i8},      {4, DType::u16},  {5, DType::i16},
+        {6, DType::i32},  {7, DType::i64},  {9, DType::boolean}, {10, DType::f16}, {11, DType::f64},
+        {12, DType::u32}, {13, DType::u64}, {16, DType::bf16}};
+    static const std::map<int64_t, const char*> others = {
+        {0, "undefined"},     {8, "string"},
+        {14, "complex64"},    {15, "complex128"},
+        {17, "float8e4m3fn"}, {18, "float8e4m3fnuz"},
+        {19, "float8e5m2"},   {20, "float8e5m2fnuz"},
+        {21, "uint4"},        {22, "int4"},
+        {23, "float4e2m1"},   {24, "float8e8m0"},
+        {25, "uint2"},        {26, "int2"}};
+    if (const auto found = known.find(data_type); found != known.end()) {
+        return found->second;
+    }
+    const auto other = others.find(data_type);
+    fail(ErrorCode::unsupported, "the element type {} is not supported",
+         other != others.end() ? other->second : std::to_string(data_type));
+}
+
+struct TensorReader::Fields {
+    std::vector<int64_t> shape;
+    int64_t data_type = 0;
+    std::optional<std::string_view> raw;
+    std::vector<float> floats;
+    std::vector<double> doubles;
+    std::vector<int64_t> integers;
+    bool is_external = false;
+    std::map<std::string, std::string> external;
+};
+
+NamedTensor TensorReader::read(std::string_view message) {
+    enum {
+        dims = 1,
+        data_type,
+        float_data = 4,
+        int32_data,
+        int64_data = 7,
+        name,
+        raw_data,
+        double_data,
+        uint64_data,
+        external_data = 13,
+        data_location
+    };
+    Fields fields;
+    std::string tensor_name;
+    for_each_field(message, [&](Field& field) {
+        switch (field.number()) {
+        case dims:
+            return field.append_to(fields.shape);
+        case float_data:
+            return field.append_to(fields.floats);
+        case double_data:
+            return field.append_to(fields.doubles);
+        case int32_data:
+        case int64_data:
+        case uint64_data:
+            return field.append_to(fields.integers);
+        case data_type:
+            fields.data_type = field.integer();
+            return;
+        case name:
+            tensor_name = field.text();
+            return;
+        case raw_data:
+            fields.raw = field.view();
+            return;
+        case data_location:
+            fields.is_external = field.integer() == 1;
+            return;
+        case external_data:
+            std::array<std::string, 2> entry;
+            for_each_field(field.view(),
+                           [&](Field& part) { entry[part.number() == 1 ? 0 : 1] = part.text(); });
+            fields.external[entry[0]] = entry[1];
+        }
+    });
+    const std::string context =
+        tensor_name.empty() ? "" : fmt::format("tensor \"{}\"", printable(tensor_name));
+    return {tensor_name, in_context(context, [&] { return tensor_of(fields); })};
+}
+
+Tensor TensorReader::tensor_of(const Fields& fields) {
+    const TensorType type{dtype_from(fields.data_type), fields.shape};
+    if (fields.is_external) {
+        return external(type, fields.external);
+    }
+    if (fields.raw) {
+        return mapped(type, file_, *fields.raw);
+    }
+    if (type.dtype == DType::f32) {
+        return Tensor::from(host_, type.shape, fields.floats);
+    }
+    if (type.dtype == DType::f64) {
+        return Tensor::from(host_, type.shape, fields.doubles);
+    }
+    return Tensor::from_bytes(host_, type, low_bytes(fields.integers, size_of(type.dtype)));
+}
+
+Tensor TensorReader::mapped(const TensorType& type, const HostBufferPtr& file,
+                            std::string_view bytes) const {
+    if (bytes.size() != type.bytes()) {
+        fail(ErrorCode::bad_file, "{} takes {} bytes, but it has {}", type, type.bytes(),
+             bytes.size());
+    }
+    if (type.dtype == DType::boolean) {
+        return Tensor::from_bytes(host_, type, bytes_of(bytes));  // This checks each byte.
+    }
+    const auto part = file->bytes().subspan(bytes.data() - text_of(*file).data(), bytes.size());
+    return Internals::tensor({type, host_, std::make_shared<HostBuffer>(part, file)});
+}
+
+Tensor TensorReader::external(const TensorType& type,
+                              const std::map<std::string, std::string>& entries) {
+    const auto entry = [&](const char* key, const std::string& missing) {
+        return entries.contains(key) ? entries.at(key) : missing;
+    };
+    const std::string location = entry("location", "");
+    return in_context(fmt::format("external data \"{}\"", printable(location)), [&] {
+        const HostBufferPtr file = external_file(location);
+        const size_t size = file->bytes().size();
+        const auto offset = parse_integer<size_t>(entry("offset", "0"));
+        const auto length = parse_integer<size_t>(entry("length", std::to_string(type.bytes())));
+        if (!offset || !length || *offset > size || *length > size - *offset) {
+            fail(ErrorCode::bad_file, "the tensor is not within its {} bytes; is it cut off?",
+                 size);
+        }
+        return mapped(type, file, text_of(*file).substr(*offset, *length));
+    });
+}
+
+/// A model may name only files in its own folder. If it is a link, as in the Hugging Face cache,
+/// the folder of its target counts too.
+HostBufferPtr TensorReader::external_file(const std::string& location) {
+    HostBufferPtr& file = external_files_[location];
+    if (!file) {
+        std::error_code error;
+        const fs::path folder = fs::canonical(fs::absolute(path_, error).parent_path(), error);
+        const fs::path target_folder = fs::canonical(path_, error).parent_path();
+        const bool beside = fs::exists(folder / location, error);
+        const fs::path found =
+            fs::weakly_canonical((beside ? folder : target_folder) / location, error);
+        if (error || folder.empty() || target_folder.empty() ||
+            !(is_inside(found, folder) || is_inside(found, target_folder))) {
+            fail(ErrorCode::bad_file, "it is outside the model's folder");
+        }
+        file = map_file(found);
+    }
+    return file;
+}
+
+}  // namespace tandem::onnx

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+
+#include "internals.hpp"
+
+namespace tandem::onnx {
+
+/// The DType of a TensorProto.DataType. Throws, with its name, for one that Tandem does not have.
+DType dtype_from(int64_t data_type);
+
+struct NamedTensor {
+    std::string name;
+    Tensor tensor;
+};
+
+/// Reads the TensorProtos of one file. Raw and external data stay where they are mapped, at
+/// whatever alignment, and are read-only.
+class TensorReader {
+public:
+    TensorReader(Device host, std::filesystem::path path, HostBufferPtr file)
+        : host_(std::move(host)), path_(std::move(path)), file_(std::move(file)) {}
+
+    /// `message` is part of the file.
+    NamedTensor read(std::string_view message);
+
+private:
+    struct Fields;
+
+    Tensor tensor_of(const Fields& fields);
+    Tensor mapped(const TensorType& type, const HostBufferPtr& file, std::string_view bytes) const;
+    Tensor external(const TensorType& type, const std::map<std::string, std::string>& entries);
+    HostBufferPtr external_file(const std::string& location);
+
+    Device host_;
+    std::filesystem::path path_;
+    HostBufferPtr file_;
+    std::map<std::string, HostBufferPtr> external_files_;
+};
+
+}  // namespace tandem::onnx

@@ -1,0 +1,21 @@
+// Adds the parts of a GEMM whose terms were split, always in order, and applies the epilogue.
+#include "epilogue.h"
+
+// `sizes` is the output's rows and columns, and the parts.
+kernel void gemm_sum(BUFFER(parts), BUFFER(output), long4 sizes EPILOGUE_PARAMETERS) {
+    const index_t rows = sizes.x;
+    const index_t columns = sizes.y;
+    const uindex_t quads = (columns + 3) / 4;
+    const index_t row = (uindex_t)get_global_id(0) / quads;
+    const index_t column = (uindex_t)get_global_id(0) % quads * 4;
+    if (row >= rows) {
+        return;
+    }
+    const index_t at = row * columns + column;
+    global const float* part = POINTER(float, parts) + at;
+    float4 sum = 0.0f;
+    for (int i = 0; i < (int)sizes.z; ++i, part += rows * columns) {
+        sum += load_quad(part, columns - column, OUTPUT_ALIGNED);
+    }
+    FINISH_QUAD(POINTER(float, output), sum, at, column, columns - column);
+}

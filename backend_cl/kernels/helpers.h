@@ -1,0 +1,108 @@
+// What every kernel may use. OpenCL C 1.2, with no extension required.
+#ifndef TANDEM_HELPERS_H
+#define TANDEM_HELPERS_H
+
+// A multiply and an add fuse only where `fma` is written, so a formula gives the same bits in an
+// epilogue as it does alone.
+#pragma OPENCL FP_CONTRACT OFF
+
+#if defined(cl_khr_fp64)
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+#if defined(cl_khr_fp16)
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#endif
+#if defined(TANDEM_DEBUG) && defined(cl_arm_printf)
+#pragma OPENCL EXTENSION cl_arm_printf : enable
+#endif
+
+#define JOIN_TOKENS(a, b) a##b
+#define JOIN(a, b) JOIN_TOKENS(a, b)
+#define UNROLL _Pragma("unroll")
+#define GROUP_OF(items) __attribute__((reqd_work_group_size(items, 1, 1)))
+
+// VECTOR(float, 4) is float4. The conversions take scalar and vector types.
+#define VECTOR(type, size) JOIN(type, size)
+#define CONVERT(type, value) JOIN(convert_, type)(value)
+#define CONVERT_SATURATED(type, value) JOIN(JOIN(convert_, type), _sat)(value)
+
+// The host chooses int once it has shown that every index of the launch fits.
+#ifndef INDEX
+#define INDEX long
+#endif
+typedef INDEX index_t;
+typedef JOIN(u, INDEX) uindex_t;
+
+// The parameters that the host binds for a Place: a buffer and an offset in bytes.
+#define BUFFER(name) global uchar* restrict name##_buffer, long name##_offset
+#define POINTER(type, name) ((global type*)(name##_buffer + name##_offset))
+
+// The parameters for a TensorArgument. The offset is that of the window's first element, strides
+// count elements, and a broadcast dimension has stride 0.
+#define TENSOR(name) BUFFER(name), long4 name##_strides
+#define ELEMENT(type, name, i, j, k)                                                           \
+    (POINTER(type, name) + (index_t)name##_strides.x * (i) + (index_t)name##_strides.y * (j) + \
+     (index_t)name##_strides.z * (k))
+
+// The first `count` of four floats, which may be none. The rest are 0.
+static inline float4 load_partial(global const float* from, index_t count) {
+    return (float4)(count > 0 ? from[0] : 0.0f, count > 1 ? from[1] : 0.0f,
+                    count > 2 ? from[2] : 0.0f, count > 3 ? from[3] : 0.0f);
+}
+
+static inline void store_partial(global float* to, float4 value, index_t count) {
+    if (count > 0) to[0] = value.x;
+    if (count > 1) to[1] = value.y;
+    if (count > 2) to[2] = value.z;
+    if (count > 3) to[3] = value.w;
+}
+
+// The same, as one access where the host has shown rows to be aligned and of whole vectors.
+static inline float4 load_quad(global const float* from, index_t count, const bool aligned) {
+    if (aligned) {
+        return count > 0 ? *(global const float4*)from : (float4)(0.0f);
+    }
+    return load_partial(from, count);
+}
+
+static inline void store_quad(global float* to, float4 value, index_t count, const bool aligned) {
+    if (!aligned) {
+        store_partial(to, value, count);
+    } else if (count > 0) {
+        *(global float4*)to = value;
+    }
+}
+
+// 16-bit floats are stored as ushort, and need no extension.
+static inline float from_f16(ushort bits) { return vload_half(0, (private const half*)&bits); }
+static inline float from_bf16(ushort bits) { return as_float((uint)bits << 16); }
+
+static inline ushort to_f16(float value) {
+    ushort bits;
+    vstore_half_rte(value, 0, (private half*)&bits);
+    return bits;
+}
+
+static inline ushort to_bf16(float value) {
+    const uint bits = as_uint(value);
+    return isnan(value) ? 0x7fc0 : (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
+}
+
+// These do nothing unless TANDEM_OPENCL_DEBUG is set. OpenCL C 1.2 has no variadic macros, so
+// printf's arguments have parentheses of their own: DEBUG_PRINT(("x = %d\n", x)).
+#ifdef TANDEM_DEBUG
+#define DEBUG_PRINT(arguments) printf arguments
+#define DEBUG_ASSERT(condition)                                                         \
+    do {                                                                                \
+        if (!(condition)) {                                                             \
+            printf("assertion failed at line %d, item (%d, %d, %d): %s\n", __LINE__,    \
+                   (int)get_global_id(0), (int)get_global_id(1), (int)get_global_id(2), \
+                   #condition);                                                         \
+        }                                                                               \
+    } while (0)
+#else
+#define DEBUG_PRINT(arguments) ((void)0)
+#define DEBUG_ASSERT(condition) ((void)0)
+#endif
+
+#endif

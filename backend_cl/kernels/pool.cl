@@ -1,0 +1,42 @@
+// Pooling of channels-last images by FORMULA, divided by the count if AVERAGE is defined. An item
+// makes LANES channels of one pixel, and LANES divides the channels.
+#include "formulas.h"
+#include "sliding.h"
+
+typedef struct __attribute__((aligned(LANES * sizeof(T)))) {
+    T lanes[LANES];
+} Packet;
+
+kernel void pool(BUFFER(input), BUFFER(output), SLIDING(geometry), int count_padding) {
+    const Sliding s = SLIDING_OF(geometry);
+    const uindex_t packets = s.input_channels / LANES;
+    const index_t pixel = (uindex_t)get_global_id(0) / packets;
+    if (pixel >= (index_t)s.batch * s.y.output * s.x.output) {
+        return;
+    }
+    const Patch patch = patch_of(s, pixel);
+    global const T* image = POINTER(T, input) + (uindex_t)get_global_id(0) % packets * LANES;
+
+    Packet total;
+    UNROLL for (int i = 0; i < LANES; ++i) total.lanes[i] = IDENTITY;
+    int count = 0;
+    for (int ky = 0; ky < s.y.size; ++ky) {
+        const int y = patch.top + ky * s.y.dilation;
+        for (int kx = 0; kx < s.x.size; ++kx) {
+            const int x = patch.left + kx * s.x.dilation;
+            if (inside(s.y, y) && inside(s.x, x)) {
+                const Packet cell = *(global const Packet*)(image + pixel_at(s, patch, y, x));
+                UNROLL for (int i = 0; i < LANES; ++i) {
+                    total.lanes[i] = FORMULA(total.lanes[i], cell.lanes[i]);
+                }
+                ++count;
+            } else if (count_padding && y < s.y.input + s.y.pad_end && x < s.x.input + s.x.pad_end) {
+                ++count;
+            }
+        }
+    }
+#ifdef AVERAGE
+    UNROLL for (int i = 0; i < LANES; ++i) total.lanes[i] /= (float)count;
+#endif
+    POINTER(Packet, output)[get_global_id(0)] = total;
+}

@@ -1,0 +1,10 @@
+// Copies a box of up to eight dimensions. An item moves one WORD.
+#include "strided.h"
+
+kernel void strided_copy(BUFFER(source), BUFFER(target), STRIDED_PAIR(box), long count) {
+    const index_t index = get_global_id(0);
+    if (index < count) {
+        const index2_t places = PLACES_OF(box, index);
+        POINTER(WORD, target)[places.y] = POINTER(WORD, source)[places.x];
+    }
+}

@@ -1,0 +1,206 @@
+#include "operators/cl_gemm_kernel.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tandem::opencl {
+namespace {
+
+struct GemmChoice {
+    GemmTile tile;
+    int64_t parts;  ///< Of the terms. Several give a small product enough groups.
+
+    std::string name() const {
+        const std::string name =
+            fmt::format("{}x{}x{}/{}x{}", tile.m, tile.n, tile.k, tile.item_m, tile.item_n);
+        return parts == 1 ? name : fmt::format("{} split {}", name, parts);
+    }
+
+    int64_t part_terms(const GemmProblem& problem) const {
+        return round_up(ceil_div(problem.k, parts), tile.k);
+    }
+
+    int64_t groups(const GemmProblem& problem) const {
+        return ceil_div(problem.m, tile.m) * ceil_div(problem.n, tile.n) *
+               problem.products.steps() * parts;
+    }
+};
+
+bool multiples_of_four(int64_t extent, int64_t stride, const View& starts) {
+    const auto divisible = [](int64_t value) { return value % 4 == 0; };
+    return divisible(extent) && divisible(stride) &&
+           std::all_of(starts.strides.begin(), starts.strides.end(), divisible);
+}
+
+class CLGemmKernel final : public ICLKernel {
+public:
+    CLGemmKernel(CLContext& context, const Request& request, const GemmProblem& problem,
+                 const GemmChoice& choice)
+        : ICLKernel(context),
+          epilogue_(choice.parts == 1 ? problem.epilogue : Epilogue{}),
+          sizes_{{problem.m, problem.n, narrow(problem.k), choice.part_terms(problem)}},
+          strides_{{problem.b_stride, request.output.shape[-1], request.output.shape.count(),
+                    problem.products.steps()}},
+          products_(problem.products, problem.a, problem.b),
+          product_step_{
+              {problem.side_by_side ? 0 : problem.m, problem.side_by_side ? problem.n : 0}},
+          a_stride_(problem.a_stride) {
+        const GemmTile& tile = choice.tile;
+        if (tile.local_bytes() > context.options.local_bytes) {
+            fail(ErrorCode::unsupported, "a GEMM tile does not fit the device's local memory");
+        }
+        CLProgram program = CLProgram::built_in("gemm");
+        program.define("TILE_M", tile.m).define("TILE_N", tile.n).define("TILE_K", tile.k);
+        program.define("ITEM_M", tile.item_m).define("ITEM_N", tile.item_n);
+        int64_t a_run = problem.k;
+        if (problem.convolution) {
+            program.define("CONVOLUTION");
+            convolution_.emplace(*problem.convolution);
+            a_run = problem.convolution->input_channels / problem.convolution->groups;
+        }
+        const int64_t b_run = problem.b_transposed ? problem.k : problem.n;
+        program.define("A_ALIGNED", multiples_of_four(a_run, problem.a_stride, problem.a));
+        program.define("B_ALIGNED", multiples_of_four(b_run, problem.b_stride, problem.b));
+        program.define("B_TRANSPOSED", problem.b_transposed);
+        define_epilogue(program, epilogue_, problem.n % 4 == 0);
+        define_index(program, request);
+        configure(program, Window::flat(int64_t{narrow(choice.groups(problem))} * tile.items()),
+                  (problem.convolution ? "implicit gemm " : "gemm ") + choice.name(), tile.items());
+    }
+
+private:
+    void run(const Window& window, const cl::CommandQueue& queue,
+             const Arguments& arguments) const override {
+        const auto set_with = [&](const auto& a_parameters) {
+            set_arguments(arguments.inputs[0], arguments.inputs[1], arguments.output, sizes_,
+                          strides_, products_, product_step_, a_parameters,
+                          EpilogueArguments{epilogue_, arguments.inputs});
+        };
+        convolution_ ? set_with(*convolution_) : set_with(a_stride_);
+        enqueue(queue, *this, window);
+    }
+
+    Epilogue epilogue_;
+    cl_long4 sizes_;
+    cl_long4 strides_;
+    StridedPair products_;
+    cl_long2 product_step_;
+    cl_long a_stride_;
+    std::optional<SlidingArguments> convolution_;
+};
+
+/// Input 0 holds the parts. The others are the request's, for the epilogue.
+class CLGemmSumKernel final : public ICLKernel {
+public:
+    CLGemmSumKernel(CLContext& context, const Request& request, Epilogue epilogue, int64_t parts)
+        : ICLKernel(context), epilogue_(std::move(epilogue)) {
+        const int64_t columns = request.output.shape[-1];
+        const int64_t rows = request.output.shape.count() / columns;
+        sizes_ = {{rows, columns, parts, 0}};
+        CLProgram program = CLProgram::built_in("gemm_sum");
+        define_epilogue(program, epilogue_, columns % 4 == 0);
+        define_index(program, request);
+        configure(program, Window::flat(rows * ceil_div(columns, 4)), "sum");
+    }
+
+private:
+    void run(const Window& window, const cl::CommandQueue& queue,
+             const Arguments& arguments) const override {
+        set_arguments(arguments.inputs[0], arguments.output, sizes_,
+                      EpilogueArguments{epilogue_, arguments.inputs});
+        enqueue(queue, *this, window);
+    }
+
+    Epilogue epilogue_;
+    cl_long4 sizes_{};
+};
+
+/// The time of the busiest compute unit, in multiply-adds at the best tile's speed.
+double estimate(const CLContext& context, const GemmProblem& problem, const GemmChoice& choice) {
+    constexpr double fixed_terms = 32;       // A tile's start and its stores.
+    constexpr double launch_cost = 600'000;  // The second kernel of a split.
+    constexpr double summand_cost = 64;      // Storing and loading one element of a part.
+    const GemmTile& tile = choice.tile;
+    const int units = context.options.compute_units;
+    const auto turns = static_cast<double>(ceil_div(choice.groups(problem), units));
+    const double busy = std::min(1.0, turns * tile.items() / context.tuning.busy_items);
+    const double terms = static_cast<double>(choice.part_terms(problem)) + fixed_terms;
+    const double time = turns * tile.m * tile.n * terms / (tile.speed * std::sqrt(busy));
+    const auto summands =
+        static_cast<double>(problem.m * problem.n * problem.products.steps() * choice.parts);
+    return choice.parts == 1 ? time : time + launch_cost + summands * summand_cost / units;
+}
+
+std::vector<GemmChoice> choices_for(const CLContext& context, const GemmProblem& problem) {
+    constexpr int64_t least_part_terms = 64;
+    const int64_t full_device = int64_t{context.options.compute_units} * context.tuning.busy_items;
+    std::vector<GemmChoice> choices;
+    for (const GemmTile& tile : context.tuning.gemm_tiles) {
+        choices.push_back({tile, 1});
+        const int64_t items = choices.back().groups(problem) * tile.items();
+        for (const int64_t parts : {2, 3, 4, 6, 8, 12, 16, 24, 32}) {
+            if (parts * least_part_terms <= problem.k && items * parts <= 8 * full_device) {
+                choices.push_back({tile, parts});
+            }
+        }
+    }
+    std::stable_sort(choices.begin(), choices.end(), [&](const GemmChoice& a, const GemmChoice& b) {
+        return estimate(context, problem, a) < estimate(context, problem, b);
+    });
+    // For devices whose limits rule out all of those.
+    choices.push_back({{.m = 16, .n = 16, .k = 4, .item_m = 4, .item_n = 4}, 1});
+    choices.push_back({{.m = 4, .n = 4, .k = 4, .item_m = 4, .item_n = 4}, 1});
+    return choices;
+}
+
+KernelPtr build(CLContext& context, const Request& request, const GemmProblem& problem,
+                const GemmInputs& inputs, const GemmChoice& choice) {
+    auto gemm = std::make_unique<CLGemmKernel>(context, request, problem, choice);
+    Pipeline pipeline(context.backend, request);
+    Pipeline::Slots slots = inputs(pipeline);
+    if (choice.parts == 1) {
+        pipeline.add_output(std::move(gemm), slots);
+    } else {
+        const TensorType parts{DType::f32, {choice.parts, request.output.shape.count()}};
+        slots[0] = pipeline.add(std::move(gemm), {slots[0], slots[1]}, parts);
+        pipeline.add_output(
+            std::make_unique<CLGemmSumKernel>(context, request, problem.epilogue, choice.parts),
+            slots);
+    }
+    return pipeline.finish();
+}
+
+}  // namespace
+
+Variants gemm_variants(CLContext& context, const Request& request, const GemmProblem& problem,
+                       const GemmInputs& inputs) {
+    const auto shared = std::make_shared<const GemmProblem>(problem);
+    Variants variants;
+    for (const GemmChoice& choice : choices_for(context, problem)) {
+        variants.push_back({"gemm " + choice.name(), [&context, &request, shared, inputs, choice] {
+                                return build(context, request, *shared, inputs, choice);
+                            }});
+    }
+    return variants;
+}
+
+Variants matmul_variants(CLContext& context, const Request& request) {
+    const MatMulGeometry geometry = MatMul::geometry(request.inputs, request.output.shape);
+    const bool transposed = std::get<MatMul>(request.op).transpose_b;
+    GemmProblem problem{.m = geometry.m,
+                        .n = geometry.n,
+                        .k = geometry.k,
+                        .products = geometry.batch,
+                        .a_stride = geometry.k,
+                        .b_stride = transposed ? geometry.k : geometry.n,
+                        .b_transposed = transposed,
+                        .epilogue = request.epilogue};
+    for (int d = 0; d < Window::dimensions; ++d) {
+        problem.a.strides[d] = geometry.a.strides[d] * geometry.m * geometry.k;
+        problem.b.strides[d] = geometry.b.strides[d] * geometry.n * geometry.k;
+    }
+    return gemm_variants(context, request, problem,
+                         [](Pipeline& pipeline) { return pipeline.inputs(); });
+}
+
+}  // namespace tandem::opencl

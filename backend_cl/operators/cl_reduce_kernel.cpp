@@ -1,0 +1,100 @@
+#include <bit>
+#include <cmath>
+
+#include "operators/definitions.hpp"
+#include "operators/variants.hpp"
+#include "reduce_stages.hpp"
+
+namespace tandem::opencl {
+namespace {
+
+/// Long contiguous rows take a group each. For anything else, neighbouring items are the ones that
+/// read neighbouring elements.
+bool takes_groups(const ReduceGeometry& geometry) {
+    return geometry.inner == 1 && geometry.length > 32;
+}
+
+int64_t chunk_for(const ReduceGeometry& geometry) {
+    if (takes_groups(geometry)) {
+        return 8192;
+    }
+    // Two even stages where one would leave an item too long a chain.
+    const auto root = static_cast<int64_t>(std::sqrt(static_cast<double>(geometry.length))) + 1;
+    return geometry.length <= 64 ? 64 : std::min<int64_t>(root, 256);
+}
+
+/// One of two sizes, so that new lengths seldom mean new programs.
+size_t group_for(int64_t length, size_t largest) {
+    return length <= 256 ? std::min<size_t>(32, largest) : largest;
+}
+
+class CLReduceKernel final : public ICLKernel {
+public:
+    CLReduceKernel(CLContext& context, const ReduceStage& stage, size_t largest_group)
+        : ICLKernel(context), stage_(stage), results_(stage.outer * stage.parts * stage.inner) {
+        const size_t items = takes_groups(stage) ? group_for(stage.length, largest_group) : 0;
+        CLProgram program = CLProgram::built_in("reduce");
+        define_reduction(program, stage.kind, stage.dtype);
+        define_index(program, std::max(results_, stage.outer * stage.length * stage.inner));
+        if (items > 0) {
+            program.define("ITEMS", items);
+        }
+        configure(program,
+                  Window::flat(results_ * std::max<int64_t>(static_cast<int64_t>(items), 1)),
+                  items > 0 ? "reduce rows" : "reduce columns", items);
+    }
+
+private:
+    void run(const Window& window, const cl::CommandQueue& queue,
+             const Arguments& arguments) const override {
+        set_arguments(arguments.inputs[0], arguments.output,
+                      cl_long4{{stage_.length, stage_.inner, stage_.chunk, stage_.parts}}, results_,
+                      stage_.divisor);
+        enqueue(queue, *this, window);
+    }
+
+    ReduceStage stage_;
+    cl_long results_;
+};
+
+class CLSoftmaxKernel final : public ICLKernel {
+public:
+    CLSoftmaxKernel(CLContext& context, const Request& request, size_t items)
+        : ICLKernel(context), length_(request.output.shape[-1]) {
+        CLProgram program = CLProgram::built_in("softmax");
+        program.define("ITEMS", items).define("LOG", std::get<Softmax>(request.op).log);
+        define_index(program, request);
+        const int64_t rows = request.output.shape.count() / length_;
+        configure(program, Window::flat(rows * static_cast<int64_t>(items)), "softmax", items);
+    }
+
+private:
+    void run(const Window& window, const cl::CommandQueue& queue,
+             const Arguments& arguments) const override {
+        set_arguments(arguments.inputs[0], arguments.output, length_);
+        enqueue(queue, *this, window);
+    }
+
+    cl_long length_;
+};
+
+}  // namespace
+
+Variants reduce_variants(CLContext& context, const Request& request) {
+    const bool groups =
+        takes_groups(std::get<Reduce>(request.op).geometry(request.inputs[0].shape));
+    return by_group_size(groups ? context.tuning.group_items : 1, [&](size_t items) {
+        return prepare_reduce_stages(
+            context.backend, request, chunk_for, [&](const ReduceStage& stage) {
+                return std::make_unique<CLReduceKernel>(context, stage, items);
+            });
+    });
+}
+
+Variants softmax_variants(CLContext& context, const Request& request) {
+    return by_group_size(
+        group_for(request.output.shape[-1], context.tuning.group_items),
+        [&](size_t items) { return std::make_unique<CLSoftmaxKernel>(context, request, items); });
+}
+
+}  // namespace tandem::opencl

@@ -1,0 +1,128 @@
+#include "operators/definitions.hpp"
+
+#include <bit>
+#include <limits>
+
+namespace tandem::opencl {
+namespace {
+
+/// Leaves room for a last group's items and a last tile's rows past the end.
+constexpr int64_t max_int_index = std::numeric_limits<cl_int>::max() - (1 << 20);
+
+std::string extreme_value(DType dtype, bool highest) {
+    if (is_float(dtype)) {
+        return highest ? "INFINITY" : "-INFINITY";
+    }
+    if (!is_signed_integer(dtype)) {
+        return highest ? "ULONG_MAX" : "0";  // The conversion to T drops the extra bits.
+    }
+    constexpr const char* names[] = {"CHAR", "SHRT", "INT", "LONG"};
+    return fmt::format("{}_{}", names[std::countr_zero(size_of(dtype))], highest ? "MAX" : "MIN");
+}
+
+cl_int8 axis_vector(const SlidingAxis& axis) {
+    // No position that a kernel works out is larger than this.
+    narrow(axis.input + axis.pad_start + axis.pad_end + 4 * axis.stride + 64 * axis.dilation);
+    return {{narrow(axis.input), narrow(axis.output), narrow(axis.kernel), narrow(axis.stride),
+             narrow(axis.dilation), narrow(axis.pad_start), narrow(axis.pad_end), 0}};
+}
+
+}  // namespace
+
+const char* type_name(DType dtype) {
+    constexpr const char* names[] = {"float",  "ushort", "ushort", "double", "uchar",
+                                     "char",   "short",  "int",    "long",   "uchar",
+                                     "ushort", "uint",   "ulong"};
+    return names[static_cast<int>(dtype)];
+}
+
+const char* word_type(size_t bytes) {
+    constexpr const char* names[] = {"uchar", "ushort", "uint", "uint2", "uint4"};
+    return names[std::countr_zero(bytes)];
+}
+
+void define_index(CLProgram& program, int64_t largest) {
+    program.define("INDEX", largest <= max_int_index ? "int" : "long");
+}
+
+void define_index(CLProgram& program, const Request& request) {
+    int64_t largest = request.output.shape.count();
+    for (const TensorType& input : request.inputs) {
+        largest = std::max(largest, input.shape.count());
+    }
+    define_index(program, largest);
+}
+
+void define_arithmetic(CLProgram& program, DType dtype) {
+    program.define("T", type_name(dtype));
+    if (!is_float(dtype)) {
+        program.define("UNSIGNED_T", size_of(dtype) == 8 ? "ulong" : "uint");
+    }
+}
+
+void define_reduction(CLProgram& program, ReduceKind kind, DType dtype) {
+    define_arithmetic(program, dtype);
+    if (kind == ReduceKind::min || kind == ReduceKind::max) {
+        program.define("FORMULA", kind == ReduceKind::min ? "formula_minimum" : "formula_maximum");
+        program.define("IDENTITY", extreme_value(dtype, kind == ReduceKind::min));
+    } else {
+        program.define("FORMULA", kind == ReduceKind::prod ? "formula_multiply" : "formula_add");
+        program.define("IDENTITY", kind == ReduceKind::prod);
+    }
+}
+
+void define_epilogue(CLProgram& program, const Epilogue& epilogue, bool aligned) {
+    std::string parameters;
+    std::string steps;
+    for (size_t i = 0; i < epilogue.size(); ++i) {
+        const char* name = name_of(epilogue[i]);
+        if (const auto* step = std::get_if<Combine>(&epilogue[i])) {
+            constexpr const char* reaches[] = {"scalar", "row", "whole"};
+            const std::string operand =
+                fmt::format("OPERAND_{}(step{})", reaches[static_cast<int>(step->reach)], i);
+            parameters += fmt::format(", BUFFER(step{})", i);
+            steps += fmt::format(" BINARY_STEP(formula_{}, {})", name,
+                                 step->operand_first ? operand + ", value_" : "value_, " + operand);
+        } else {
+            parameters += fmt::format(", float2 step{}", i);
+            steps += fmt::format(" UNARY_STEP(formula_{}, step{})", name, i);
+        }
+    }
+    program.source.insert(
+        0, fmt::format("#define EPILOGUE_PARAMETERS {}\n#define EPILOGUE_STEPS{}\n", parameters,
+                       steps));
+    program.define("OUTPUT_ALIGNED", aligned);
+}
+
+void EpilogueArguments::bind(ArgumentBinder& binder) const {
+    const Overloaded bind_step{
+        [&](const Unary& step) { binder(cl_float2{{step.alpha, step.beta}}); },
+        [&](const Combine& step) { binder(inputs[step.input]); }};
+    for (const EpilogueStep& step : epilogue) {
+        std::visit(bind_step, step);
+    }
+}
+
+StridedPair::StridedPair(const Window& window, const View& first, const View& second) {
+    for (int d = 0; d < Window::dimensions; ++d) {
+        extents_.s[d] = window[d].steps();
+        first_.s[d] = first.strides[d] * window[d].step;
+        second_.s[d] = second.strides[d] * window[d].step;
+    }
+}
+
+SlidingArguments::SlidingArguments(const Sliding& sliding)
+    : sizes_{{narrow(sliding.batch), narrow(sliding.input_channels),
+              narrow(sliding.output_channels), narrow(sliding.groups)}},
+      y_(axis_vector(sliding.y)),
+      x_(axis_vector(sliding.x)) {}
+
+cl_int narrow(int64_t value) {
+    if (value > max_int_index) {
+        fail(ErrorCode::unsupported, "a size of {} does not fit the OpenCL kernel's 32 bits",
+             value);
+    }
+    return static_cast<cl_int>(value);
+}
+
+}  // namespace tandem::opencl

@@ -1,0 +1,66 @@
+// The host's side of the headers in kernels/: the macros that they need and their arguments.
+#pragma once
+
+#include "runtime/enqueue.hpp"
+
+namespace tandem::opencl {
+
+/// The OpenCL C type that stores an element.
+const char* type_name(DType dtype);
+
+/// An unsigned scalar or vector type of 1, 2, 4, 8 or 16 bytes.
+const char* word_type(size_t bytes);
+
+/// Defines INDEX as int if that holds every index up to `largest`, with room for dummy work items.
+void define_index(CLProgram& program, int64_t largest);
+
+/// The same, for the largest tensor of a request.
+void define_index(CLProgram& program, const Request& request);
+
+/// Defines T, the type of formulas.h.
+void define_arithmetic(CLProgram& program, DType dtype);
+
+/// Defines T, FORMULA and IDENTITY for a reduction.
+void define_reduction(CLProgram& program, ReduceKind kind, DType dtype);
+
+/// Defines what epilogue.h needs. `aligned` promises rows of whole vectors of four.
+void define_epilogue(CLProgram& program, const Epilogue& epilogue, bool aligned);
+
+/// Binds EPILOGUE_PARAMETERS.
+struct EpilogueArguments {
+    const Epilogue& epilogue;
+    std::span<const Place> inputs;
+
+    void bind(ArgumentBinder& binder) const;
+};
+
+/// Binds STRIDED_PAIR.
+class StridedPair {
+public:
+    StridedPair(const Window& window, const View& first, const View& second);
+
+    void bind(ArgumentBinder& binder) const { binder(extents_, first_, second_); }
+
+private:
+    cl_long8 extents_{};
+    cl_long8 first_{};
+    cl_long8 second_{};
+};
+
+/// Binds SLIDING. It declines a geometry that does not fit 32 bits.
+class SlidingArguments {
+public:
+    explicit SlidingArguments(const Sliding& sliding);
+
+    void bind(ArgumentBinder& binder) const { binder(sizes_, y_, x_); }
+
+private:
+    cl_int4 sizes_{};
+    cl_int8 y_{};
+    cl_int8 x_{};
+};
+
+/// A size as a kernel's int. It declines one that does not fit.
+cl_int narrow(int64_t value);
+
+}  // namespace tandem::opencl

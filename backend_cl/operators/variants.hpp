@@ -1,0 +1,36 @@
+// For each operator, the ways to run it on this device.
+#pragma once
+
+#include <functional>
+
+#include "runtime/cl_context.hpp"
+
+namespace tandem::opencl {
+
+/// One algorithm with its parameters. `build` may decline. It is valid while the request is.
+struct Variant {
+    std::string name;
+    std::function<KernelPtr()> build;
+};
+
+/// The best first, as far as can be told without timing them.
+using Variants = std::vector<Variant>;
+
+/// Builds the first variant that does not decline.
+KernelPtr build_first(const Variants& variants);
+
+/// A variant for each group size from `largest` down. `build` takes the size.
+Variants by_group_size(size_t largest, const std::function<KernelPtr(size_t)>& build);
+
+Variants elementwise_variants(CLContext& context, const Request& request);
+Variants copy_variants(CLContext& context, const Request& request, const CopyRegions& regions);
+Variants reduce_variants(CLContext& context, const Request& request);
+Variants softmax_variants(CLContext& context, const Request& request);
+Variants matmul_variants(CLContext& context, const Request& request);
+Variants conv_variants(CLContext& context, const Request& request);
+Variants pool_variants(CLContext& context, const Request& request);
+
+/// Every way to run a request.
+Variants variants_for(CLContext& context, const Request& request);
+
+}  // namespace tandem::opencl

@@ -1,0 +1,29 @@
+// OpenCL-CLHPP over the library that CLSymbols opens.
+#pragma once
+
+#include <string_view>
+
+#include "runtime/cl_symbols.hpp"
+
+// From here on, clCreateBuffer and the rest name the forwarders.
+#include "cl_redirects.hpp"
+
+// CLHPP gets a namespace of its own, so that a program that links Tandem statically keeps its own
+// copy, bound to its own OpenCL library.
+#define CL_HPP_TARGET_OPENCL_VERSION 120
+#define CL_HPP_MINIMUM_OPENCL_VERSION 120
+#define cl tandem_clhpp
+#include <CL/opencl.hpp>
+#undef cl
+
+namespace tandem::opencl {
+
+namespace cl = ::tandem_clhpp;
+
+/// "CL_OUT_OF_RESOURCES (-5)"
+std::string describe_status(cl_int status);
+
+/// Throws unless the status is success. `action` completes "OpenCL could not ...".
+void check(cl_int status, std::string_view action);
+
+}  // namespace tandem::opencl

@@ -1,0 +1,45 @@
+#include "runtime/cl_context.hpp"
+
+#include <cstdio>
+
+#include "environment.hpp"
+
+namespace tandem::opencl {
+namespace {
+
+void CL_CALLBACK print_for_kernel(const char* text, size_t length, size_t, void*) {
+    std::fwrite(text, 1, length, stdout);
+}
+
+cl::Context create_context(const cl::Device& device, bool arm_printf) {
+    constexpr cl_context_properties printf_buffer_bytes = 1 << 20;
+    const cl_context_properties with_printf[] = {
+        CL_PRINTF_CALLBACK_ARM, reinterpret_cast<cl_context_properties>(print_for_kernel),
+        CL_PRINTF_BUFFERSIZE_ARM, printf_buffer_bytes, 0};
+    cl_int status = CL_SUCCESS;
+    cl::Context context(clCreateContext(arm_printf ? with_printf : nullptr, 1, &device(), nullptr,
+                                        nullptr, &status));
+    check(status, "create a context");
+    return context;
+}
+
+cl::CommandQueue create_queue(const cl::Context& context, const cl::Device& device) {
+    cl_int status = CL_SUCCESS;
+    cl::CommandQueue queue(context, device, 0, &status);
+    check(status, "create a queue");
+    return queue;
+}
+
+}  // namespace
+
+CLContext::CLContext(Backend& owner, cl::Device cl_device, CLDeviceOptions device_options)
+    : backend(owner),
+      device(std::move(cl_device)),
+      options(std::move(device_options)),
+      tuning(static_tuning(options.target)),
+      debug(environment("TANDEM_OPENCL_DEBUG") == "1"),
+      context(create_context(device, debug && options.has_extension("cl_arm_printf"))),
+      queue(create_queue(context, device)),
+      compiler(context, device, options, debug) {}
+
+}  // namespace tandem::opencl

@@ -1,0 +1,73 @@
+#include "runtime/cl_symbols.hpp"
+
+#include <dlfcn.h>
+
+#include "environment.hpp"
+
+namespace tandem::opencl {
+namespace {
+
+#define TANDEM_NAME(name) #name,
+constexpr const char* function_names[] = {TANDEM_CL_FUNCTIONS(TANDEM_NAME)};
+#undef TANDEM_NAME
+
+std::vector<std::string> libraries_to_try() {
+    if (std::string named = environment("TANDEM_OPENCL_LIBRARY"); !named.empty()) {
+        return {std::move(named)};
+    }
+    // The versioned name comes first: the plain one may be an SDK's loader that sees less.
+    return {
+        "libOpenCL.so.1",
+        "libOpenCL.so",
+        "libGLES_mali.so",
+        "libmali.so",
+#if defined(__ANDROID__)
+        "libOpenCL-pixel.so",
+        "/vendor/lib64/libOpenCL.so",
+        "/system/vendor/lib64/libOpenCL.so",
+        "/vendor/lib64/egl/libGLES_mali.so",
+#elif defined(__APPLE__)
+        "/System/Library/Frameworks/OpenCL.framework/OpenCL",
+#elif defined(_WIN32) || defined(__CYGWIN__)
+        "OpenCL.dll",
+#endif
+    };
+}
+
+}  // namespace
+
+const CLSymbols& CLSymbols::get() {
+    // Never destroyed, since handles may be released while the process exits.
+    static const CLSymbols* const symbols = new CLSymbols;
+    return *symbols;
+}
+
+CLSymbols::CLSymbols() {
+    for (const std::string& name : libraries_to_try()) {
+        void* handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
+        if (handle == nullptr) {
+            const std::string reason = dlerror();
+            failures_.push_back(reason.starts_with(name) ? reason : name + ": " + reason);
+        } else if (dlsym(handle, "clGetPlatformIDs") == nullptr) {
+            failures_.push_back(name + ": it has no clGetPlatformIDs");
+        } else {
+            library_ = name;
+            for (size_t i = 0; i < addresses_.size(); ++i) {
+                addresses_[i] = dlsym(handle, function_names[i]);
+            }
+            return;
+        }
+    }
+}
+
+std::vector<std::string> CLSymbols::missing() const {
+    std::vector<std::string> names;
+    for (size_t i = 0; i < addresses_.size(); ++i) {
+        if (addresses_[i] == nullptr && i != clSetKernelExecInfo_index) {
+            names.emplace_back(function_names[i]);
+        }
+    }
+    return names;
+}
+
+}  // namespace tandem::opencl

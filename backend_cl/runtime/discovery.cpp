@@ -1,0 +1,82 @@
+#include "runtime/discovery.hpp"
+
+#include <mutex>
+
+#include "fail.hpp"
+
+namespace tandem::opencl {
+namespace {
+
+/// Asks for a count and then for the list. Having none may be an error, a count of zero, or a count
+/// that is left as it was.
+template <class Handle, class Ask>
+std::vector<Handle> list_of(Ask ask, cl_int none, std::string_view action) {
+    cl_uint count = 0;
+    const cl_int status = ask(0, nullptr, &count);
+    if (status == none || (status == CL_SUCCESS && count == 0)) {
+        return {};
+    }
+    check(status, action);
+    std::vector<Handle> handles(count);
+    check(ask(count, handles.data(), nullptr), action);
+    return handles;
+}
+
+/// One driver's failure must not hide another's devices.
+template <class Body>
+void noting_errors(std::vector<std::string>& notes, Body body) {
+    try {
+        body();
+    } catch (const Error& error) {
+        notes.emplace_back(error.what());
+    }
+}
+
+void add_devices(cl_platform_id platform, std::vector<FoundDevice>& found,
+                 std::vector<std::string>& notes) {
+    const auto ask = [&](cl_uint room, cl_device_id* devices, cl_uint* count) {
+        return clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, room, devices, count);
+    };
+    for (cl_device_id id : list_of<cl_device_id>(ask, CL_DEVICE_NOT_FOUND, "list its devices")) {
+        noting_errors(notes, [&] {
+            const cl::Device device(id);
+            CLDeviceOptions options = CLDeviceOptions::query(device);
+            if (const auto refusal = options.refusal()) {
+                notes.push_back(fmt::format("{} is left out: {}", options.name, *refusal));
+            } else {
+                found.push_back({device, std::move(options)});
+            }
+        });
+    }
+}
+
+}  // namespace
+
+std::vector<FoundDevice> discover_devices(std::vector<std::string>& notes) {
+    const CLSymbols& symbols = CLSymbols::get();
+    if (symbols.library().empty()) {
+        notes.push_back(fmt::format("no OpenCL library could be opened; tried\n  {}",
+                                    fmt::join(symbols.failures(), "\n  ")));
+        return {};
+    }
+    // Loaders and drivers set themselves up in these calls, and not all do so thread-safely.
+    static std::mutex mutex;
+    const std::scoped_lock lock(mutex);
+
+    std::vector<FoundDevice> found;
+    noting_errors(notes, [&] {
+        const auto platforms = list_of<cl_platform_id>(clGetPlatformIDs, CL_PLATFORM_NOT_FOUND_KHR,
+                                                       "list its platforms");
+        for (cl_platform_id platform : platforms) {
+            noting_errors(notes, [&] { add_devices(platform, found, notes); });
+        }
+        if (found.empty()) {
+            notes.push_back(fmt::format("{} was opened, but {}", symbols.library(),
+                                        platforms.empty() ? "no OpenCL driver is installed"
+                                                          : "no platform has a usable device"));
+        }
+    });
+    return found;
+}
+
+}  // namespace tandem::opencl

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "runtime/icl_kernel.hpp"
+
+namespace tandem::opencl {
+
+struct GroupLimits {
+    size_t items;  ///< In the whole group.
+    WorkSize per_axis;
+    size_t preferred;  ///< The size to aim for with no hint.
+};
+
+struct Launch {
+    WorkSize global;
+    WorkSize local;
+
+    bool operator==(const Launch&) const = default;
+};
+
+/// Takes the hint if it is legal, and otherwise chooses a group. With dummy work items the global
+/// size is rounded up to whole groups, and the kernel must mask the extras. Without them the group
+/// has to divide it.
+Launch plan_launch(const WorkSize& global, const WorkSize& hint, const GroupLimits& limits,
+                   bool dummy_work_items);
+
+/// Launches a kernel whose arguments are set, with an item for each step of a window of up to three
+/// dimensions. An empty window launches nothing.
+void enqueue(const cl::CommandQueue& queue, const ICLKernel& kernel, const Window& window,
+             bool dummy_work_items = true);
+
+}  // namespace tandem::opencl

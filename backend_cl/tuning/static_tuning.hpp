@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "runtime/gpu_target.hpp"
+
+namespace tandem::opencl {
+
+/// The parameters of kernels/gemm.cl.
+struct GemmTile {
+    int m;  ///< A group's rows, columns and terms.
+    int n;
+    int k;
+    int item_m;  ///< An item's rows and columns, in multiples of 4.
+    int item_n;
+    double speed = 1;  ///< On a full device, beside the other tiles of its list.
+
+    int items() const { return m / item_m * (n / item_n); }
+    size_t local_bytes() const { return sizeof(float) * 2 * k * (m + 4 + n + 4); }
+};
+
+/// What to do on a device when nothing has been timed on it.
+struct StaticTuning {
+    size_t group_items;  ///< For kernels that take any group size.
+    int busy_items;      ///< How many GEMM items a compute unit needs to reach its speed.
+    std::vector<GemmTile> gemm_tiles;
+};
+
+/// The entry for the model, or else its architecture, or else its vendor, or else a safe default.
+StaticTuning static_tuning(const GPUTarget& target);
+
+}  // namespace tandem::opencl

@@ -1,0 +1,29 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+tandem_layer(tandem_cpu ${sources})
+target_link_libraries(tandem_cpu PUBLIC tandem_common PRIVATE TBB::tbb)
+
+file(GLOB isa_sources CONFIGURE_DEPENDS isa/*.cpp)
+
+# The micro-kernels for one instruction set. They are optimised in every build type, since only
+# inlining keeps the standard library's functions from being emitted with these instructions.
+function(tandem_isa isa)
+    string(TOUPPER ${isa} upper)
+    tandem_layer(tandem_${isa} ${isa_sources})
+    target_link_libraries(tandem_${isa} PRIVATE tandem_common tandem::xsimd)
+    target_compile_definitions(tandem_${isa} PRIVATE TANDEM_ISA=${isa} TANDEM_ISA_${upper})
+    # Nothing reads the floating-point flags, and knowing that lets comparisons vectorise.
+    target_compile_options(tandem_${isa} PRIVATE ${ARGN} -O3 -fno-trapping-math)
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
+    tandem_isa(sse2 -msse2)
+    tandem_isa(avx2 -mavx2 -mfma)
+    tandem_isa(avx512 -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl -mfma)
+    # GCC 12 warns about the undefined vectors inside its own AVX-512 intrinsics.
+    target_compile_options(tandem_avx512 PRIVATE
+        $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+    tandem_isa(neon)
+else()
+    message(FATAL_ERROR "Tandem needs an x86-64 or AArch64 processor, not ${CMAKE_SYSTEM_PROCESSOR}")
+endif()

@@ -1,0 +1,95 @@
+#include "cpu_backend.hpp"
+
+#include "drivers.hpp"
+#include "machine.hpp"
+#include "pipeline.hpp"
+
+namespace tandem::cpu {
+namespace {
+
+class CpuBackend final : public Backend {
+public:
+    CpuBackend(int threads, const IsaTable& isa)
+        : threads_(threads), context_{*this, isa, threads_} {
+        ProcessorNames names = processor_names();
+        info_ = {.id = "cpu",
+                 .kind = DeviceKind::cpu,
+                 .name = std::move(names.model),
+                 .vendor = std::move(names.vendor),
+                 .driver = "xsimd and oneTBB",
+                 .target = isa.name,
+                 .compute_units = threads_.count(),
+                 .memory_bytes = memory_bytes()};
+        for (const IsaTable* table : supported_isas()) {
+            info_.features.emplace_back(table->name);
+        }
+    }
+
+    const DeviceInfo& info() const override { return info_; }
+
+    BufferPtr allocate(size_t bytes) override { return std::make_shared<HostBuffer>(bytes); }
+
+    BufferPtr adopt(const HostBufferPtr& constant, DType dtype) override {
+        if (reinterpret_cast<std::uintptr_t>(constant->data()) % size_of(dtype) == 0) {
+            return constant;
+        }
+        BufferPtr aligned = allocate(constant->bytes().size());
+        aligned->write(0, constant->bytes());
+        return aligned;
+    }
+
+    KernelPtr prepare(const Request& request) override {
+        return std::visit([&](const auto& op) { return choose(op, request); }, request.op);
+    }
+
+    void finish() override {}
+
+private:
+    KernelPtr choose(const Elementwise auto&, const Request& request) const {
+        return prepare_elementwise(context_, request);
+    }
+
+    KernelPtr choose(const Rearrangement auto& op, const Request& request) const {
+        return prepare_copy(context_, op.regions(request.inputs, request.output.shape),
+                            request.output.dtype);
+    }
+
+    KernelPtr choose(const Reduce&, const Request& request) const {
+        return prepare_reduce(context_, request);
+    }
+
+    KernelPtr choose(const Softmax&, const Request& request) const {
+        return prepare_softmax(context_, request);
+    }
+
+    KernelPtr choose(const MatMul&, const Request& request) const {
+        return prepare_matmul(context_, request);
+    }
+
+    KernelPtr choose(const Conv& op, const Request& request) {
+        if (op.options.layout == Layout::channels_first) {
+            return prepare_through_channels_last(*this, request);
+        }
+        const Sliding geometry = op.geometry(request.inputs);
+        return is_depthwise(geometry) ? prepare_depthwise(context_, request, geometry)
+                                      : prepare_conv(context_, request, geometry);
+    }
+
+    KernelPtr choose(const Pool& op, const Request& request) {
+        return op.options.layout == Layout::channels_first
+                   ? prepare_through_channels_last(*this, request)
+                   : prepare_pool(context_, request);
+    }
+
+    Threads threads_;
+    Context context_;
+    DeviceInfo info_;
+};
+
+}  // namespace
+
+std::shared_ptr<Backend> open_backend(int threads, std::string_view highest_isa) {
+    return std::make_shared<CpuBackend>(threads, choose_isa(highest_isa));
+}
+
+}  // namespace tandem::cpu

@@ -1,0 +1,13 @@
+// The CPU backend, as the API sees it.
+#pragma once
+
+#include <string_view>
+
+#include "backend.hpp"
+
+namespace tandem::cpu {
+
+/// `threads` of 0 means all that the process may use. `highest_isa` may be empty for no limit.
+std::shared_ptr<Backend> open_backend(int threads, std::string_view highest_isa);
+
+}  // namespace tandem::cpu

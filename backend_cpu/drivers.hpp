@@ -1,0 +1,34 @@
+// Each driver turns a request into a Kernel that spreads micro-kernels over the threads.
+#pragma once
+
+#include "backend.hpp"
+#include "isa/table.hpp"
+#include "threads.hpp"
+
+namespace tandem::cpu {
+
+/// What a driver works with. The backend outlives its kernels.
+struct Context {
+    Backend& backend;
+    const IsaTable& isa;
+    const Threads& threads;
+};
+
+template <class T = std::byte>
+T* address(Place place) {
+    return reinterpret_cast<T*>(static_cast<HostBuffer*>(place.buffer)->data() + place.offset);
+}
+
+KernelPtr prepare_elementwise(const Context& context, const Request& request);
+KernelPtr prepare_copy(const Context& context, CopyRegions regions, DType dtype);
+KernelPtr prepare_reduce(const Context& context, const Request& request);
+KernelPtr prepare_softmax(const Context& context, const Request& request);
+KernelPtr prepare_matmul(const Context& context, const Request& request);
+
+/// These take channels-last images.
+KernelPtr prepare_conv(const Context& context, const Request& request, const Sliding& geometry);
+KernelPtr prepare_depthwise(const Context& context, const Request& request,
+                            const Sliding& geometry);
+KernelPtr prepare_pool(const Context& context, const Request& request);
+
+}  // namespace tandem::cpu

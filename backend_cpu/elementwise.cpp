@@ -1,0 +1,75 @@
+#include "drivers.hpp"
+
+namespace tandem::cpu {
+namespace {
+
+class ElementwiseKernel final : public Kernel {
+public:
+    ElementwiseKernel(const Context& context, const Request& request, MapFunction function)
+        : threads_(context.threads),
+          function_(function),
+          name_(name_of(request.op)),
+          broadcast_(request.inputs, request.output.shape),
+          output_size_(static_cast<int64_t>(size_of(request.output.dtype))) {
+        for (size_t i = 0; i < request.inputs.size(); ++i) {
+            input_sizes_[i] = static_cast<int64_t>(size_of(request.inputs[i].dtype));
+        }
+        if (const auto* unary = std::get_if<Unary>(&request.op)) {
+            alpha_ = unary->alpha;
+            beta_ = unary->beta;
+        }
+    }
+
+    std::string name() const override { return name_; }
+
+    void run(const Arguments& arguments) const override {
+        threads_.split(broadcast_.window, 1, [&](const Window& piece) {
+            piece.for_each_slice(2, [&](const Window& block) { function_(map(arguments, block)); });
+        });
+    }
+
+private:
+    Map map(const Arguments& arguments, const Window& block) const {
+        const View& output = broadcast_.output();
+        Map map{.rows = block[1].extent(),
+                .columns = block[0].extent(),
+                .inputs = {},
+                .output = address(arguments.output) + output.first(block) * output_size_,
+                .output_stride = output.strides[1],
+                .alpha = alpha_,
+                .beta = beta_};
+        for (size_t i = 0; i < arguments.inputs.size(); ++i) {
+            const View& input = broadcast_.input(i);
+            map.inputs[i] = {address(arguments.inputs[i]) + input.first(block) * input_sizes_[i],
+                             input.strides[1], input.strides[0] == 0};
+        }
+        return map;
+    }
+
+    const Threads& threads_;
+    MapFunction function_;
+    const char* name_;
+    Broadcast broadcast_;
+    int64_t output_size_;
+    std::array<int64_t, Broadcast::max_inputs> input_sizes_{};
+    float alpha_ = 0;
+    float beta_ = 0;
+};
+
+MapFunction function_for(const IsaTable& isa, const Request& request) {
+    const DType dtype = request.inputs.back().dtype;
+    return std::visit(Overloaded{[&](const Unary& op) { return isa.unary(op.kind, dtype); },
+                                 [&](const Binary& op) { return isa.binary(op.kind, dtype); },
+                                 [&](const Cast& op) { return isa.cast(dtype, op.to); },
+                                 [&](const auto&) { return isa.where(bits_type(dtype)); }},
+                      request.op);
+}
+
+}  // namespace
+
+KernelPtr prepare_elementwise(const Context& context, const Request& request) {
+    return std::make_unique<ElementwiseKernel>(context, request,
+                                               function_for(context.isa, request));
+}
+
+}  // namespace tandem::cpu

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "drivers.hpp"
+
+namespace tandem::cpu {
+
+/// Part of an output that is seen as a matrix with its last axis for columns.
+struct OutputBlock {
+    int64_t row;
+    int64_t rows;
+    int64_t column;
+    int64_t columns;
+};
+
+/// Runs an Epilogue. A leading bias, residual and clamp go to the micro-kernel as a Finish. Any
+/// other step is a pass over the block while that is still in cache.
+class Finisher {
+public:
+    Finisher(const IsaTable& isa, const Epilogue& epilogue, int64_t columns);
+
+    Finish in_registers(const Arguments& arguments, const OutputBlock& block) const;
+    void after_store(const Arguments& arguments, const OutputBlock& block) const;
+
+private:
+    struct Pass {
+        MapFunction function;
+        EpilogueStep step;
+    };
+
+    MapInput operand(const Arguments& arguments, const Combine& step,
+                     const OutputBlock& block) const;
+
+    int64_t columns_;
+    std::optional<size_t> bias_;
+    std::optional<size_t> residual_;
+    float lowest_;
+    float highest_;
+    std::vector<Pass> passes_;
+};
+
+}  // namespace tandem::cpu

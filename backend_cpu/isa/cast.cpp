@@ -1,0 +1,112 @@
+#include <limits>
+
+#include "isa/entries.h"
+#include "isa/map.h"
+
+namespace tandem::cpu::TANDEM_ISA {
+namespace {
+
+using std::uint32_t;
+
+enum class Half : std::uint16_t {};
+enum class BFloat : std::uint16_t {};
+enum class Bool : std::uint8_t {};
+
+TANDEM_INLINE uint32_t bits_of(float x) { return __builtin_bit_cast(uint32_t, x); }
+TANDEM_INLINE float float_of(uint32_t x) { return __builtin_bit_cast(float, x); }
+
+constexpr uint32_t sign_bit = 0x80000000;
+constexpr uint32_t infinity_bits = 0x7f800000;
+
+TANDEM_INLINE float widen(Half half) {
+    const auto bits = static_cast<uint32_t>(half);
+    const uint32_t magnitude = (bits & 0x7fff) << 13;
+    // Scaling moves the exponent's bias from 15 to 127, and normalises subnormal values.
+    const uint32_t finite = bits_of(float_of(magnitude) * 0x1p112F);
+    const bool special = (bits & 0x7c00) == 0x7c00;
+    return float_of((special ? magnitude | infinity_bits : finite) | ((bits << 16) & sign_bit));
+}
+
+TANDEM_INLINE float widen(BFloat value) { return float_of(static_cast<uint32_t>(value) << 16); }
+TANDEM_INLINE std::uint8_t widen(Bool value) { return static_cast<std::uint8_t>(value); }
+
+template <class T>
+TANDEM_INLINE T widen(T value) {
+    return value;
+}
+
+/// Drops low bits, rounding to the nearest and ties to even.
+TANDEM_INLINE uint32_t round_off(uint32_t bits, int dropped) {
+    return (bits + (1U << (dropped - 1)) - 1 + ((bits >> dropped) & 1)) >> dropped;
+}
+
+TANDEM_INLINE Half to_half(float x) {
+    const uint32_t magnitude = bits_of(x) & ~sign_bit;
+    // Next to 0.5, floats are as far apart as subnormal halves are, so the addition rounds.
+    const uint32_t subnormal = bits_of(float_of(magnitude) + 0.5F) - bits_of(0.5F);
+    const uint32_t normal = round_off(magnitude - ((127U - 15U) << 23), 13);
+    uint32_t result = magnitude < bits_of(0x1p-14F) ? subnormal : normal;
+    result = magnitude >= bits_of(0x1p16F) ? 0x7c00 : result;
+    result = magnitude > infinity_bits ? 0x7e00 : result;
+    return static_cast<Half>(result | ((bits_of(x) & sign_bit) >> 16));
+}
+
+template <class To, class From>
+TANDEM_INLINE To saturate(From x) {
+    constexpr To lowest = std::numeric_limits<To>::min();
+    constexpr To highest = std::numeric_limits<To>::max();
+    // As a From, `highest` is exact or rounds up. Either way, all that is below it fits.
+    const bool inside = x > From(lowest) && x < From(highest);
+    const To outside = x > 0 ? highest : x < 0 ? lowest : To(0);
+    return inside ? To(x) : outside;
+}
+
+template <class To, class From>
+TANDEM_INLINE To convert(From x) {
+    if constexpr (std::is_same_v<To, Bool>) {
+        return static_cast<Bool>(x != 0);
+    } else if constexpr (std::is_same_v<To, Half>) {
+        return to_half(static_cast<float>(x));
+    } else if constexpr (std::is_same_v<To, BFloat>) {
+        const auto value = static_cast<float>(x);
+        return static_cast<BFloat>(value != value ? 0x7fc0 : round_off(bits_of(value), 16));
+    } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
+        return saturate<To>(x);
+    } else {
+        return static_cast<To>(x);
+    }
+}
+
+/// A cast has no broadcasting, so its Map is one row.
+template <class From, class To>
+void cast_row(const Map& map) {
+    scalar_run(
+        static_cast<To*>(map.output), map.columns, [](From x) { return convert<To>(widen(x)); },
+        static_cast<const From*>(map.inputs[0].data));
+}
+
+template <class Choose>
+MapFunction for_stored_type(DType dtype, Choose choose) {
+    switch (dtype) {
+    case DType::f16:
+        return choose(Half{});
+    case DType::bf16:
+        return choose(BFloat{});
+    case DType::f64:
+        return choose(double{});
+    case DType::boolean:
+        return choose(Bool{});
+    default:
+        return for_type<MapFunction>(dtype, choose);
+    }
+}
+
+}  // namespace
+
+MapFunction cast(DType from, DType to) {
+    return for_stored_type(from, [to]<class From>(From) {
+        return for_stored_type(to, []<class To>(To) -> MapFunction { return cast_row<From, To>; });
+    });
+}
+
+}  // namespace tandem::cpu::TANDEM_ISA

@@ -1,0 +1,62 @@
+// The functions that fill one instruction set's table, and their choice by element type.
+#pragma once
+
+#include <type_traits>
+
+#include "isa/table.hpp"
+
+namespace tandem::cpu::TANDEM_ISA {
+
+/// The register tile of the GEMM: 12 sums in 16 registers, or 24 in 32.
+inline constexpr int tile_rows = 6;
+#if defined(TANDEM_ISA_AVX512) || defined(TANDEM_ISA_NEON)
+inline constexpr int tile_vectors = 4;
+#else
+inline constexpr int tile_vectors = 2;
+#endif
+
+MapFunction unary(UnaryKind kind, DType dtype);
+MapFunction binary(BinaryKind kind, DType dtype);
+MapFunction where(DType bits);
+MapFunction cast(DType from, DType to);
+ReduceFunction reduce(ReduceKind kind, DType dtype);
+StencilFunction pool(PoolKind kind, DType dtype);
+void depthwise(const Stencil& stencil);
+void gemm(const GemmBlock& block);
+void softmax(const float* input, float* output, int64_t rows, int64_t length, bool log);
+void transpose(const Transposition& block);
+
+/// Gives `choose(T{})` for the type that does a DType's arithmetic, or null if none does.
+template <class Function, class Choose>
+Function for_type(DType dtype, Choose choose) {
+    switch (dtype) {
+    case DType::f32:
+        return choose(float{});
+    case DType::i8:
+        return choose(std::int8_t{});
+    case DType::i16:
+        return choose(std::int16_t{});
+    case DType::i32:
+        return choose(std::int32_t{});
+    case DType::i64:
+        return choose(std::int64_t{});
+    case DType::boolean:
+    case DType::u8:
+        return choose(std::uint8_t{});
+    case DType::u16:
+        return choose(std::uint16_t{});
+    case DType::u32:
+        return choose(std::uint32_t{});
+    case DType::u64:
+        return choose(std::uint64_t{});
+    default:
+        return nullptr;
+    }
+}
+
+template <Domain domain, class T>
+inline constexpr bool in_domain = domain == Domain::floats ? std::is_floating_point_v<T>
+                                  : domain == Domain::bits ? std::is_integral_v<T>
+                                                           : true;
+
+}  // namespace tandem::cpu::TANDEM_ISA

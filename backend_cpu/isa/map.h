@@ -1,0 +1,81 @@
+// The loops that apply a formula to a Map.
+#pragma once
+
+#include "isa/simd.h"
+
+namespace tandem::cpu::TANDEM_ISA {
+
+/// One row of an input. A repeated element is read from a small buffer that never advances.
+template <class T, int width>
+class RowReader {
+public:
+    TANDEM_INLINE RowReader(const MapInput& input, int64_t row)
+        : data_(static_cast<const T*>(input.data) + row * input.row_stride),
+          step_(input.repeats ? 0 : 1) {
+        if (input.repeats) {
+            const T value = *data_;
+            for (T& copy : repeated_) {
+                copy = value;
+            }
+            data_ = repeated_;
+        }
+    }
+
+    /// Up to `width` elements from a column on.
+    TANDEM_INLINE const T* at(int64_t column) const { return data_ + column * step_; }
+
+private:
+    const T* data_;
+    int64_t step_;
+    alignas(64) T repeated_[width];
+};
+
+template <class T>
+TANDEM_INLINE T* output_row(const Map& map, int64_t row) {
+    return static_cast<T*>(map.output) + row * map.output_stride;
+}
+
+template <class T, class Formula, class... Readers>
+TANDEM_INLINE void vector_row(T* output, int64_t columns, Formula formula, const Readers&... in) {
+    int64_t column = 0;
+    for (; column + lanes_of<T> <= columns; column += lanes_of<T>) {
+        store(output + column, formula(load(in.at(column))...));
+    }
+    if (const int64_t rest = columns - column; rest > 0) {
+        store(output + column, formula(load(in.at(column), rest)...), rest);
+    }
+}
+
+/// Applies a formula on vectors to inputs of the output's type. `inputs` is 0, or 0 and 1.
+template <class T, int... inputs, class Formula>
+TANDEM_INLINE void map_vectors(const Map& map, Formula formula) {
+    for (int64_t row = 0; row < map.rows; ++row) {
+        vector_row(output_row<T>(map, row), map.columns, formula,
+                   RowReader<T, lanes_of<T>>(map.inputs[inputs], row)...);
+    }
+}
+
+/// Formulas that change the element's width are written on scalars, in runs of this length that
+/// the compiler vectorises. Their output never overlaps an input.
+inline constexpr int run_length = 256;
+
+template <class T>
+using RunReader = RowReader<T, run_length>;
+
+template <class T, class Formula, class... Inputs>
+TANDEM_INLINE void scalar_run(T* __restrict output, int64_t count, Formula formula,
+                              const Inputs*... inputs) {
+    for (int64_t i = 0; i < count; ++i) {
+        output[i] = formula(inputs[i]...);
+    }
+}
+
+template <class T, class Formula, class... Readers>
+TANDEM_INLINE void scalar_row(T* output, int64_t columns, Formula formula, const Readers&... in) {
+    for (int64_t column = 0; column < columns; column += run_length) {
+        scalar_run(output + column, smaller(run_length, columns - column), formula,
+                   in.at(column)...);
+    }
+}
+
+}  // namespace tandem::cpu::TANDEM_ISA

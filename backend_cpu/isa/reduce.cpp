@@ -1,0 +1,139 @@
+#include "isa/entries.h"
+#include "isa/reducers.h"
+
+namespace tandem::cpu::TANDEM_ISA {
+namespace {
+
+/// Independent chains, to hide the latency of an addition.
+constexpr int chains = 4;
+
+template <class Reducer, class T>
+TANDEM_INLINE T reduce_row(const T* row, int64_t length) {
+    constexpr int width = lanes_of<T>;
+    const Vector<T> identity(Reducer::identity);
+    Vector<T> partial[chains] = {identity, identity, identity, identity};
+    int64_t i = 0;
+    for (; i + chains * width <= length; i += chains * width) {
+        for (int c = 0; c < chains; ++c) {
+            partial[c] = Reducer::combine(partial[c], load(row + i + c * width));
+        }
+    }
+    Vector<T> total = Reducer::combine(Reducer::combine(partial[0], partial[1]),
+                                       Reducer::combine(partial[2], partial[3]));
+    for (; i + width <= length; i += width) {
+        total = Reducer::combine(total, load(row + i));
+    }
+    if (i < length) {
+        T rest[width];
+        store(rest, identity);
+        std::memcpy(rest, row + i, (length - i) * sizeof(T));
+        total = Reducer::combine(total, load(rest));
+    }
+    return fold_lanes(total, Reducer::combine);
+}
+
+/// Reduces `vectors` vectors of neighbouring columns. The last of them has `last` columns.
+template <class Reducer, int vectors, class T>
+TANDEM_INLINE void reduce_columns(const Reduction& job, int64_t column, int64_t last) {
+    constexpr int width = lanes_of<T>;
+    const T* input = static_cast<const T*>(job.input) + column;
+    Vector<T> totals[vectors];
+    for (Vector<T>& total : totals) {
+        total = Vector<T>(Reducer::identity);
+    }
+    for (int64_t term = 0; term < job.length; ++term, input += job.term_stride) {
+        for (int v = 0; v < vectors; ++v) {
+            const T* from = input + v * width;
+            totals[v] = Reducer::combine(totals[v], last < width ? load(from, last) : load(from));
+        }
+    }
+    for (int v = 0; v < vectors; ++v) {
+        if constexpr (formula::is_f32<T>) {
+            totals[v] /= job.divisor;
+        }
+        store(static_cast<T*>(job.output) + column + v * width, totals[v], last);
+    }
+}
+
+template <class Reducer, class T>
+void reduce_all(const Reduction& job) {
+    constexpr int width = lanes_of<T>;
+    if (job.term_stride == 1) {
+        for (int64_t i = 0; i < job.count; ++i) {
+            const T* row = static_cast<const T*>(job.input) + i * job.result_stride;
+            T total = reduce_row<Reducer>(row, job.length);
+            if constexpr (formula::is_f32<T>) {
+                total /= job.divisor;
+            }
+            static_cast<T*>(job.output)[i * job.output_stride] = total;
+        }
+        return;
+    }
+    int64_t column = 0;
+    for (; column + chains * width <= job.count; column += chains * width) {
+        reduce_columns<Reducer, chains, T>(job, column, width);
+    }
+    for (; column < job.count; column += width) {
+        reduce_columns<Reducer, 1, T>(job, column, smaller(width, job.count - column));
+    }
+}
+
+template <template <class> class Reducer>
+ReduceFunction reduce_for(DType dtype) {
+    return for_type<ReduceFunction>(
+        dtype, []<class T>(T) -> ReduceFunction { return reduce_all<Reducer<T>, T>; });
+}
+
+template <class Formula>
+TANDEM_INLINE void transform_row(const float* input, float* output, int64_t length, Formula f) {
+    int64_t i = 0;
+    for (; i + lanes <= length; i += lanes) {
+        store(output + i, f(load(input + i)));
+    }
+    if (i < length) {
+        store(output + i, f(load(input + i, length - i)), length - i);
+    }
+}
+
+/// Sums in blocks, so that a row of millions does not lose its small terms.
+float accurate_sum(const float* row, int64_t length) {
+    constexpr int64_t block = 8192;
+    double total = 0;
+    for (int64_t i = 0; i < length; i += block) {
+        total += reduce_row<Sum<float>>(row + i, smaller(block, length - i));
+    }
+    return static_cast<float>(total);
+}
+
+}  // namespace
+
+ReduceFunction reduce(ReduceKind kind, DType dtype) {
+    switch (kind) {
+    case ReduceKind::prod:
+        return reduce_for<Product>(dtype);
+    case ReduceKind::min:
+        return reduce_for<Least>(dtype);
+    case ReduceKind::max:
+        return reduce_for<Greatest>(dtype);
+    default:
+        return reduce_for<Sum>(dtype);
+    }
+}
+
+__attribute__((flatten)) void softmax(const float* input, float* output, int64_t rows,
+                                      int64_t length, bool log) {
+    for (int64_t row = 0; row < rows; ++row, input += length, output += length) {
+        const float top = reduce_row<Greatest<float>>(input, length);
+        transform_row(input, output, length, [=](Floats x) { return formula::exp(x - top, {}); });
+        const float total = accurate_sum(output, length);
+        if (log) {
+            const float shift = __builtin_logf(total);
+            transform_row(input, output, length, [=](Floats x) { return x - top - shift; });
+        } else {
+            const float scale = 1 / total;
+            transform_row(output, output, length, [=](Floats x) { return x * scale; });
+        }
+    }
+}
+
+}  // namespace tandem::cpu::TANDEM_ISA

@@ -1,0 +1,129 @@
+// xsimd for the instruction set named by TANDEM_ISA, and the differences among its versions.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+// Each instruction set gets xsimd under a name of its own, so that the linker cannot share a
+// function that was not inlined with code that must run on an older processor.
+#define TANDEM_JOIN_TOKENS(a, b) a##b
+#define TANDEM_JOIN(a, b) TANDEM_JOIN_TOKENS(a, b)
+#define xsimd TANDEM_JOIN(tandem_xsimd_, TANDEM_ISA)
+#include <xsimd/xsimd.hpp>
+
+#include "isa/table.hpp"
+
+#define TANDEM_INLINE inline __attribute__((always_inline))
+#define TANDEM_UNROLL _Pragma("GCC unroll 16")
+
+namespace tandem::cpu::TANDEM_ISA {
+
+#if defined(TANDEM_ISA_AVX512)
+using Arch = xsimd::avx512bw;
+#elif defined(TANDEM_ISA_AVX2)
+using Arch = xsimd::fma3<xsimd::avx2>;
+#elif defined(TANDEM_ISA_SSE2)
+using Arch = xsimd::sse2;
+#else
+using Arch = xsimd::neon64;
+#endif
+
+/// 128-bit vectors, where `zip_lo` and `zip_hi` mean the same in every version.
+#if defined(TANDEM_ISA_NEON)
+using NarrowArch = xsimd::neon64;
+#else
+using NarrowArch = xsimd::sse2;
+#endif
+
+template <class T>
+using Vector = xsimd::batch<T, Arch>;
+using Floats = Vector<float>;
+
+template <class T>
+inline constexpr int lanes_of = static_cast<int>(Vector<T>::size);
+inline constexpr int lanes = lanes_of<float>;
+
+inline constexpr float infinity = __builtin_inff();
+
+TANDEM_INLINE int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+
+template <class T>
+TANDEM_INLINE Vector<T> load(const T* from) {
+    return Vector<T>::load_unaligned(from);
+}
+
+template <class T>
+TANDEM_INLINE void store(T* to, Vector<T> value) {
+    value.store_unaligned(to);
+}
+
+#if defined(TANDEM_ISA_AVX512)
+TANDEM_INLINE __mmask64 first_bytes(int64_t count) { return ~0ULL >> (64 - count); }
+#elif defined(TANDEM_ISA_AVX2)
+TANDEM_INLINE __m256i first_words(int64_t count) {
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(count)),
+                              _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+}
+#endif
+
+/// Loads from one element up to a whole vector. The other lanes are 0.
+template <class T>
+TANDEM_INLINE Vector<T> load(const T* from, int64_t count) {
+#if defined(TANDEM_ISA_AVX512)
+    return typename Vector<T>::register_type(
+        _mm512_maskz_loadu_epi8(first_bytes(count * sizeof(T)), from));
+#else
+#if defined(TANDEM_ISA_AVX2)
+    if constexpr (std::is_same_v<T, float>) {
+        return _mm256_maskload_ps(from, first_words(count));
+    }
+#endif
+    T staged[lanes_of<T>] = {};
+    std::memcpy(staged, from, count * sizeof(T));
+    return load(staged);
+#endif
+}
+
+/// Stores from one element up to a whole vector.
+template <class T>
+TANDEM_INLINE void store(T* to, Vector<T> value, int64_t count) {
+#if defined(TANDEM_ISA_AVX512)
+    _mm512_mask_storeu_epi8(to, first_bytes(count * sizeof(T)), __m512i(value.data));
+#else
+    // AVX2's masked store takes some forty cycles on AMD processors.
+    T staged[lanes_of<T>];
+    store(staged, value);
+    std::memcpy(to, staged, count * sizeof(T));
+#endif
+}
+
+/// a * b + c, fused where the processor can. xsimd 8's AVX-512 `fma` is not.
+TANDEM_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
+#if defined(TANDEM_ISA_AVX512)
+    return _mm512_fmadd_ps(a, b, c);
+#else
+    return xsimd::fma(a, b, c);
+#endif
+}
+
+/// One-instruction max and min that keep a NaN in x. xsimd 14 swaps which operand that must be.
+TANDEM_INLINE Floats at_least(Floats x, Floats bound) {
+    return XSIMD_VERSION_MAJOR >= 14 ? xsimd::max(x, bound) : xsimd::max(bound, x);
+}
+TANDEM_INLINE Floats at_most(Floats x, Floats bound) {
+    return XSIMD_VERSION_MAJOR >= 14 ? xsimd::min(x, bound) : xsimd::min(bound, x);
+}
+
+/// Combines all the lanes of a vector with an elementwise function.
+template <class T, class Combine>
+TANDEM_INLINE T fold_lanes(Vector<T> value, Combine combine) {
+    T staged[2 * lanes_of<T>] = {};
+    for (int half = lanes_of<T> / 2; half > 0; half /= 2) {
+        store(staged, value);
+        value = combine(value, load(staged + half));
+    }
+    store(staged, value);
+    return staged[0];
+}
+
+}  // namespace tandem::cpu::TANDEM_ISA

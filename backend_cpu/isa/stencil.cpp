@@ -1,0 +1,144 @@
+// Depthwise convolution and pooling: vectors run across the channels of one output pixel.
+#include "isa/entries.h"
+#include "isa/finish.h"
+#include "isa/reducers.h"
+
+namespace tandem::cpu::TANDEM_ISA {
+namespace {
+
+/// The taps of one output that fall inside the image, along one axis.
+struct Taps {
+    int64_t first;
+    int64_t count;
+    int64_t input;   ///< What tap `first` reads.
+    int64_t padded;  ///< The taps inside the image or its padding.
+};
+
+TANDEM_INLINE int64_t taps_below(const SlidingAxis& axis, int64_t origin, int64_t limit) {
+    if (origin + (axis.kernel - 1) * axis.dilation < limit) {
+        return axis.kernel;
+    }
+    return origin >= limit ? 0 : (limit - origin + axis.dilation - 1) / axis.dilation;
+}
+
+TANDEM_INLINE Taps taps_of(const SlidingAxis& axis, int64_t output) {
+    const int64_t origin = output * axis.stride - axis.pad_start;
+    const int64_t first = taps_below(axis, origin, 0);
+    return {first, taps_below(axis, origin, axis.input) - first, origin + first * axis.dilation,
+            taps_below(axis, origin, axis.input + axis.pad_end)};
+}
+
+struct Pixel {
+    Taps y;
+    Taps x;
+    int64_t offset;  ///< In the output.
+};
+
+/// Calls `visit(place in the image, place in the weights)` for channel 0 of each tap.
+template <class Visit>
+TANDEM_INLINE void for_each_tap(const Sliding& geometry, const Pixel& pixel, Visit visit) {
+    const int64_t channels = geometry.input_channels;
+    const int64_t input_step = geometry.x.dilation * channels;
+    for (int64_t y = 0; y < pixel.y.count; ++y) {
+        const int64_t row = pixel.y.input + y * geometry.y.dilation;
+        int64_t input = (row * geometry.x.input + pixel.x.input) * channels;
+        int64_t weight = ((pixel.y.first + y) * geometry.x.kernel + pixel.x.first) * channels;
+        for (int64_t x = 0; x < pixel.x.count; ++x, input += input_step, weight += channels) {
+            visit(input, weight);
+        }
+    }
+}
+
+struct Depthwise {
+    using Element = float;
+
+    template <int vectors, bool ragged>
+    static void run(const Stencil& job, const Pixel& pixel, int64_t channel,
+                    Columns<vectors, ragged> columns) {
+        const float* image = static_cast<const float*>(job.image) + channel;
+        const float* weights = job.weights + channel;
+        Floats sums[1][vectors];
+        for_each_vector<1, vectors>([&](int, int v) { sums[0][v] = Floats(0.0F); });
+        for_each_tap(*job.geometry, pixel, [&](int64_t input, int64_t weight) {
+            for_each_vector<1, vectors>([&](int, int v) {
+                sums[0][v] = multiply_add(columns.read(image + input, v),
+                                          columns.read(weights + weight, v), sums[0][v]);
+            });
+        });
+        const int64_t offset = pixel.offset + channel;
+        finish_tile(sums, job.finish, columns, channel, offset, 0);
+        for_each_vector<1, vectors>([&](int, int v) {
+            columns.write(static_cast<float*>(job.output) + offset, v, sums[0][v]);
+        });
+    }
+};
+
+template <class T, class Reducer>
+struct Pooling {
+    using Element = T;
+
+    template <int vectors, bool ragged>
+    static void run(const Stencil& job, const Pixel& pixel, int64_t channel,
+                    Columns<vectors, ragged> columns) {
+        const T* image = static_cast<const T*>(job.image) + channel;
+        Vector<T> totals[vectors];
+        for_each_vector<1, vectors>([&](int, int v) { totals[v] = Vector<T>(Reducer::identity); });
+        for_each_tap(*job.geometry, pixel, [&](int64_t input, int64_t) {
+            for_each_vector<1, vectors>([&](int, int v) {
+                totals[v] = Reducer::combine(totals[v], columns.read(image + input, v));
+            });
+        });
+        for_each_vector<1, vectors>([&](int, int v) {
+            if constexpr (std::is_same_v<Reducer, Sum<float>>) {
+                totals[v] /= static_cast<float>(job.count_padding ? pixel.y.padded * pixel.x.padded
+                                                                  : pixel.y.count * pixel.x.count);
+            }
+            columns.write(static_cast<T*>(job.output) + pixel.offset + channel, v, totals[v]);
+        });
+    }
+};
+
+/// Covers the channels with runs of `vectors` vectors, and then with ever shorter ones.
+template <class Kernel, int vectors>
+TANDEM_INLINE void run_channels(const Stencil& job, const Pixel& pixel, int64_t channel) {
+    constexpr int width = vectors * lanes_of<typename Kernel::Element>;
+    const int64_t channels = job.geometry->input_channels;
+    for (; channel + width <= channels; channel += width) {
+        Kernel::run(job, pixel, channel, Columns<vectors, false>{});
+    }
+    if constexpr (vectors > 1) {
+        run_channels<Kernel, vectors / 2>(job, pixel, channel);
+    } else if (channel < channels) {
+        Kernel::run(job, pixel, channel, Columns<1, true>{channels - channel});
+    }
+}
+
+template <class Kernel, int vectors>
+__attribute__((flatten)) void run_row(const Stencil& stencil) {
+    // Local copies, which the compiler knows that no store to the output changes.
+    const Sliding geometry = *stencil.geometry;
+    Stencil job = stencil;
+    job.geometry = &geometry;
+
+    const Taps rows = taps_of(geometry.y, job.y);
+    for (int64_t x = job.first_x; x < job.last_x; ++x) {
+        const Pixel pixel{rows, taps_of(geometry.x, x),
+                          (x - job.first_x) * geometry.input_channels};
+        run_channels<Kernel, vectors>(job, pixel, 0);
+    }
+}
+
+}  // namespace
+
+void depthwise(const Stencil& stencil) { run_row<Depthwise, 8>(stencil); }
+
+StencilFunction pool(PoolKind kind, DType dtype) {
+    if (kind == PoolKind::average) {
+        return run_row<Pooling<float, Sum<float>>, 4>;
+    }
+    return for_type<StencilFunction>(dtype, []<class T>(T) -> StencilFunction {
+        return run_row<Pooling<T, Greatest<T>>, (formula::is_f32<T> ? 4 : 1)>;
+    });
+}
+
+}  // namespace tandem::cpu::TANDEM_ISA

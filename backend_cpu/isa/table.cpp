@@ -1,0 +1,26 @@
+#include "isa/entries.h"
+#include "isa/simd.h"
+
+#define TANDEM_TEXT_OF(name) #name
+#define TANDEM_TEXT(name) TANDEM_TEXT_OF(name)
+
+namespace tandem::cpu::TANDEM_ISA {
+
+constinit const IsaTable table = {
+    .name = TANDEM_TEXT(TANDEM_ISA),
+    .lanes = lanes,
+    .gemm_rows = tile_rows,
+    .gemm_columns = tile_vectors * lanes,
+    .unary = unary,
+    .binary = binary,
+    .where = where,
+    .cast = cast,
+    .reduce = reduce,
+    .pool = pool,
+    .depthwise = depthwise,
+    .gemm = gemm,
+    .softmax = softmax,
+    .transpose = transpose,
+};
+
+}  // namespace tandem::cpu::TANDEM_ISA

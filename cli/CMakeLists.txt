@@ -1,0 +1,11 @@
+file(GLOB sources CONFIGURE_DEPENDS pictures/*.cpp)
+add_library(tandem_pictures STATIC ${sources})
+tandem_target(tandem_pictures)
+target_include_directories(tandem_pictures PUBLIC pictures)
+target_link_libraries(tandem_pictures PUBLIC tandem::tandem PRIVATE fmt::fmt PNG::PNG JPEG::JPEG)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+tandem_executable(tandem_cli ${sources})
+set_target_properties(tandem_cli PROPERTIES OUTPUT_NAME tandem)
+target_compile_definitions(tandem_cli PRIVATE TANDEM_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tandem_cli PRIVATE tandem_pictures fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json)

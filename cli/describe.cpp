@@ -1,0 +1,137 @@
+// The commands that only look: devices and info.
+#include <fmt/ranges.h>
+
+#include "inputs.hpp"
+#include "json.hpp"
+#include "output.hpp"
+
+namespace tandem::cli {
+namespace {
+
+const char* name_of(DeviceKind kind) {
+    constexpr const char* names[] = {"CPU backend", "OpenCL CPU", "OpenCL GPU",
+                                     "OpenCL accelerator"};
+    return names[static_cast<int>(kind)];
+}
+
+Json json_of(const DeviceInfo& device) {
+    return {{"id", device.id},
+            {"kind", name_of(device.kind)},
+            {"name", device.name},
+            {"vendor", device.vendor},
+            {"driver", device.driver},
+            {"target", device.target},
+            {"compute_units", device.compute_units},
+            {"memory_bytes", device.memory_bytes},
+            {"discrete", device.discrete},
+            {"features", device.features}};
+}
+
+Json json_of(const ValueInfo& value) { return {{"name", value.name}, {"type", to_string(value)}}; }
+
+Json json_of(const StepInfo& step) {
+    return {{"name", step.name},
+            {"operators", step.operators},
+            {"kernel", step.kernel},
+            {"output", to_string(step.output)},
+            {"fallback_reason", step.fallback_reason}};
+}
+
+template <class Item>
+Json json_of(const std::vector<Item>& items) {
+    Json list = Json::array();
+    for (const Item& item : items) {
+        list.push_back(json_of(item));
+    }
+    return list;
+}
+
+void print_values(const char* heading, const std::vector<ValueInfo>& values) {
+    std::vector<std::vector<std::string>> rows;
+    for (const ValueInfo& value : values) {
+        rows.push_back({value.name, to_string(value)});
+    }
+    fmt::print("{}\n", heading);
+    print_table(rows);
+}
+
+void print_model(const Model& model) {
+    print_values("Inputs", model.inputs());
+    print_values("Outputs", model.outputs());
+    std::vector<std::string> counts;
+    for (const auto& [name, count] : model.operator_counts()) {
+        counts.push_back(fmt::format("{} x{}", name, count));
+    }
+    fmt::print("Operators\n  {}\n", fmt::join(counts, ", "));
+}
+
+void print_plan(const Device& device, const PlanInfo& plan) {
+    std::vector<std::vector<std::string>> rows{{"step", "node", "operators", "kernel", "output"}};
+    std::vector<std::vector<std::string>> fallbacks;
+    for (const StepInfo& step : plan.steps) {
+        const std::string number = std::to_string(rows.size());
+        rows.push_back({number, step.name, fmt::format("{}", fmt::join(step.operators, " + ")),
+                        step.kernel, to_string(step.output)});
+        if (!step.fallback_reason.empty()) {
+            fallbacks.push_back({number, step.name, step.fallback_reason});
+        }
+    }
+    fmt::print("Plan on {}\n", describe(device));
+    print_table(rows);
+    if (!fallbacks.empty()) {
+        fmt::print("Steps that fall back to the CPU\n");
+        print_table(fallbacks);
+    }
+    fmt::print("{} steps, {} launches, {} fallbacks; {} of weights, {} of workspace\n",
+               plan.steps.size(), plan.launches, fallbacks.size(), megabytes(plan.constant_bytes),
+               megabytes(plan.workspace_bytes));
+}
+
+}  // namespace
+
+ExitCode devices_command(const Options& options) {
+    const DeviceList list = Device::list();
+    const std::string automatic = Device::open("auto").info().id;
+    if (options.json) {
+        print_json(
+            {{"devices", json_of(list.devices)}, {"auto", automatic}, {"notes", list.notes}});
+        return success;
+    }
+    for (const DeviceInfo& device : list.devices) {
+        fmt::print("{:9} {}{}\n", device.id, device.name, device.id == automatic ? "  (auto)" : "");
+        fmt::print("{:9} {}, {}; {}\n", "", name_of(device.kind), device.vendor, device.driver);
+        fmt::print(
+            "{:9} target {}, {} {}, {:.1f} GB; {}\n", "", device.target, device.compute_units,
+            device.kind == DeviceKind::cpu ? "threads" : "compute units",
+            static_cast<double>(device.memory_bytes) / 1e9, fmt::join(device.features, ", "));
+    }
+    for (const std::string& note : list.notes) {
+        fmt::print("OpenCL: {}\n", note);
+    }
+    return success;
+}
+
+ExitCode info_command(const Options& options) {
+    const Device device = Device::open(options.device, options.device_options);
+    const Model model = Model::load(options.model);
+    if (!options.json) {
+        print_model(model);  // First, since it shows what --shape would have to say.
+    }
+    const PlanInfo plan =
+        model.compile(device, options.compile).prepare(input_shapes(model, options));
+    if (!options.json) {
+        print_plan(device, plan);
+        return success;
+    }
+    print_json({{"inputs", json_of(model.inputs())},
+                {"outputs", json_of(model.outputs())},
+                {"operators", model.operator_counts()},
+                {"device", device.info().id},
+                {"steps", json_of(plan.steps)},
+                {"launches", plan.launches},
+                {"constant_bytes", plan.constant_bytes},
+                {"workspace_bytes", plan.workspace_bytes}});
+    return success;
+}
+
+}  // namespace tandem::cli

@@ -1,0 +1,171 @@
+// The commands that run a model: run, check and bench.
+#include <algorithm>
+#include <chrono>
+
+#include "inputs.hpp"
+#include "json.hpp"
+#include "output.hpp"
+
+namespace tandem::cli {
+namespace {
+
+template <class Body>
+double milliseconds_of(Body body) {
+    const auto start = std::chrono::steady_clock::now();
+    body();
+    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+        .count();
+}
+
+/// At least `least` timings, and then more until they add up to `budget` milliseconds.
+template <class Body>
+std::vector<double> time_runs(int least, double budget, Body body) {
+    std::vector<double> times;
+    for (double total = 0; std::ssize(times) < least || total < budget; total += times.back()) {
+        times.push_back(milliseconds_of(body));
+    }
+    std::sort(times.begin(), times.end());
+    return times;
+}
+
+void create_folder(const std::filesystem::path& folder) {
+    std::error_code error;
+    std::filesystem::create_directories(folder, error);
+    if (error) {
+        throw Error(ErrorCode::bad_file, fmt::format("cannot create the folder {}: {}",
+                                                     folder.string(), error.message()));
+    }
+}
+
+void print_run(const Json& result) {
+    std::vector<std::vector<std::string>> rows;
+    for (const Json& output : result["outputs"]) {
+        rows.push_back({output["name"], output["type"], output.value("file", "")});
+    }
+    print_table(rows);
+    for (const Json& guesses : result.value("top", Json::array())) {
+        fmt::print("\n");
+        for (const Json& guess : guesses) {
+            fmt::print("  {:5.1f}%  {}\n", 100 * guess["probability"].get<double>(),
+                       shown(guess["label"]));
+        }
+    }
+}
+
+}  // namespace
+
+ExitCode run_command(const Options& options) {
+    const Device device = Device::open(options.device, options.device_options);
+    const Model model = Model::load(options.model);
+    const auto labels =
+        options.labels.empty() ? std::vector<std::string>{} : pictures::read_labels(options.labels);
+    const std::vector<Tensor> inputs = gather_inputs(model, device, options, Missing::refuse);
+    if (!options.output_folder.empty()) {
+        create_folder(options.output_folder);
+    }
+    const std::vector<Tensor> outputs = model.compile(device, options.compile).run(inputs);
+    device.finish();
+
+    Json result{{"device", device.info().id}, {"outputs", Json::array()}};
+    for (size_t i = 0; i < outputs.size(); ++i) {
+        Json output{{"name", model.outputs()[i].name}, {"type", to_string(outputs[i].type())}};
+        if (!options.output_folder.empty()) {
+            const auto file =
+                std::filesystem::path(options.output_folder) / fmt::format("output_{}.npy", i);
+            save_npy(file, outputs[i]);
+            output["file"] = file.string();
+        }
+        result["outputs"].push_back(output);
+    }
+    const size_t top = options.top > 0 || labels.empty() ? options.top : 5;
+    if (top > 0 && !outputs.empty()) {
+        for (const auto& guesses : pictures::top_guesses(outputs[0], top, labels)) {
+            Json& row = result["top"].emplace_back();
+            for (const pictures::Guess& guess : guesses) {
+                row.push_back({{"index", guess.index},
+                               {"probability", guess.probability},
+                               {"label", guess.label}});
+            }
+        }
+    }
+    if (options.json) {
+        print_json(result);
+    } else {
+        fmt::print("Ran on {}\n", describe(device));
+        print_run(result);
+    }
+    return success;
+}
+
+ExitCode check_command(const Options& options) {
+    const Device device = Device::open(options.device, options.device_options);
+    const Model model = Model::load(options.model);
+    const std::vector<Tensor> inputs = gather_inputs(model, device, options, Missing::make_up);
+    const CheckReport report = check(model.compile(device, options.compile), inputs);
+
+    Json steps = Json::array();
+    std::vector<std::vector<std::string>> rows{{"output", "error", "bound"}};
+    for (const CheckStep& step : report.steps) {
+        steps.push_back({{"name", step.name},
+                         {"passed", step.passed},
+                         {"error", step.error},
+                         {"bound", step.bound}});
+        rows.push_back({step.name, fmt::format("{:.2g}", step.error),
+                        fmt::format("{:.2g}", step.bound), step.passed ? "ok" : "WRONG"});
+    }
+    if (options.json) {
+        print_json({{"device", device.info().id},
+                    {"passed", report.passed},
+                    {"first_failure", report.first_failure ? Json(*report.first_failure) : Json()},
+                    {"steps", steps}});
+    } else {
+        fmt::print("{} against the unoptimised model on the CPU\n", describe(device));
+        print_table(rows);
+        fmt::print("{}\n", report.passed ? "passed" : "FAILED");
+    }
+    return report.passed ? success : check_failed;
+}
+
+ExitCode bench_command(const Options& options) {
+    const Device device = Device::open(options.device, options.device_options);
+    std::optional<Model> model;
+    const double load_ms = milliseconds_of([&] { model = Model::load(options.model); });
+    const std::vector<Tensor> inputs = gather_inputs(*model, device, options, Missing::make_up);
+    std::optional<Plan> plan;
+    PlanInfo info;
+    const double compile_ms = milliseconds_of([&] {
+        plan = model->compile(device, options.compile);
+        info = plan->prepare(shapes_of(inputs));
+        device.finish();
+    });
+
+    const auto run = [&] {
+        plan->run(inputs);
+        device.finish();
+    };
+    time_runs(2, 200, run);
+    const std::vector<double> times =
+        options.runs > 0 ? time_runs(options.runs, 0, run) : time_runs(5, 1000, run);
+    const double median = (times[times.size() / 2] + times[(times.size() - 1) / 2]) / 2;
+    const double p90 = times[times.size() * 9 / 10];
+    if (options.json) {
+        print_json({{"device", device.info().id},
+                    {"median_ms", median},
+                    {"min_ms", times.front()},
+                    {"p90_ms", p90},
+                    {"runs", times.size()},
+                    {"load_ms", load_ms},
+                    {"compile_ms", compile_ms},
+                    {"launches", info.launches},
+                    {"workspace_bytes", info.workspace_bytes}});
+    } else {
+        fmt::print("{}\n", describe(device));
+        fmt::print("  median {:.3f} ms, min {:.3f} ms, p90 {:.3f} ms in {} runs\n", median,
+                   times.front(), p90, times.size());
+        fmt::print("  load {:.0f} ms, compile {:.0f} ms, {} launches, {} of workspace\n", load_ms,
+                   compile_ms, info.launches, megabytes(info.workspace_bytes));
+    }
+    return success;
+}
+
+}  // namespace tandem::cli

@@ -1,0 +1,23 @@
+// A model's inputs, from files or made up.
+#pragma once
+
+#include "options.hpp"
+
+namespace tandem::cli {
+
+/// Reads "1x3x224x224". An empty text is a scalar's shape.
+Shape parse_shape(const std::string& text);
+
+/// The shapes of --shape, or else the model's own, where an open first axis is a batch of 1.
+std::vector<Shape> input_shapes(const Model& model, const Options& options);
+
+enum class Missing { refuse, make_up };
+
+/// The files of -i, on the device. A made-up input is seeded, and has the shape that
+/// `input_shapes` would give it.
+std::vector<Tensor> gather_inputs(const Model& model, const Device& device, const Options& options,
+                                  Missing missing);
+
+std::vector<Shape> shapes_of(const std::vector<Tensor>& tensors);
+
+}  // namespace tandem::cli

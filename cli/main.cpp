@@ -1,0 +1,143 @@
+// The flags of each command, and the exit code of each error.
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+
+#include "inputs.hpp"
+
+namespace tandem::cli {
+namespace {
+
+const CLI::Range positive(1, std::numeric_limits<int>::max(), "POSITIVE");
+
+void add_model_flags(CLI::App& command, Options& options, const std::string& default_device) {
+    const std::map<std::string, Precision> precisions{{"f32", Precision::f32},
+                                                      {"tf32", Precision::tf32},
+                                                      {"f16", Precision::f16},
+                                                      {"bf16", Precision::bf16}};
+    command.preparse_callback(
+        [&options, default_device](size_t) { options.device = default_device; });
+    command.add_option("MODEL", options.model, "An ONNX file")->required();
+    command.add_option(
+        "--device", options.device,
+        "auto, cpu, opencl, opencl:INDEX or opencl:NAME (default: " + default_device + ")");
+    command
+        .add_option_function<std::string>(
+            "--precision",
+            [&options, precisions](const std::string& name) {
+                options.compile.precision = precisions.at(name);
+            },
+            "The least exact arithmetic to use (default: f32)")
+        ->check(CLI::IsMember(precisions));
+    command.add_option("--threads", options.device_options.threads, "CPU threads (default: all)")
+        ->check(positive);
+    command.add_option("--shape", options.shapes, "An input's shape, as NAME=1x3x224x224")
+        ->allow_extra_args(false);
+    command.add_flag_callback(
+        "--no-fallback", [&options] { options.compile.allow_fallback = false; },
+        "Fail instead of running a step on the CPU");
+}
+
+void add_input_flags(CLI::App& command, Options& options) {
+    pictures::Preprocessing& steps = options.preprocessing;
+    const auto set_crop = [&steps](const std::string& text) {
+        const Shape size = parse_shape(text);
+        if (size.rank() < 1 || size.rank() > 2) {
+            throw CLI::ValidationError("--crop", "give one length, or HEIGHTxWIDTH");
+        }
+        steps.crop = {size[0], size[-1]};
+    };
+    command.add_option("-i,--input", options.inputs, "[NAME=]FILE: .npy, ONNX .pb, PNG or JPEG");
+    command
+        .add_option_function<int>(
+            "--resize", [&steps](int side) { steps.resize = side; },
+            "Scale an image so that its shorter side has this length")
+        ->check(positive);
+    command.add_option_function<std::string>("--crop", set_crop,
+                                             "Keep an image's centre: N or HEIGHTxWIDTH");
+    command.add_option("--mean", steps.mean, "Subtract this from pixels scaled to 0..1, as R,G,B")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    command.add_option("--std", steps.std, "Then divide by this, as R,G,B")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+}
+
+void add_seed_flag(CLI::App& command, Options& options) {
+    command.add_option("--seed", options.seed, "The seed of inputs that have no file (default: 0)");
+}
+
+int run(int argc, char** argv) {
+    CLI::App app("Runs neural networks on OpenCL devices and CPUs.", "tandem");
+    app.set_version_flag("--version", TANDEM_VERSION);
+    app.require_subcommand(1);
+    Options options;
+    ExitCode (*chosen)(const Options&) = nullptr;
+    const auto add_command = [&](const char* name, const char* help, auto function) -> CLI::App& {
+        CLI::App& command =
+            *app.add_subcommand(name, help)->callback([&chosen, function] { chosen = function; });
+        command.add_flag("--json", options.json, "Print the result as JSON");
+        return command;
+    };
+
+    add_command("devices", "List the devices and what each can do", devices_command);
+
+    add_model_flags(add_command("info", "Show a model and its plan", info_command), options,
+                    "auto");
+
+    CLI::App& run = add_command("run", "Run a model", run_command);
+    add_model_flags(run, options, "auto");
+    add_input_flags(run, options);
+    run.add_option("-o,--output", options.output_folder,
+                   "A folder for output_0.npy, output_1.npy, ...");
+    run.add_option("--top", options.top, "Print this many of the first output's best classes")
+        ->check(positive);
+    run.add_option("--labels", options.labels, "A text file with one class name on each line");
+
+    CLI::App& check =
+        add_command("check", "Compare a device's outputs with the CPU's", check_command);
+    add_model_flags(check, options, "opencl");
+    add_input_flags(check, options);
+    add_seed_flag(check, options);
+
+    CLI::App& bench = add_command("bench", "Time a model", bench_command);
+    add_model_flags(bench, options, "auto");
+    add_input_flags(bench, options);
+    add_seed_flag(bench, options);
+    bench.add_option("--runs", options.runs, "Timed runs (default: a second's worth)")
+        ->check(positive);
+
+    try {
+        app.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+        return app.exit(error) == 0 ? success : bad_input;
+    }
+    return chosen(options);
+}
+
+ExitCode report(const char* message, ExitCode code) {
+    std::fflush(stdout);
+    std::fprintf(stderr, "tandem: %s\n", message);
+    return code;
+}
+
+}  // namespace
+}  // namespace tandem::cli
+
+int main(int argc, char** argv) {
+    using namespace tandem;
+    try {
+        const int code = cli::run(argc, argv);
+        return std::fflush(stdout) == 0 ? code
+                                        : cli::report("cannot write the output", cli::bad_input);
+    } catch (const Error& error) {
+        const bool device = error.code() == ErrorCode::device_unavailable ||
+                            error.code() == ErrorCode::device_failure ||
+                            error.code() == ErrorCode::out_of_memory;
+        return cli::report(error.what(), device ? cli::device_trouble : cli::bad_input);
+    } catch (const std::bad_alloc&) {
+        return cli::report("memory ran out", cli::device_trouble);
+    } catch (const std::exception& error) {
+        return cli::report(error.what(), cli::bad_input);
+    }
+}

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "pictures.hpp"
+
+namespace tandem::cli {
+
+/// The flags of every command.
+struct Options {
+    std::string model;
+    std::string device;
+    DeviceOptions device_options;
+    CompileOptions compile;
+    bool json = false;
+
+    std::vector<std::string> inputs;  ///< [NAME=]FILE
+    std::vector<std::string> shapes;  ///< [NAME=]1x3x224x224
+    pictures::Preprocessing preprocessing;
+    unsigned seed = 0;
+
+    std::string output_folder;
+    std::size_t top = 0;
+    std::string labels;
+
+    int runs = 0;  ///< 0 means as many as take about a second.
+};
+
+enum ExitCode { success = 0, check_failed = 1, bad_input = 2, device_trouble = 3 };
+
+ExitCode devices_command(const Options& options);
+ExitCode info_command(const Options& options);
+ExitCode run_command(const Options& options);
+ExitCode check_command(const Options& options);
+ExitCode bench_command(const Options& options);
+
+}  // namespace tandem::cli

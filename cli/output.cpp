@@ -1,0 +1,39 @@
+#include "output.hpp"
+
+#include <algorithm>
+
+namespace tandem::cli {
+
+std::string shown(std::string text) {
+    std::replace_if(
+        text.begin(), text.end(), [](unsigned char byte) { return byte < 0x20 || byte == 0x7f; },
+        '?');
+    return text;
+}
+
+std::string megabytes(size_t bytes) {
+    return fmt::format("{:.1f} MB", static_cast<double>(bytes) / 1e6);
+}
+
+std::string describe(const Device& device) {
+    return fmt::format("{} ({})", device.info().id, device.info().name);
+}
+
+void print_table(const std::vector<std::vector<std::string>>& rows) {
+    std::vector<size_t> widths;
+    for (const auto& row : rows) {
+        widths.resize(std::max(widths.size(), row.size()));
+        for (size_t i = 0; i < row.size(); ++i) {
+            widths[i] = std::max(widths[i], row[i].size());
+        }
+    }
+    for (const auto& row : rows) {
+        std::string line;
+        for (size_t i = 0; i < row.size(); ++i) {
+            line += fmt::format("  {:{}}", shown(row[i]), widths[i]);
+        }
+        fmt::print("{}\n", line.erase(line.find_last_not_of(' ') + 1));
+    }
+}
+
+}  // namespace tandem::cli

@@ -1,0 +1,24 @@
+// How results are printed.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <string>
+#include <tandem/tandem.hpp>
+#include <vector>
+
+namespace tandem::cli {
+
+/// Text from a file, with its control characters replaced.
+std::string shown(std::string text);
+
+/// "97.5 MB"
+std::string megabytes(std::size_t bytes);
+
+/// "opencl:0 (NVIDIA H100)"
+std::string describe(const Device& device);
+
+/// Rows of cells, indented, in columns as wide as they need to be.
+void print_table(const std::vector<std::vector<std::string>>& rows);
+
+}  // namespace tandem::cli

@@ -1,0 +1,58 @@
+// From an image file to a network's input, and from its scores to labels. The command line and the
+// examples share this; the library does not link libpng or libjpeg.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <tandem/tandem.hpp>
+#include <vector>
+
+namespace tandem::pictures {
+
+struct Size {
+    std::int64_t height = 0;
+    std::int64_t width = 0;
+};
+
+/// 8-bit RGB, row by row.
+struct Picture {
+    Size size;
+    std::vector<std::uint8_t> pixels;
+};
+
+/// Whether a file starts as a PNG or a JPEG does, whatever its name.
+bool is_picture(const std::filesystem::path& path);
+
+/// Gray becomes RGB, and alpha is dropped.
+Picture read_picture(const std::filesystem::path& path);
+
+/// Bilinear, and antialiased where it shrinks.
+Picture resized(const Picture& picture, Size size);
+
+struct Preprocessing {
+    std::optional<std::int64_t> resize{};  ///< The shorter side's new length.
+    std::optional<Size> crop{};            ///< Taken from the centre.
+    std::vector<float> mean{0};  ///< For values from 0 to 1: one, or one for each channel.
+    std::vector<float> std{1};
+};
+
+/// A batch of one for a model's input: gray or RGB, channels first or last, f32 or u8. The crop
+/// defaults to the input's size, and with no `resize` the picture is scaled to just cover that.
+Tensor to_input(const Device& device, const Picture& picture, const ValueInfo& input,
+                const Preprocessing& steps);
+
+/// One label to a line.
+std::vector<std::string> read_labels(const std::filesystem::path& path);
+
+struct Guess {
+    std::size_t index;
+    float probability;
+    std::string label;
+};
+
+/// For each row of scores, the `count` best classes. Logits go through softmax first.
+std::vector<std::vector<Guess>> top_guesses(const Tensor& scores, std::size_t count,
+                                            const std::vector<std::string>& labels);
+
+}  // namespace tandem::pictures

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "ops/elementwise.hpp"
+
+namespace tandem {
+
+/// How much of a product's output an epilogue's operand covers before it repeats.
+enum class Reach { scalar, row, whole };
+
+/// Combines the running value with one of the step's inputs.
+struct Combine {
+    BinaryKind kind;
+    size_t input;
+    Reach reach;
+    bool operand_first = false;
+
+    const char* name() const { return facts_of(kind).name; }
+};
+
+using EpilogueStep = std::variant<Unary, Combine>;
+
+/// Elementwise f32 steps that MatMul and Conv apply as they store. The result is that of the same
+/// operators unfused. The operands follow the operator's own inputs.
+using Epilogue = std::vector<EpilogueStep>;
+
+/// Leaves room for a convolution's bias within OpenCL's smallest limit on arguments.
+inline constexpr size_t max_epilogue_steps = 6;
+
+/// How an operand broadcasts to an output, if an epilogue can read it.
+std::optional<Reach> reach_of(const Shape& operand, const Shape& output);
+
+/// How many inputs belong to the epilogue.
+size_t operand_count(const Epilogue& epilogue);
+
+/// A convolution's epilogue with the addition of its bias, input 2, in front.
+Epilogue with_bias(Epilogue epilogue);
+
+const char* name_of(const EpilogueStep& step);
+
+}  // namespace tandem

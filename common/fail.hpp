@@ -1,0 +1,62 @@
+// Raising errors, and formatting the values that appear in them.
+#pragma once
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <string_view>
+#include <tandem/error.hpp>
+#include <tandem/shape.hpp>
+#include <utility>
+
+namespace tandem {
+
+template <class T>
+struct FormatByToString : fmt::formatter<std::string> {
+    template <class Context>
+    auto format(const T& value, Context& context) const {
+        return fmt::formatter<std::string>::format(to_string(value), context);
+    }
+};
+
+}  // namespace tandem
+
+template <>
+struct fmt::formatter<tandem::DType> : tandem::FormatByToString<tandem::DType> {};
+template <>
+struct fmt::formatter<tandem::Shape> : tandem::FormatByToString<tandem::Shape> {};
+template <>
+struct fmt::formatter<tandem::TensorType> : tandem::FormatByToString<tandem::TensorType> {};
+
+namespace tandem {
+
+[[noreturn]] void raise_error(ErrorCode code, fmt::string_view format, fmt::format_args values);
+
+template <class... Values>
+[[noreturn]] void fail(ErrorCode code, fmt::format_string<const Values&...> format,
+                       const Values&... values) {
+    raise_error(code, format, fmt::make_format_args(values...));
+}
+
+/// Throws `invalid_argument` unless the condition holds.
+template <class... Values>
+void require(bool condition, fmt::format_string<const Values&...> format, const Values&... values) {
+    if (!condition) [[unlikely]] {
+        raise_error(ErrorCode::invalid_argument, format, fmt::make_format_args(values...));
+    }
+}
+
+/// Calls `body`. An Error that leaves it gains "context: " in front, unless that is empty.
+template <class Body>
+decltype(auto) in_context(std::string_view context, Body&& body) {
+    try {
+        return std::forward<Body>(body)();
+    } catch (const Error& error) {
+        fail(error.code(), "{}{}{}", context, context.empty() ? "" : ": ", error.what());
+    }
+}
+
+/// Text from a file, made safe for a terminal: control characters become \xNN.
+std::string printable(std::string_view text);
+
+}  // namespace tandem

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <initializer_list>
+#include <string_view>
+
+#include "buffer.hpp"
+
+namespace tandem {
+
+/// A whole file, mapped for reading. Throws `bad_file` with the system's reason.
+HostBufferPtr map_file(const std::filesystem::path& path);
+
+inline std::string_view text_of(const HostBuffer& buffer) {
+    return {reinterpret_cast<const char*>(buffer.data()), buffer.bytes().size()};
+}
+
+inline std::span<const std::byte> bytes_of(std::string_view text) {
+    return std::as_bytes(std::span(text));
+}
+
+/// Writes the parts to a new file beside `path` and renames that, so a reader sees the old file
+/// or the new one, and a failure loses nothing.
+void write_file_atomically(const std::filesystem::path& path,
+                           std::initializer_list<std::string_view> parts);
+
+/// The path as an error names it.
+std::string path_context(const std::filesystem::path& path);
+
+}  // namespace tandem

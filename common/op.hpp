@@ -1,0 +1,22 @@
+#pragma once
+
+#include <variant>
+
+#include "ops/copy.hpp"
+#include "ops/elementwise.hpp"
+#include "ops/matmul.hpp"
+#include "ops/reduce.hpp"
+#include "ops/spatial.hpp"
+
+namespace tandem {
+
+/// An operator: plain attributes, a name and a shape rule. Each has one output.
+using Op = std::variant<Unary, Binary, Where, Cast, Reduce, Softmax, MatMul, Conv, Pool, Reshape,
+                        Transpose, Slice, Expand, Concat, Pad>;
+
+const char* name_of(const Op& op);
+
+/// Validates the inputs and gives the output's type. An error names the operator.
+TensorType infer(const Op& op, TensorTypes inputs);
+
+}  // namespace tandem

@@ -1,0 +1,100 @@
+// Operators that only rearrange elements. Each describes itself as strided copies, so a backend
+// needs one kernel for them all.
+#pragma once
+
+#include <tandem/attributes.hpp>
+#include <vector>
+
+#include "window.hpp"
+
+namespace tandem {
+
+/// A collapsed box of elements that moves from one input to the output.
+struct CopyRegion {
+    size_t input;
+    Window window;
+    View source;
+    View target;
+
+    /// The dimension in which the source is contiguous, if the copy transposes it with the
+    /// target's contiguous dimension 0. Otherwise 0.
+    int transposed_dimension() const;
+
+    /// Makes that dimension number 1.
+    void bring_transposition_forward();
+};
+
+/// Regions are never empty, and together they write each output element once.
+using CopyRegions = std::vector<CopyRegion>;
+
+template <class T>
+concept Rearrangement =
+    requires(T op, TensorTypes inputs, Shape output) { op.regions(inputs, output); };
+
+/// The same bytes with another shape. It is a copy only where the result needs memory of its own.
+struct Reshape {
+    Shape shape;
+
+    static const char* name() { return "reshape"; }
+    TensorType infer(TensorTypes inputs) const;
+    static CopyRegions regions(TensorTypes inputs, const Shape& output);
+};
+
+/// Output axis i is input axis `axes[i]`.
+struct Transpose {
+    PerAxis axes;
+
+    static const char* name() { return "transpose"; }
+    TensorType infer(TensorTypes inputs) const;
+    CopyRegions regions(TensorTypes inputs, const Shape& output) const;
+
+    /// Values for each input axis, in the output's order.
+    PerAxis permute(const PerAxis& values) const;
+
+    /// Whether only axes of extent 1 move, so that a Reshape does the same.
+    bool keeps_order(const Shape& input) const;
+};
+
+/// Output index i on an axis is input index `start + i * step`.
+struct Slice {
+    PerAxis starts;
+    PerAxis steps;
+    Shape shape;
+
+    static const char* name() { return "slice"; }
+    TensorType infer(TensorTypes inputs) const;
+    CopyRegions regions(TensorTypes inputs, const Shape& output) const;
+};
+
+struct Expand {
+    Shape shape;
+
+    static const char* name() { return "broadcast_to"; }
+    TensorType infer(TensorTypes inputs) const;
+    static CopyRegions regions(TensorTypes inputs, const Shape& output);
+};
+
+struct Concat {
+    int axis;
+
+    static const char* name() { return "concat"; }
+    TensorType infer(TensorTypes inputs) const;
+    CopyRegions regions(TensorTypes inputs, const Shape& output) const;
+};
+
+/// Inputs: the tensor, and the one value that `PadMode::constant` adds.
+struct Pad {
+    PerAxis before;
+    PerAxis after;
+    PadMode mode;
+
+    static const char* name() { return "pad"; }
+    TensorType infer(TensorTypes inputs) const;
+    CopyRegions regions(TensorTypes inputs, const Shape& output) const;
+};
+
+/// Appends the region that copies a box of the given extents, unless the box is empty.
+void add_region(CopyRegions& regions, size_t input, const Shape& extents, const View& source,
+                const View& target);
+
+}  // namespace tandem

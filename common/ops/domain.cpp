@@ -1,0 +1,50 @@
+#include "ops/domain.hpp"
+
+#include "fail.hpp"
+
+namespace tandem {
+namespace {
+
+#define TANDEM_FACTS(name, domain) {#name, Domain::domain},
+constexpr KindFacts unary_facts[] = {TANDEM_UNARY_KINDS(TANDEM_FACTS)};
+constexpr KindFacts binary_facts[] = {TANDEM_BINARY_KINDS(TANDEM_FACTS)};
+constexpr KindFacts reduce_facts[] = {TANDEM_REDUCE_KINDS(TANDEM_FACTS)};
+#undef TANDEM_FACTS
+
+}  // namespace
+
+KindFacts facts_of(UnaryKind kind) { return unary_facts[static_cast<int>(kind)]; }
+KindFacts facts_of(BinaryKind kind) { return binary_facts[static_cast<int>(kind)]; }
+KindFacts facts_of(ReduceKind kind) { return reduce_facts[static_cast<int>(kind)]; }
+
+DType common_dtype(TensorTypes inputs) {
+    const DType dtype = inputs.front().dtype;
+    for (const TensorType& input : inputs) {
+        require(input.dtype == dtype, "the inputs must have one type, not {} and {}; cast one",
+                dtype, input.dtype);
+    }
+    return dtype;
+}
+
+DType common_dtype(TensorTypes inputs, Domain domain) {
+    const DType dtype = common_dtype(inputs);
+    switch (domain) {
+    case Domain::floats:
+        require(is_float(dtype), "takes f32, not {}", dtype);
+        break;
+    case Domain::numbers:
+        require(dtype != DType::boolean, "takes f32 or integers, not {}", dtype);
+        break;
+    case Domain::bits:
+        require(!is_float(dtype), "takes integers or bool, not {}", dtype);
+        break;
+    case Domain::compared:
+        break;
+    }
+    if (is_float(dtype) && dtype != DType::f32) {
+        fail(ErrorCode::unsupported, "arithmetic on {} is not supported; cast to f32", dtype);
+    }
+    return dtype;
+}
+
+}  // namespace tandem

@@ -1,0 +1,37 @@
+#include "ops/elementwise.hpp"
+
+#include <cmath>
+
+#include "fail.hpp"
+
+namespace tandem {
+
+TensorType Unary::infer(TensorTypes inputs) const {
+    require(!std::isnan(alpha) && !std::isnan(beta), "a parameter is NaN");
+    return {common_dtype(inputs, facts_of(kind).domain), inputs[0].shape};
+}
+
+TensorType Binary::infer(TensorTypes inputs) const {
+    const Domain domain = facts_of(kind).domain;
+    const DType dtype = common_dtype(inputs, domain);
+    return {domain == Domain::compared ? DType::boolean : dtype,
+            broadcast(inputs[0].shape, inputs[1].shape)};
+}
+
+TensorType Where::infer(TensorTypes inputs) {
+    require(inputs[0].dtype == DType::boolean, "the condition must be bool, not {}",
+            inputs[0].dtype);
+    return {common_dtype(inputs.subspan(1)),
+            broadcast(inputs[0].shape, broadcast(inputs[1].shape, inputs[2].shape))};
+}
+
+Broadcast::Broadcast(TensorTypes inputs, const Shape& output) {
+    const Window whole = Window::of(output);
+    views[0] = View::dense(whole);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+        views[i + 1] = View::dense(whole.for_operand(inputs[i].shape));
+    }
+    window = whole.collapse(std::span(views).first(1 + inputs.size()));
+}
+
+}  // namespace tandem

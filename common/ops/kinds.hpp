@@ -1,0 +1,70 @@
+// The members of each family of operators. The CPU's isa/ files include this, so it holds no code.
+#pragma once
+
+// X(name, domain). The name is the enumerator, the public function and each backend's formula.
+#define TANDEM_UNARY_KINDS(X) \
+    X(negative, numbers)      \
+    X(abs, numbers)           \
+    X(relu, numbers)          \
+    X(bitwise_not, bits)      \
+    X(leaky_relu, floats)     \
+    X(clip, floats)           \
+    X(elu, floats)            \
+    X(sigmoid, floats)        \
+    X(hard_sigmoid, floats)   \
+    X(hard_swish, floats)     \
+    X(silu, floats)           \
+    X(tanh, floats)           \
+    X(gelu, floats)           \
+    X(gelu_tanh, floats)      \
+    X(softplus, floats)       \
+    X(exp, floats)            \
+    X(log, floats)            \
+    X(sqrt, floats)           \
+    X(erf, floats)            \
+    X(floor, floats)          \
+    X(ceil, floats)           \
+    X(round, floats)
+
+#define TANDEM_BINARY_KINDS(X) \
+    X(add, numbers)            \
+    X(subtract, numbers)       \
+    X(multiply, numbers)       \
+    X(divide, numbers)         \
+    X(power, floats)           \
+    X(minimum, numbers)        \
+    X(maximum, numbers)        \
+    X(bitwise_and, bits)       \
+    X(bitwise_or, bits)        \
+    X(bitwise_xor, bits)       \
+    X(equal, compared)         \
+    X(not_equal, compared)     \
+    X(less, compared)          \
+    X(less_equal, compared)
+
+#define TANDEM_REDUCE_KINDS(X) \
+    X(sum, numbers)            \
+    X(mean, floats)            \
+    X(prod, numbers)           \
+    X(min, numbers)            \
+    X(max, numbers)
+
+namespace tandem {
+
+/// The element types that an operator takes.
+enum class Domain {
+    floats,
+    numbers,   ///< Floats and integers.
+    bits,      ///< Integers and bool.
+    compared,  ///< Any of those. The result is bool.
+};
+
+#define TANDEM_ENUMERATOR(name, domain) name,
+enum class UnaryKind { TANDEM_UNARY_KINDS(TANDEM_ENUMERATOR) };
+enum class BinaryKind { TANDEM_BINARY_KINDS(TANDEM_ENUMERATOR) };
+enum class ReduceKind { TANDEM_REDUCE_KINDS(TANDEM_ENUMERATOR) };
+#undef TANDEM_ENUMERATOR
+
+enum class PoolKind { max, average };
+
+}  // namespace tandem

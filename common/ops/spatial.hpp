@@ -1,0 +1,46 @@
+// Convolution and pooling.
+#pragma once
+
+#include <tandem/attributes.hpp>
+
+#include "ops/kinds.hpp"
+#include "ops/sliding.hpp"
+#include "types.hpp"
+
+namespace tandem {
+
+/// Inputs: images, weights [outputs, inputs / groups, kernel...] in either layout, bias [outputs].
+struct Conv {
+    ConvOptions options;
+
+    static const char* name() { return "conv"; }
+    TensorType infer(TensorTypes inputs) const;
+    Sliding geometry(TensorTypes inputs) const;
+};
+
+struct Pool {
+    PoolKind kind;
+    PoolOptions options;
+
+    const char* name() const { return kind == PoolKind::max ? "max_pool" : "average_pool"; }
+    TensorType infer(TensorTypes inputs) const;
+    Sliding geometry(TensorTypes inputs) const;
+};
+
+/// Each channel is filtered alone, into one output channel.
+bool is_depthwise(const Sliding& conv);
+
+/// Each output pixel reads the same input pixel alone, so the images are a plain matrix.
+bool is_pointwise(const Sliding& conv);
+
+/// The terms in one output's sum.
+int64_t depth_of(const Sliding& conv);
+
+/// The permutation from channels first to channels last, and its inverse.
+PerAxis to_channels_last(int rank);
+PerAxis to_channels_first(int rank);
+
+/// The permutation from a convolution's weights to [kernel..., inputs / groups, outputs].
+PerAxis to_outputs_last(int rank);
+
+}  // namespace tandem

@@ -1,0 +1,179 @@
+#include "pipeline.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "fail.hpp"
+
+namespace tandem {
+namespace {
+
+class PipelineKernel final : public Kernel {
+public:
+    PipelineKernel(std::vector<Pipeline::Value> values, std::vector<Pipeline::Stage> stages,
+                   size_t input_count, size_t results_bytes)
+        : values_(std::move(values)),
+          stages_(std::move(stages)),
+          read_(input_count),
+          results_bytes_(results_bytes) {
+        for (const Pipeline::Stage& stage : stages_) {
+            for (const Pipeline::Slot slot : stage.inputs) {
+                if (slot < input_count) {
+                    read_[slot] = true;
+                }
+            }
+        }
+    }
+
+    std::string name() const override {
+        std::vector<std::string> names;
+        for (const Pipeline::Stage& stage : stages_) {
+            names.push_back(stage.kernel->name());
+        }
+        names.erase(std::unique(names.begin(), names.end()), names.end());
+        return fmt::format("{}", fmt::join(names, " > "));
+    }
+
+    size_t workspace_bytes() const override {
+        size_t largest = 0;
+        for (const Pipeline::Stage& stage : stages_) {
+            largest = std::max(largest, stage.kernel->workspace_bytes());
+        }
+        return results_bytes_ + largest;
+    }
+
+    int launches() const override {
+        int total = 0;
+        for (const Pipeline::Stage& stage : stages_) {
+            total += stage.kernel->launches();
+        }
+        return total;
+    }
+
+    bool reads(size_t input) const override { return read_[input]; }
+
+    void run(const Arguments& arguments) const override {
+        for (const Pipeline::Stage& stage : stages_) {
+            std::array<Place, max_stage_inputs> inputs;
+            for (size_t i = 0; i < stage.inputs.size(); ++i) {
+                inputs.at(i) = place(stage.inputs[i], arguments);
+            }
+            stage.kernel->run({std::span(inputs).first(stage.inputs.size()),
+                               stage.result ? place(*stage.result, arguments) : arguments.output,
+                               arguments.workspace + results_bytes_});
+        }
+    }
+
+private:
+    static constexpr size_t max_stage_inputs = 3 + max_epilogue_steps;
+
+    Place place(Pipeline::Slot slot, const Arguments& arguments) const {
+        if (slot < read_.size()) {
+            return arguments.inputs[slot];
+        }
+        const Pipeline::Value& value = values_[slot];
+        return value.folded ? Place{value.folded.get()} : arguments.workspace + value.offset;
+    }
+
+    std::vector<Pipeline::Value> values_;
+    std::vector<Pipeline::Stage> stages_;
+    std::vector<bool> read_;
+    size_t results_bytes_;
+};
+
+}  // namespace
+
+Pipeline::Pipeline(Backend& backend, const Request& request)
+    : backend_(backend), input_count_(request.inputs.size()) {
+    for (size_t i = 0; i < input_count_; ++i) {
+        values_.push_back(
+            {request.inputs[i], i < request.constants.size() ? request.constants[i] : nullptr});
+    }
+}
+
+Pipeline::Slots Pipeline::inputs() const {
+    Slots slots(input_count_);
+    std::iota(slots.begin(), slots.end(), 0);
+    return slots;
+}
+
+bool Pipeline::is_constant(Slot slot) const {
+    return values_[slot].constant || values_[slot].folded;
+}
+
+Pipeline::Slot Pipeline::add(const Op& op, const Slots& inputs) {
+    auto [kernel, result] = prepare(op, inputs);
+    return add(std::move(kernel), inputs, result);
+}
+
+Pipeline::Slot Pipeline::add(KernelPtr kernel, const Slots& inputs, const TensorType& result) {
+    const Slot slot = values_.size();
+    const bool empty = result.bytes() == 0;
+    if (empty ||
+        std::all_of(inputs.begin(), inputs.end(), [&](Slot s) { return is_constant(s); })) {
+        values_.push_back(
+            {.type = result, .folded = run_now(empty ? nullptr : kernel.get(), inputs, result)});
+    } else {
+        values_.push_back({.type = result, .offset = results_bytes_});
+        results_bytes_ += aligned_size(result.bytes());
+        stages_.push_back({std::move(kernel), inputs, slot});
+    }
+    return slot;
+}
+
+void Pipeline::add_output(const Op& op, const Slots& inputs) {
+    add_output(prepare(op, inputs).first, inputs);
+}
+
+void Pipeline::add_output(KernelPtr kernel, const Slots& inputs) {
+    stages_.push_back({std::move(kernel), inputs, std::nullopt});
+}
+
+KernelPtr Pipeline::finish() {
+    for (Value& value : values_) {
+        value.constant.reset();
+    }
+    return std::make_unique<PipelineKernel>(std::move(values_), std::move(stages_), input_count_,
+                                            results_bytes_);
+}
+
+std::pair<KernelPtr, TensorType> Pipeline::prepare(const Op& op, const Slots& inputs) {
+    std::vector<TensorType> types;
+    for (const Slot slot : inputs) {
+        types.push_back(values_[slot].type);
+    }
+    const TensorType result = infer(op, types);
+    return {result.bytes() > 0 ? backend_.prepare({op, types, result}) : nullptr, result};
+}
+
+BufferPtr Pipeline::run_now(const Kernel* kernel, const Slots& inputs, const TensorType& result) {
+    BufferPtr output = backend_.allocate(result.bytes());
+    if (kernel != nullptr) {
+        std::vector<BufferPtr> buffers;
+        std::vector<Place> places;
+        for (const Slot slot : inputs) {
+            const Value& value = values_[slot];
+            buffers.push_back(value.folded ? value.folded
+                                           : backend_.adopt(value.constant, value.type.dtype));
+            places.push_back({buffers.back().get()});
+        }
+        backend_.run_once(*kernel, places, {output.get()});
+    }
+    return output;
+}
+
+KernelPtr prepare_through_channels_last(Backend& backend, const Request& request) {
+    Op op = request.op;
+    Layout& layout = std::holds_alternative<Conv>(op) ? std::get<Conv>(op).options.layout
+                                                      : std::get<Pool>(op).options.layout;
+    layout = Layout::channels_last;
+
+    const int rank = request.output.shape.rank();
+    Pipeline pipeline(backend, request);
+    Pipeline::Slots inputs = pipeline.inputs();
+    inputs[0] = pipeline.add(Transpose{to_channels_last(rank)}, {0});
+    pipeline.add_output(Transpose{to_channels_first(rank)}, {pipeline.add(op, inputs)});
+    return pipeline.finish();
+}
+
+}  // namespace tandem

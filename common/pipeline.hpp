@@ -1,0 +1,60 @@
+#pragma once
+
+#include "backend.hpp"
+
+namespace tandem {
+
+/// Builds a kernel out of several that run in turn, with their results in the workspace.
+///
+/// A stage whose inputs are all constant runs at once instead. So weights are packed once in a
+/// plan and on every call in eager code, by the same kernel.
+class Pipeline {
+public:
+    /// A tensor. Slot i is the request's input i, and stages' results follow.
+    using Slot = size_t;
+    using Slots = std::vector<Slot>;
+
+    Pipeline(Backend& backend, const Request& request);
+
+    /// The request's inputs, in order.
+    Slots inputs() const;
+    bool is_constant(Slot slot) const;
+
+    /// Adds a stage that gives an intermediate result.
+    Slot add(const Op& op, const Slots& inputs);
+    Slot add(KernelPtr kernel, const Slots& inputs, const TensorType& result);
+
+    /// Adds a stage that writes the output, or part of it.
+    void add_output(const Op& op, const Slots& inputs);
+    void add_output(KernelPtr kernel, const Slots& inputs);
+
+    KernelPtr finish();
+
+    struct Value {
+        TensorType type;
+        HostBufferPtr constant{};  ///< A constant input.
+        BufferPtr folded{};        ///< The result of a stage that has already run.
+        size_t offset = 0;         ///< In the workspace, for any other result.
+    };
+
+    struct Stage {
+        KernelPtr kernel;
+        Slots inputs;
+        std::optional<Slot> result;  ///< None for the output.
+    };
+
+private:
+    std::pair<KernelPtr, TensorType> prepare(const Op& op, const Slots& inputs);
+    BufferPtr run_now(const Kernel* kernel, const Slots& inputs, const TensorType& result);
+
+    Backend& backend_;
+    size_t input_count_;
+    std::vector<Value> values_;
+    std::vector<Stage> stages_;
+    size_t results_bytes_ = 0;
+};
+
+/// Does a channels-first Conv or Pool as a channels-last one between two transposes.
+KernelPtr prepare_through_channels_last(Backend& backend, const Request& request);
+
+}  // namespace tandem

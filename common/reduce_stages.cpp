@@ -1,0 +1,32 @@
+#include "reduce_stages.hpp"
+
+#include "pipeline.hpp"
+
+namespace tandem {
+
+KernelPtr prepare_reduce_stages(Backend& backend, const Request& request,
+                                int64_t (*chunk_for)(const ReduceGeometry&),
+                                const std::function<KernelPtr(const ReduceStage&)>& make_kernel) {
+    const auto& op = std::get<Reduce>(request.op);
+    const bool mean = op.kind == ReduceKind::mean;
+    const DType dtype = request.output.dtype;
+    ReduceGeometry geometry = op.geometry(request.inputs[0].shape);
+    const float divisor = mean ? static_cast<float>(geometry.length) : 1;
+
+    Pipeline pipeline(backend, request);
+    for (Pipeline::Slot input = 0;;) {
+        const int64_t chunk = chunk_for(geometry);
+        const int64_t parts = std::max<int64_t>(ceil_div(geometry.length, chunk), 1);
+        KernelPtr kernel = make_kernel({geometry, mean ? ReduceKind::sum : op.kind, dtype, chunk,
+                                        parts, parts == 1 ? divisor : 1});
+        if (parts == 1) {
+            pipeline.add_output(std::move(kernel), {input});
+            return pipeline.finish();
+        }
+        input = pipeline.add(std::move(kernel), {input},
+                             {dtype, {geometry.outer, parts, geometry.inner}});
+        geometry.length = parts;
+    }
+}
+
+}  // namespace tandem
