@@ -1,0 +1,54 @@
+# Each target installs what it needs first. CMake does the building.
+BUILD ?= build
+CMAKE_FLAGS ?=
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+
+# Ninja, unless the folder has been set up for another generator.
+GENERATOR = $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja)
+CONFIGURE = cmake -S . -B $(BUILD) $(GENERATOR) $(CMAKE_FLAGS)
+COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
+CTEST = ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
+
+.PHONY: build demo test test-full bench lint clean test-programs bench-programs
+
+build:
+	@scripts/install-packages build
+	$(CONFIGURE)
+	$(COMPILE)
+
+demo: build
+	@scripts/demo $(BUILD)
+
+test: test-programs
+	$(CTEST)
+
+test-full: test-programs $(BUILD)/venv-bench
+	TANDEM_TEST_FULL=1 $(CTEST)
+	TANDEM=$(BUILD)/bin/tandem $(BUILD)/venv-bench/bin/pytest tests/full
+
+bench: bench-programs $(BUILD)/venv-bench
+	$(BUILD)/venv-bench/bin/python bench/compare.py --bin $(BUILD)/bin $(BENCH_FLAGS)
+
+lint: $(BUILD)/venv-lint
+	@scripts/install-packages build test bench
+	$(CONFIGURE) -DTANDEM_BUILD_TESTS=ON -DTANDEM_BUILD_BENCHMARKS=ON
+	scripts/lint $(BUILD)
+
+clean:
+	rm -rf $(BUILD)
+
+test-programs:
+	@scripts/install-packages build test
+	$(CONFIGURE) -DTANDEM_BUILD_TESTS=ON
+	$(COMPILE)
+
+bench-programs:
+	@scripts/install-packages build bench
+	$(CONFIGURE) -DTANDEM_BUILD_BENCHMARKS=ON
+	$(COMPILE)
+
+$(BUILD)/venv-%: scripts/requirements-%.txt
+	@scripts/install-packages $*
+	python3 -m venv $@
+	$@/bin/pip install --quiet --requirement $<
+	@touch $@

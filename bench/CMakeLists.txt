@@ -1,0 +1,3 @@
+tandem_executable(kernel_benchmarks kernels.cpp fma_peak.cpp)
+set_source_files_properties(fma_peak.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast")
+target_link_libraries(kernel_benchmarks PRIVATE tandem::tandem benchmark::benchmark Threads::Threads)

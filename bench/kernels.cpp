@@ -1,0 +1,169 @@
+// Single operators on the device that TANDEM_DEVICE names. Each result is checked before it is
+// timed.
+#include <benchmark/benchmark.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <random>
+#include <tandem/tandem.hpp>
+
+#include "fma_peak.hpp"
+
+namespace tandem::bench {
+namespace {
+
+using benchmark::State;
+using std::int64_t;
+using Tensors = std::vector<Tensor>;
+
+const Device* device = nullptr;
+
+bool on_gpu() { return device->info().kind == DeviceKind::opencl_gpu; }
+
+template <class T>
+std::vector<T> random_values(int64_t count) {
+    static std::mt19937_64 engine;
+    // A long prime period, which no row or tile shares, is quicker than a gigabyte of draws.
+    constexpr int64_t period = 1'000'003;
+    std::vector<T> values(count);
+    std::generate_n(values.begin(), std::min(count, period), [] {
+        return std::is_integral_v<T> ? static_cast<T>(engine())
+                                     : static_cast<T>(std::normal_distribution<float>()(engine));
+    });
+    for (int64_t at = period; at < count; at += period) {
+        std::copy_n(values.begin(), std::min(period, count - at), values.begin() + at);
+    }
+    return values;
+}
+
+/// The host's clock round a call and the wait for it. `work` is reported as a rate.
+void time_calls(State& state, bool correct, const char* unit, double work,
+                const std::function<void()>& call) {
+    if (!correct) {
+        state.SkipWithError("the result is wrong");
+        return;
+    }
+    for ([[maybe_unused]] auto iteration : state) {
+        call();
+        device->finish();
+    }
+    state.counters[unit] = benchmark::Counter(work, benchmark::Counter::kIsIterationInvariantRate);
+}
+
+void fma_peak(State& state) {
+    const DeviceInfo cpu = Device::open("cpu").info();
+    double operations = 0;
+    for ([[maybe_unused]] auto iteration : state) {
+        operations += burn_multiply_adds(cpu.target, cpu.compute_units);
+    }
+    state.counters["FLOP"] = benchmark::Counter(operations, benchmark::Counter::kIsRate);
+}
+
+/// An eager call, so B is packed each time.
+void square_matmul(State& state) {
+    const int64_t n = state.range();
+    const auto a = random_values<float>(n * n);
+    const auto b = random_values<float>(n * n);
+    const Tensor x = Tensor::from(*device, {n, n}, a);
+    const Tensor y = Tensor::from(*device, {n, n}, b);
+    const auto c = matmul(x, y).to_vector<float>();
+    bool correct = true;
+    for (int64_t row = 0; row < n; ++row) {
+        const int64_t column = row * 7919 % n;
+        double exact = 0;
+        for (int64_t k = 0; k < n; ++k) {
+            exact += static_cast<double>(a[row * n + k]) * b[k * n + column];
+        }
+        correct = correct && std::abs(c[row * n + column] - exact) < 2e-5 * std::sqrt(n);
+    }
+    time_calls(state, correct, "FLOP", 2 * std::pow(n, 3), [&] { matmul(x, y); });
+}
+
+/// Rows of `range(0)` elements that fill 1 GB on a GPU and 256 MB elsewhere. With `range(1)` set,
+/// the second input is one row.
+template <class T, class Operator>
+void elementwise(State& state) {
+    const int64_t width = state.range(0);
+    const int64_t rows =
+        (int64_t{1} << (on_gpu() ? 30 : 28)) / static_cast<int64_t>(sizeof(T)) / width | 1;
+    const Shape second = state.range(1) != 0 ? Shape{width} : Shape{rows, width};
+    const auto a = random_values<T>(rows * width);
+    const auto b = random_values<T>(second.count());
+    const Tensor x = Tensor::from(*device, {rows, width}, a);
+    const Tensor y = Tensor::from(*device, second, b);
+    const std::vector<T> c = Tensor(Operator{}(x, y)).to_vector<T>();
+    bool correct = true;
+    std::vector<T> expected(width);
+    for (int64_t at = 0; at < rows * width; at += width) {
+        std::transform(&a[at], &a[at] + width, &b[at % std::ssize(b)], expected.begin(),
+                       Operator{});
+        correct = correct && std::equal(expected.begin(), expected.end(), &c[at]);
+    }
+    time_calls(state, correct, "bytes", static_cast<double>((2 * a.size() + b.size()) * sizeof(T)),
+               [&] { Operator{}(x, y); });
+}
+
+/// A channels-last layer in a plan: size, input and output channels, kernel, and whether it is
+/// depthwise. The batch is 32 on a GPU and 1 elsewhere.
+void convolution(State& state) {
+    const int64_t side = state.range(0);
+    const int64_t kernel = state.range(3);
+    const int64_t groups = state.range(4) != 0 ? state.range(1) : 1;
+    const Shape images{on_gpu() ? 32 : 1, side, side, state.range(1)};
+    const Shape filters{state.range(2), state.range(1) / groups, kernel, kernel};
+    const Tensor weights = Tensor::from(*device, filters, random_values<float>(filters.count()));
+    const Tensors inputs{Tensor::from(*device, images, random_values<float>(images.count()))};
+    const ConvOptions options{
+        .groups = groups, .auto_pad = AutoPad::same_upper, .layout = Layout::channels_last};
+    const auto layer = [&](const Tensors& x) -> Tensors {
+        return {relu(conv(x[0], weights, {}, options))};
+    };
+    const Plan plan = Model::trace(layer, {inputs[0].type()}).compile(*device);
+    const int64_t operations = 2 * images[0] * side * side * filters.count();
+    time_calls(state, check(plan, inputs).passed, "FLOP", static_cast<double>(operations),
+               [&] { plan.run(inputs); });
+}
+
+void register_benchmarks() {
+    const auto add = [](const char* name, void (*function)(State&)) {
+        return benchmark::RegisterBenchmark(name, function)
+            ->UseRealTime()
+            ->Unit(benchmark::kMillisecond);
+    };
+    const auto add_elementwise = [&](const char* name, void (*function)(State&)) {
+        // With a fixed count, the inputs are made and checked only once.
+        add(name, function)->ArgsProduct({{1024, 1001}, {0, 1}})->Iterations(on_gpu() ? 200 : 10);
+    };
+    add("fma_peak", fma_peak);
+    add("matmul", square_matmul)->Arg(256)->Arg(1024)->Arg(on_gpu() ? 4096 : 2048);
+    add_elementwise("add_f32", elementwise<float, std::plus<>>);
+    add_elementwise("and_u8", elementwise<std::uint8_t, std::bit_and<>>);
+    add_elementwise("xor_i32", elementwise<std::int32_t, std::bit_xor<>>);
+    add("conv", convolution)
+        ->Args({56, 64, 64, 3, 0})
+        ->Args({56, 64, 256, 1, 0})
+        ->Args({14, 256, 256, 3, 0})
+        ->Args({14, 1024, 256, 1, 0})
+        ->Args({7, 512, 512, 3, 0})
+        ->Args({112, 16, 96, 1, 0})
+        ->Args({56, 144, 144, 3, 1})
+        ->Args({14, 672, 672, 5, 1});
+}
+
+}  // namespace
+}  // namespace tandem::bench
+
+int main(int argc, char** argv) {
+    benchmark::Initialize(&argc, argv);
+    if (benchmark::ReportUnrecognizedArguments(argc, argv)) {
+        return 2;
+    }
+    const tandem::Device device = tandem::Device::open();
+    tandem::bench::device = &device;
+    benchmark::AddCustomContext("device", device.info().name);
+    tandem::bench::register_benchmarks();
+    benchmark::RunSpecifiedBenchmarks();
+    benchmark::Shutdown();
+    return 0;
+}

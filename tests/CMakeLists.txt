@@ -1,0 +1,48 @@
+file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(tandem_test_support STATIC ${sources})
+tandem_target(tandem_test_support)
+target_include_directories(tandem_test_support PUBLIC .)
+target_compile_definitions(tandem_test_support PRIVATE TANDEM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_options(tandem_test_support PRIVATE $<$<CONFIG:Release>:-O1>)
+target_link_libraries(tandem_test_support PUBLIC tandem_internals GTest::gmock PRIVATE tandem::protozero)
+
+file(GLOB sources CONFIGURE_DEPENDS conformance/*.cpp)
+tandem_executable(conformance_tests ${sources})
+target_link_libraries(conformance_tests PRIVATE tandem_test_support)
+set_source_files_properties(conformance/cases.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+file(GLOB sources CONFIGURE_DEPENDS api/*.cpp backends/*.cpp cli/*.cpp)
+tandem_executable(unit_tests ${sources})
+target_compile_options(unit_tests PRIVATE -O0)
+target_link_libraries(unit_tests PRIVATE tandem_test_support tandem_pictures nlohmann_json::nlohmann_json GTest::gmock_main)
+add_dependencies(unit_tests tandem_cli classify)
+
+# A test may be cut into shards that ctest runs side by side.
+function(tandem_test name shards)
+    math(EXPR last "${shards} - 1")
+    foreach(shard RANGE ${last})
+        add_test(NAME ${name}_${shard} COMMAND ${ARGN})
+        # Unless it is told not to, PoCL compiles a kernel again for each local size.
+        set_property(TEST ${name}_${shard} PROPERTY ENVIRONMENT
+            GTEST_TOTAL_SHARDS=${shards} GTEST_SHARD_INDEX=${shard} POCL_WORK_GROUP_SPECIALIZATION=0
+            TANDEM_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
+    endforeach()
+endfunction()
+
+tandem_test(conformance_opencl 4 conformance_tests --gtest_filter=opencl.*)
+tandem_test(conformance_cpu 1 conformance_tests --gtest_filter=-opencl.*)
+tandem_test(unit 2 unit_tests)
+
+if(TARGET tandem_avx2)
+    add_test(NAME symbols COMMAND_EXPAND_LISTS
+        COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/backends/check_symbols $<TARGET_FILE:tandem_cli>
+                $<TARGET_OBJECTS:tandem_avx2> $<TARGET_OBJECTS:tandem_avx512>)
+
+    # An emulated processor with nothing after SSE2 stops at any newer instruction.
+    find_program(TANDEM_QEMU qemu-x86_64)
+    tandem_test(old_processor 1 ${TANDEM_QEMU} -cpu Opteron_G1 $<TARGET_FILE:conformance_tests>
+        --gtest_filter=sse2.gelu:sse2.cast_from_f32:sse2.*epilogues:sse2.ragged*:sse2.pool_1d:sse2.softmax_axes)
+    if(NOT TANDEM_QEMU)
+        set_property(TEST old_processor_0 PROPERTY DISABLED ON)
+    endif()
+endif()

@@ -1,0 +1,234 @@
+// The conformance cases, one to a line.
+#include <cmath>
+
+#include "conformance/trials.hpp"
+
+namespace tandem::test {
+namespace {
+
+using enum DType;
+using Wide = __int128;
+using In = const Tensors&;
+
+const DTypes integers{i8, i16, i32, i64, u8, u16, u32, u64};
+const DTypes bits{boolean, i8, i16, i32, i64, u8, u16, u32, u64};
+const DTypes every_type{f32, f16, bf16, f64, boolean, i8, i16, i32, i64, u8, u16, u32, u64};
+const DTypes every_size{u8, f16, f32, i64};
+
+/// Round the CPU's register tiles and the GPU's groups.
+const Index rows{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 13, 31, 32, 33, 97};
+const Index columns{1, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 47, 48, 49, 63, 64, 65, 129};
+const Index terms{1, 3, 4, 5, 8, 15, 16, 17, 383, 384, 385, 770};
+
+Real logistic(Real x) { return 1 / (1 + std::exp(-x)); }
+Real clamped(Real x, Real low, Real high) { return naive::least(naive::greatest(x, low), high); }
+Real gelu_by_tanh(Real x) {
+    return x / 2 * (1 + std::tanh(std::sqrt(2 / M_PIl) * (x + 0.044715L * x * x * x)));
+}
+Wide wrapping_product(Wide a, Wide b) {
+    return static_cast<std::uint64_t>(a) * static_cast<std::uint64_t>(b);
+}
+
+Array causal_scores() {
+    const Array scores = random({8, 12, 71, 71});
+    return generate(scores.shape, f32,
+                    [&](const Index& i) { return i[3] > i[2] ? -inf : scores.at(i); });
+}
+
+Trials masked_softmax(const Array& x) {
+    return known({x}, [](In t) { return softmax(t[0]); }, naive::softmax(x, 3, false),
+                 {.relative = 4e-6});
+}
+
+Trials same_padding(AutoPad side, const Shape& x, const Shape& weights,
+                    const ConvOptions& explicit_form) {
+    ConvOptions options = explicit_form;
+    options.pads.clear();
+    options.auto_pad = side;
+    Trials trials{convolution(x, weights, explicit_form)[0]};
+    trials[0].operation = [=](In t) { return conv(t[0], t[1], t[2], options); };
+    return trials;
+}
+
+}  // namespace
+
+#define CASE(name, ...) {#name, [] { return __VA_ARGS__; }}
+#define VARIANTS(name, ...) {#name, [] { return __VA_ARGS__; }, Scope::every_variant}
+#define LONG_CASE(name, ...) {#name, [] { return __VA_ARGS__; }, Scope::many_programs}
+#define OF_X(...) [](const auto& x) { return __VA_ARGS__; }
+
+// clang-format off
+std::vector<Case> all_cases() {
+    return {
+        CASE(negative, unary(negative, OF_X(-x), exact, {f32, i8, u32})),
+        CASE(abs, unary(abs, OF_X(std::abs(x)), exact, {f32, i8, i64, u16})),
+        CASE(relu, unary(relu, OF_X(naive::greatest(x, 0)), exact, {f32, i8, i32})),
+        CASE(clip, unary(OF_X(clip(x, -1, 6)), OF_X(clamped(x, -1, 6)), exact, {f32, i16})),
+        CASE(leaky_relu, unary(OF_X(leaky_relu(x, 0.25F)), OF_X(x < 0 ? x / 4 : x), exact)),
+        CASE(elu, unary(OF_X(elu(x, 2)), OF_X(x < 0 ? 2 * std::expm1(x) : x), few_ulps)),
+        CASE(sigmoid, unary(sigmoid, logistic, few_ulps)),
+        CASE(hard_sigmoid, unary(OF_X(hard_sigmoid(x)), OF_X(clamped(x / 5 + 0.5L, 0, 1)), near_zero)),
+        CASE(hard_swish, unary(hard_swish, OF_X(x * clamped(x / 6 + 0.5L, 0, 1)), near_zero)),
+        CASE(silu, unary(silu, OF_X(x * logistic(x)), few_ulps)),
+        CASE(tanh, unary(tanh, OF_X(std::tanh(x)), few_ulps)),
+        CASE(gelu, unary(gelu, OF_X(x / 2 * std::erfc(-x / std::sqrt(2.0L))), near_zero)),
+        CASE(gelu_tanh, unary(gelu_tanh, gelu_by_tanh, near_zero)),
+        CASE(softplus, unary(softplus, OF_X(x > 100 ? x : std::log1p(std::exp(x))), few_ulps)),
+        CASE(exp, unary(exp, OF_X(std::exp(x)), few_ulps)),
+        CASE(log, unary(log, OF_X(std::log(x)), few_ulps)),
+        CASE(sqrt, unary(sqrt, OF_X(std::sqrt(x)), few_ulps)),
+        CASE(erf, unary(erf, OF_X(std::erf(x)), few_ulps)),
+        CASE(floor, unary(floor, OF_X(std::floor(x)), exact)),
+        CASE(ceil, unary(ceil, OF_X(std::ceil(x)), exact)),
+        CASE(round, unary(round, OF_X(std::nearbyint(x)), exact)),
+
+        CASE(add, arithmetic(add, std::plus(), exact)),
+        CASE(subtract, arithmetic(subtract, std::minus(), exact)),
+        CASE(multiply, arithmetic(multiply, std::multiplies(), exact)),
+        CASE(divide, arithmetic(divide, std::divides(), few_ulps)),
+        CASE(power, arithmetic(power, [](Real a, Real b) { return std::pow(double(a), double(b)); }, few_ulps)),
+        CASE(minimum, arithmetic(minimum, naive::least, exact)),
+        CASE(maximum, arithmetic(maximum, naive::greatest, exact)),
+
+        CASE(bitwise_and, integer(bitwise_and, std::bit_and(), bits)),
+        CASE(bitwise_or, integer(bitwise_or, std::bit_or(), bits)),
+        CASE(bitwise_xor, integer(bitwise_xor, std::bit_xor(), bits)),
+        CASE(bitwise_not, unary(bitwise_not, OF_X(-1 - x), exact, bits)),
+        CASE(integer_add, integer(add, std::plus(), {i8, u16, i32, u64})),
+        CASE(integer_multiply, integer(multiply, wrapping_product, {u8, u16, i32, i64})),
+        CASE(integer_divide, integer(divide, [](Wide a, Wide b) { return b == 0 ? 0 : a / b; }, {i8, u8, i32, i64, u64})),
+        LONG_CASE(every_integer_add, integer(add, std::plus(), integers)),
+        LONG_CASE(every_integer_subtract, integer(subtract, std::minus(), integers)),
+        LONG_CASE(every_integer_multiply, integer(multiply, wrapping_product, integers)),
+        LONG_CASE(every_integer_divide, integer(divide, [](Wide a, Wide b) { return b == 0 ? 0 : a / b; }, integers)),
+        LONG_CASE(every_integer_minimum, integer(minimum, [](Wide a, Wide b) { return a < b ? a : b; }, integers)),
+        LONG_CASE(every_integer_maximum, integer(maximum, [](Wide a, Wide b) { return a > b ? a : b; }, integers)),
+        LONG_CASE(every_integer_negative, unary(negative, OF_X(-x), exact, integers)),
+        LONG_CASE(every_integer_abs, unary(abs, OF_X(std::abs(x)), exact, integers)),
+
+        CASE(equal, comparison(equal, std::equal_to(), {f32, boolean, i64})),
+        CASE(not_equal, comparison(not_equal, std::not_equal_to(), {f32, u16})),
+        CASE(less, comparison(less, std::less(), {f32, i8, u64})),
+        CASE(less_equal, comparison(less_equal, std::less_equal(), {f32, u8})),
+        CASE(greater, comparison(greater, std::greater(), {f32})),
+        CASE(greater_equal, comparison(greater_equal, std::greater_equal(), {f32})),
+        LONG_CASE(every_integer_less, comparison(less, std::less(), integers)),
+
+        CASE(cast_from_f32, casts({f32}, every_type)),
+        CASE(cast_to_f32, casts({f16, bf16, f64, boolean, i8, u8, i64, u64}, {f32})),
+        CASE(cast_integers, casts({i8, u64}, {boolean, u8, i32})),
+        LONG_CASE(cast_floats_to_anything, casts({f16, bf16, f64}, every_type)),
+        LONG_CASE(cast_signed_to_anything, casts({i8, i16, i32, i64}, every_type)),
+        LONG_CASE(cast_unsigned_to_anything, casts({boolean, u8, u16, u32, u64}, every_type)),
+
+        CASE(broadcast_scalar, broadcasts({{{37}, {}}, {{}, {}}, {{3, 50}, {1, 1, 1}}}, {f32, u8})),
+        CASE(broadcast_rows, sweep(columns, OF_X(broadcasts({{{5, x}, {x}}, {{5, x}, {5, 1}}, {{3, 4, x}, {3, 1, x}}}, {f32, u8, i16})))),
+        CASE(broadcast_both, broadcasts({{{7, 1}, {45}}, {{300, 1, 9}, {21, 1}}}, {f32, i64})),
+        CASE(broadcast_high_rank, broadcasts({{{2, 1, 3, 1, 2, 1, 3, 5}, {3, 1, 2, 1, 2, 1, 5}}, {{2, 1, 3, 4}, {5, 1, 4}}}, {f32})),
+        CASE(broadcast_empty, broadcasts({{{0, 3}, {3}}, {{4, 0}, {1}}}, {f32})),
+        CASE(where, selection({{9, 35}, {9, 35}, {9, 35}}, every_size)),
+        CASE(where_broadcast, selection({{4, 1, 300}, {3, 1}, {}}, {f32, u8})),
+
+        CASE(matmul_rows, product_sweep(rows, {16, 21}, {8, 5})),
+        CASE(matmul_columns, product_sweep({7}, columns, {8, 5})),
+        CASE(matmul_terms, product_sweep({7}, {20, 21}, terms)),
+        CASE(matmul_transposed, product_sweep({1, 33}, {5, 16, 65}, {4, 17, 400}, true)),
+        CASE(matmul_blocks, product_sweep({200}, {530}, {20})),
+        CASE(matmul_batches, products({{{3, 5, 7}, {3, 7, 4}}, {{2, 1, 5, 8}, {3, 8, 4}}, {{2, 3, 5, 7}, {7, 6}}, {{5, 7}, {2, 7, 3}}})),
+        CASE(matmul_empty, products({{{0, 4}, {4, 3}}, {{2, 4}, {4, 0}}, {{2, 3, 0}, {2, 0, 5}}})),
+        VARIANTS(matmul_variants, products({{{2, 131, 200}, {2, 200, 132}}})),
+        VARIANTS(matmul_ragged_variants, product_sweep({129}, {67}, {133}, true)),
+        CASE(matmul_vectors, known({counting({3}), counting({3, 2})}, [](In t) { return matmul(matmul(t[0], t[1]), slice(t[0], {{0, 1}})); }, {{}, {36}})),
+        CASE(matmul_epilogues, sweep({20, 67}, OF_X(epilogues({2, 9, 11}, {11, x})))),
+        CASE(gemm_transposed, gemms({6, 5}, {7, 6}, {7}, {.alpha = 2, .transpose_a = true, .transpose_b = true})),
+        CASE(gemm_column_bias, gemms({5, 6}, {6, 7}, {5, 1}, {})),
+
+        CASE(conv_pointwise, sweep({3, 8, 20}, OF_X(convolution({2, x, 5, 7}, {24, x, 1, 1})))),
+        CASE(conv_outputs, sweep({1, 7, 8, 9, 16, 33, 65}, OF_X(convolution({1, 4, 5, 6}, {x, 4, 3, 3}, {.pads = {1}})))),
+        CASE(conv_inputs, sweep({1, 2, 3, 5, 16, 43, 90}, OF_X(convolution({1, x, 4, 5}, {12, x, 3, 3}, {.pads = {1}})))),
+        CASE(conv_widths, sweep({1, 2, 3, 4, 5, 6, 7, 9, 50}, OF_X(convolution({2, 4, 3, x}, {8, 4, 3, 3}, {.pads = {1}})))),
+        CASE(conv_stem, convolution({2, 3, 30, 29}, {16, 3, 7, 7}, {.strides = {2}, .pads = {3}})),
+        CASE(conv_strided_pointwise, convolution({2, 8, 7, 8}, {16, 8, 1, 1}, {.strides = {2}})),
+        CASE(conv_padded_pointwise, convolution({1, 8, 3, 3}, {8, 8, 1, 1}, {.pads = {2, 0, 0, 1}})),
+        CASE(conv_uneven, convolution({1, 5, 11, 13}, {9, 5, 2, 4}, {.strides = {3, 2}, .pads = {0, 5, 2, 1}, .dilations = {2, 3}})),
+        CASE(conv_1d, convolution({2, 8, 41}, {12, 8, 5}, {.strides = {2}, .pads = {3, 1}})),
+        CASE(conv_groups, sweep({2, 8, 9}, OF_X(convolution({2, 12, 6, 5}, {3 * x, 4, 3, 3}, {.pads = {1}, .groups = 3})))),
+        CASE(conv_pointwise_groups, convolution({2, 6, 4, 5}, {18, 3, 1, 1}, {.groups = 2})),
+        CASE(conv_no_channels, convolution({1, 0, 4, 4}, {9, 0, 3, 3})),
+        CASE(conv_many_lines, convolution({1, 1, 70000, 1}, {2, 1, 3, 1})),
+        CASE(conv_same_lower, same_padding(AutoPad::same_lower, {1, 2, 6, 7}, {3, 2, 3, 2}, {.strides = {2, 1}, .pads = {1, 1, 0, 0}})),
+        VARIANTS(conv_variants, Trials{convolution({2, 32, 9, 8}, {72, 16, 3, 3}, {.pads = {1}, .groups = 2})[1]}),
+        VARIANTS(conv_ragged_variants, convolution({1, 3, 25, 23}, {35, 3, 7, 7}, {.strides = {2}, .pads = {3}})),
+        CASE(conv_epilogues, epilogues({2, 8, 6, 7}, {20, 8, 3, 3})),
+        CASE(grouped_epilogues, epilogues({1, 6, 5, 5}, {9, 2, 3, 3}, 3)),
+        CASE(depthwise_channels, sweep({2, 3, 4, 7, 8, 9, 16, 24, 63, 64, 65, 130, 250}, OF_X(convolution({2, x, 5, 6}, {x, 1, 3, 3}, {.pads = {1}, .groups = x})))),
+        CASE(depthwise_widths, sweep({1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 14, 15, 30}, OF_X(convolution({1, 20, 4, x}, {20, 1, 3, 3}, {.pads = {1}, .groups = 20})))),
+        CASE(depthwise_strided, sweep({3, 5}, OF_X(convolution({1, 40, 29, 30}, {40, 1, x, x}, {.strides = {2}, .pads = {x / 2}, .groups = 40})))),
+        CASE(depthwise_outside, convolution({1, 8, 2, 2}, {8, 1, 2, 2}, {.pads = {4}, .dilations = {3}, .groups = 8})),
+        CASE(depthwise_epilogues, sweep({16, 19}, OF_X(epilogues({2, x, 6, 7}, {x, 1, 3, 3}, x)))),
+
+        CASE(pool_channels, sweep({1, 3, 4, 8, 17, 32, 70}, OF_X(pooling({2, x, 7, 8}, {.kernel = {3, 3}, .strides = {2}, .pads = {1}})))),
+        CASE(pool_ceil_mode, sweep({4, 5, 6, 7}, OF_X(pooling({1, 4, x, 5}, {.kernel = {3, 2}, .strides = {2, 3}, .pads = {1}, .ceil_mode = true, .count_include_pad = true})))),
+        CASE(pool_dilated, pooling({1, 5, 9, 9}, {.kernel = {2, 3}, .pads = {1, 2, 0, 1}, .dilations = {3, 2}})),
+        CASE(pool_1d, pooling({2, 4, 19}, {.kernel = {4}, .strides = {3}})),
+        CASE(pool_integers, sweep({5, 68}, OF_X(pooling({1, x, 5, 5}, {.kernel = {2, 2}, .pads = {1}}, {i8, u8, i64})))),
+        CASE(batch_norm, batch_norms({2, 19, 5, 3})),
+
+        CASE(reduce_rows, sweep({1, 3, 8, 31, 32, 33, 64, 65, 256, 257, 8192, 8193}, OF_X(reductions({3, x}, {1})))),
+        CASE(reduce_columns, sweep({2, 4, 9, 32, 63, 64, 65, 130}, OF_X(reductions({2, 7, x}, {1})))),
+        CASE(reduce_long_columns, sweep({64, 65, 256, 257, 70000}, OF_X(reductions({x, 3}, {0})))),
+        CASE(reduce_everything, reductions({700, 1001}, {0, 1})),
+        CASE(reduce_apart, reductions({3, 4, 5, 6, 7}, {0, 2, 3})),
+        CASE(reduce_nothing, reductions({3, 0, 2}, {1}, {f32, i32})),
+        CASE(reduce_integers, reductions({5, 300}, {1}, {i8, u64})),
+        LONG_CASE(reduce_every_integer, sweep({0, 1}, OF_X(reductions({70, 133}, {x}, integers)))),
+        VARIANTS(softmax_variants, Trials{softmaxes({3, 300}, 1)[0]}),
+        CASE(softmax_lengths, sweep({1, 3, 8, 17, 32, 33, 256, 257, 1000, 100003}, OF_X(softmaxes({3, x}, 1)))),
+        CASE(softmax_axes, sweep({0, 1, 2}, OF_X(softmaxes({3, 9, 4, 5}, static_cast<int>(x))))),
+        CASE(integer_mean, known({{{2, 3}, {100, 100, 101, -7, 0, 0}, i8}}, [](In t) { return mean(t[0], {1}); }, {{2}, {100, -2}, i8})),
+        CASE(argmax, known({{{3, 3}, {1, 5, 5, 0, nan, 9, -inf, -inf, -inf}}}, [](In t) { return argmax(t[0], 1); }, {{3}, {1, 1, 0}, i64})),
+        CASE(argmin, known({{{2, 2}, {4, 1, 3, 1}}}, [](In t) { return argmin(t[0], 0, true); }, {{1, 2}, {1, 0}, i64})),
+
+        CASE(transpose_matrices, sweep({2, 3, 4, 5, 8, 31, 32, 33, 400}, OF_X(transposition({2, x, 67}, {0, 2, 1})))),
+        VARIANTS(transpose_types, transposition({35, 41}, {1, 0}, every_size)),
+        CASE(transpose_rows, sweep({1, 2, 3, 4, 16}, OF_X(transposition({3, 5, 7, x}, {0, 2, 1, 3}, every_size)))),
+        CASE(transpose_rank_8, transposition({2, 3, 2, 9, 2, 3, 2, 10}, {6, 1, 7, 0, 5, 2, 4, 3})),
+        CASE(concat, sweep({1, 4, 5, 16}, OF_X(concatenation({{3, x, 2}, {3, 0, 2}, {3, 8, 2}}, 1, every_size)))),
+        CASE(concat_first_axis, concatenation({{1, 9}, {4, 9}}, 0)),
+        CASE(pad, padding({2, 3, 4}, {0, 2, 1, 1, 0, 3}, {f32, u8})),
+        CASE(pad_wider_than_input, padding({1, 3}, {2, 7, 1, 8})),
+        CASE(pad_crops, padding({4, 5}, {-1, 2, 1, -3})),
+        CASE(pad_empty, padding({0, 2}, {1, 0, 1, 1})),
+        CASE(slice, slicing({6, 7, 8}, {{0, 1, -1}, {-1, 2, 100, 3}}, {1, 0, 2}, {1, 1, 3}, {4, 7, 2})),
+        CASE(slice_backwards, slicing({5, 8}, {{.axis = 0, .step = -1}, {1, 6, INT64_MIN, -2}}, {4, 6}, {-1, -2}, {5, 4})),
+        CASE(slice_nothing, slicing({5}, {{0, 3, 2}}, {3}, {1}, {0})),
+        CASE(reshape, known({counting({2, 6})}, [](In t) { return reshape(t[0], {3, -1, 2}); }, counting({3, 2, 2}))),
+
+        // Inputs that have broken other libraries.
+        CASE(ragged_matmul, products({{{4, 4}, {4, 5}}})),
+        CASE(ragged_conv, convolution({1, 1, 4, 4}, {1, 1, 2, 2})),
+        CASE(ragged_global_average, known({counting({1, 2, 3, 3})}, [](In t) { return global_average_pool(t[0]); }, {{1, 2, 1, 1}, {4, 13}}, few_ulps)),
+        CASE(ragged_global_max, known({counting({1, 3, 3, 2})}, [](In t) { return global_max_pool(t[0], Layout::channels_last); }, {{1, 1, 1, 2}, {16, 17}})),
+        CASE(ragged_tile, known({counting({1, 5})}, [](In t) { return broadcast_to(t[0], {2, 5}); }, {{2, 5}, {0, 1, 2, 3, 4, 0, 1, 2, 3, 4}})),
+        CASE(gemm_half_of_c, gemms({4, 6}, {6, 5}, {4, 5}, {.alpha = 3, .beta = 0.5F})),
+        CASE(gemm_ignores_nan_c, gemms({4, 6}, {6, 5}, {4, 5}, {.alpha = 3, .beta = 0})),
+        CASE(matmul_of_no_terms, products({{{16, 0}, {0, 16}}})),
+        CASE(gemm_of_no_terms, gemms({16, 0}, {0, 16}, {16}, {})),
+        CASE(kernel_wider_than_image, convolution({1, 512, 104}, {512, 1, 87}, {.pads = {86}, .dilations = {2}, .groups = 512})),
+        CASE(channel_multiplier, convolution({1, 4, 4, 4}, {8, 1, 2, 2}, {.groups = 4})),
+        CASE(same_with_dilation, same_padding(AutoPad::same_upper, {1, 2, 22, 22}, {3, 2, 3, 3}, {.pads = {2}, .dilations = {2, 2}})),
+        CASE(pooling_divisor, known({counting({1, 1, 4, 4}, 1)}, [](In t) { return average_pool(t[0], {.kernel = {3, 3}, .strides = {2, 2}, .pads = {1, 1, 1, 1}, .ceil_mode = true, .count_include_pad = true}); }, {{1, 1, 3, 3}, {1.5556, 3.3333, 2, 6.3333, 11, 6, 4.5, 7.5, 4}}, {.absolute = 1e-4})),
+        CASE(saturated_tanh, known({counting({41}, 50)}, [](In t) { return tanh(t[0]); }, {{41}, std::vector<Real>(41, 1)})),
+        CASE(saturated_sigmoid, known({{{1}, {-110.563}}}, [](In t) { return sigmoid(t[0]); }, {{1}, {0}})),
+        CASE(saturated_gelu, known({{{2}, {-13.24, 20.6}}}, [](In t) { return gelu_tanh(t[0]); }, {{2}, {0, 20.6}})),
+        CASE(nan_in_reduce_max, known({{{4}, {nan, nan, nan, 42}}}, [](In t) { return max(t[0]); }, {{}, {nan}})),
+        CASE(nan_in_fused_relu, known({{{1, 1}, {nan}}, {{1, 2}, {1, -1}}}, [](In t) { return relu(matmul(t[0], t[1])); }, {{1, 2}, {nan, nan}})),
+        CASE(masked_softmax, masked_softmax(causal_scores())),
+        CASE(slice_to_int64_max, slicing({100}, {{0, 0, INT64_MAX}}, {0}, {1}, {100})),
+        CASE(saturating_cast, known({{{2}, {300, -300}}}, [](In t) { return cast(t[0], i8); }, {{2}, {127, -128}, i8})),
+        CASE(expanded_column, known({counting({8, 1}, 1)}, [](In t) { return broadcast_to(t[0], {8, 16}) + 0.5; }, generate({8, 16}, f32, OF_X(1.5L + x[0])))),
+    };
+}
+// clang-format on
+
+}  // namespace tandem::test

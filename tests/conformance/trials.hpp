@@ -1,0 +1,94 @@
+// The makers of conformance cases. Each gives the trials for one line of cases.cpp.
+#pragma once
+
+#include "support/naive.hpp"
+
+namespace tandem::test {
+
+using Tensors = std::vector<Tensor>;
+using Operation = std::function<Tensor(const Tensors&)>;
+
+/// One call with its right result.
+struct Trial {
+    std::vector<Array> inputs;
+    Operation operation;
+    Array expected;
+    Tolerance tolerance{};
+    bool also_planned =
+        false;  ///< It is run again as a Plan, with every input but the first constant.
+};
+using Trials = std::vector<Trial>;
+
+enum class Scope {
+    usual,
+    every_variant,  ///< On OpenCL it is run with each variant, the GPUs' tiles too.
+    many_programs,  ///< On OpenCL it is left to the full suite.
+};
+
+struct Case {
+    std::string name;
+    std::function<Trials()> trials;
+    Scope scope = Scope::usual;
+};
+
+std::vector<Case> all_cases();
+
+using DTypes = std::vector<DType>;
+using Shapes = std::vector<Shape>;
+using ShapePairs = std::vector<std::pair<Shape, Shape>>;
+
+inline constexpr Tolerance exact{};
+inline constexpr Tolerance few_ulps{.relative = 2e-6, .absolute = 1e-37};
+inline constexpr Tolerance near_zero{.relative = 4e-6,
+                                     .absolute = 5e-7};  ///< For formulas that cancel.
+inline constexpr Tolerance summed{.of_largest = 1e-5};
+
+using UnaryFunction = std::function<Tensor(const Tensor&)>;
+using BinaryFunction = Tensor (*)(const Operand&, const Operand&);
+
+/// These sweep the lengths round each vector width, and take each type's extreme values.
+Trials unary(const UnaryFunction& function, const std::function<Real(Real)>& formula,
+             Tolerance tolerance, const DTypes& dtypes = {DType::f32});
+Trials arithmetic(BinaryFunction function, const std::function<Real(Real, Real)>& formula,
+                  Tolerance tolerance);
+Trials integer(BinaryFunction function, const std::function<__int128(__int128, __int128)>& formula,
+               const DTypes& dtypes);
+Trials comparison(BinaryFunction function, const std::function<bool(Real, Real)>& formula,
+                  const DTypes& dtypes);
+Trials casts(const DTypes& from, const DTypes& to);
+
+/// Subtraction for floats and XOR for the rest, both ways round.
+Trials broadcasts(const ShapePairs& shapes, const DTypes& dtypes);
+Trials selection(const Shapes& three_shapes, const DTypes& dtypes);
+
+Trials products(const ShapePairs& shapes);
+Trials product_sweep(const Index& ms, const Index& ns, const Index& ks, bool transpose_b = false);
+Trials gemms(const Shape& a, const Shape& b, const Shape& c, const GemmOptions& options);
+
+/// In both layouts. An attribute list with one value stands for all its axes.
+Trials convolution(const Shape& x, const Shape& weights, const ConvOptions& options = {});
+Trials pooling(const Shape& x, const PoolOptions& options, const DTypes& dtypes = {DType::f32});
+
+/// Every kind of epilogue step, after a convolution with these shapes or after a matmul.
+Trials epilogues(const Shape& x, const Shape& weights, int64_t groups = 1);
+Trials batch_norms(const Shape& x);
+
+/// Every reduction that the type has.
+Trials reductions(const Shape& x, const Axes& axes, const DTypes& dtypes = {DType::f32});
+Trials softmaxes(const Shape& x, int axis);
+
+Trials transposition(const Shape& x, const Axes& axes, const DTypes& dtypes = {DType::f32});
+Trials concatenation(const Shapes& shapes, int axis, const DTypes& dtypes = {DType::f32});
+Trials padding(const Shape& x, const Index& pads, const DTypes& dtypes = {DType::f32});
+Trials slicing(const Shape& x, const std::vector<Range>& ranges, const Index& starts,
+               const Index& steps, const Shape& result);
+
+/// A result that is known from elsewhere.
+Trials known(std::vector<Array> inputs, Operation operation, Array expected,
+             Tolerance tolerance = exact);
+
+/// The trials that `make` gives for each size, or for each type.
+Trials sweep(const Index& sizes, const std::function<Trials(int64_t)>& make);
+Trials for_types(const DTypes& dtypes, const std::function<Trials(DType)>& make);
+
+}  // namespace tandem::test

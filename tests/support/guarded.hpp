@@ -1,0 +1,16 @@
+#pragma once
+
+#include <functional>
+
+#include "internals.hpp"
+
+namespace tandem::test {
+
+using Prepare = std::function<KernelPtr(const Request&)>;
+
+/// The same device, but every buffer starts out poisoned and lies between two guard regions. A
+/// kernel that writes to a guard throws, and one that reads a guard or leaves an element unwritten
+/// gives NaN. `prepare`, if given, stands in for the device's own.
+Device guarded(const Device& device, Prepare prepare = {});
+
+}  // namespace tandem::test
