@@ -1,11 +1,11 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/device.cpp)
+list(FILTER sources EXCLUDE REGEX "api/(device|opencl)\\.cpp$")
 tandem_layer(tandem_api ${sources})
 target_include_directories(tandem_api PUBLIC include)
 target_link_libraries(tandem_api PUBLIC tandem_common PRIVATE tandem::protozero nlohmann_json::nlohmann_json)
 
-# Only device.cpp can see the backends.
-tandem_layer(tandem_devices device.cpp)
+# Only device.cpp sees both backends, and opencl.cpp the one whose handles it gives out.
+tandem_layer(tandem_devices device.cpp opencl.cpp)
 target_link_libraries(tandem_devices PRIVATE tandem_api tandem_cpu tandem_cl)
 
 get_property(objects GLOBAL PROPERTY TANDEM_OBJECTS)

@@ -1,8 +1,9 @@
-// Choosing and opening devices. This is the one file that names the backends.
+// Choosing and opening devices.
 #include <algorithm>
 
 #include "cl_backend.hpp"
 #include "cpu_backend.hpp"
+#include "device_options.hpp"
 #include "environment.hpp"
 #include "internals.hpp"
 #include "text.hpp"
@@ -10,18 +11,15 @@
 namespace tandem {
 namespace {
 
-DeviceOptions with_environment(DeviceOptions options) {
-    require(options.threads >= 0, "the number of threads cannot be {}", options.threads);
-    if (const std::string text = environment("TANDEM_THREADS");
-        options.threads == 0 && !text.empty()) {
-        options.threads = parse_integer<int>(text).value_or(-1);
-        require(options.threads >= 0, "TANDEM_THREADS must be a number of threads, not \"{}\"",
-                printable(text));
+std::filesystem::path default_cache_folder() {
+    const std::pair<const char*, const char*> places[] = {
+        {"TANDEM_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "tandem"}, {"HOME", ".cache/tandem"}};
+    for (const auto& [variable, below] : places) {
+        if (const std::filesystem::path folder = environment(variable); !folder.empty()) {
+            return folder / below;
+        }
     }
-    if (options.cpu_isa.empty()) {
-        options.cpu_isa = environment("TANDEM_CPU_ISA");
-    }
-    return options;
+    return {};
 }
 
 Device open_cpu(const DeviceOptions& options) {
@@ -49,10 +47,14 @@ Device open_best(const DeviceOptions& options) {
     for (const size_t index : ranked(list.devices)) {
         try {
             if (list.devices[index].kind != DeviceKind::opencl_cpu) {
-                return Internals::device({opencl::open_backend(index), options});
+                return Internals::device(
+                    {opencl::open_backend(index, storage_of(options)), options});
             }
-        } catch (const Error&) {
-            continue;  // A GPU that is listed may still be taken or out of memory.
+        } catch (const Error& error) {
+            // A GPU that is listed may still be taken or out of memory. A bad file is no reason.
+            if (error.code() == ErrorCode::bad_file) {
+                throw;
+            }
         }
     }
     return open_cpu(options);
@@ -67,7 +69,7 @@ Device open_opencl(const std::string& wanted, const DeviceOptions& options) {
         const DeviceInfo& device = list.devices[index];
         const std::string names = lower_case(device.name + '\n' + device.vendor);
         if (place ? *place == index : names.find(wanted) != std::string::npos) {
-            return Internals::device({opencl::open_backend(index), options});
+            return Internals::device({opencl::open_backend(index, storage_of(options)), options});
         }
     }
     std::vector<std::string> facts = list.notes;
@@ -98,6 +100,23 @@ Device open_named(std::string_view given, const DeviceOptions& options) {
 }
 
 }  // namespace
+
+DeviceOptions with_environment(DeviceOptions options) {
+    require(options.threads >= 0, "the number of threads cannot be {}", options.threads);
+    if (const std::string text = environment("TANDEM_THREADS");
+        options.threads == 0 && !text.empty()) {
+        options.threads = parse_integer<int>(text).value_or(-1);
+        require(options.threads >= 0, "TANDEM_THREADS must be a number of threads, not \"{}\"",
+                printable(text));
+    }
+    if (options.cpu_isa.empty()) {
+        options.cpu_isa = environment("TANDEM_CPU_ISA");
+    }
+    if (options.cache_folder.empty()) {
+        options.cache_folder = default_cache_folder();
+    }
+    return options;
+}
 
 Device Device::open(std::string_view name, const DeviceOptions& options) {
     const DeviceOptions settled = with_environment(options);

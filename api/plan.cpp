@@ -84,6 +84,8 @@ Plan Model::compile(const Device& device, const CompileOptions& options) const {
     if (options.precision == Precision::f16 || options.precision == Precision::bf16) {
         fail(ErrorCode::unsupported, "16-bit precision is not supported; use f32");
     }
+    require(options.tuning.budget_seconds >= 0, "a tuning budget cannot be {} s",
+            options.tuning.budget_seconds);
     Plan plan = Internals::plan(std::make_shared<Internals::PlanState>(*this, device, options));
     if (const auto shapes = fixed_shapes(*this)) {
         plan.prepare(*shapes);
@@ -91,16 +93,25 @@ Plan Model::compile(const Device& device, const CompileOptions& options) const {
     return plan;
 }
 
-std::vector<Tensor> Plan::run(const std::vector<Tensor>& inputs) const {
-    State& state = Internals::of(*this);
+std::vector<Tensor> Plan::State::run(const std::vector<Tensor>& inputs,
+                                     std::vector<StepProfile>* profile) {
     std::vector<TensorType> types;
     std::vector<Tensor> on_device;
     for (const Tensor& input : inputs) {
         types.push_back(input.type());
-        on_device.push_back(
-            share_memory(input.device(), state.device) ? input : copy_of(input, state.device));
+        on_device.push_back(share_memory(input.device(), device) ? input : copy_of(input, device));
     }
-    return state.executable_for(types)->run(on_device);
+    return executable_for(types)->run(on_device, profile);
+}
+
+std::vector<Tensor> Plan::run(const std::vector<Tensor>& inputs) const {
+    return Internals::of(*this).run(inputs, nullptr);
+}
+
+std::vector<StepProfile> Plan::profile(const std::vector<Tensor>& inputs) const {
+    std::vector<StepProfile> steps;
+    Internals::of(*this).run(inputs, &steps);
+    return steps;
 }
 
 PlanInfo Plan::prepare(const std::vector<Shape>& input_shapes) const {

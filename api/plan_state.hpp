@@ -7,11 +7,13 @@
 namespace tandem {
 
 struct Plan::State {
-    State(Model source, Device target, const CompileOptions& chosen)
-        : model(std::move(source)), device(std::move(target)), options(chosen) {}
+    State(Model source, Device target, CompileOptions chosen)
+        : model(std::move(source)), device(std::move(target)), options(std::move(chosen)) {}
 
     /// Checks the types against the model's, and compiles for them unless they were used lately.
     std::shared_ptr<const Executable> executable_for(const std::vector<TensorType>& types);
+
+    std::vector<Tensor> run(const std::vector<Tensor>& inputs, std::vector<StepProfile>* profile);
 
     const Model model;
     const Device device;

@@ -3,10 +3,11 @@
 set(functions
     clBuildProgram clCreateBuffer clCreateCommandQueue clCreateContext clCreateKernel
     clCreateProgramWithBinary clCreateProgramWithSource clEnqueueNDRangeKernel clEnqueueReadBuffer
-    clEnqueueWriteBuffer clFinish clGetDeviceIDs clGetDeviceInfo clGetKernelWorkGroupInfo
-    clGetPlatformIDs clGetPlatformInfo clGetProgramBuildInfo clGetProgramInfo clReleaseCommandQueue
-    clReleaseContext clReleaseDevice clReleaseEvent clReleaseKernel clReleaseMemObject
-    clReleaseProgram clRetainCommandQueue clRetainContext clRetainDevice clRetainEvent clRetainKernel
+    clEnqueueWriteBuffer clFinish clGetCommandQueueInfo clGetDeviceIDs clGetDeviceInfo
+    clGetEventProfilingInfo clGetKernelWorkGroupInfo clGetMemObjectInfo clGetPlatformIDs
+    clGetPlatformInfo clGetProgramBuildInfo clGetProgramInfo clReleaseCommandQueue clReleaseContext
+    clReleaseDevice clReleaseEvent clReleaseKernel clReleaseMemObject clReleaseProgram
+    clRetainCommandQueue clRetainContext clRetainDevice clRetainEvent clRetainKernel
     clRetainMemObject clRetainProgram clSetKernelArg clSetKernelExecInfo)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
@@ -28,6 +29,7 @@ add_custom_command(
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 tandem_layer(tandem_cl ${sources} ${generated}/embedded.cpp)
 target_include_directories(tandem_cl PUBLIC ${generated})
-target_link_libraries(tandem_cl PUBLIC tandem_common OpenCL::Headers OpenCL::HeadersCpp)
+target_link_libraries(tandem_cl PUBLIC tandem_common OpenCL::Headers OpenCL::HeadersCpp
+    PRIVATE nlohmann_json::nlohmann_json)
 # CLHPP keeps OpenCL's aligned scalar types in templates, which GCC remarks on.
 target_compile_options(tandem_cl PUBLIC -Wno-ignored-attributes)

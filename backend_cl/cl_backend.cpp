@@ -1,7 +1,4 @@
-#include "cl_backend.hpp"
-
 #include "cl_device.hpp"
-#include "operators/variants.hpp"
 #include "runtime/discovery.hpp"
 
 namespace tandem::opencl {
@@ -9,15 +6,45 @@ namespace {
 
 std::string id_of(size_t index) { return fmt::format("opencl:{}", index); }
 
+std::filesystem::path in_cache(const Storage& storage, const char* name) {
+    return storage.cache_folder.empty() ? "" : storage.cache_folder / name;
+}
+
+template <class Value, class Object>
+Value ask(const Object& object, cl_uint name) {
+    Value value{};
+    check(object.getInfo(name, &value), "describe a handle that it was given");
+    return value;
+}
+
+std::shared_ptr<Backend> adopt_handles(const CLHandles& handles, const Storage& storage) {
+    const CLDeviceOptions options = CLDeviceOptions::query(handles.device);
+    if (const auto refusal = options.refusal()) {
+        fail(ErrorCode::device_unavailable, "{} cannot be used: {}", options.name, *refusal);
+    }
+    return std::make_shared<CLBackend>(handles, options, "opencl:adopted", storage);
+}
+
 }  // namespace
 
-CLBackend::CLBackend(const cl::Device& device, const CLDeviceOptions& options, std::string id)
-    : context_(*this, device, options),
-      allocator_(std::make_shared<CLAllocator>(context_.context, context_.queue, options)),
-      info_(options.describe(std::move(id))) {}
+CLBackend::CLBackend(const CLHandles& handles, const CLDeviceOptions& options, std::string id,
+                     const Storage& storage)
+    : context_(*this, handles, options, ProgramCache(in_cache(storage, "programs"))),
+      allocator_(std::make_shared<CLAllocator>(context_.context, context_.queue.handle, options)),
+      tuner_(context_,
+             storage.tuning_file.empty() ? in_cache(storage, "tuning.json") : storage.tuning_file,
+             !storage.tuning_file.empty()),
+      info_(options.describe(std::move(id))) {
+    const TuningFile& file = tuner_.file();
+    if (file.damage()) {
+        info_.warnings.push_back(
+            fmt::format("{}; it is left as it is, and not used", file.damage()->what()));
+    }
+    info_.tuning_file = file.path();
+}
 
 // A driver may crash if the process ends while its threads are still working.
-CLBackend::~CLBackend() { context_.queue.finish(); }
+CLBackend::~CLBackend() { context_.queue.handle.finish(); }
 
 BufferPtr CLBackend::allocate(size_t bytes) { return allocator_->allocate(bytes, true); }
 
@@ -27,11 +54,40 @@ BufferPtr CLBackend::adopt(const HostBufferPtr& constant, DType /*dtype*/) {
     return buffer;
 }
 
-KernelPtr CLBackend::prepare(const Request& request) {
-    return build_first(variants_for(context_, request));
+BufferPtr CLBackend::adopt(cl_mem memory, size_t bytes) {
+    require(memory != nullptr, "the cl_mem is null");
+    const cl::Buffer buffer(memory, true);
+    require(ask<cl::Context>(buffer, CL_MEM_CONTEXT)() == context_.context(),
+            "the cl_mem belongs to another context");
+    require(ask<cl_mem_object_type>(buffer, CL_MEM_TYPE) == CL_MEM_OBJECT_BUFFER,
+            "the cl_mem is not a buffer");
+    const auto size = ask<size_t>(buffer, CL_MEM_SIZE);
+    require(size >= bytes, "the cl_mem has {} bytes, but the tensor needs {}", size, bytes);
+    void* host = nullptr;
+    check(clGetMemObjectInfo(memory, CL_MEM_HOST_PTR, sizeof(host), static_cast<void*>(&host),
+                             nullptr),
+          "describe a buffer");
+    require(reinterpret_cast<std::uintptr_t>(host) % 32 == 0,
+            "the cl_mem's host memory must be aligned to 32 bytes");
+    return std::make_shared<CLBuffer>(allocator_, buffer, 0);
 }
 
-void CLBackend::finish() { check(context_.queue.finish(), "finish its work"); }
+void CLBackend::anticipate(std::span<const Request> requests, const TuningOptions& tuning,
+                           Backend& reference) {
+    tuner_.tune(requests, tuning, reference);
+    tuner_.build_programs(requests);
+}
+
+KernelPtr CLBackend::prepare(const Request& request) { return tuner_.prepare(request); }
+
+std::unique_ptr<Timer> CLBackend::make_timer() {
+    if (!context_.tuning.true_event_times) {
+        return Backend::make_timer();
+    }
+    return std::make_unique<CLTimer>(context_.context, context_.device, context_.queue);
+}
+
+void CLBackend::finish() { context_.queue.finish(); }
 
 DeviceList list_devices() {
     DeviceList list;
@@ -41,13 +97,31 @@ DeviceList list_devices() {
     return list;
 }
 
-std::shared_ptr<Backend> open_backend(size_t index) {
+std::shared_ptr<Backend> open_backend(size_t index, const Storage& storage) {
     std::vector<std::string> notes;
     const std::vector<FoundDevice> found = discover_devices(notes);
     if (index >= found.size()) {
         fail(ErrorCode::device_unavailable, "the device {} has gone", id_of(index));
     }
-    return std::make_shared<CLBackend>(found[index].device, found[index].options, id_of(index));
+    return std::make_shared<CLBackend>(CLHandles{found[index].device}, found[index].options,
+                                       id_of(index), storage);
+}
+
+std::shared_ptr<Backend> adopt_backend(cl_command_queue queue, const Storage& storage) {
+    require(queue != nullptr, "the cl_command_queue is null");
+    const cl::CommandQueue held(queue, true);
+    require((ask<cl_command_queue_properties>(held, CL_QUEUE_PROPERTIES) &
+             CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0,
+            "the queue must run in order");
+    return adopt_handles(
+        {ask<cl::Device>(held, CL_QUEUE_DEVICE), ask<cl::Context>(held, CL_QUEUE_CONTEXT), held},
+        storage);
+}
+
+std::shared_ptr<Backend> adopt_backend(cl_context context, cl_device_id device,
+                                       const Storage& storage) {
+    require(context != nullptr && device != nullptr, "the cl_context or the cl_device_id is null");
+    return adopt_handles({device_from(device), cl::Context(context, true)}, storage);
 }
 
 }  // namespace tandem::opencl

@@ -1,28 +1,45 @@
 #pragma once
 
+#include "cl_backend.hpp"
 #include "runtime/cl_buffer.hpp"
-#include "runtime/cl_context.hpp"
+#include "tuning/cl_tuner.hpp"
 
 namespace tandem::opencl {
 
 /// One OpenCL device with its context and queue.
 class CLBackend final : public Backend {
 public:
-    CLBackend(const cl::Device& device, const CLDeviceOptions& options, std::string id);
+    CLBackend(const CLHandles& handles, const CLDeviceOptions& options, std::string id,
+              const Storage& storage);
     ~CLBackend() override;
 
     const DeviceInfo& info() const override { return info_; }
     BufferPtr allocate(size_t bytes) override;
     BufferPtr adopt(const HostBufferPtr& constant, DType dtype) override;
+    void anticipate(std::span<const Request> requests, const TuningOptions& tuning,
+                    Backend& reference) override;
     KernelPtr prepare(const Request& request) override;
+    int programs_built() const override { return context_.compiler.builds(); }
+    std::unique_ptr<Timer> make_timer() override;
     void finish() override;
 
     CLContext& context() { return context_; }
 
+    /// A user's buffer, which is retained. Throws unless it can hold a tensor of this device.
+    BufferPtr adopt(cl_mem memory, size_t bytes);
+
 private:
     CLContext context_;
     std::shared_ptr<CLAllocator> allocator_;
+    CLTuner tuner_;
     DeviceInfo info_;
 };
+
+/// A backend on a user's queue, with that queue's context and device.
+std::shared_ptr<Backend> adopt_backend(cl_command_queue queue, const Storage& storage);
+
+/// The same on a user's context, with a queue of its own.
+std::shared_ptr<Backend> adopt_backend(cl_context context, cl_device_id device,
+                                       const Storage& storage);
 
 }  // namespace tandem::opencl

@@ -66,6 +66,10 @@ private:
         return prepare_matmul(context_, request);
     }
 
+    static KernelPtr choose(const Custom&, const Request& request) {
+        return prepare_custom(request);
+    }
+
     KernelPtr choose(const Conv& op, const Request& request) {
         if (op.options.layout == Layout::channels_first) {
             return prepare_through_channels_last(*this, request);

@@ -24,6 +24,7 @@ KernelPtr prepare_copy(const Context& context, CopyRegions regions, DType dtype)
 KernelPtr prepare_reduce(const Context& context, const Request& request);
 KernelPtr prepare_softmax(const Context& context, const Request& request);
 KernelPtr prepare_matmul(const Context& context, const Request& request);
+KernelPtr prepare_custom(const Request& request);
 
 /// These take channels-last images.
 KernelPtr prepare_conv(const Context& context, const Request& request, const Sliding& geometry);

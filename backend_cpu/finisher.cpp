@@ -1,40 +1,14 @@
 #include "finisher.hpp"
 
-#include <limits>
-
 namespace tandem::cpu {
 
 Finisher::Finisher(const IsaTable& isa, const Epilogue& epilogue, int64_t columns)
-    : columns_(columns),
-      lowest_(-std::numeric_limits<float>::infinity()),
-      highest_(std::numeric_limits<float>::infinity()) {
-    auto next = epilogue.begin();
-    const auto take_addition = [&](Reach reach) -> std::optional<size_t> {
-        const Combine* step = next == epilogue.end() ? nullptr : std::get_if<Combine>(&*next);
-        if (step == nullptr || step->kind != BinaryKind::add || step->reach != reach) {
-            return std::nullopt;
-        }
-        ++next;
-        return step->input;
-    };
-    bias_ = take_addition(Reach::row);
-    residual_ = take_addition(Reach::whole);
-
-    const Unary* clamp = next == epilogue.end() ? nullptr : std::get_if<Unary>(&*next);
-    if (clamp != nullptr && clamp->kind == UnaryKind::relu) {
-        lowest_ = 0;
-        ++next;
-    } else if (clamp != nullptr && clamp->kind == UnaryKind::clip) {
-        lowest_ = clamp->alpha;
-        highest_ = clamp->beta;
-        ++next;
-    }
-
+    : columns_(columns), epilogue_(epilogue) {
     const Overloaded function_for{
         [&](const Unary& step) { return isa.unary(step.kind, DType::f32); },
         [&](const Combine& step) { return isa.binary(step.kind, DType::f32); }};
-    for (; next != epilogue.end(); ++next) {
-        passes_.push_back({std::visit(function_for, *next), *next});
+    for (const EpilogueStep& step : epilogue_.rest) {
+        passes_.push_back({std::visit(function_for, step), step});
     }
 }
 
@@ -42,8 +16,9 @@ Finish Finisher::in_registers(const Arguments& arguments, const OutputBlock& blo
     const auto at = [&](std::optional<size_t> input, int64_t offset) -> const float* {
         return input ? address<float>(arguments.inputs[*input]) + offset : nullptr;
     };
-    return {at(bias_, block.column), at(residual_, block.row * columns_ + block.column), lowest_,
-            highest_};
+    return {at(epilogue_.bias, block.column),
+            at(epilogue_.residual, block.row * columns_ + block.column), epilogue_.lowest,
+            epilogue_.highest};
 }
 
 void Finisher::after_store(const Arguments& arguments, const OutputBlock& block) const {

@@ -31,10 +31,7 @@ private:
                      const OutputBlock& block) const;
 
     int64_t columns_;
-    std::optional<size_t> bias_;
-    std::optional<size_t> residual_;
-    float lowest_;
-    float highest_;
+    SplitEpilogue epilogue_;
     std::vector<Pass> passes_;
 };
 

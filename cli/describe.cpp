@@ -1,6 +1,7 @@
 // The commands that only look: devices and info.
 #include <fmt/ranges.h>
 
+#include "common.hpp"
 #include "inputs.hpp"
 #include "json.hpp"
 #include "output.hpp"
@@ -112,7 +113,7 @@ ExitCode devices_command(const Options& options) {
 }
 
 ExitCode info_command(const Options& options) {
-    const Device device = Device::open(options.device, options.device_options);
+    const Device device = open_device(options);
     const Model model = Model::load(options.model);
     if (!options.json) {
         print_model(model);  // First, since it shows what --shape would have to say.

@@ -1,28 +1,22 @@
 // The commands that run a model: run, check and bench.
 #include <algorithm>
-#include <chrono>
 
+#include "common.hpp"
 #include "inputs.hpp"
 #include "json.hpp"
 #include "output.hpp"
+#include "profile.hpp"
 
 namespace tandem::cli {
 namespace {
-
-template <class Body>
-double milliseconds_of(Body body) {
-    const auto start = std::chrono::steady_clock::now();
-    body();
-    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
-        .count();
-}
 
 /// At least `least` timings, and then more until they add up to `budget` milliseconds.
 template <class Body>
 std::vector<double> time_runs(int least, double budget, Body body) {
     std::vector<double> times;
-    for (double total = 0; std::ssize(times) < least || total < budget; total += times.back()) {
-        times.push_back(milliseconds_of(body));
+    double total = 0;
+    while (std::ssize(times) < least || total < budget) {
+        total += times.emplace_back(milliseconds_of(body));
     }
     std::sort(times.begin(), times.end());
     return times;
@@ -55,7 +49,7 @@ void print_run(const Json& result) {
 }  // namespace
 
 ExitCode run_command(const Options& options) {
-    const Device device = Device::open(options.device, options.device_options);
+    const Device device = open_device(options);
     const Model model = Model::load(options.model);
     const auto labels =
         options.labels.empty() ? std::vector<std::string>{} : pictures::read_labels(options.labels);
@@ -98,7 +92,7 @@ ExitCode run_command(const Options& options) {
 }
 
 ExitCode check_command(const Options& options) {
-    const Device device = Device::open(options.device, options.device_options);
+    const Device device = open_device(options);
     const Model model = Model::load(options.model);
     const std::vector<Tensor> inputs = gather_inputs(model, device, options, Missing::make_up);
     const CheckReport report = check(model.compile(device, options.compile), inputs);
@@ -127,7 +121,7 @@ ExitCode check_command(const Options& options) {
 }
 
 ExitCode bench_command(const Options& options) {
-    const Device device = Device::open(options.device, options.device_options);
+    const Device device = open_device(options);
     std::optional<Model> model;
     const double load_ms = milliseconds_of([&] { model = Model::load(options.model); });
     const std::vector<Tensor> inputs = gather_inputs(*model, device, options, Missing::make_up);
@@ -148,6 +142,11 @@ ExitCode bench_command(const Options& options) {
         options.runs > 0 ? time_runs(options.runs, 0, run) : time_runs(5, 1000, run);
     const double median = (times[times.size() / 2] + times[(times.size() - 1) / 2]) / 2;
     const double p90 = times[times.size() * 9 / 10];
+    std::vector<StepProfile> steps;
+    if (!options.trace_file.empty()) {
+        steps = median_profile(*plan, inputs);
+        write_trace(options.trace_file, device, steps);
+    }
     if (options.json) {
         print_json({{"device", device.info().id},
                     {"median_ms", median},
@@ -157,13 +156,21 @@ ExitCode bench_command(const Options& options) {
                     {"load_ms", load_ms},
                     {"compile_ms", compile_ms},
                     {"launches", info.launches},
-                    {"workspace_bytes", info.workspace_bytes}});
+                    {"workspace_bytes", info.workspace_bytes},
+                    {"programs_built", info.programs_built},
+                    {"steps", json_of(steps)}});
     } else {
+        if (!steps.empty()) {
+            print_profile(steps);
+        }
         fmt::print("{}\n", describe(device));
         fmt::print("  median {:.3f} ms, min {:.3f} ms, p90 {:.3f} ms in {} runs\n", median,
                    times.front(), p90, times.size());
-        fmt::print("  load {:.0f} ms, compile {:.0f} ms, {} launches, {} of workspace\n", load_ms,
-                   compile_ms, info.launches, megabytes(info.workspace_bytes));
+        fmt::print(
+            "  load {:.0f} ms, compile {:.0f} ms, {} programs built, {} launches, {} of "
+            "workspace\n",
+            load_ms, compile_ms, info.programs_built, info.launches,
+            megabytes(info.workspace_bytes));
     }
     return success;
 }

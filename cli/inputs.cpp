@@ -118,10 +118,11 @@ Shape parse_shape(const std::string& text) {
     for (const char* at = text.data(); at != end;) {
         std::int64_t extent = -1;
         at = std::from_chars(at, end, extent).ptr;
-        if (extent < 0 || (at != end && (*at++ != 'x' || at == end))) {
+        if (extent < 0 || (at != end && (*at != 'x' || at + 1 == end))) {
             refuse(fmt::format("\"{}\" is not a shape such as 1x3x224x224", text));
         }
         shape.push_back(extent);
+        at += at != end ? 1 : 0;
     }
     return shape;
 }

@@ -9,8 +9,10 @@ namespace tandem::cli {
 using Json = nlohmann::ordered_json;
 
 /// Names from a model need not be valid UTF-8.
-inline void print_json(const Json& value) {
-    fmt::print("{}\n", value.dump(2, ' ', false, Json::error_handler_t::replace));
+inline std::string text_of(const Json& value) {
+    return value.dump(2, ' ', false, Json::error_handler_t::replace);
 }
+
+inline void print_json(const Json& value) { fmt::print("{}\n", text_of(value)); }
 
 }  // namespace tandem::cli

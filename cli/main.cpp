@@ -10,25 +10,31 @@ namespace {
 
 const CLI::Range positive(1, std::numeric_limits<int>::max(), "POSITIVE");
 
+/// A flag that takes one of some words.
+template <class Value>
+void add_choice(CLI::App& command, const char* flag, Value& target,
+                const std::map<std::string, Value>& choices, const char* help) {
+    const auto set = [&target, choices](const std::string& word) { target = choices.at(word); };
+    command.add_option_function<std::string>(flag, set, help)->check(CLI::IsMember(choices));
+}
+
 void add_model_flags(CLI::App& command, Options& options, const std::string& default_device) {
-    const std::map<std::string, Precision> precisions{{"f32", Precision::f32},
-                                                      {"tf32", Precision::tf32},
-                                                      {"f16", Precision::f16},
-                                                      {"bf16", Precision::bf16}};
     command.preparse_callback(
         [&options, default_device](size_t) { options.device = default_device; });
     command.add_option("MODEL", options.model, "An ONNX file")->required();
     command.add_option(
         "--device", options.device,
         "auto, cpu, opencl, opencl:INDEX or opencl:NAME (default: " + default_device + ")");
-    command
-        .add_option_function<std::string>(
-            "--precision",
-            [&options, precisions](const std::string& name) {
-                options.compile.precision = precisions.at(name);
-            },
-            "The least exact arithmetic to use (default: f32)")
-        ->check(CLI::IsMember(precisions));
+    add_choice(command, "--precision", options.compile.precision,
+               {{"f32", Precision::f32},
+                {"tf32", Precision::tf32},
+                {"f16", Precision::f16},
+                {"bf16", Precision::bf16}},
+               "The least exact arithmetic to use (default: f32)");
+    command.add_option_function<std::string>(
+        "--tuning-file",
+        [&options](const std::string& file) { options.device_options.tuning_file = file; },
+        "Keep tuning results here, instead of in the cache folder");
     command.add_option("--threads", options.device_options.threads, "CPU threads (default: all)")
         ->check(positive);
     command.add_option("--shape", options.shapes, "An input's shape, as NAME=1x3x224x224")
@@ -106,6 +112,20 @@ int run(int argc, char** argv) {
     add_seed_flag(bench, options);
     bench.add_option("--runs", options.runs, "Timed runs (default: a second's worth)")
         ->check(positive);
+
+    bench.add_option("--profile", options.trace_file,
+                     "Time each step, and write a trace for Perfetto to this file");
+
+    CLI::App& tune = add_command("tune", "Time a model's kernels and store the best", tune_command);
+    add_model_flags(tune, options, "auto");
+    add_input_flags(tune, options);
+    add_choice(tune, "--mode", options.tuning.mode,
+               {{"rapid", TuningMode::rapid},
+                {"normal", TuningMode::normal},
+                {"exhaustive", TuningMode::exhaustive}},
+               "How much to try (default: normal)");
+    tune.add_option("--budget", options.tuning.budget_seconds, "Stop after this many seconds")
+        ->check(CLI::PositiveNumber);
 
     try {
         app.parse(argc, argv);

@@ -22,6 +22,9 @@ struct Options {
     std::string labels;
 
     int runs = 0;  ///< 0 means as many as take about a second.
+    std::string trace_file;
+
+    TuningOptions tuning{.mode = TuningMode::normal};
 };
 
 enum ExitCode { success = 0, check_failed = 1, bad_input = 2, device_trouble = 3 };
@@ -31,5 +34,6 @@ ExitCode info_command(const Options& options);
 ExitCode run_command(const Options& options);
 ExitCode check_command(const Options& options);
 ExitCode bench_command(const Options& options);
+ExitCode tune_command(const Options& options);
 
 }  // namespace tandem::cli

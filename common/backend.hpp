@@ -1,8 +1,10 @@
 // The interface between the API and a backend.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <tandem/device_info.hpp>
+#include <tandem/tuning.hpp>
 
 #include "buffer.hpp"
 #include "epilogue.hpp"
@@ -10,11 +12,15 @@
 
 namespace tandem {
 
+/// What a backend's Timer passes to that backend's kernels.
+struct Probe {};
+
 /// The tensors of one run of a kernel. The output overlaps no input.
 struct Arguments {
     std::span<const Place> inputs;
     Place output;
     Place workspace{};
+    const Probe* probe = nullptr;
 };
 
 /// An operator made ready for one set of types. It may be run from many threads at once.
@@ -31,11 +37,22 @@ public:
     /// False for a constant input that the kernel has taken in, and no longer needs to be given.
     virtual bool reads(size_t /*input*/) const { return true; }
 
+    /// Visits the kernels that it is made of, or else itself.
+    virtual void for_each_part(const std::function<void(Kernel&)>& visit) { visit(*this); }
+
     /// Starts the work. It neither allocates tensors nor compiles.
     virtual void run(const Arguments& arguments) const = 0;
 };
 
 using KernelPtr = std::unique_ptr<Kernel>;
+
+class Timer {
+public:
+    virtual ~Timer() = default;
+
+    /// Runs a kernel alone, waits for it, and gives its time.
+    virtual double seconds_of(const Kernel& kernel, Arguments arguments) = 0;
+};
 
 /// What a kernel is wanted for. `infer` has accepted the types, and the output is not empty.
 struct Request {
@@ -44,6 +61,10 @@ struct Request {
     const TensorType& output;
     Epilogue epilogue{};
     std::span<const HostBufferPtr> constants{};  ///< By input; null or missing where it varies.
+
+    HostBufferPtr constant(size_t input) const {
+        return input < constants.size() ? constants[input] : nullptr;
+    }
 };
 
 class Backend {
@@ -58,9 +79,20 @@ public:
     /// A buffer with these contents, which must not change. It may be the same buffer.
     virtual BufferPtr adopt(const HostBufferPtr& constant, DType dtype) = 0;
 
+    /// Is told a plan's requests before any is prepared, so that it can tune them, with `reference`
+    /// for the right results, and build their programs together.
+    virtual void anticipate(std::span<const Request> /*requests*/, const TuningOptions& /*tuning*/,
+                            Backend& /*reference*/) {}
+
     /// Chooses an algorithm, packs constants and builds programs. To decline, it throws
     /// `ErrorCode::unsupported` with the reason.
     virtual KernelPtr prepare(const Request& request) = 0;
+
+    /// How many programs it has built from source.
+    virtual int programs_built() const { return 0; }
+
+    /// By the host's clock, unless the backend has a better one.
+    virtual std::unique_ptr<Timer> make_timer();
 
     /// Waits for all the work that has been started.
     virtual void finish() = 0;

@@ -4,6 +4,31 @@
 
 namespace tandem {
 
+SplitEpilogue::SplitEpilogue(const Epilogue& epilogue) {
+    auto next = epilogue.begin();
+    const auto take_addition = [&](Reach reach) -> std::optional<size_t> {
+        const Combine* step = next == epilogue.end() ? nullptr : std::get_if<Combine>(&*next);
+        if (step == nullptr || step->kind != BinaryKind::add || step->reach != reach) {
+            return std::nullopt;
+        }
+        ++next;
+        return step->input;
+    };
+    bias = take_addition(Reach::row);
+    residual = take_addition(Reach::whole);
+
+    const Unary* clamp = next == epilogue.end() ? nullptr : std::get_if<Unary>(&*next);
+    if (clamp != nullptr && clamp->kind == UnaryKind::relu) {
+        lowest = 0;
+        ++next;
+    } else if (clamp != nullptr && clamp->kind == UnaryKind::clip) {
+        lowest = clamp->alpha;
+        highest = clamp->beta;
+        ++next;
+    }
+    rest.assign(next, epilogue.end());
+}
+
 std::optional<Reach> reach_of(const Shape& operand, const Shape& output) {
     if (broadcast(operand, output) != output) {
         return std::nullopt;

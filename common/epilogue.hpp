@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -29,6 +30,18 @@ using Epilogue = std::vector<EpilogueStep>;
 
 /// Leaves room for a convolution's bias within OpenCL's smallest limit on arguments.
 inline constexpr size_t max_epilogue_steps = 6;
+
+/// An epilogue as kernels run it. Nearly all are some of a bias, a residual and a clamp, in that
+/// order, so one kernel takes those as arguments. Only the rest need code of their own.
+struct SplitEpilogue {
+    explicit SplitEpilogue(const Epilogue& epilogue);
+
+    std::optional<size_t> bias;  ///< These two are inputs.
+    std::optional<size_t> residual;
+    float lowest = -std::numeric_limits<float>::infinity();
+    float highest = std::numeric_limits<float>::infinity();
+    Epilogue rest;
+};
 
 /// How an operand broadcasts to an output, if an epilogue can read it.
 std::optional<Reach> reach_of(const Shape& operand, const Shape& output);

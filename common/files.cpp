@@ -1,6 +1,7 @@
 #include "files.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -78,6 +79,16 @@ void write_file_atomically(const std::filesystem::path& path,
         throw;
     }
 }
+
+FileLock::FileLock(const std::filesystem::path& path, Kind kind)
+    : descriptor_(open(path.c_str(),
+                       O_CLOEXEC | (kind == Kind::file ? O_RDWR | O_CREAT : O_DIRECTORY), 0666)) {
+    check_call(descriptor_ >= 0, "reach");
+    while (flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) {
+    }
+}
+
+FileLock::~FileLock() { close(descriptor_); }
 
 std::string path_context(const std::filesystem::path& path) { return printable(path.string()); }
 

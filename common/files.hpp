@@ -24,6 +24,21 @@ inline std::span<const std::byte> bytes_of(std::string_view text) {
 void write_file_atomically(const std::filesystem::path& path,
                            std::initializer_list<std::string_view> parts);
 
+/// Waits until no other process holds a lock on a folder, or on a file, which is created if need
+/// be. A process that ends lets go. On a file system with no locks it does not wait.
+class FileLock {
+public:
+    enum class Kind { file, folder };
+
+    FileLock(const std::filesystem::path& path, Kind kind);
+    FileLock(const FileLock&) = delete;
+    FileLock& operator=(const FileLock&) = delete;
+    ~FileLock();
+
+private:
+    int descriptor_;
+};
+
 /// The path as an error names it.
 std::string path_context(const std::filesystem::path& path);
 

@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "ops/copy.hpp"
+#include "ops/custom.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/matmul.hpp"
 #include "ops/reduce.hpp"
@@ -12,7 +13,7 @@ namespace tandem {
 
 /// An operator: plain attributes, a name and a shape rule. Each has one output.
 using Op = std::variant<Unary, Binary, Where, Cast, Reduce, Softmax, MatMul, Conv, Pool, Reshape,
-                        Transpose, Slice, Expand, Concat, Pad>;
+                        Transpose, Slice, Expand, Concat, Pad, Custom>;
 
 const char* name_of(const Op& op);
 

@@ -52,6 +52,12 @@ public:
 
     bool reads(size_t input) const override { return read_[input]; }
 
+    void for_each_part(const std::function<void(Kernel&)>& visit) override {
+        for (const Pipeline::Stage& stage : stages_) {
+            stage.kernel->for_each_part(visit);
+        }
+    }
+
     void run(const Arguments& arguments) const override {
         for (const Pipeline::Stage& stage : stages_) {
             std::array<Place, max_stage_inputs> inputs;
@@ -60,7 +66,7 @@ public:
             }
             stage.kernel->run({std::span(inputs).first(stage.inputs.size()),
                                stage.result ? place(*stage.result, arguments) : arguments.output,
-                               arguments.workspace + results_bytes_});
+                               arguments.workspace + results_bytes_, arguments.probe});
         }
     }
 
@@ -86,8 +92,7 @@ private:
 Pipeline::Pipeline(Backend& backend, const Request& request)
     : backend_(backend), input_count_(request.inputs.size()) {
     for (size_t i = 0; i < input_count_; ++i) {
-        values_.push_back(
-            {request.inputs[i], i < request.constants.size() ? request.constants[i] : nullptr});
+        values_.push_back({request.inputs[i], request.constant(i)});
     }
 }
 

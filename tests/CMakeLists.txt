@@ -15,7 +15,20 @@ file(GLOB sources CONFIGURE_DEPENDS api/*.cpp backends/*.cpp cli/*.cpp)
 tandem_executable(unit_tests ${sources})
 target_compile_options(unit_tests PRIVATE -O0)
 target_link_libraries(unit_tests PRIVATE tandem_test_support tandem_pictures nlohmann_json::nlohmann_json GTest::gmock_main)
-add_dependencies(unit_tests tandem_cli classify)
+add_dependencies(unit_tests tandem_cli classify own_kernel)
+
+# The test driver. Without the real library behind it, it is one that lacks functions.
+find_library(TANDEM_REAL_OPENCL libOpenCL.so.1 NO_CACHE)
+if(TANDEM_REAL_OPENCL)
+    foreach(name fake_opencl partial_opencl)
+        add_library(${name} MODULE fake_driver/driver.cpp)
+        tandem_target(${name})
+        target_link_libraries(${name} PRIVATE OpenCL::Headers ${CMAKE_DL_LIBS})
+        set_property(TARGET ${name} PROPERTY LIBRARY_OUTPUT_DIRECTORY $<TARGET_FILE_DIR:unit_tests>)
+        add_dependencies(unit_tests ${name})
+    endforeach()
+    target_link_libraries(fake_opencl PRIVATE -Wl,--no-as-needed ${TANDEM_REAL_OPENCL})
+endif()
 
 # A test may be cut into shards that ctest runs side by side.
 function(tandem_test name shards)

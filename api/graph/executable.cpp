@@ -17,7 +17,8 @@ BufferPtr Executable::take_arena() const {
     return arena;
 }
 
-std::vector<Tensor> Executable::run(std::span<const Tensor> inputs) const {
+std::vector<Tensor> Executable::run(std::span<const Tensor> inputs,
+                                    std::vector<StepProfile>* profile) const {
     std::vector<Tensor> outputs;
     for (const TensorType& type : info().outputs) {
         outputs.push_back(allocate_tensor(device_, type));
@@ -38,13 +39,20 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs) const {
         }
     };
 
+    const auto timer = profile != nullptr ? backend_of(device_).make_timer() : nullptr;
     std::vector<Place> places;
     for (const Step& step : schedule_.steps) {
         places.clear();
         for (const Location& input : step.inputs) {
             places.push_back(place(input));
         }
-        step.kernel->run({places, place(step.output), place(step.workspace)});
+        const Arguments arguments{places, place(step.output), place(step.workspace)};
+        if (timer) {
+            profile->push_back(
+                {info().steps[profile->size()], 1e3 * timer->seconds_of(*step.kernel, arguments)});
+        } else {
+            step.kernel->run(arguments);
+        }
     }
 
     // A device runs in order, so the next run may have the arena before this one has finished.

@@ -39,7 +39,9 @@ public:
     const PlanInfo& info() const { return schedule_.info; }
 
     /// The inputs have the graph's types, and memory that the device can use.
-    std::vector<Tensor> run(std::span<const Tensor> inputs) const;
+    /// With `profile`, each step is timed alone and added to it.
+    std::vector<Tensor> run(std::span<const Tensor> inputs,
+                            std::vector<StepProfile>* profile = nullptr) const;
 
 private:
     BufferPtr take_arena() const;

@@ -1,3 +1,6 @@
+#include <deque>
+
+#include "describe.hpp"
 #include "graph/arena.hpp"
 #include "graph/executable.hpp"
 #include "graph/fallback.hpp"
@@ -6,6 +9,25 @@ namespace tandem {
 namespace {
 
 using Kind = Location::Kind;
+
+/// A node's Request, with the lists that it refers to.
+struct NodeRequest {
+    NodeRequest(const Graph& graph, const Node& node)
+        : request{*node.op, {}, node.type, node.epilogue} {
+        for (const NodeId input : node.inputs) {
+            const Node& source = graph.nodes[input];
+            types.push_back(source.type);
+            constants.push_back(source.constant ? host_buffer_of(*source.constant) : nullptr);
+        }
+        request.inputs = types;
+        request.constants = constants;
+    }
+    NodeRequest(const NodeRequest&) = delete;
+
+    std::vector<TensorType> types;
+    std::vector<HostBufferPtr> constants;
+    Request request;
+};
 
 class Scheduler {
 public:
@@ -16,12 +38,15 @@ public:
         find_owners();
         place_outputs();
         count_readers();
+        const int built_before = backend_of(device_).programs_built();
+        announce_steps();
         for (NodeId id = graph_.input_count; id < graph_.nodes.size(); ++id) {
-            if (graph_.nodes[id].op && owners_[id] == id) {
+            if (is_step(id)) {
                 in_context(node_context(graph_.nodes[id].name), [&] { add_step(id); });
             }
         }
         result_.info.workspace_bytes = arena_.bytes();
+        result_.info.programs_built = backend_of(device_).programs_built() - built_before;
         return std::move(result_);
     }
 
@@ -64,6 +89,20 @@ private:
         }
     }
 
+    bool is_step(NodeId id) const { return graph_.nodes[id].op && owners_[id] == id; }
+
+    void announce_steps() const {
+        std::deque<NodeRequest> held;
+        std::vector<Request> requests;
+        for (NodeId id = 0; id < graph_.nodes.size(); ++id) {
+            if (is_step(id) && graph_.nodes[id].type.shape.count() > 0) {
+                requests.push_back(held.emplace_back(graph_, graph_.nodes[id]).request);
+            }
+        }
+        const Device reference = cpu_beside(device_);
+        backend_of(device_).anticipate(requests, options_.tuning, backend_of(reference));
+    }
+
     void add_step(NodeId id) {
         const Node& node = graph_.nodes[id];
         if (locations_[id].kind == Kind::unused) {
@@ -87,15 +126,14 @@ private:
     }
 
     KernelPtr prepare(const Node& node) {
-        std::vector<TensorType> types;
-        std::vector<HostBufferPtr> constants;
-        for (const NodeId input : node.inputs) {
-            const Node& source = graph_.nodes[input];
-            types.push_back(source.type);
-            constants.push_back(source.constant ? host_buffer_of(*source.constant) : nullptr);
-        }
-        const Request request{*node.op, types, node.type, node.epilogue, constants};
-        StepInfo info{.name = node.name, .operators = {name_of(*node.op)}, .output = node.type};
+        const NodeRequest held(graph_, node);
+        const Request& request = held.request;
+        const auto [operations, bytes] = work_of(request);
+        StepInfo info{.name = node.name,
+                      .operators = {name_of(*node.op)},
+                      .output = node.type,
+                      .operations = operations,
+                      .bytes = bytes};
         for (const EpilogueStep& step : node.epilogue) {
             info.operators.emplace_back(name_of(step));
         }

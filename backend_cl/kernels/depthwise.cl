@@ -3,8 +3,8 @@
 #include "epilogue.h"
 #include "sliding.h"
 
-kernel void depthwise(BUFFER(input), BUFFER(weights), BUFFER(output),
-                      SLIDING(conv) EPILOGUE_PARAMETERS) {
+kernel void depthwise(BUFFER(input), BUFFER(weights), BUFFER(output), SLIDING(conv),
+                      EPILOGUE_PARAMETERS) {
     const Sliding s = SLIDING_OF(conv);
     const uindex_t quads = (s.input_channels + 3) / 4;
     const index_t pixel = (uindex_t)get_global_id(0) / quads;

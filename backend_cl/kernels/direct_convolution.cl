@@ -3,8 +3,8 @@
 #include "epilogue.h"
 #include "sliding.h"
 
-kernel void direct_convolution(BUFFER(input), BUFFER(weights), BUFFER(output),
-                               SLIDING(conv) EPILOGUE_PARAMETERS) {
+kernel void direct_convolution(BUFFER(input), BUFFER(weights), BUFFER(output), SLIDING(conv),
+                               EPILOGUE_PARAMETERS) {
     const Sliding s = SLIDING_OF(conv);
     // Axis 0 of the launch is the one that is contiguous in memory.
     const index_t channel = get_global_id(CHANNELS_LAST ? 0 : 2);

@@ -1,9 +1,12 @@
-// Finishes four neighbouring columns of a product. The host defines EPILOGUE_PARAMETERS,
-// EPILOGUE_STEPS (a list of the steps below) and OUTPUT_ALIGNED.
+// Finishes four neighbouring columns of a product, as the host's SplitEpilogue says. The host
+// defines OUTPUT_ALIGNED, and for the rest STEP_PARAMETERS and STEPS, a list of the steps below.
 #ifndef TANDEM_EPILOGUE_H
 #define TANDEM_EPILOGUE_H
 
 #include "formulas.h"
+
+// `adds` says whether there is a bias, and whether there is a residual.
+#define EPILOGUE_PARAMETERS BUFFER(bias), BUFFER(residual), int2 adds, float2 bounds STEP_PARAMETERS
 
 #define OPERAND_scalar(name) ((float4)(*POINTER(float, name)))
 #define OPERAND_row(name) load_quad(POINTER(float, name) + column_, count_, OUTPUT_ALIGNED)
@@ -19,15 +22,29 @@
         value_ = (float4)(f(a_.x, b_.x), f(a_.y, b_.y), f(a_.z, b_.z), f(a_.w, b_.w)); \
     }
 
-// Applies the steps to the first `count` lanes of `value`, and stores those at `output + at`.
-#define FINISH_QUAD(output, value, at, column, count)               \
+// A bias or a residual, or else -0, whose addition changes nothing.
+static inline float4 addend(global const float* from, int present, index_t count) {
+    return present ? load_quad(from, count, OUTPUT_ALIGNED) : (float4)(-0.0f);
+}
+
+#define BIAS_AT(column, count) addend(POINTER(float, bias) + (column), adds.x, count)
+#define RESIDUAL_AT(at, count) addend(POINTER(float, residual) + (at), adds.y, count)
+
+// Applies what follows the two additions to the first `count` lanes of `value`, and stores those at
+// `output + at`.
+#define FINISH_SUM(output, value, at, column, count)                \
     do {                                                            \
         float4 value_ = (value);                                    \
         const index_t at_ = (at);                                   \
         const index_t column_ = (column);                           \
         const index_t count_ = (count);                             \
-        EPILOGUE_STEPS                                              \
+        UNARY_STEP(formula_clip, bounds)                            \
+        STEPS                                                       \
         store_quad((output) + at_, value_, count_, OUTPUT_ALIGNED); \
     } while (0)
+
+// The whole epilogue.
+#define FINISH_QUAD(output, value, at, column, count) \
+    FINISH_SUM(output, (value) + BIAS_AT(column, count) + RESIDUAL_AT(at, count), at, column, count)
 
 #endif

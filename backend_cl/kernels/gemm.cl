@@ -93,7 +93,7 @@ static inline void multiply_slice(private float4 (*sums)[ITEM_N / 4], local cons
 // `product_step`: the rows and columns of C from one product to the next.
 GROUP_OF(ITEMS)
 kernel void gemm(BUFFER(a), BUFFER(b), BUFFER(c), long4 sizes, long4 strides, STRIDED_PAIR(products),
-          long2 product_step, A_PARAMETERS EPILOGUE_PARAMETERS) {
+          long2 product_step, A_PARAMETERS, EPILOGUE_PARAMETERS) {
     local float slices_a[2][TILE_K * PITCH_M] __attribute__((aligned(16)));
     local float slices_b[2][TILE_K * PITCH_N] __attribute__((aligned(16)));
 
@@ -102,7 +102,7 @@ kernel void gemm(BUFFER(a), BUFFER(b), BUFFER(c), long4 sizes, long4 strides, ST
     const uint item = get_local_id(0);
     const uint tiles_n = (n + TILE_N - 1) / TILE_N;
     const uint tiles_m = (m + TILE_M - 1) / TILE_M;
-    const uint tile = get_group_id(0);
+    const uint tile = get_global_id(0) / ITEMS;  // Unlike the group's id, it counts a launch's offset.
     const uint product = tile / tiles_n / tiles_m % (uint)strides.w;
     const uint part = tile / tiles_n / tiles_m / (uint)strides.w;
     const index_t first_column = (index_t)(tile % tiles_n) * TILE_N;
@@ -143,15 +143,23 @@ kernel void gemm(BUFFER(a), BUFFER(b), BUFFER(c), long4 sizes, long4 strides, ST
         multiply_slice(sums, slices_a[stage] + y, slices_b[stage] + x);
     }
 
+    // Four rows at a time, so that their residuals are loaded together.
     global float* c = POINTER(float, c) + part * strides.z;
-    UNROLL for (int i = 0; i < ITEM_M; ++i) {
-        const index_t row = first_row + y + i / 4 * ITEMS_M * 4 + i % 4;
-        const index_t start = (row + product * (index_t)product_step.x) * (index_t)strides.y;
-        UNROLL for (int j = 0; j < ITEM_N / 4; ++j) {
-            const int inner = x + j * ITEMS_N * 4;
-            const index_t column = first_column + inner + product * (index_t)product_step.y;
-            if (row < m && inner < columns) {
-                FINISH_QUAD(c, sums[i][j], start + column, column, columns - inner);
+    const index_t c_stride = strides.y;
+    UNROLL for (int j = 0; j < ITEM_N / 4; ++j) {
+        const int inner = x + j * ITEMS_N * 4;
+        const index_t column = first_column + inner + product * (index_t)product_step.y;
+        const float4 shift = BIAS_AT(column, columns - inner);
+        UNROLL for (int i = 0; i < ITEM_M; i += 4) {
+            const index_t row = first_row + y + i * ITEMS_M;
+            const index_t at = (row + product * (index_t)product_step.x) * c_stride + column;
+            float4 residuals[4];
+            UNROLL for (int r = 0; r < 4; ++r) {
+                residuals[r] = RESIDUAL_AT(at + r * c_stride, row + r < m ? columns - inner : 0);
+            }
+            UNROLL for (int r = 0; r < 4; ++r) {
+                FINISH_SUM(c, sums[i + r][j] + shift + residuals[r], at + r * c_stride, column,
+                           row + r < m ? columns - inner : 0);
             }
         }
     }

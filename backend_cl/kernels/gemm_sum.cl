@@ -2,7 +2,7 @@
 #include "epilogue.h"
 
 // `sizes` is the output's rows and columns, and the parts.
-kernel void gemm_sum(BUFFER(parts), BUFFER(output), long4 sizes EPILOGUE_PARAMETERS) {
+kernel void gemm_sum(BUFFER(parts), BUFFER(output), long4 sizes, EPILOGUE_PARAMETERS) {
     const index_t rows = sizes.x;
     const index_t columns = sizes.y;
     const uindex_t quads = (columns + 3) / 4;

@@ -21,6 +21,23 @@
 #define UNROLL _Pragma("unroll")
 #define GROUP_OF(items) __attribute__((reqd_work_group_size(items, 1, 1)))
 
+// These do nothing unless TANDEM_OPENCL_DEBUG is set. OpenCL C 1.2 has no variadic macros, so
+// printf's arguments have parentheses of their own: DEBUG_PRINT(("x = %d\n", x)).
+#ifdef TANDEM_DEBUG
+#define DEBUG_PRINT(arguments) printf arguments
+#define DEBUG_ASSERT(condition)                                                         \
+    do {                                                                                \
+        if (!(condition)) {                                                             \
+            printf("assertion failed at line %d, item (%d, %d, %d): %s\n", __LINE__,    \
+                   (int)get_global_id(0), (int)get_global_id(1), (int)get_global_id(2), \
+                   #condition);                                                         \
+        }                                                                               \
+    } while (0)
+#else
+#define DEBUG_PRINT(arguments) ((void)0)
+#define DEBUG_ASSERT(condition) ((void)0)
+#endif
+
 // VECTOR(float, 4) is float4. The conversions take scalar and vector types.
 #define VECTOR(type, size) JOIN(type, size)
 #define CONVERT(type, value) JOIN(convert_, type)(value)
@@ -60,6 +77,7 @@ static inline void store_partial(global float* to, float4 value, index_t count) 
 // The same, as one access where the host has shown rows to be aligned and of whole vectors.
 static inline float4 load_quad(global const float* from, index_t count, const bool aligned) {
     if (aligned) {
+        DEBUG_ASSERT(count <= 0 || (count >= 4 && (size_t)from % 16 == 0));
         return count > 0 ? *(global const float4*)from : (float4)(0.0f);
     }
     return load_partial(from, count);
@@ -87,22 +105,5 @@ static inline ushort to_bf16(float value) {
     const uint bits = as_uint(value);
     return isnan(value) ? 0x7fc0 : (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
 }
-
-// These do nothing unless TANDEM_OPENCL_DEBUG is set. OpenCL C 1.2 has no variadic macros, so
-// printf's arguments have parentheses of their own: DEBUG_PRINT(("x = %d\n", x)).
-#ifdef TANDEM_DEBUG
-#define DEBUG_PRINT(arguments) printf arguments
-#define DEBUG_ASSERT(condition)                                                         \
-    do {                                                                                \
-        if (!(condition)) {                                                             \
-            printf("assertion failed at line %d, item (%d, %d, %d): %s\n", __LINE__,    \
-                   (int)get_global_id(0), (int)get_global_id(1), (int)get_global_id(2), \
-                   #condition);                                                         \
-        }                                                                               \
-    } while (0)
-#else
-#define DEBUG_PRINT(arguments) ((void)0)
-#define DEBUG_ASSERT(condition) ((void)0)
-#endif
 
 #endif

@@ -5,9 +5,16 @@ namespace {
 
 /// What the direct and depthwise kernels share: their arguments.
 class CLConvolutionKernel : public ICLKernel {
+public:
+    /// An item makes four outputs, and with no tiles each term costs several loads.
+    int64_t item_cost() const override { return 16 * depth_; }
+
 protected:
     CLConvolutionKernel(CLContext& context, const Request& request, const Sliding& conv)
-        : ICLKernel(context), geometry_(conv), epilogue_(with_bias(request.epilogue)) {}
+        : ICLKernel(context),
+          geometry_(conv),
+          epilogue_(with_bias(request.epilogue)),
+          depth_(depth_of(conv)) {}
 
     CLProgram program_for(const std::string& name, const Request& request, bool aligned) const {
         CLProgram program = CLProgram::built_in(name);
@@ -17,7 +24,7 @@ protected:
     }
 
 private:
-    void run(const Window& window, const cl::CommandQueue& queue,
+    void run(const Window& window, const CLQueue& queue,
              const Arguments& arguments) const override {
         set_arguments(arguments.inputs[0], arguments.inputs[1], arguments.output, geometry_,
                       EpilogueArguments{epilogue_, arguments.inputs});
@@ -25,7 +32,8 @@ private:
     }
 
     SlidingArguments geometry_;
-    Epilogue epilogue_;
+    SplitEpilogue epilogue_;
+    int64_t depth_;
 };
 
 /// The general kernel: either layout, and any size, stride, padding, dilation and groups.

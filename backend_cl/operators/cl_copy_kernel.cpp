@@ -48,7 +48,7 @@ private:
         return {region.window, region.source, region.target};
     }
 
-    void run(const Window& window, const cl::CommandQueue& queue,
+    void run(const Window& window, const CLQueue& queue,
              const Arguments& arguments) const override {
         set_arguments(arguments.inputs[0] + source_offset_, arguments.output + target_offset_, box_,
                       count_);
@@ -92,7 +92,7 @@ public:
     }
 
 private:
-    void run(const Window& window, const cl::CommandQueue& queue,
+    void run(const Window& window, const CLQueue& queue,
              const Arguments& arguments) const override {
         set_arguments(arguments.inputs[0] + source_offset_, arguments.output + target_offset_,
                       *tiles_, matrix_);

@@ -118,7 +118,7 @@ int CLElementwiseKernel::launches() const {
     return static_cast<int>(broadcast_.window.steps() / slice_size(broadcast_.window));
 }
 
-void CLElementwiseKernel::run(const Window& window, const cl::CommandQueue& queue,
+void CLElementwiseKernel::run(const Window& window, const CLQueue& queue,
                               const Arguments& arguments) const {
     broadcast_.window.for_each_slice(launch_dimensions, [&](const Window& slice) {
         const cl_long4 extents{{slice[0].end, slice[1].end, slice[2].end, slice_size(slice)}};

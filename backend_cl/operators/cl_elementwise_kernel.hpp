@@ -19,8 +19,7 @@ private:
     /// The elements that an item takes.
     int64_t lanes_for(const Request& request) const;
 
-    void run(const Window& window, const cl::CommandQueue& queue,
-             const Arguments& arguments) const override;
+    void run(const Window& window, const CLQueue& queue, const Arguments& arguments) const override;
 
     Broadcast broadcast_;
     std::vector<DType> input_types_;

@@ -44,7 +44,8 @@ public:
           products_(problem.products, problem.a, problem.b),
           product_step_{
               {problem.side_by_side ? 0 : problem.m, problem.side_by_side ? problem.n : 0}},
-          a_stride_(problem.a_stride) {
+          a_stride_(problem.a_stride),
+          item_cost_(choice.part_terms(problem) * choice.tile.item_m * choice.tile.item_n) {
         const GemmTile& tile = choice.tile;
         if (tile.local_bytes() > context.options.local_bytes) {
             fail(ErrorCode::unsupported, "a GEMM tile does not fit the device's local memory");
@@ -68,8 +69,10 @@ public:
                   (problem.convolution ? "implicit gemm " : "gemm ") + choice.name(), tile.items());
     }
 
+    int64_t item_cost() const override { return item_cost_; }
+
 private:
-    void run(const Window& window, const cl::CommandQueue& queue,
+    void run(const Window& window, const CLQueue& queue,
              const Arguments& arguments) const override {
         const auto set_with = [&](const auto& a_parameters) {
             set_arguments(arguments.inputs[0], arguments.inputs[1], arguments.output, sizes_,
@@ -80,20 +83,22 @@ private:
         enqueue(queue, *this, window);
     }
 
-    Epilogue epilogue_;
+    SplitEpilogue epilogue_;
     cl_long4 sizes_;
     cl_long4 strides_;
     StridedPair products_;
     cl_long2 product_step_;
     cl_long a_stride_;
+    int64_t item_cost_;
     std::optional<SlidingArguments> convolution_;
 };
 
 /// Input 0 holds the parts. The others are the request's, for the epilogue.
 class CLGemmSumKernel final : public ICLKernel {
 public:
-    CLGemmSumKernel(CLContext& context, const Request& request, Epilogue epilogue, int64_t parts)
-        : ICLKernel(context), epilogue_(std::move(epilogue)) {
+    CLGemmSumKernel(CLContext& context, const Request& request, const Epilogue& epilogue,
+                    int64_t parts)
+        : ICLKernel(context), epilogue_(epilogue) {
         const int64_t columns = request.output.shape[-1];
         const int64_t rows = request.output.shape.count() / columns;
         sizes_ = {{rows, columns, parts, 0}};
@@ -104,27 +109,26 @@ public:
     }
 
 private:
-    void run(const Window& window, const cl::CommandQueue& queue,
+    void run(const Window& window, const CLQueue& queue,
              const Arguments& arguments) const override {
         set_arguments(arguments.inputs[0], arguments.output, sizes_,
                       EpilogueArguments{epilogue_, arguments.inputs});
         enqueue(queue, *this, window);
     }
 
-    Epilogue epilogue_;
+    SplitEpilogue epilogue_;
     cl_long4 sizes_{};
 };
 
 /// The time of the busiest compute unit, in multiply-adds at the best tile's speed.
 double estimate(const CLContext& context, const GemmProblem& problem, const GemmChoice& choice) {
-    constexpr double fixed_terms = 32;       // A tile's start and its stores.
     constexpr double launch_cost = 600'000;  // The second kernel of a split.
     constexpr double summand_cost = 64;      // Storing and loading one element of a part.
     const GemmTile& tile = choice.tile;
     const int units = context.options.compute_units;
     const auto turns = static_cast<double>(ceil_div(choice.groups(problem), units));
     const double busy = std::min(1.0, turns * tile.items() / context.tuning.busy_items);
-    const double terms = static_cast<double>(choice.part_terms(problem)) + fixed_terms;
+    const double terms = static_cast<double>(choice.part_terms(problem)) + tile.fixed_terms;
     const double time = turns * tile.m * tile.n * terms / (tile.speed * std::sqrt(busy));
     const auto summands =
         static_cast<double>(problem.m * problem.n * problem.products.steps() * choice.parts);

@@ -25,7 +25,7 @@ public:
     }
 
 private:
-    void run(const Window& window, const cl::CommandQueue& queue,
+    void run(const Window& window, const CLQueue& queue,
              const Arguments& arguments) const override {
         set_arguments(arguments.inputs[0], arguments.output, geometry_, count_padding_);
         enqueue(queue, *this, window);

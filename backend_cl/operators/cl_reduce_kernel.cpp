@@ -45,7 +45,7 @@ public:
     }
 
 private:
-    void run(const Window& window, const cl::CommandQueue& queue,
+    void run(const Window& window, const CLQueue& queue,
              const Arguments& arguments) const override {
         set_arguments(arguments.inputs[0], arguments.output,
                       cl_long4{{stage_.length, stage_.inner, stage_.chunk, stage_.parts}}, results_,
@@ -69,7 +69,7 @@ public:
     }
 
 private:
-    void run(const Window& window, const cl::CommandQueue& queue,
+    void run(const Window& window, const CLQueue& queue,
              const Arguments& arguments) const override {
         set_arguments(arguments.inputs[0], arguments.output, length_);
         enqueue(queue, *this, window);
@@ -83,12 +83,14 @@ private:
 Variants reduce_variants(CLContext& context, const Request& request) {
     const bool groups =
         takes_groups(std::get<Reduce>(request.op).geometry(request.inputs[0].shape));
-    return by_group_size(groups ? context.tuning.group_items : 1, [&](size_t items) {
+    const auto build = [&](size_t items) {
         return prepare_reduce_stages(
             context.backend, request, chunk_for, [&](const ReduceStage& stage) {
                 return std::make_unique<CLReduceKernel>(context, stage, items);
             });
-    });
+    };
+    return groups ? by_group_size(context.tuning.group_items, build)
+                  : Variants{{"columns", [build] { return build(1); }}};
 }
 
 Variants softmax_variants(CLContext& context, const Request& request) {

@@ -71,12 +71,12 @@ void define_reduction(CLProgram& program, ReduceKind kind, DType dtype) {
     }
 }
 
-void define_epilogue(CLProgram& program, const Epilogue& epilogue, bool aligned) {
+void define_epilogue(CLProgram& program, const SplitEpilogue& epilogue, bool aligned) {
     std::string parameters;
     std::string steps;
-    for (size_t i = 0; i < epilogue.size(); ++i) {
-        const char* name = name_of(epilogue[i]);
-        if (const auto* step = std::get_if<Combine>(&epilogue[i])) {
+    for (size_t i = 0; i < epilogue.rest.size(); ++i) {
+        const char* name = name_of(epilogue.rest[i]);
+        if (const auto* step = std::get_if<Combine>(&epilogue.rest[i])) {
             constexpr const char* reaches[] = {"scalar", "row", "whole"};
             const std::string operand =
                 fmt::format("OPERAND_{}(step{})", reaches[static_cast<int>(step->reach)], i);
@@ -89,8 +89,7 @@ void define_epilogue(CLProgram& program, const Epilogue& epilogue, bool aligned)
         }
     }
     program.source.insert(
-        0, fmt::format("#define EPILOGUE_PARAMETERS {}\n#define EPILOGUE_STEPS{}\n", parameters,
-                       steps));
+        0, fmt::format("#define STEP_PARAMETERS {}\n#define STEPS{}\n", parameters, steps));
     program.define("OUTPUT_ALIGNED", aligned);
 }
 
@@ -98,7 +97,11 @@ void EpilogueArguments::bind(ArgumentBinder& binder) const {
     const Overloaded bind_step{
         [&](const Unary& step) { binder(cl_float2{{step.alpha, step.beta}}); },
         [&](const Combine& step) { binder(inputs[step.input]); }};
-    for (const EpilogueStep& step : epilogue) {
+    // An operand that is not there is never read, so any buffer stands in for it.
+    binder(inputs[epilogue.bias.value_or(0)], inputs[epilogue.residual.value_or(0)],
+           cl_int2{{epilogue.bias ? 1 : 0, epilogue.residual ? 1 : 0}},
+           cl_float2{{epilogue.lowest, epilogue.highest}});
+    for (const EpilogueStep& step : epilogue.rest) {
         std::visit(bind_step, step);
     }
 }

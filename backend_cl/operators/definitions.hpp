@@ -24,11 +24,11 @@ void define_arithmetic(CLProgram& program, DType dtype);
 void define_reduction(CLProgram& program, ReduceKind kind, DType dtype);
 
 /// Defines what epilogue.h needs. `aligned` promises rows of whole vectors of four.
-void define_epilogue(CLProgram& program, const Epilogue& epilogue, bool aligned);
+void define_epilogue(CLProgram& program, const SplitEpilogue& epilogue, bool aligned);
 
 /// Binds EPILOGUE_PARAMETERS.
 struct EpilogueArguments {
-    const Epilogue& epilogue;
+    const SplitEpilogue& epilogue;
     std::span<const Place> inputs;
 
     void bind(ArgumentBinder& binder) const;

@@ -33,6 +33,7 @@ Variants variants_for(CLContext& context, const Request& request) {
                    [&](const Softmax&) { return softmax_variants(context, request); },
                    [&](const MatMul&) { return matmul_variants(context, request); },
                    [&](const Conv&) { return conv_variants(context, request); },
+                   [&](const Custom&) { return custom_variants(context, request); },
                    [&](const Pool&) { return pool_variants(context, request); }},
         request.op);
 }

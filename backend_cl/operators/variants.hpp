@@ -29,6 +29,7 @@ Variants softmax_variants(CLContext& context, const Request& request);
 Variants matmul_variants(CLContext& context, const Request& request);
 Variants conv_variants(CLContext& context, const Request& request);
 Variants pool_variants(CLContext& context, const Request& request);
+Variants custom_variants(CLContext& context, const Request& request);
 
 /// Every way to run a request.
 Variants variants_for(CLContext& context, const Request& request);

@@ -26,4 +26,7 @@ std::string describe_status(cl_int status);
 /// Throws unless the status is success. `action` completes "OpenCL could not ...".
 void check(cl_int status, std::string_view action);
 
+/// Retains a device. CLHPP's constructor alone reads past an empty string if the driver fails.
+cl::Device device_from(cl_device_id id);
+
 }  // namespace tandem::opencl

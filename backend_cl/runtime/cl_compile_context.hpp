@@ -1,10 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <mutex>
 
 #include "fail.hpp"
 #include "runtime/cl_device_options.hpp"
+#include "runtime/program_cache.hpp"
 
 namespace tandem::opencl {
 
@@ -29,14 +31,31 @@ struct CLProgram {
     std::set<std::string> options{};
 };
 
-/// Builds programs for one device, each once. It may be used from many threads.
+/// Builds programs for one device, each once, and keeps them on disk. It may be used from many
+/// threads, and different programs then build side by side.
 class CLCompileContext {
 public:
     CLCompileContext(cl::Context context, cl::Device device, const CLDeviceOptions& options,
-                     bool debug);
+                     bool debug, ProgramCache cache);
 
     /// A kernel object with arguments of its own. A failed build throws, with the compiler's log.
     cl::Kernel create_kernel(const CLProgram& program);
+
+    /// How many programs have been built from source.
+    int builds() const { return builds_; }
+
+    /// While one of these exists, each build is noted on disk first. A program whose note was left
+    /// behind is declined, since it crashed or hung the compiler.
+    class Caution {
+    public:
+        explicit Caution(CLCompileContext& context) : context_(context) { ++context_.cautious_; }
+        Caution(const Caution&) = delete;
+        Caution& operator=(const Caution&) = delete;
+        ~Caution() { --context_.cautious_; }
+
+    private:
+        CLCompileContext& context_;
+    };
 
 private:
     struct Entry {
@@ -45,16 +64,21 @@ private:
     };
 
     std::string options_for(const CLProgram& program) const;
-    cl::Program build(const CLProgram& program, const std::string& options) const;
+    cl::Program obtain(const CLProgram& program, const std::string& options);
+    cl::Program from_binary(const std::string& binary, const std::string& name,
+                            const std::string& options) const;
+    cl::Program from_source(const std::string& source, const std::string& name,
+                            const std::string& options) const;
 
     cl::Context context_;
     cl::Device device_;
+    std::string device_key_;
     std::set<std::string> common_options_;
+    ProgramCache cache_;
+    std::atomic<int> builds_ = 0;
+    std::atomic<int> cautious_ = 0;
     std::mutex mutex_;
     std::map<std::string, Entry> entries_;
 };
-
-/// The source with each header of kernels/ in place of its `#include`.
-std::string self_contained(std::string_view source, const std::string& file_name);
 
 }  // namespace tandem::opencl

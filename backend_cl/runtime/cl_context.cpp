@@ -23,23 +23,19 @@ cl::Context create_context(const cl::Device& device, bool arm_printf) {
     return context;
 }
 
-cl::CommandQueue create_queue(const cl::Context& context, const cl::Device& device) {
-    cl_int status = CL_SUCCESS;
-    cl::CommandQueue queue(context, device, 0, &status);
-    check(status, "create a queue");
-    return queue;
-}
-
 }  // namespace
 
-CLContext::CLContext(Backend& owner, cl::Device cl_device, CLDeviceOptions device_options)
+CLContext::CLContext(Backend& owner, const CLHandles& handles, CLDeviceOptions device_options,
+                     ProgramCache cache)
     : backend(owner),
-      device(std::move(cl_device)),
+      device(handles.device),
       options(std::move(device_options)),
       tuning(static_tuning(options.target)),
       debug(environment("TANDEM_OPENCL_DEBUG") == "1"),
-      context(create_context(device, debug && options.has_extension("cl_arm_printf"))),
-      queue(create_queue(context, device)),
-      compiler(context, device, options, debug) {}
+      context(handles.context() != nullptr
+                  ? handles.context
+                  : create_context(device, debug && options.has_extension("cl_arm_printf"))),
+      queue(handles.queue() != nullptr ? CLQueue(handles.queue) : CLQueue(context, device, 0)),
+      compiler(context, device, options, debug, std::move(cache)) {}
 
 }  // namespace tandem::opencl

@@ -2,13 +2,22 @@
 
 #include "backend.hpp"
 #include "runtime/cl_compile_context.hpp"
+#include "runtime/cl_queue.hpp"
 #include "tuning/static_tuning.hpp"
 
 namespace tandem::opencl {
 
+/// A context or a queue that is null is created.
+struct CLHandles {
+    cl::Device device;
+    cl::Context context{};
+    cl::CommandQueue queue{};
+};
+
 /// An open device, as kernels see it. The backend outlives its kernels.
 struct CLContext {
-    CLContext(Backend& owner, cl::Device cl_device, CLDeviceOptions device_options);
+    CLContext(Backend& owner, const CLHandles& handles, CLDeviceOptions device_options,
+              ProgramCache cache);
 
     Backend& backend;
     cl::Device device;
@@ -16,7 +25,7 @@ struct CLContext {
     StaticTuning tuning;
     bool debug;  ///< Kernel printf and assertions, and a wait after every launch.
     cl::Context context;
-    cl::CommandQueue queue;  ///< In order, and the only one.
+    CLQueue queue;
     CLCompileContext compiler;
 };
 

@@ -91,7 +91,8 @@ CLDeviceOptions CLDeviceOptions::query(const cl::Device& device) {
     }
 
     cl_platform_id platform = nullptr;
-    check(clGetDeviceInfo(device(), CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, nullptr),
+    check(clGetDeviceInfo(device(), CL_DEVICE_PLATFORM, sizeof(cl_platform_id),
+                          static_cast<void*>(&platform), nullptr),
           "describe a device");
     options.platform_name = tidy(cl::Platform(platform).getInfo<CL_PLATFORM_NAME>());
     options.platform_version = tidy(cl::Platform(platform).getInfo<CL_PLATFORM_VERSION>());
@@ -122,6 +123,10 @@ std::optional<std::string> CLDeviceOptions::refusal() const {
         return "it is unavailable, has no compiler or is big-endian";
     }
     return std::nullopt;
+}
+
+std::string CLDeviceOptions::key() const {
+    return fmt::format("{} | {} | {} | {}", name, device_version, driver_version, platform_version);
 }
 
 DeviceInfo CLDeviceOptions::describe(std::string id) const {

@@ -30,6 +30,9 @@ struct CLDeviceOptions {
 
     DeviceInfo describe(std::string id) const;
 
+    /// What built programs and tuning results are kept under: the device, driver and platform.
+    std::string key() const;
+
     std::string name{};
     std::string vendor{};
     std::string driver_version{};

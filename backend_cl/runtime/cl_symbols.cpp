@@ -47,7 +47,7 @@ CLSymbols::CLSymbols() {
         void* handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
         if (handle == nullptr) {
             const std::string reason = dlerror();
-            failures_.push_back(reason.starts_with(name) ? reason : name + ": " + reason);
+            failures_.push_back(reason.starts_with(name) ? reason : (name + ": ").append(reason));
         } else if (dlsym(handle, "clGetPlatformIDs") == nullptr) {
             failures_.push_back(name + ": it has no clGetPlatformIDs");
         } else {

@@ -39,7 +39,7 @@ void add_devices(cl_platform_id platform, std::vector<FoundDevice>& found,
     };
     for (cl_device_id id : list_of<cl_device_id>(ask, CL_DEVICE_NOT_FOUND, "list its devices")) {
         noting_errors(notes, [&] {
-            const cl::Device device(id);
+            const cl::Device device = device_from(id);
             CLDeviceOptions options = CLDeviceOptions::query(device);
             if (const auto refusal = options.refusal()) {
                 notes.push_back(fmt::format("{} is left out: {}", options.name, *refusal));

@@ -39,7 +39,40 @@ void set_batch_size_modifier(const ICLKernel& kernel) {
           "set the batch size modifier");
 }
 
+/// Cuts a long launch along its outermost axis, so that no piece sets off a watchdog.
+cl_int submit(const CLQueue& queue, const ICLKernel& kernel, const Launch& launch) {
+    const size_t axis = launch.global[2] > 1 ? 2 : launch.global[1] > 1 ? 1 : 0;
+    const size_t whole = launch.global[axis];
+    size_t length = whole;
+    if (const int64_t cost = kernel.item_cost(); cost > 0) {
+        const size_t items = kernel.context().tuning.launch_work / cost;
+        length =
+            std::max<size_t>(items / (items_in(launch.global) / whole) / launch.local[axis], 1) *
+            launch.local[axis];
+    }
+    WorkSize offset{};
+    WorkSize piece = launch.global;
+    cl_int status = CL_SUCCESS;
+    for (; offset[axis] < whole && status == CL_SUCCESS; offset[axis] += length) {
+        piece[axis] = std::min(length, whole - offset[axis]);
+        cl::Event event;
+        status = clEnqueueNDRangeKernel(queue.handle(), kernel.handle()(), 3,
+                                        offset[axis] > 0 ? offset.data() : nullptr, piece.data(),
+                                        launch.local.data(), 0, nullptr,
+                                        queue.events != nullptr ? &event() : nullptr);
+        if (event() != nullptr) {
+            queue.events->push_back(std::move(event));
+        }
+    }
+    return status;
+}
+
 }  // namespace
+
+GroupLimits group_limits(const ICLKernel& kernel) {
+    return {kernel.max_group(), kernel.context().options.max_items,
+            kernel.context().tuning.group_items};
+}
 
 Launch plan_launch(const WorkSize& global, const WorkSize& hint, const GroupLimits& limits,
                    bool dummy_work_items) {
@@ -53,8 +86,7 @@ Launch plan_launch(const WorkSize& global, const WorkSize& hint, const GroupLimi
     return launch;
 }
 
-void enqueue(const cl::CommandQueue& queue, const ICLKernel& kernel, const Window& window,
-             bool dummy_work_items) {
+void enqueue(const CLQueue& queue, const ICLKernel& kernel, const Window& window) {
     const WorkSize global = ICLKernel::gws_from_window(window);
     if (window.empty()) {
         return;
@@ -68,13 +100,11 @@ void enqueue(const cl::CommandQueue& queue, const ICLKernel& kernel, const Windo
 
     const size_t required = kernel.required_group();
     const WorkSize hint = required > 0 ? WorkSize{required, 1, 1} : kernel.lws_hint();
-    GroupLimits limits{kernel.max_group(), context.options.max_items, context.tuning.group_items};
+    GroupLimits limits = group_limits(kernel);
     cl_int status = CL_SUCCESS;
     for (bool retried = false;; retried = true) {
-        const Launch launch = plan_launch(global, hint, limits, dummy_work_items);
-        status =
-            clEnqueueNDRangeKernel(queue(), kernel.handle()(), 3, nullptr, launch.global.data(),
-                                   launch.local.data(), 0, nullptr, nullptr);
+        const Launch launch = plan_launch(global, hint, limits, kernel.takes_dummy_work_items());
+        status = submit(queue, kernel, launch);
         if (status == CL_SUCCESS && retried) {
             kernel.limit_group(limits.items);
         }
@@ -87,7 +117,7 @@ void enqueue(const cl::CommandQueue& queue, const ICLKernel& kernel, const Windo
         limits.items = items_in(launch.local) / 2;
     }
     if (status == CL_SUCCESS && context.debug) {
-        status = queue.finish();
+        status = queue.handle.finish();
     }
     if (status != CL_SUCCESS) {
         check(status, "run the kernel " + kernel.name());

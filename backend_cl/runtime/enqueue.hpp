@@ -23,9 +23,10 @@ struct Launch {
 Launch plan_launch(const WorkSize& global, const WorkSize& hint, const GroupLimits& limits,
                    bool dummy_work_items);
 
+GroupLimits group_limits(const ICLKernel& kernel);
+
 /// Launches a kernel whose arguments are set, with an item for each step of a window of up to three
 /// dimensions. An empty window launches nothing.
-void enqueue(const cl::CommandQueue& queue, const ICLKernel& kernel, const Window& window,
-             bool dummy_work_items = true);
+void enqueue(const CLQueue& queue, const ICLKernel& kernel, const Window& window);
 
 }  // namespace tandem::opencl

@@ -5,7 +5,9 @@
 namespace tandem::opencl {
 
 void ArgumentBinder::add(const Place& place) {
-    add_bytes(&static_cast<const CLBuffer*>(place.buffer)->handle()(), sizeof(cl_mem));
+    const cl::Buffer& buffer = static_cast<const CLBuffer*>(place.buffer)->handle();
+    // A new buffer may have a released one's handle, so buffers are always set.
+    set(static_cast<const void*>(&buffer()), sizeof(cl_mem));
     add(static_cast<cl_long>(place.offset));
 }
 
@@ -16,6 +18,17 @@ void ArgumentBinder::add(const TensorArgument& tensor) {
 }
 
 void ArgumentBinder::add_bytes(const void* value, size_t size) {
+    const std::string_view bytes(static_cast<const char*>(value), size);
+    known_.resize(std::max<size_t>(known_.size(), index_ + 1));
+    if (known_[index_] == bytes) {
+        ++index_;
+    } else {
+        set(value, size);
+        known_[index_ - 1] = bytes;
+    }
+}
+
+void ArgumentBinder::set(const void* value, size_t size) {
     if (const cl_int status = clSetKernelArg(kernel_, index_, size, value); status != CL_SUCCESS) {
         check(status, fmt::format("set argument {} of a kernel to {} bytes", index_, size));
     }
@@ -46,11 +59,21 @@ void ICLKernel::configure(const CLProgram& program, const Window& window, std::s
 
 void ICLKernel::run(const Arguments& arguments) const {
     const std::scoped_lock lock(arguments_mutex_);
-    run(window_, context_.queue, arguments);
+    run(window_,
+        arguments.probe != nullptr ? *static_cast<const CLQueue*>(arguments.probe) : context_.queue,
+        arguments);
 }
 
 std::string ICLKernel::config_id() const {
     return fmt::format("{} {}", name_, fmt::join(gws_from_window(window_), "x"));
+}
+
+size_t ICLKernel::preferred_multiple() const {
+    size_t multiple = 1;
+    check(kernel_.getWorkGroupInfo(context_.device, CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE,
+                                   &multiple),
+          "describe a kernel");
+    return multiple;
 }
 
 void ICLKernel::set_wbsm_hint(int hint) {

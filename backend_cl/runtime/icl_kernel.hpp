@@ -20,12 +20,16 @@ struct TensorArgument {
 /// Sets a kernel's arguments in order. A type may bind several through `bind(binder)`.
 class ArgumentBinder {
 public:
-    explicit ArgumentBinder(cl_kernel kernel) : kernel_(kernel) {}
+    /// `known` has the bytes that each argument was last set to, so that most need no call.
+    ArgumentBinder(cl_kernel kernel, std::vector<std::string>& known)
+        : kernel_(kernel), known_(known) {}
 
     template <class... Values>
     void operator()(const Values&... values) {
         (add(values), ...);
     }
+
+    void add_bytes(const void* value, size_t size);
 
 private:
     template <class Value>
@@ -39,9 +43,11 @@ private:
     }
     void add(const Place& place);
     void add(const TensorArgument& tensor);
-    void add_bytes(const void* value, size_t size);
+
+    void set(const void* value, size_t size);
 
     cl_kernel kernel_;
+    std::vector<std::string>& known_;
     cl_uint index_ = 0;
 };
 
@@ -54,7 +60,8 @@ public:
     /// Runs the whole window on the device's queue.
     void run(const Arguments& arguments) const final;
 
-    /// Everything that changes the best way to launch it.
+    /// Its variant and its global size. With the config_id of its request, under which its hints
+    /// are stored, that is everything that changes the best way to launch it.
     std::string config_id() const;
 
     const Window& window() const { return window_; }
@@ -68,11 +75,20 @@ public:
     int wbsm_hint() const { return wbsm_hint_; }
     void set_wbsm_hint(int hint);
 
+    /// Whether it masks items past its window, so that the global size may be rounded up.
+    virtual bool takes_dummy_work_items() const { return true; }
+
+    /// About how many multiply-adds an item does, or 0 if a launch must not be cut into several.
+    virtual int64_t item_cost() const { return 0; }
+
     /// The local size that the source was compiled for, or 0 if it takes any.
     size_t required_group() const { return required_group_; }
 
     /// The most items in a group of this kernel, which may be fewer than the device allows.
     size_t max_group() const { return max_group_; }
+
+    /// What the device would like a group's size to be a multiple of.
+    size_t preferred_multiple() const;
 
     /// Notes that the driver refused a group that it had said would fit.
     void limit_group(size_t items) const { max_group_ = items; }
@@ -88,12 +104,12 @@ protected:
                    size_t required_group = 0);
 
     /// Binds the arguments and enqueues, once or for each slice. One thread at a time is here.
-    virtual void run(const Window& window, const cl::CommandQueue& queue,
+    virtual void run(const Window& window, const CLQueue& queue,
                      const Arguments& arguments) const = 0;
 
     template <class... Values>
     void set_arguments(const Values&... values) const {
-        ArgumentBinder{kernel_()}(values...);
+        ArgumentBinder{kernel_(), known_arguments_}(values...);
     }
 
 private:
@@ -106,6 +122,7 @@ private:
     size_t required_group_ = 0;
     mutable std::atomic<size_t> max_group_ = 1;
     mutable std::mutex arguments_mutex_;
+    mutable std::vector<std::string> known_arguments_;
 };
 
 }  // namespace tandem::opencl

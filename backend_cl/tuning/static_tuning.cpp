@@ -9,18 +9,20 @@ using Architecture = GPUTarget::Architecture;
 /// For GPUs with many registers and fast local memory.
 std::vector<GemmTile> large_tiles() {
     return {
-        {.m = 128, .n = 64, .k = 16, .item_m = 8, .item_n = 8, .speed = 0.85},
-        {.m = 64, .n = 64, .k = 16, .item_m = 8, .item_n = 4, .speed = 0.72},
-        {.m = 128, .n = 32, .k = 16, .item_m = 8, .item_n = 4, .speed = 0.62},
-        {.m = 32, .n = 32, .k = 16, .item_m = 4, .item_n = 4, .speed = 0.45},
+        {.m = 128, .n = 64, .k = 16, .item_m = 8, .item_n = 8, .speed = 0.93},
+        {.m = 64, .n = 64, .k = 16, .item_m = 8, .item_n = 4, .speed = 0.75},
+        {.m = 128, .n = 32, .k = 16, .item_m = 8, .item_n = 4, .speed = 0.72},
+        {.m = 32, .n = 32, .k = 16, .item_m = 4, .item_n = 4, .speed = 0.52},
     };
 }
 
-/// An item with 128 sums needs over 200 registers, which NVIDIA's have.
+/// An item with 128 sums needs over 200 registers, which NVIDIA's have. Few such groups fit
+/// a compute unit to hide each other's stores, so they pay only for long sums.
 std::vector<GemmTile> nvidia_tiles() {
     std::vector<GemmTile> tiles = large_tiles();
-    tiles.insert(tiles.begin(),
-                 {.m = 128, .n = 128, .k = 8, .item_m = 16, .item_n = 8, .speed = 1});
+    tiles.insert(
+        tiles.begin(),
+        {.m = 128, .n = 128, .k = 8, .item_m = 16, .item_n = 8, .speed = 1, .fixed_terms = 240});
     return tiles;
 }
 
@@ -35,14 +37,40 @@ std::vector<GemmTile> small_tiles() {
 }  // namespace
 
 StaticTuning static_tuning(const GPUTarget& target) {
-    // The most specific entries come first. Only NVIDIA's and the CPU's have been measured.
+    constexpr size_t large_launches = size_t{1} << 39;
+
+    // The most specific entries come first. Only NVIDIA's sm_90 has been measured; the others
+    // follow from the width of their subgroups and the size of their register files.
     const std::pair<GPUTarget, StaticTuning> table[] = {
-        {{Vendor::nvidia}, {.group_items = 256, .busy_items = 256, .gemm_tiles = nvidia_tiles()}},
-        {{Vendor::amd}, {.group_items = 256, .busy_items = 256, .gemm_tiles = large_tiles()}},
+        {{Vendor::nvidia, Architecture::unknown, "sm_90"},
+         {.group_items = 256,
+          .busy_items = 256,
+          .gemm_tiles = nvidia_tiles(),
+          .launch_work = 16 * large_launches,
+          .parallel_builds = true}},
+        {{Vendor::nvidia},
+         {.group_items = 256,
+          .busy_items = 256,
+          .gemm_tiles = nvidia_tiles(),
+          .launch_work = large_launches,
+          .parallel_builds = true}},
+        {{Vendor::amd},
+         {.group_items = 256,
+          .busy_items = 256,
+          .gemm_tiles = large_tiles(),
+          .launch_work = large_launches,
+          .parallel_builds = true}},
+        {{Vendor::arm, Architecture::midgard},
+         {.group_items = 32, .busy_items = 64, .gemm_tiles = {small_tiles().back()}}},
+        {{Vendor::qualcomm}, {.group_items = 128, .gemm_tiles = small_tiles()}},
+        {{Vendor::intel},
+         {.group_items = 128, .gemm_tiles = small_tiles(), .parallel_builds = true}},
+        {{Vendor::apple},
+         {.group_items = 128, .gemm_tiles = small_tiles(), .true_event_times = false}},
         {{Vendor::cpu},
-         {.group_items = 64,
-          .busy_items = 1,
-          .gemm_tiles = {{.m = 32, .n = 32, .k = 16, .item_m = 8, .item_n = 8}}}},
+         {.busy_items = 1,
+          .gemm_tiles = {{.m = 32, .n = 32, .k = 16, .item_m = 8, .item_n = 8}},
+          .launch_work = large_launches}},
     };
     for (const auto& [key, tuning] : table) {
         if (key.vendor == target.vendor && (key.model.empty() || key.model == target.model) &&
@@ -51,7 +79,7 @@ StaticTuning static_tuning(const GPUTarget& target) {
             return tuning;
         }
     }
-    return {.group_items = 64, .busy_items = 128, .gemm_tiles = small_tiles()};
+    return {.gemm_tiles = small_tiles()};
 }
 
 }  // namespace tandem::opencl

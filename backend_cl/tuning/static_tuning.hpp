@@ -13,17 +13,21 @@ struct GemmTile {
     int k;
     int item_m;  ///< An item's rows and columns, in multiples of 4.
     int item_n;
-    double speed = 1;  ///< On a full device, beside the other tiles of its list.
+    double speed = 1;         ///< On a full device, beside the other tiles of its list.
+    double fixed_terms = 32;  ///< What a group's start and its stores cost, as a number of terms.
 
     int items() const { return m / item_m * (n / item_n); }
     size_t local_bytes() const { return sizeof(float) * 2 * k * (m + 4 + n + 4); }
 };
 
-/// What to do on a device when nothing has been timed on it.
+/// What to do on a device when nothing has been timed on it. The defaults are safe anywhere.
 struct StaticTuning {
-    size_t group_items;  ///< For kernels that take any group size.
-    int busy_items;      ///< How many GEMM items a compute unit needs to reach its speed.
-    std::vector<GemmTile> gemm_tiles;
+    size_t group_items = 64;  ///< For kernels that take any group size.
+    int busy_items = 128;     ///< How many GEMM items a compute unit needs to reach its speed.
+    std::vector<GemmTile> gemm_tiles{};
+    size_t launch_work = size_t{1} << 31;  ///< The most multiply-adds in a launch, for watchdogs.
+    bool parallel_builds = false;
+    bool true_event_times = true;
 };
 
 /// The entry for the model, or else its architecture, or else its vendor, or else a safe default.

@@ -67,6 +67,24 @@ TEST_P(Command, CheckAndBenchGiveTheirKeys) {
     }
 }
 
+TEST_P(Command, BenchProfilesEachStepIntoATrace) {
+    const Scratch folder;
+    const json steps = report_of({"bench", digits(), "--device", GetParam(), "--runs", "1",
+                                  "--profile", folder / "trace.json"})["steps"];
+    const json events = json::parse(read_file(folder / "trace.json"))["traceEvents"];
+    ASSERT_EQ(events.size(), 1 + steps.size());
+    // The first layer has 8 x 8 x 16 sums of 9 terms.
+    EXPECT_NEAR(steps[0]["gflop_per_s"].get<double>() * steps[0]["ms"].get<double>() * 1e6,
+                2 * 9 * 1024, 1);
+    double end = 0;
+    for (size_t i = 1; i < events.size(); ++i) {
+        EXPECT_EQ(events[i]["ph"], "X");
+        EXPECT_GE(events[i]["ts"], end);
+        EXPECT_GT(events[i]["dur"], 0);
+        end = events[i]["ts"].get<double>() + events[i]["dur"].get<double>();
+    }
+}
+
 TEST(Commands, InfoShowsThePlan) {
     const Finished done = run_program("tandem", {"info", digits(), "--device", "cpu"});
     for (const char* text :

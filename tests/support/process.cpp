@@ -17,6 +17,10 @@ std::string for_shell(const std::string& word) {
 
 }  // namespace
 
+std::string beside_tests(const std::string& name) {
+    return std::filesystem::read_symlink("/proc/self/exe").parent_path() / name;
+}
+
 Finished run_program(const std::string& name, const std::vector<std::string>& arguments,
                      const std::vector<std::string>& environment) {
     const Scratch folder;
@@ -24,12 +28,12 @@ Finished run_program(const std::string& name, const std::vector<std::string>& ar
     for (const std::string& entry : environment) {
         command += for_shell(entry);
     }
-    command += for_shell(std::filesystem::read_symlink("/proc/self/exe").parent_path() / name);
+    command += for_shell(beside_tests(name));
     for (const std::string& argument : arguments) {
         command += for_shell(argument);
     }
     command += " >" + for_shell(folder / "out") + " 2>" + for_shell(folder / "err");
-    const int status = std::system(command.c_str());
+    const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor)
     return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
             read_file(folder / "out"), read_file(folder / "err")};
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -10,10 +11,17 @@ namespace tandem {
 
 struct Internals;
 
-/// These apply to the CPU backend, also where it is an OpenCL device's fallback.
 struct DeviceOptions {
+    // For the CPU backend, also where it is an OpenCL device's fallback or reference.
     int threads = 0;        ///< 0 means TANDEM_THREADS, or else every processor that may be used.
     std::string cpu_isa{};  ///< The highest instruction set to use. Empty means TANDEM_CPU_ISA.
+
+    /// Where an OpenCL device keeps built programs and tuning results. Empty means
+    /// TANDEM_CACHE_DIR, or else "tandem" in the XDG cache folder.
+    std::filesystem::path cache_folder{};
+
+    /// Tuning results are read from this file and written to it, instead of the cache folder's.
+    std::filesystem::path tuning_file{};
 };
 
 /// A shared handle to the CPU backend or to one OpenCL device. Many threads may use it at once.

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <tandem/tensor.hpp>
+#include <tandem/tuning.hpp>
 
 namespace tandem {
 
@@ -12,6 +13,7 @@ struct CompileOptions {
     Precision precision = Precision::f32;
     bool allow_fallback = true;  ///< A step that the OpenCL device declines may run on the CPU.
     bool optimize = true;        ///< Without it, each operator is a step of its own.
+    TuningOptions tuning{};      ///< Results that are already stored are used in any mode.
 };
 
 struct StepInfo {
@@ -20,6 +22,13 @@ struct StepInfo {
     std::string kernel{};
     TensorType output{};
     std::string fallback_reason{};  ///< Why it runs on the CPU. Empty if it does not fall back.
+    double operations = 0;          ///< A multiply-add is two.
+    double bytes = 0;               ///< With each input read once and the output written once.
+};
+
+struct StepProfile {
+    StepInfo step{};
+    double ms = 0;
 };
 
 /// A plan as compiled for one set of input shapes.
@@ -29,6 +38,7 @@ struct PlanInfo {
     int launches = 0;
     std::size_t workspace_bytes = 0;  ///< The arena: every intermediate result of one run.
     std::size_t constant_bytes = 0;   ///< The weights, before any padding.
+    int programs_built = 0;  ///< The OpenCL programs that came from source, and from no cache.
 };
 
 /// A model compiled for a device. It is a shared handle, and many threads may run it at once.
@@ -40,6 +50,9 @@ public:
 
     /// Compiles for these input shapes, if that has not been done, and describes the result.
     PlanInfo prepare(const std::vector<Shape>& input_shapes) const;
+
+    /// Runs once with a wait after each step, and gives the steps' times.
+    std::vector<StepProfile> profile(const std::vector<Tensor>& inputs) const;
 
     const Device& device() const;
 

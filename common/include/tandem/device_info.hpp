@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,10 @@ struct DeviceInfo {
     std::size_t memory_bytes = 0;
     bool discrete = false;  ///< It has memory of its own, apart from the host's.
     std::vector<std::string> features{};
+
+    // These are known once an OpenCL device is open.
+    std::filesystem::path tuning_file{};
+    std::vector<std::string> warnings{};  ///< Such as a damaged tuning file in the cache folder.
 };
 
 /// The devices of this machine.

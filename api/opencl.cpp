@@ -1,0 +1,60 @@
+// The functions of <tandem/opencl.hpp>.
+#include "cl_device.hpp"
+#include "internals.hpp"
+
+// After the backend's headers, which ask for a later OpenCL version than this one's default.
+#include <tandem/opencl.hpp>
+
+#include "device_options.hpp"
+
+namespace tandem {
+namespace {
+
+opencl::CLBackend& opencl_backend(const Device& device) {
+    auto* backend = dynamic_cast<opencl::CLBackend*>(&backend_of(device));
+    require(backend != nullptr, "the device {} is not an OpenCL device", device.info().id);
+    return *backend;
+}
+
+}  // namespace
+
+Tensor run_kernel(const std::shared_ptr<const ICLKernel>& kernel,
+                  const std::vector<Tensor>& inputs) {
+    require(kernel != nullptr && !inputs.empty(),
+            "run_kernel: it needs a kernel and at least one input");
+    return dispatch(Custom{kernel, kernel->name()}, inputs);
+}
+
+cl_context cl_context_of(const Device& device) {
+    return opencl_backend(device).context().context();
+}
+
+cl_device_id cl_device_of(const Device& device) {
+    return opencl_backend(device).context().device();
+}
+
+cl_command_queue cl_queue_of(const Device& device) {
+    return opencl_backend(device).context().queue.handle();
+}
+
+cl_mem cl_mem_of(const Tensor& tensor) {
+    opencl_backend(tensor.device());
+    return static_cast<const opencl::CLBuffer&>(*buffer_of(tensor)).handle()();
+}
+
+Device adopt_context(cl_context context, cl_device_id device, const DeviceOptions& options) {
+    const DeviceOptions settled = with_environment(options);
+    return Internals::device(
+        {opencl::adopt_backend(context, device, storage_of(settled)), settled});
+}
+
+Device adopt_queue(cl_command_queue queue, const DeviceOptions& options) {
+    const DeviceOptions settled = with_environment(options);
+    return Internals::device({opencl::adopt_backend(queue, storage_of(settled)), settled});
+}
+
+Tensor adopt_buffer(const Device& device, cl_mem buffer, const TensorType& type) {
+    return Internals::tensor({type, device, opencl_backend(device).adopt(buffer, type.bytes())});
+}
+
+}  // namespace tandem

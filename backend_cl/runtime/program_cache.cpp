@@ -1,0 +1,99 @@
+#include "runtime/program_cache.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "describe.hpp"
+#include "fail.hpp"
+
+namespace tandem::opencl {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t checksum_digits = 16;
+
+std::string digest(std::string_view bytes) { return fmt::format("{:016x}", checksum(bytes)); }
+
+/// Gives whether `body` got through without trouble from the disk.
+template <class Body>
+bool attempt(Body body) {
+    try {
+        body();
+        return true;
+    } catch (const Error&) {
+        return false;
+    } catch (const fs::filesystem_error&) {
+        return false;
+    }
+}
+
+}  // namespace
+
+fs::path ProgramCache::path_for(std::string_view key, std::string_view extension) const {
+    return folder_.empty() ? "" : folder_ / fmt::format("{}.{}", digest(key), extension);
+}
+
+std::optional<std::string> ProgramCache::load(std::string_view key) const {
+    const fs::path path = path_for(key, "program");
+    std::optional<std::string> binary;
+    attempt([&] {
+        const HostBufferPtr file = map_file(path);
+        const std::string_view text = text_of(*file);
+        const std::string_view rest = text.substr(std::min(checksum_digits, text.size()));
+        if (text.starts_with(digest(rest)) && rest.starts_with(digest(key))) {
+            binary = rest.substr(checksum_digits);
+            fs::last_write_time(path, fs::file_time_type::clock::now());
+        }
+    });
+    return binary;
+}
+
+void ProgramCache::store(std::string_view key, std::string_view binary) const {
+    attempt([&] {
+        fs::create_directories(folder_);
+        const std::string rest = digest(key).append(binary);
+        write_file_atomically(path_for(key, "program"), {digest(rest), rest});
+        trim();
+    });
+}
+
+void ProgramCache::trim() const {
+    std::vector<std::tuple<fs::file_time_type, std::uintmax_t, fs::path>> files;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
+        const fs::path extension = entry.path().extension();
+        if (extension == ".program" || extension == ".partial") {
+            attempt([&] {
+                files.emplace_back(entry.last_write_time(), entry.file_size(), entry.path());
+            });
+        }
+    }
+    std::sort(files.rbegin(), files.rend());
+    std::uintmax_t total = 0;
+    for (const auto& [time, size, path] : files) {
+        total += size;
+        if (total > max_bytes_) {
+            fs::remove(path);
+        }
+    }
+}
+
+// The file is locked while it is in use, and has text in it until the build ends. So an empty or
+// missing one means nothing, even if two processes get here together.
+ProgramCache::BuildNote::BuildNote(fs::path path) : path_(std::move(path)) {
+    attempt([&] {
+        fs::create_directories(path_.parent_path());
+        lock_.emplace(path_, FileLock::Kind::file);
+        was_left_ = fs::file_size(path_) > 0;
+        fs::resize_file(path_, 1);
+    });
+}
+
+ProgramCache::BuildNote::~BuildNote() {
+    if (lock_ && !was_left_) {
+        std::error_code ignored;
+        fs::remove(path_, ignored);
+    }
+}
+
+}  // namespace tandem::opencl

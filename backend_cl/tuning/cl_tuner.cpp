@@ -1,0 +1,175 @@
+#include "tuning/cl_tuner.hpp"
+
+#include <algorithm>
+#include <thread>
+
+#include "describe.hpp"
+#include "files.hpp"
+#include "stopwatch.hpp"
+#include "tuning/search.hpp"
+#include "tuning/search_space.hpp"
+
+namespace tandem::opencl {
+namespace {
+
+using Job = std::function<void()>;
+
+/// A job that fails will fail again, with its context, when its kernel is really wanted.
+void run_side_by_side(const CLContext& context, const std::vector<Job>& jobs) {
+    std::atomic<size_t> next = 0;
+    const auto work = [&] {
+        for (size_t job = next++; job < jobs.size(); job = next++) {
+            try {
+                jobs[job]();
+            } catch (...) {
+                continue;
+            }
+        }
+    };
+    // Many jobs share a program and only wait for it, so there are more threads than processors.
+    const size_t threads =
+        std::min<size_t>({jobs.size(), size_t{2} * std::thread::hardware_concurrency(), 32});
+    std::vector<std::jthread> helpers;
+    while (context.tuning.parallel_builds && helpers.size() + 1 < threads) {
+        helpers.emplace_back(work);
+    }
+    work();
+}
+
+/// One request for each config_id, from the one that the plan spends the most on.
+std::vector<const Request*> distinct(std::span<const Request> requests) {
+    constexpr double operations_for_a_byte = 10;
+    std::map<std::string, std::pair<double, const Request*>> found;
+    for (const Request& request : requests) {
+        const Work work = work_of(request);
+        auto& [weight, example] = found[config_id(request)];
+        weight += work.operations + operations_for_a_byte * work.bytes;
+        example = &request;
+    }
+    std::multimap<double, const Request*, std::greater<>> by_weight;
+    for (const auto& [id, entry] : found) {
+        by_weight.insert(entry);
+    }
+    std::vector<const Request*> sorted;
+    for (const auto& [weight, request] : by_weight) {
+        sorted.push_back(request);
+    }
+    return sorted;
+}
+
+/// It has the same programs, and nothing to upload or pack.
+Request without_constants(Request request) {
+    request.constants = {};
+    return request;
+}
+
+KernelPtr build(Variants variants, const std::optional<TunedChoice>& choice) {
+    if (!choice) {
+        return build_first(variants);
+    }
+    std::stable_partition(variants.begin(), variants.end(),
+                          [&](const Variant& v) { return v.name == choice->variant; });
+    KernelPtr kernel = build_first(variants);
+    for (ICLKernel* launch : launches_of(*kernel)) {
+        if (const auto hints = choice->launches.find(launch->config_id());
+            hints != choice->launches.end()) {
+            apply(hints->second, *launch);
+        }
+    }
+    return kernel;
+}
+
+}  // namespace
+
+std::vector<ICLKernel*> launches_of(Kernel& kernel) {
+    std::vector<ICLKernel*> launches;
+    kernel.for_each_part([&](Kernel& part) { launches.push_back(&static_cast<ICLKernel&>(part)); });
+    return launches;
+}
+
+void apply(const LaunchHints& hints, ICLKernel& launch) {
+    launch.set_lws_hint(hints.local);
+    launch.set_wbsm_hint(hints.batch_size_modifier);
+}
+
+CLTuner::CLTuner(CLContext& context, const std::filesystem::path& file, bool named)
+    : context_(context), file_(file, context.options.key()), named_(named) {
+    if (named_ && file_.damage()) {
+        throw Error(*file_.damage());
+    }
+}
+
+std::optional<TunedChoice> CLTuner::stored_choice(const Request& request) const {
+    return file_.empty() ? std::nullopt : file_.find(config_id(request));
+}
+
+KernelPtr CLTuner::prepare(const Request& request) const {
+    return build(variants_for(context_, request), stored_choice(request));
+}
+
+void CLTuner::build_programs(std::span<const Request> requests) const {
+    std::vector<Job> jobs;
+    for (const Request* request : distinct(requests)) {
+        jobs.emplace_back([this, request] {
+            build(variants_for(context_, without_constants(*request)), stored_choice(*request));
+        });
+    }
+    run_side_by_side(context_, jobs);
+}
+
+void CLTuner::tune(std::span<const Request> requests, const TuningOptions& options,
+                   Backend& reference) {
+    if (options.mode == TuningMode::off) {
+        if (std::error_code ignored; named_ && !std::filesystem::exists(file_.path(), ignored)) {
+            fail(ErrorCode::bad_file, "the tuning file {} does not exist",
+                 path_context(file_.path()));
+        }
+        return;
+    }
+    if (file_.damage()) {
+        throw Error(*file_.damage());
+    }
+    std::vector<const Request*> open = distinct(requests);
+    std::erase_if(open, [&](const Request* r) {
+        return stored_choice(*r).value_or(TunedChoice{}).mode >= options.mode;
+    });
+
+    const Stopwatch stopwatch;
+    TuningProgress progress{.total = static_cast<int>(open.size())};
+    bool stopped = false;
+    const auto go_on = [&] {
+        const bool wanted = !options.on_progress || options.on_progress(progress);
+        stopped = stopped || !wanted ||
+                  (options.budget_seconds > 0 && stopwatch.seconds() > options.budget_seconds);
+        return !stopped;
+    };
+
+    build_programs(
+        requests);  // The defaults are built with no notes, so that none is ever declined.
+    const CLCompileContext::Caution caution(context_.compiler);
+    for (auto request = open.begin(); request != open.end() && go_on(); ++request) {
+        const Request bare = without_constants(**request);
+        std::vector<Job> jobs;
+        for (const Variant& variant : variants_for(context_, bare)) {
+            if (jobs.size() < variants_to_try(options.mode)) {
+                jobs.emplace_back(variant.build);
+            }
+        }
+        run_side_by_side(context_, jobs);
+
+        const std::optional<Found> found =
+            search(context_, reference, **request, options.mode, go_on);
+        if (stopped) {
+            return;  // Half a search must not pass for a whole one.
+        }
+        ++progress.done;
+        if (found) {
+            file_.store(found->result.config_id, found->choice);
+            progress.result = &found->result;
+            go_on();
+            progress.result = nullptr;
+        }
+    }
+}
+
+}  // namespace tandem::opencl

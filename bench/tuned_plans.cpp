@@ -1,0 +1,80 @@
+// tuned_plans MODEL BATCH TUNING_FILE...
+// Times a 224 x 224 classifier untuned and with each file, in turns in one process: the cost of a
+// launch differs more between processes than tuning changes it. For each it prints the median
+// milliseconds, and the median of its speed over the untuned plan's.
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <cstdio>
+#include <tandem/tandem.hpp>
+
+namespace tandem::bench {
+namespace {
+
+double median(std::vector<double> values) {
+    std::sort(values.begin(), values.end());
+    return values[values.size() / 2];
+}
+
+struct Contestant {
+    Plan plan;
+    Tensor input;
+    std::vector<double> times{};
+
+    void take_turn() {
+        std::vector<double> runs(5);
+        for (double& time : runs) {
+            const auto start = std::chrono::steady_clock::now();
+            plan.run({input});
+            plan.device().finish();
+            time =
+                std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+                    .count();
+        }
+        times.push_back(median(runs));
+    }
+};
+
+void compare(const Model& model, std::int64_t batch, const std::vector<std::string>& files) {
+    const Shape shape{batch, 3, 224, 224};
+    std::vector<float> pixels(shape.count());
+    for (size_t i = 0; i < pixels.size(); ++i) {
+        pixels[i] = std::sin(static_cast<float>(i));
+    }
+    std::vector<Contestant> contestants;
+    for (const std::string& file : files) {
+        const Device device = Device::open("auto", {.tuning_file = file});
+        contestants.push_back({model.compile(device), Tensor::from(device, shape, pixels)});
+        if (!check(contestants.back().plan, {contestants.back().input}).passed) {
+            throw std::runtime_error("the plan for \"" + file + "\" is wrong");
+        }
+    }
+    for (int round = 0; round < (batch == 1 ? 151 : 15); ++round) {
+        for (Contestant& contestant : contestants) {
+            contestant.take_turn();
+        }
+    }
+    for (const Contestant& contestant : contestants) {
+        std::vector<double> gains = contestants[0].times;
+        std::transform(gains.begin(), gains.end(), contestant.times.begin(), gains.begin(),
+                       std::divides());
+        std::printf("%f %f\n", median(contestant.times), median(gains));
+    }
+}
+
+}  // namespace
+}  // namespace tandem::bench
+
+int main(int argc, char** argv) {
+    try {
+        const std::vector<std::string> words(argv, argv + argc);
+        const std::int64_t batch = std::stoll(words.at(2));
+        std::vector<std::string> files{""};
+        files.insert(files.end(), words.begin() + 3, words.end());
+        tandem::bench::compare(tandem::Model::load(words[1]), batch, files);
+        return 0;
+    } catch (const std::exception& error) {
+        std::fprintf(stderr, "tuned_plans MODEL BATCH TUNING_FILE...: %s\n", error.what());
+        return 2;
+    }
+}

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <chrono>
+
+#include "options.hpp"
+
+namespace tandem::cli {
+
+/// Opens --device, and prints its warnings.
+Device open_device(const Options& options);
+
+template <class Body>
+double milliseconds_of(Body body) {
+    const auto start = std::chrono::steady_clock::now();
+    body();
+    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+        .count();
+}
+
+}  // namespace tandem::cli

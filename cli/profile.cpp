@@ -1,0 +1,95 @@
+#include "profile.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "output.hpp"
+
+namespace tandem::cli {
+namespace {
+
+double giga_rate(double amount, const StepProfile& step) {
+    return step.ms > 0 ? amount / step.ms / 1e6 : 0;
+}
+
+std::string operators_of(const StepProfile& step) {
+    return fmt::format("{}", fmt::join(step.step.operators, " + "));
+}
+
+Json json_of(const StepProfile& step) {
+    return {{"name", step.step.name},
+            {"operators", step.step.operators},
+            {"kernel", step.step.kernel},
+            {"output", to_string(step.step.output)},
+            {"ms", step.ms},
+            {"gflop_per_s", giga_rate(step.step.operations, step)},
+            {"gb_per_s", giga_rate(step.step.bytes, step)}};
+}
+
+}  // namespace
+
+std::vector<StepProfile> median_profile(const Plan& plan, const std::vector<Tensor>& inputs) {
+    std::vector<std::vector<StepProfile>> runs(9);
+    std::generate(runs.begin(), runs.end(), [&] { return plan.profile(inputs); });
+    std::vector<StepProfile> steps = runs[0];
+    for (size_t i = 0; i < steps.size(); ++i) {
+        std::ranges::sort(runs, {}, [i](const std::vector<StepProfile>& run) { return run[i].ms; });
+        steps[i].ms = runs[runs.size() / 2][i].ms;
+    }
+    return steps;
+}
+
+void print_profile(const std::vector<StepProfile>& steps) {
+    std::vector<std::vector<std::string>> rows{
+        {"node", "operators", "kernel", "output", "      us", "GFLOP/s", "  GB/s"}};
+    double total = 0;
+    for (const StepProfile& step : steps) {
+        rows.push_back({step.step.name, operators_of(step), step.step.kernel,
+                        to_string(step.step.output), fmt::format("{:8.1f}", 1e3 * step.ms),
+                        fmt::format("{:7.1f}", giga_rate(step.step.operations, step)),
+                        fmt::format("{:6.1f}", giga_rate(step.step.bytes, step))});
+        total += step.ms;
+    }
+    rows.push_back({"all steps", "", "", "", fmt::format("{:8.1f}", 1e3 * total)});
+    print_table(rows);
+}
+
+Json json_of(const std::vector<StepProfile>& steps) {
+    Json list = Json::array();
+    for (const StepProfile& step : steps) {
+        list.push_back(json_of(step));
+    }
+    return list;
+}
+
+void write_trace(const std::filesystem::path& path, const Device& device,
+                 const std::vector<StepProfile>& steps) {
+    Json events = Json::array();
+    events.push_back({{"ph", "M"},
+                      {"name", "process_name"},
+                      {"pid", 1},
+                      {"args", {{"name", describe(device)}}}});
+    // Whole nanoseconds, so that rounding cannot make two steps overlap.
+    double start_ns = 0;
+    for (const StepProfile& step : steps) {
+        const double length_ns = std::floor(1e6 * step.ms);
+        events.push_back({{"ph", "X"},
+                          {"name", operators_of(step)},
+                          {"cat", step.step.kernel},
+                          {"pid", 1},
+                          {"tid", 1},
+                          {"ts", start_ns / 1e3},
+                          {"dur", length_ns / 1e3},
+                          {"args", json_of(step)}});
+        start_ns += length_ns + 2;
+    }
+    std::ofstream file(path);
+    file << text_of({{"traceEvents", events}, {"displayTimeUnit", "ms"}}) << std::flush;
+    if (!file) {
+        throw Error(ErrorCode::bad_file, "cannot write the trace " + path.string());
+    }
+}
+
+}  // namespace tandem::cli

@@ -1,0 +1,107 @@
+#include <unistd.h>
+
+#include <csignal>
+
+#include "common.hpp"
+#include "inputs.hpp"
+#include "json.hpp"
+#include "output.hpp"
+
+namespace tandem::cli {
+namespace {
+
+volatile std::sig_atomic_t interrupted = 0;
+
+/// The first signal ends the tuning at the next candidate. A second one ends the process.
+void stop_on_signals() {
+    struct sigaction action{};
+    action.sa_handler = [](int) { interrupted = 1; };
+    action.sa_flags = SA_RESETHAND | SA_RESTART;
+    sigaction(SIGINT, &action, nullptr);
+    sigaction(SIGTERM, &action, nullptr);
+}
+
+void show_progress(const TuningProgress& progress) {
+    constexpr int width = 30;
+    const int filled = width * progress.done / std::max(progress.total, 1);
+    fmt::print(stderr, "\r[{:{}}] {} of {}", std::string(filled, '#'), width, progress.done,
+               progress.total);
+}
+
+Json json_of(const TuningResult& result) {
+    return {{"config_id", result.config_id},   {"choice", result.choice},
+            {"default_ms", result.default_ms}, {"tuned_ms", result.tuned_ms},
+            {"candidates", result.candidates}, {"rejected", result.rejected}};
+}
+
+void print_results(const std::vector<TuningResult>& results) {
+    std::vector<std::vector<std::string>> rows{
+        {"default us", "tuned us", "tried", "rejected", "choice", "operator"}};
+    for (const TuningResult& result : results) {
+        rows.push_back({fmt::format("{:10.1f}", 1e3 * result.default_ms),
+                        fmt::format("{:8.1f}", 1e3 * result.tuned_ms),
+                        fmt::format("{:5}", result.candidates),
+                        fmt::format("{:8}", result.rejected), result.choice, result.config_id});
+    }
+    if (!results.empty()) {
+        print_table(rows);
+    }
+}
+
+}  // namespace
+
+ExitCode tune_command(const Options& options) {
+    const Device device = open_device(options);
+    const Model model = Model::load(options.model);
+    const std::vector<Shape> shapes =
+        shapes_of(gather_inputs(model, device, options, Missing::make_up));
+
+    const bool terminal = isatty(STDERR_FILENO) != 0;
+    std::vector<TuningResult> results;
+    int left = 0;
+    CompileOptions compile = options.compile;
+    compile.tuning = options.tuning;
+    compile.tuning.on_progress = [&](const TuningProgress& progress) {
+        left = progress.total - progress.done;
+        if (progress.result != nullptr) {
+            results.push_back(*progress.result);
+        }
+        if (terminal) {
+            show_progress(progress);
+        }
+        return interrupted == 0;
+    };
+    stop_on_signals();
+    const double seconds =
+        milliseconds_of([&] { model.compile(device, compile).prepare(shapes); }) / 1e3;
+    if (terminal) {
+        fmt::print(stderr, "\r\033[K");
+    }
+
+    const std::string file = device.info().tuning_file.string();
+    if (options.json) {
+        Json list = Json::array();
+        for (const TuningResult& result : results) {
+            list.push_back(json_of(result));
+        }
+        print_json({{"device", device.info().id},
+                    {"tuning_file", file},
+                    {"seconds", seconds},
+                    {"left", left},
+                    {"results", list}});
+    } else if (device.info().kind == DeviceKind::cpu) {
+        fmt::print("The CPU backend has nothing to tune.\n");
+    } else if (results.empty() && left == 0) {
+        fmt::print("Every kernel is already tuned for {} in {}\n", describe(device), file);
+    } else {
+        print_results(results);
+        fmt::print("Tuned {} kernels for {} in {:.1f} s, into {}\n", results.size(),
+                   describe(device), seconds, file);
+        if (left > 0) {
+            fmt::print("Stopped with {} left. The same command goes on from here.\n", left);
+        }
+    }
+    return success;
+}
+
+}  // namespace tandem::cli

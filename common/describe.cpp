@@ -1,0 +1,87 @@
+#include "describe.hpp"
+
+#include "fail.hpp"
+
+namespace tandem {
+namespace {
+
+std::string sliding_text(const Sliding& s, Layout layout) {
+    return fmt::format(" {} kernel {}x{} stride {}x{} dilation {}x{} pad {}x{}",
+                       layout == Layout::channels_last ? "nhwc" : "nchw", s.y.kernel, s.x.kernel,
+                       s.y.stride, s.x.stride, s.y.dilation, s.x.dilation, s.y.pad_start,
+                       s.x.pad_start);
+}
+
+/// A user's kernel is known by its code, so that an edit is tuned anew.
+std::string custom_text(const Custom& op, const Request& request) {
+    const KernelConfiguration configuration = op.kernel->configure(request.inputs, request.output);
+    std::string code = configuration.source;
+    for (const auto& [macro, value] : configuration.defines) {
+        code += fmt::format("\n{} {}", macro, value);
+    }
+    for (const std::vector<std::byte>& argument : configuration.arguments) {
+        code.append(reinterpret_cast<const char*>(argument.data()), argument.size());
+    }
+    return fmt::format(" code {:016x}", checksum(code));
+}
+
+/// The attributes that the types do not show.
+std::string attributes_of(const Request& request) {
+    using Text = std::string;
+    const Overloaded text{
+        [&](const Conv& op) {
+            return sliding_text(op.geometry(request.inputs), op.options.layout);
+        },
+        [&](const Pool& op) {
+            return sliding_text(op.geometry(request.inputs), op.options.layout);
+        },
+        [](const MatMul& op) -> Text { return op.transpose_b ? " transposed" : ""; },
+        [](const Transpose& op) { return fmt::format(" axes {}", op.axes); },
+        [](const Slice& op) { return fmt::format(" starts {} steps {}", op.starts, op.steps); },
+        [](const Pad& op) {
+            return fmt::format(" before {} mode {}", op.before, static_cast<int>(op.mode));
+        },
+        [&](const Custom& op) { return custom_text(op, request); },
+        [](const auto&) { return Text(); }};
+    return std::visit(text, request.op);
+}
+
+}  // namespace
+
+std::string config_id(const Request& request) {
+    std::string id = name_of(request.op);
+    for (const EpilogueStep& step : request.epilogue) {
+        id += fmt::format("+{}", name_of(step));
+    }
+    id += attributes_of(request);
+    for (size_t i = 0; i < request.inputs.size(); ++i) {
+        id += fmt::format(" {}{}", request.constant(i) ? "const " : "", request.inputs[i]);
+    }
+    return fmt::format("{} -> {}", id, request.output);
+}
+
+Work work_of(const Request& request) {
+    const auto outputs = static_cast<double>(request.output.shape.count());
+    const Overloaded for_each_output{
+        [&](const Conv& op) { return 2 * depth_of(op.geometry(request.inputs)); },
+        [&](const MatMul&) { return 2 * request.inputs[0].shape[-1]; },
+        [&](const Pool& op) { return Shape(op.options.kernel).count(); },
+        [&](const Reduce& op) { return op.geometry(request.inputs[0].shape).length; },
+        []<class Other>(const Other&) -> int64_t { return Rearrangement<Other> ? 0 : 1; }};
+    Work work{outputs * static_cast<double>(std::visit(for_each_output, request.op)),
+              static_cast<double>(request.output.bytes())};
+    for (const TensorType& input : request.inputs) {
+        work.bytes += static_cast<double>(input.bytes());
+    }
+    return work;
+}
+
+std::uint64_t checksum(std::string_view bytes) {
+    std::uint64_t hash = 0xcbf29ce484222325;
+    for (const char byte : bytes) {
+        hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+    }
+    return hash;
+}
+
+}  // namespace tandem
