@@ -58,6 +58,10 @@ private:
         const int64_t stride = layout_.column_stride;
         for (int64_t term = 0; term < terms;
              ++term, source += layout_.term_stride, target += width) {
+            if (stride == 1) {
+                std::copy_n(source, columns, target);
+                continue;
+            }
             for (int64_t column = 0; column < columns; ++column) {
                 target[column] = source[column * stride];
             }

@@ -30,19 +30,30 @@ struct fmt::formatter<tandem::TensorType> : tandem::FormatByToString<tandem::Ten
 
 namespace tandem {
 
+/// Old versions of fmt have no `get`, and new ones deprecate the conversion.
+template <class Format>
+fmt::string_view format_text(const Format& format) {
+    if constexpr (requires { format.get(); }) {
+        return format.get();
+    } else {
+        return format;
+    }
+}
+
 [[noreturn]] void raise_error(ErrorCode code, fmt::string_view format, fmt::format_args values);
 
 template <class... Values>
 [[noreturn]] void fail(ErrorCode code, fmt::format_string<const Values&...> format,
                        const Values&... values) {
-    raise_error(code, format, fmt::make_format_args(values...));
+    raise_error(code, format_text(format), fmt::make_format_args(values...));
 }
 
 /// Throws `invalid_argument` unless the condition holds.
 template <class... Values>
 void require(bool condition, fmt::format_string<const Values&...> format, const Values&... values) {
     if (!condition) [[unlikely]] {
-        raise_error(ErrorCode::invalid_argument, format, fmt::make_format_args(values...));
+        raise_error(ErrorCode::invalid_argument, format_text(format),
+                    fmt::make_format_args(values...));
     }
 }
 
