@@ -44,18 +44,18 @@ def report_starts(run: Runner, batch: int) -> None:
         seconds = (result["load_ms"] + result["compile_ms"]) / 1e3
         return f"{seconds:.2f} s, {result['programs_built']} built"
 
-    def programs(size: int) -> set[str]:
-        """A GEMM's split is an argument, and no part of its program."""
+    def variants(size: int) -> list[list[str]]:
+        """Each step's kernels, without a GEMM's split, which is only an argument."""
         kernels = (step["kernel"] for step in run.tandem("info", size)["steps"])
-        return {part.split(" split")[0] for kernel in kernels for part in kernel.split(" > ")}
+        return [[part.split(" split")[0] for part in kernel.split(" > ")] for kernel in kernels]
 
     cold = start(batch, cold=True)
-    before = programs(batch)
-    start(batch)  # This fills the driver's own cache of loaded binaries.
+    before = variants(batch)  # This also fills the caches.
+    start(batch)
     print(f"  load and compile: cold {cold}; warm {start(batch)}")
-    print(
-        f"  batch {batch + 1}: {start(batch + 1)}; new variants {programs(batch + 1) - before or None}"
-    )
+    larger = start(batch + 1)
+    changed = sum(a != b for a, b in zip(before, variants(batch + 1), strict=True))
+    print(f"  batch {batch + 1}: {larger}; {changed} steps have another variant")
 
 
 def report_tuning(run: Runner, batch: int, modes: list[str]) -> None:
