@@ -8,6 +8,9 @@ GENERATOR = $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja)
 CONFIGURE = cmake -S . -B $(BUILD) $(GENERATOR) $(CMAKE_FLAGS)
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
 CTEST = ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
+NODE_TESTS = TANDEM_NODE_TESTS=$$($(BUILD)/venv-test/bin/python -c \
+    'import onnx; print(onnx.__path__[0])')/backend/test/data/node
+PYTEST_ENVIRONMENT = TANDEM_PROGRAMS=$(BUILD)/bin POCL_WORK_GROUP_SPECIALIZATION=0
 
 .PHONY: build demo test test-full bench lint clean test-programs bench-programs
 
@@ -19,12 +22,13 @@ build:
 demo: build
 	@scripts/demo $(BUILD)
 
-test: test-programs
-	$(CTEST)
+test: test-programs $(BUILD)/venv-test
+	$(NODE_TESTS) $(CTEST)
+	TANDEM_TEST_DEVICES=cpu $(PYTEST_ENVIRONMENT) $(BUILD)/venv-test/bin/pytest --quiet tests/onnx
 
-test-full: test-programs $(BUILD)/venv-bench
-	TANDEM_TEST_FULL=1 $(CTEST)
-	TANDEM=$(BUILD)/bin/tandem $(BUILD)/venv-bench/bin/pytest tests/full
+test-full: test-programs $(BUILD)/venv-test $(BUILD)/venv-bench
+	TANDEM_TEST_FULL=1 $(NODE_TESTS) $(CTEST) --timeout 14400
+	$(PYTEST_ENVIRONMENT) $(BUILD)/venv-bench/bin/pytest tests/onnx tests/full
 
 bench: bench-programs $(BUILD)/venv-bench
 	$(BUILD)/venv-bench/bin/python bench/compare.py --bin $(BUILD)/bin $(BENCH_FLAGS)

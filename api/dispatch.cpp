@@ -5,6 +5,39 @@
 
 namespace tandem {
 
+namespace {
+
+/// Work on weights waits until its result is needed, which it is not if a packed form is at hand.
+/// A chain of such work is kept short, since it is done by recursion.
+bool is_worth_deferring(std::span<const Tensor> inputs) {
+    constexpr size_t least_bytes = 1024;
+    constexpr int most_cost = 32;
+    bool large = false;
+    int cost = 0;
+    for (const Tensor& input : inputs) {
+        if (const ConstantPtr& constant = Internals::of(input).constant) {
+            large = large || input.type().bytes() >= least_bytes;
+            cost += constant->cost();
+        }
+    }
+    return large && cost < most_cost;
+}
+
+Tensor deferred(const Op& op, std::span<const Tensor> inputs, const TensorType& type) {
+    std::vector<ConstantPtr> constants;
+    for (const Tensor& input : inputs) {
+        constants.push_back(constant_of(input));
+    }
+    const Device& host = inputs.front().device();
+    return tensor_of(host, Constant::derive(backend_of(host), op, std::move(constants), type));
+}
+
+}  // namespace
+
+Tensor value_of(const Tensor& tensor) {
+    return is_traced(tensor) ? Internals::of(tensor).tracer->value_of(tensor) : tensor;
+}
+
 Tensor dispatch(const Op& op, std::span<const Tensor> inputs) {
     if (const auto traced = std::find_if(inputs.begin(), inputs.end(), is_traced);
         traced != inputs.end()) {
@@ -21,6 +54,9 @@ Tensor dispatch(const Op& op, std::span<const Tensor> inputs) {
         types.push_back(input.type());
     }
     const TensorType type = infer(op, types);
+    if (is_worth_deferring(inputs)) {
+        return deferred(op, inputs, type);
+    }
     if (std::holds_alternative<Reshape>(op)) {
         return Internals::tensor({type, device, buffer_of(inputs[0])});
     }

@@ -18,10 +18,12 @@ struct Device::State {
 struct Tensor::State {
     TensorType type;
     Device device;
-    BufferPtr buffer{};  ///< Null for a traced tensor.
 
+    // It has one of these three.
+    BufferPtr buffer{};
+    ConstantPtr constant{};  ///< A model's weights, or something made from them.
     std::shared_ptr<Tracer> tracer{};
-    size_t node = 0;
+    mutable size_t node = 0;  ///< It changes when the tracer starts another graph.
 };
 
 /// The one friend of the public classes.
@@ -36,6 +38,9 @@ struct Internals {
     }
     static Tensor tensor(TensorState state) {
         return Tensor(std::make_shared<const TensorState>(std::move(state)));
+    }
+    static Tensor tensor(std::shared_ptr<const TensorState> state) {
+        return Tensor(std::move(state));
     }
     static Model model(std::shared_ptr<const ModelSource> source) {
         return Model(std::move(source));
@@ -74,7 +79,7 @@ bool share_memory(const Device& a, const Device& b);
 Tensor allocate_tensor(const Device& device, const TensorType& type);
 
 /// A tensor's memory. Throws for a traced tensor, which has none.
-const BufferPtr& buffer_of(const Tensor& tensor);
+BufferPtr buffer_of(const Tensor& tensor);
 
 /// The memory of a tensor on a CPU device.
 HostBufferPtr host_buffer_of(const Tensor& tensor);
@@ -82,13 +87,23 @@ HostBufferPtr host_buffer_of(const Tensor& tensor);
 /// The same, at an address that kernels may use: a mapped constant may need an aligned copy.
 BufferPtr usable_buffer(const Tensor& tensor);
 
+/// The values of a tensor on a CPU device, which must not change while the result is in use.
+ConstantPtr constant_of(const Tensor& tensor);
+
+/// A tensor whose values exist only once they are needed.
+Tensor tensor_of(const Device& host, const ConstantPtr& constant);
+
+/// The tensor itself, or for a traced one its values, which the graph so far is run for.
+Tensor value_of(const Tensor& tensor);
+
 /// A copy with memory of its own.
 Tensor copy_of(const Tensor& tensor, const Device& device);
 
 /// A tensor of rank 0. Throws if the type cannot hold the value.
 Tensor scalar_tensor(const Device& device, DType dtype, Scalar value);
 
-/// Runs an operator, or records it if an input is traced.
+/// Runs an operator, records it if an input is traced, or puts it off if an input is a model's
+/// weights.
 Tensor dispatch(const Op& op, std::span<const Tensor> inputs);
 
 inline Tensor dispatch(const Op& op, std::initializer_list<Tensor> inputs) {

@@ -26,7 +26,7 @@ public:
         }
     }
 
-    Graph specialise(TensorTypes) const override { return graph_; }
+    Graph specialise(Tracer&) const override { return graph_; }
 
     std::map<std::string, int> operator_counts() const override {
         std::map<std::string, int> counts;

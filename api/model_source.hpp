@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/graph.hpp"
+#include "graph/tracer.hpp"
 
 namespace tandem {
 
@@ -8,8 +8,8 @@ namespace tandem {
 struct Model::Source {
     virtual ~Source() = default;
 
-    /// The types match `inputs`.
-    virtual Graph specialise(TensorTypes types) const = 0;
+    /// Records the model on a tracer whose inputs match `inputs`, and gives the last graph.
+    virtual Graph specialise(Tracer& tracer) const = 0;
     virtual std::map<std::string, int> operator_counts() const = 0;
 
     Device host = open_host_device();  ///< Holds and folds the constants.

@@ -1,28 +1,47 @@
 #pragma once
 
-#include <list>
-
 #include "graph/executable.hpp"
+#include "graph/recent.hpp"
 
 namespace tandem {
 
 struct Plan::State {
-    State(Model source, Device target, CompileOptions chosen)
-        : model(std::move(source)), device(std::move(target)), options(std::move(chosen)) {}
-
-    /// Checks the types against the model's, and compiles for them unless they were used lately.
-    std::shared_ptr<const Executable> executable_for(const std::vector<TensorType>& types);
+    State(Model source, const Device& device, const CompileOptions& options)
+        : model(std::move(source)), target{device, cpu_beside(device), options} {}
 
     std::vector<Tensor> run(const std::vector<Tensor>& inputs, std::vector<StepProfile>* profile);
+    PlanInfo prepare(const std::vector<TensorType>& types);
 
     const Model model;
-    const Device device;
-    const CompileOptions options;
+    const Target target;
 
 private:
-    std::mutex mutex_;
-    /// The one used last comes first.
-    std::list<std::pair<std::vector<TensorType>, std::shared_ptr<const Executable>>> recent_;
+    /// The whole model, for inputs of these types of which some have these values.
+    struct Whole {
+        std::vector<TensorType> types;
+        std::map<size_t, Tensor> values;
+        Executable executable;
+    };
+
+    /// Part of a model whose sizes or branches depend on the data.
+    struct Part {
+        Graph graph;
+        Executable executable;
+    };
+
+    std::shared_ptr<const Whole> find_whole(const std::vector<TensorType>& types,
+                                            const std::vector<Tensor>& inputs);
+    std::shared_ptr<const Whole> whole_for(const std::vector<TensorType>& types,
+                                           const std::vector<Tensor>& inputs, const Tracer& tracer,
+                                           Graph graph);
+    std::shared_ptr<const Part> part_for(const std::string& last_node, const Graph& graph);
+    Executable compile(Graph graph) const;
+
+    ArenaPool arenas_;
+    Recent<Whole> wholes_{16};
+    std::mutex compiling_;
+    std::mutex parts_mutex_;
+    std::map<std::string, Recent<Part>> parts_;  ///< By the node at which they end.
 };
 
 }  // namespace tandem

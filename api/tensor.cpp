@@ -43,9 +43,19 @@ Tensor allocate_tensor(const Device& device, const TensorType& type) {
     return Internals::tensor({type, device, backend_of(device).allocate(type.bytes())});
 }
 
-const BufferPtr& buffer_of(const Tensor& tensor) {
+BufferPtr buffer_of(const Tensor& tensor) {
     require(!is_traced(tensor), "a traced tensor has no values; they exist only when a Plan runs");
-    return Internals::of(tensor).buffer;
+    const auto& state = Internals::of(tensor);
+    return state.constant ? state.constant->values() : state.buffer;
+}
+
+ConstantPtr constant_of(const Tensor& tensor) {
+    const ConstantPtr& own = Internals::of(tensor).constant;
+    return own ? own : std::make_shared<Constant>(tensor.type(), host_buffer_of(tensor));
+}
+
+Tensor tensor_of(const Device& host, const ConstantPtr& constant) {
+    return Internals::tensor({.type = constant->type(), .device = host, .constant = constant});
 }
 
 HostBufferPtr host_buffer_of(const Tensor& tensor) {

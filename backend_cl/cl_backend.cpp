@@ -10,13 +10,6 @@ std::filesystem::path in_cache(const Storage& storage, const char* name) {
     return storage.cache_folder.empty() ? "" : storage.cache_folder / name;
 }
 
-template <class Value, class Object>
-Value ask(const Object& object, cl_uint name) {
-    Value value{};
-    check(object.getInfo(name, &value), "describe a handle that it was given");
-    return value;
-}
-
 std::shared_ptr<Backend> adopt_handles(const CLHandles& handles, const Storage& storage) {
     const CLDeviceOptions options = CLDeviceOptions::query(handles.device);
     if (const auto refusal = options.refusal()) {
@@ -74,7 +67,11 @@ BufferPtr CLBackend::adopt(cl_mem memory, size_t bytes) {
 
 void CLBackend::anticipate(std::span<const Request> requests, const TuningOptions& tuning,
                            Backend& reference) {
-    tuner_.tune(requests, tuning, reference);
+    if (tuning.mode == TuningMode::off) {
+        tuner_.require_named_file();
+    } else {
+        tuner_.tune(requests, tuning, reference);
+    }
     tuner_.build_programs(requests);
 }
 

@@ -10,11 +10,12 @@ namespace {
 
 class ConvKernel final : public GemmKernel {
 public:
-    ConvKernel(const Context& context, const Sliding& conv, const Epilogue& epilogue)
+    ConvKernel(const Context& context, const Sliding& conv, const Epilogue& epilogue, bool integers)
         : GemmKernel(context,
                      {conv.groups, conv.batch * conv.y.output * conv.x.output,
-                      conv.output_channels / conv.groups, depth_of(conv)},
-                     with_bias(epilogue), conv.output_channels, !is_pointwise(conv)),
+                      conv.output_channels / conv.groups, depth_of(conv), integers},
+                     integers ? epilogue : with_bias(epilogue), conv.output_channels,
+                     !is_pointwise(conv)),
           conv_(conv),
           channels_(conv.input_channels / conv.groups),
           run_taps_(conv.groups == 1 && conv.x.dilation == 1 ? conv.x.kernel : 1) {}
@@ -86,12 +87,22 @@ private:
 
 KernelPtr prepare_conv(const Context& context, const Request& request, const Sliding& geometry) {
     const int64_t taps = geometry.y.kernel * geometry.x.kernel;
-    return with_packed_weights(context, request,
-                               std::make_unique<ConvKernel>(context, geometry, request.epilogue),
-                               {.matrices = geometry.groups,
-                                .taps = taps,
-                                .term_stride = taps,
-                                .column_stride = depth_of(geometry)});
+    const WeightLayout layout{.matrices = geometry.groups,
+                              .taps = taps,
+                              .term_stride = taps,
+                              .column_stride = depth_of(geometry)};
+    if (is_float(request.inputs[0].dtype)) {
+        return with_packed_weights(
+            context, request,
+            std::make_unique<ConvKernel>(context, geometry, request.epilogue, false), layout);
+    }
+    // A pair of channels moves as one float does.
+    const int64_t channels = geometry.input_channels / geometry.groups;
+    Sliding pairs = geometry;
+    pairs.input_channels = ceil_div(channels, 2) * geometry.groups;
+    return with_integer_pairs(context, request,
+                              std::make_unique<ConvKernel>(context, pairs, request.epilogue, true),
+                              layout, channels);
 }
 
 }  // namespace tandem::cpu

@@ -3,6 +3,7 @@
 #include "drivers.hpp"
 #include "machine.hpp"
 #include "pipeline.hpp"
+#include "widen.hpp"
 
 namespace tandem::cpu {
 namespace {
@@ -39,6 +40,9 @@ public:
     }
 
     KernelPtr prepare(const Request& request) override {
+        if (computes_in_16_bits(request)) {
+            return prepare_widened(*this, request);
+        }
         return std::visit([&](const auto& op) { return choose(op, request); }, request.op);
     }
 
@@ -63,7 +67,40 @@ private:
     }
 
     KernelPtr choose(const MatMul&, const Request& request) const {
-        return prepare_matmul(context_, request);
+        return has_tiled_product(request.inputs[0].dtype) ? prepare_matmul(context_, request)
+                                                          : prepare_plain_matmul(context_, request);
+    }
+
+    KernelPtr choose(const Norm&, const Request& request) const {
+        return prepare_norm(context_, request);
+    }
+
+    KernelPtr choose(const Scan&, const Request& request) const {
+        return prepare_scan(context_, request);
+    }
+
+    KernelPtr choose(const Gather&, const Request& request) const {
+        return prepare_gather(context_, request);
+    }
+
+    KernelPtr choose(const Resample&, const Request& request) const {
+        return prepare_resample(context_, request);
+    }
+
+    KernelPtr choose(const Scatter&, const Request& request) const {
+        return prepare_scatter(context_, request);
+    }
+
+    KernelPtr choose(const ArgSort&, const Request& request) const {
+        return prepare_sort(context_, request);
+    }
+
+    KernelPtr choose(const Suppress&, const Request& request) const {
+        return prepare_suppress(context_, request);
+    }
+
+    KernelPtr choose(const Attention&, const Request& request) const {
+        return prepare_attention(context_, request);
     }
 
     static KernelPtr choose(const Custom&, const Request& request) {
@@ -75,8 +112,9 @@ private:
             return prepare_through_channels_last(*this, request);
         }
         const Sliding geometry = op.geometry(request.inputs);
-        return is_depthwise(geometry) ? prepare_depthwise(context_, request, geometry)
-                                      : prepare_conv(context_, request, geometry);
+        return is_depthwise(geometry) && is_float(request.inputs[0].dtype)
+                   ? prepare_depthwise(context_, request, geometry)
+                   : prepare_conv(context_, request, geometry);
     }
 
     KernelPtr choose(const Pool& op, const Request& request) {

@@ -19,10 +19,22 @@ T* address(Place place) {
     return reinterpret_cast<T*>(static_cast<HostBuffer*>(place.buffer)->data() + place.offset);
 }
 
+/// A kernel that needs no workspace, from the function that runs it.
+KernelPtr kernel_of(const char* name, std::function<void(const Arguments&)> run);
+
 KernelPtr prepare_elementwise(const Context& context, const Request& request);
 KernelPtr prepare_copy(const Context& context, CopyRegions regions, DType dtype);
 KernelPtr prepare_reduce(const Context& context, const Request& request);
 KernelPtr prepare_softmax(const Context& context, const Request& request);
+KernelPtr prepare_norm(const Context& context, const Request& request);
+KernelPtr prepare_scan(const Context& context, const Request& request);
+KernelPtr prepare_gather(const Context& context, const Request& request);
+KernelPtr prepare_resample(const Context& context, const Request& request);
+KernelPtr prepare_scatter(const Context& context, const Request& request);
+KernelPtr prepare_sort(const Context& context, const Request& request);
+KernelPtr prepare_suppress(const Context& context, const Request& request);
+KernelPtr prepare_attention(const Context& context, const Request& request);
+KernelPtr prepare_plain_matmul(const Context& context, const Request& request);
 KernelPtr prepare_matmul(const Context& context, const Request& request);
 KernelPtr prepare_custom(const Request& request);
 

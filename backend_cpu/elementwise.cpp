@@ -58,11 +58,14 @@ private:
 
 MapFunction function_for(const IsaTable& isa, const Request& request) {
     const DType dtype = request.inputs.back().dtype;
-    return std::visit(Overloaded{[&](const Unary& op) { return isa.unary(op.kind, dtype); },
-                                 [&](const Binary& op) { return isa.binary(op.kind, dtype); },
-                                 [&](const Cast& op) { return isa.cast(dtype, op.to); },
-                                 [&](const auto&) { return isa.where(bits_type(dtype)); }},
-                      request.op);
+    return std::visit(
+        Overloaded{[&](const Unary& op) { return isa.unary(op.kind, dtype); },
+                   [&](const Binary& op) { return isa.binary(op.kind, dtype); },
+                   [&](const Cast& op) { return isa.cast(dtype, op.to); },
+                   [&](const Quantize& op) { return isa.quantize(op.to); },
+                   [&](const Dequantize&) { return isa.dequantize(request.inputs[0].dtype); },
+                   [&](const auto&) { return isa.where(bits_type(dtype)); }},
+        request.op);
 }
 
 }  // namespace

@@ -2,11 +2,24 @@
 
 namespace tandem::cpu {
 
+namespace {
+
+bool follows_integers(const Epilogue& epilogue) {
+    return !epilogue.empty() && std::holds_alternative<Cast>(epilogue[0]);
+}
+
+}  // namespace
+
 Finisher::Finisher(const IsaTable& isa, const Epilogue& epilogue, int64_t columns)
-    : columns_(columns), epilogue_(epilogue) {
+    : columns_(columns), epilogue_(follows_integers(epilogue) ? Epilogue{} : epilogue) {
+    if (follows_integers(epilogue)) {
+        epilogue_.rest.assign(epilogue.begin() + 1, epilogue.end());
+    }
     const Overloaded function_for{
         [&](const Unary& step) { return isa.unary(step.kind, DType::f32); },
-        [&](const Combine& step) { return isa.binary(step.kind, DType::f32); }};
+        [&](const Combine& step) { return isa.binary(step.kind, DType::f32); },
+        [&](const Requantize& step) { return isa.quantize(step.to); },
+        [](const Cast&) -> MapFunction { return nullptr; }};
     for (const EpilogueStep& step : epilogue_.rest) {
         passes_.push_back({std::visit(function_for, step), step});
     }
@@ -21,13 +34,22 @@ Finish Finisher::in_registers(const Arguments& arguments, const OutputBlock& blo
             epilogue_.highest};
 }
 
-void Finisher::after_store(const Arguments& arguments, const OutputBlock& block) const {
-    float* output = address<float>(arguments.output) + block.row * columns_ + block.column;
+void Finisher::after_store(const Arguments& arguments, const OutputBlock& block,
+                           float* sums) const {
+    const int64_t first = block.row * columns_ + block.column;
+    float* values = narrows() ? sums : address<float>(arguments.output) + first;
+    const int64_t stride = narrows() ? block.columns : columns_;
     for (const Pass& pass : passes_) {
-        Map map{block.rows, block.columns, {{output, columns_, false}}, output, columns_, 0, 0};
+        Map map{block.rows, block.columns, {{values, stride, false}}, values, stride, 0, 0};
         if (const auto* unary = std::get_if<Unary>(&pass.step)) {
             map.alpha = unary->alpha;
             map.beta = unary->beta;
+        } else if (const auto* last = std::get_if<Requantize>(&pass.step)) {
+            map.inputs[1] = {&last->scale, 0, true};
+            map.inputs[2] = {&last->zero, 0, true};
+            map.output =
+                address(arguments.output) + first * static_cast<int64_t>(size_of(last->to));
+            map.output_stride = columns_;
         } else {
             const auto& step = std::get<Combine>(pass.step);
             map.inputs[1] = operand(arguments, step, block);

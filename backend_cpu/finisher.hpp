@@ -16,10 +16,19 @@ struct OutputBlock {
 /// other step is a pass over the block while that is still in cache.
 class Finisher {
 public:
+    /// After integer sums, every step is a pass.
     Finisher(const IsaTable& isa, const Epilogue& epilogue, int64_t columns);
 
+    /// Whether the output is narrower than the sums, which then need memory of their own.
+    bool narrows() const {
+        return !passes_.empty() && std::holds_alternative<Requantize>(passes_.back().step);
+    }
+
     Finish in_registers(const Arguments& arguments, const OutputBlock& block) const;
-    void after_store(const Arguments& arguments, const OutputBlock& block) const;
+
+    /// `sums` has the block's rows one after another if it narrows, and is not used otherwise.
+    void after_store(const Arguments& arguments, const OutputBlock& block,
+                     float* sums = nullptr) const;
 
 private:
     struct Pass {

@@ -34,6 +34,7 @@ GemmKernel::GemmKernel(const Context& context, const GemmSize& size, const Epilo
       finisher_(context.isa, epilogue, output_columns),
       output_columns_(output_columns),
       gathers_(gathers),
+      has_epilogue_(!epilogue.empty()),
       blocking_(choose_blocking()) {}
 
 /// Of the cuts that fit the caches, takes the one whose busiest thread has the least to do.
@@ -76,12 +77,21 @@ GemmKernel::Blocking GemmKernel::choose_blocking() const {
 
 std::string GemmKernel::tile_name() const {
     const IsaTable& isa = context_.isa;
-    return fmt::format("{} {}x{}", isa.name, isa.gemm_rows, isa.gemm_columns);
+    return fmt::format("{}{} {}x{}", size_.integers ? "int8 " : "", isa.name, isa.gemm_rows,
+                       isa.gemm_columns);
+}
+
+size_t GemmKernel::gather_bytes() const {
+    const int64_t rows = largest_share(size_.m, context_.isa.gemm_rows, blocking_.row_blocks);
+    return gathers_ ? aligned_size(rows * blocking_.terms * sizeof(float)) : 0;
 }
 
 size_t GemmKernel::scratch_bytes() const {
     const int64_t rows = largest_share(size_.m, context_.isa.gemm_rows, blocking_.row_blocks);
-    return gathers_ ? aligned_size(rows * blocking_.terms * sizeof(float)) : 0;
+    const int64_t columns =
+        largest_share(size_.n, context_.isa.gemm_columns, blocking_.column_blocks);
+    return gather_bytes() +
+           (finisher_.narrows() ? aligned_size(rows * columns * sizeof(float)) : 0);
 }
 
 size_t GemmKernel::workspace_bytes() const { return scratch_bytes() * context_.threads.count(); }
@@ -90,12 +100,11 @@ void GemmKernel::run(const Arguments& arguments) const {
     const int64_t tasks = size_.products * blocking_.row_blocks * blocking_.column_blocks;
     const size_t scratch = scratch_bytes();
     context_.threads.run(tasks, [&](int64_t task, int thread) {
-        run_task(arguments, task,
-                 gathers_ ? address<float>(arguments.workspace + scratch * thread) : nullptr);
+        run_task(arguments, task, arguments.workspace + scratch * thread);
     });
 }
 
-void GemmKernel::run_task(const Arguments& arguments, int64_t task, float* scratch) const {
+void GemmKernel::run_task(const Arguments& arguments, int64_t task, Place scratch) const {
     const IsaTable& isa = context_.isa;
     const auto [down, across, terms] = blocking_;
     const int64_t product = task / (down * across);
@@ -107,8 +116,14 @@ void GemmKernel::run_task(const Arguments& arguments, int64_t task, float* scrat
 
     GemmBlock block{};
     block.b = address<float>(arguments.inputs[1]) + packed_column * size_.k;
-    block.c = address<float>(arguments.output) + output.row * output_columns_ + output.column;
-    block.c_stride = output_columns_;
+    if (finisher_.narrows()) {
+        block.c = address<float>(scratch + gather_bytes());
+        block.c_stride = columns;
+    } else {
+        block.c = address<float>(arguments.output) + output.row * output_columns_ + output.column;
+        block.c_stride = output_columns_;
+    }
+    block.to_float = has_epilogue_;
     block.rows = rows;
     block.columns = columns;
     block.all_terms = size_.k;
@@ -116,13 +131,14 @@ void GemmKernel::run_task(const Arguments& arguments, int64_t task, float* scrat
     do {  // Once even with no terms, to store the zeros.
         block.depth = std::min(terms, size_.k - block.first_term);
         const Rows a = load_a(address<float>(arguments.inputs[0]),
-                              {product, row, rows, block.first_term, block.depth}, scratch);
+                              {product, row, rows, block.first_term, block.depth},
+                              gathers_ ? address<float>(scratch) : nullptr);
         block.a = a.data;
         block.a_stride = a.stride;
-        isa.gemm(block);
+        (size_.integers ? isa.integer_gemm : isa.gemm)(block);
         block.first_term += terms;
     } while (block.first_term < size_.k);
-    finisher_.after_store(arguments, output);
+    finisher_.after_store(arguments, output, block.c);
 }
 
 }  // namespace tandem::cpu

@@ -11,6 +11,8 @@ struct GemmSize {
     int64_t m;
     int64_t n;
     int64_t k;
+    /// The inputs are 8-bit integers. They are widened to i16, and k counts pairs of those.
+    bool integers;
 };
 
 /// How to read `matrices` B matrices from a dense tensor. Term `tap * run + i` of column j is at
@@ -68,16 +70,27 @@ private:
     };
 
     Blocking choose_blocking() const;
+    size_t gather_bytes() const;
     size_t scratch_bytes() const;
-    void run_task(const Arguments& arguments, int64_t task, float* scratch) const;
+    void run_task(const Arguments& arguments, int64_t task, Place scratch) const;
 
     Context context_;
     GemmSize size_;
     Finisher finisher_;
     int64_t output_columns_;
     bool gathers_;
+    bool has_epilogue_;
     Blocking blocking_;
 };
+
+/// The kernel for an 8-bit request. It widens input 0 less its zero point, as runs of `run` values
+/// that are each padded to whole pairs, and packs input 1 to match.
+KernelPtr with_integer_pairs(const Context& context, const Request& request,
+                             std::unique_ptr<GemmKernel> gemm, const WeightLayout& layout,
+                             int64_t run);
+
+/// What tells one packing of the same weights from another.
+std::string form_of(const GemmSize& size, const WeightLayout& layout);
 
 /// The kernel that packs input 1 of a request, once if it is constant, and then runs `gemm`.
 KernelPtr with_packed_weights(const Context& context, const Request& request,

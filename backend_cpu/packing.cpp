@@ -1,6 +1,7 @@
 // Packs B into the panels that GemmBlock describes.
 #include <algorithm>
 
+#include "fail.hpp"
 #include "gemm.hpp"
 #include "pipeline.hpp"
 
@@ -76,13 +77,18 @@ private:
 
 }  // namespace
 
+std::string form_of(const GemmSize& size, const WeightLayout& layout) {
+    return fmt::format("panels {}", std::array{size.n, size.k, layout.matrices, layout.taps,
+                                               layout.term_stride, layout.column_stride});
+}
+
 KernelPtr with_packed_weights(const Context& context, const Request& request,
                               std::unique_ptr<GemmKernel> gemm, const WeightLayout& layout) {
     auto pack = std::make_unique<PackKernel>(context, gemm->size(), layout);
     const TensorType packed = pack->result();
     Pipeline pipeline(context.backend, request);
     Pipeline::Slots inputs = pipeline.inputs();
-    inputs[1] = pipeline.add(std::move(pack), {1}, packed);
+    inputs[1] = pipeline.pack(form_of(gemm->size(), layout), std::move(pack), 1, packed);
     pipeline.add_output(std::move(gemm), inputs);
     return pipeline.finish();
 }

@@ -89,6 +89,24 @@ KernelPtr prepare_reduce(const Context& context, const Request& request) {
         [&](const ReduceStage& stage) { return std::make_unique<ReduceKernel>(context, stage); });
 }
 
+KernelPtr prepare_norm(const Context& context, const Request& request) {
+    const Norm op = std::get<Norm>(request.op);
+    const int64_t length = request.output.shape[-1];
+    const int64_t rows = request.output.shape.count() / length;
+    return kernel_of("norm", [=](const Arguments& arguments) {
+        const auto optional = [&](size_t input) {
+            return input < arguments.inputs.size() ? address<float>(arguments.inputs[input])
+                                                   : nullptr;
+        };
+        context.threads.split(Window::flat(rows), 2 * length, [&](const Window& piece) {
+            const int64_t first = piece[0].start * length;
+            context.isa.normalise({address<float>(arguments.inputs[0]) + first,
+                                   address<float>(arguments.output) + first, optional(1),
+                                   optional(2), piece[0].extent(), length, op.epsilon, op.centred});
+        });
+    });
+}
+
 KernelPtr prepare_softmax(const Context& context, const Request& request) {
     return std::make_unique<SoftmaxKernel>(context, request);
 }

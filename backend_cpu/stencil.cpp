@@ -71,7 +71,7 @@ KernelPtr prepare_depthwise(const Context& context, const Request& request,
                             const Sliding& geometry) {
     Pipeline pipeline(context.backend, request);
     Pipeline::Slots inputs = pipeline.inputs();
-    inputs[1] = pipeline.add(Transpose{to_outputs_last(request.output.shape.rank())}, {1});
+    inputs[1] = pipeline.pack(Transpose{to_outputs_last(request.output.shape.rank())}, 1);
     pipeline.add_output(
         std::make_unique<StencilKernel>(context, request, geometry, context.isa.depthwise), inputs);
     return pipeline.finish();

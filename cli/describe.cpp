@@ -83,6 +83,11 @@ void print_plan(const Device& device, const PlanInfo& plan) {
         fmt::print("Steps that fall back to the CPU\n");
         print_table(fallbacks);
     }
+    if (plan.waits_at) {
+        fmt::print(
+            "The steps from node \"{}\" on depend on the data, and are compiled as it runs\n",
+            shown(*plan.waits_at));
+    }
     fmt::print("{} steps, {} launches, {} fallbacks; {} of weights, {} of workspace\n",
                plan.steps.size(), plan.launches, fallbacks.size(), megabytes(plan.constant_bytes),
                megabytes(plan.workspace_bytes));
@@ -129,6 +134,7 @@ ExitCode info_command(const Options& options) {
                 {"operators", model.operator_counts()},
                 {"device", device.info().id},
                 {"steps", json_of(plan.steps)},
+                {"waits_at", plan.waits_at ? Json(*plan.waits_at) : Json()},
                 {"launches", plan.launches},
                 {"constant_bytes", plan.constant_bytes},
                 {"workspace_bytes", plan.workspace_bytes}});

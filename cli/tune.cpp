@@ -53,8 +53,7 @@ void print_results(const std::vector<TuningResult>& results) {
 ExitCode tune_command(const Options& options) {
     const Device device = open_device(options);
     const Model model = Model::load(options.model);
-    const std::vector<Shape> shapes =
-        shapes_of(gather_inputs(model, device, options, Missing::make_up));
+    const std::vector<Tensor> inputs = gather_inputs(model, device, options, Missing::make_up);
 
     const bool terminal = isatty(STDERR_FILENO) != 0;
     std::vector<TuningResult> results;
@@ -72,8 +71,13 @@ ExitCode tune_command(const Options& options) {
         return interrupted == 0;
     };
     stop_on_signals();
-    const double seconds =
-        milliseconds_of([&] { model.compile(device, compile).prepare(shapes); }) / 1e3;
+    const double seconds = milliseconds_of([&] {
+                               const Plan plan = model.compile(device, compile);
+                               if (plan.prepare(shapes_of(inputs)).waits_at) {
+                                   plan.run(inputs);
+                               }
+                           }) /
+                           1e3;
     if (terminal) {
         fmt::print(stderr, "\r\033[K");
     }

@@ -26,13 +26,25 @@ private:
 std::unique_ptr<Timer> Backend::make_timer() { return std::make_unique<HostTimer>(*this); }
 
 void Backend::run_once(const Request& request, std::span<const Place> inputs, Place output) {
-    run_once(*prepare(request), inputs, output);
+    const std::optional<int64_t> length = request.checked_length();
+    if (!length) {
+        return run_once(*prepare(request), inputs, output);
+    }
+    std::array<int64_t, 1> bad_index{};
+    const BufferPtr fault = allocate(sizeof(bad_index));
+    fault->write(0, std::as_bytes(std::span(bad_index)));
+    run_once(*prepare(request), inputs, output, {fault.get()});
+    fault->read(0, std::as_writable_bytes(std::span(bad_index)));
+    if (bad_index[0] != 0) {
+        fail_index(bad_index[0], *length);
+    }
 }
 
-void Backend::run_once(const Kernel& kernel, std::span<const Place> inputs, Place output) {
+void Backend::run_once(const Kernel& kernel, std::span<const Place> inputs, Place output,
+                       Place fault) {
     const size_t bytes = kernel.workspace_bytes();
     const BufferPtr workspace = bytes > 0 ? allocate(bytes) : nullptr;
-    kernel.run({inputs, output, {workspace.get()}});
+    kernel.run({inputs, output, {workspace.get()}, nullptr, fault});
 }
 
 }  // namespace tandem

@@ -7,6 +7,7 @@
 #include <tandem/tuning.hpp>
 
 #include "buffer.hpp"
+#include "constant.hpp"
 #include "epilogue.hpp"
 #include "op.hpp"
 
@@ -21,6 +22,8 @@ struct Arguments {
     Place output;
     Place workspace{};
     const Probe* probe = nullptr;
+    /// An i64 that starts as 0, which is a valid index. A checked Gather stores a bad index in it.
+    Place fault{};
 };
 
 /// An operator made ready for one set of types. It may be run from many threads at once.
@@ -60,14 +63,21 @@ struct Request {
     TensorTypes inputs;
     const TensorType& output;
     Epilogue epilogue{};
-    std::span<const HostBufferPtr> constants{};  ///< By input; null or missing where it varies.
+    std::span<const ConstantPtr> constants{};  ///< By input; null or missing where it varies.
 
-    HostBufferPtr constant(size_t input) const {
+    ConstantPtr constant(size_t input) const {
         return input < constants.size() ? constants[input] : nullptr;
+    }
+
+    /// The length of the axis that its indices are checked against, if they are.
+    std::optional<int64_t> checked_length() const {
+        const auto* gather = std::get_if<Gather>(&op);
+        return gather != nullptr && gather->checked ? std::optional(inputs[0].shape[gather->axis])
+                                                    : std::nullopt;
     }
 };
 
-class Backend {
+class Backend : public std::enable_shared_from_this<Backend> {
 public:
     virtual ~Backend() = default;
 
@@ -97,9 +107,11 @@ public:
     /// Waits for all the work that has been started.
     virtual void finish() = 0;
 
-    /// Prepares and runs an operator once, with a workspace of its own.
+    /// Prepares and runs an operator once, with a workspace of its own. If it has indices to check,
+    /// this waits for it.
     void run_once(const Request& request, std::span<const Place> inputs, Place output);
-    void run_once(const Kernel& kernel, std::span<const Place> inputs, Place output);
+    void run_once(const Kernel& kernel, std::span<const Place> inputs, Place output,
+                  Place fault = {});
 };
 
 }  // namespace tandem

@@ -41,6 +41,10 @@ std::string attributes_of(const Request& request) {
         [](const Pad& op) {
             return fmt::format(" before {} mode {}", op.before, static_cast<int>(op.mode));
         },
+        [](const Gather& op) { return fmt::format(" axis {}", op.axis); },
+        [](const Resample& op) { return fmt::format(" axis {}", op.axis); },
+        [](const Scan& op) { return fmt::format(" axis {}", op.axis); },
+        [](const Attention& op) -> Text { return op.causal ? " causal" : ""; },
         [&](const Custom& op) { return custom_text(op, request); },
         [](const auto&) { return Text(); }};
     return std::visit(text, request.op);
@@ -67,11 +71,21 @@ Work work_of(const Request& request) {
         [&](const MatMul&) { return 2 * request.inputs[0].shape[-1]; },
         [&](const Pool& op) { return Shape(op.options.kernel).count(); },
         [&](const Reduce& op) { return op.geometry(request.inputs[0].shape).length; },
-        []<class Other>(const Other&) -> int64_t { return Rearrangement<Other> ? 0 : 1; }};
+        [&](const Resample&) { return 2 * request.inputs[1].shape[1]; },
+        [&](const Attention& op) {
+            const AttentionGeometry g = op.geometry(request.inputs);
+            return 2 * g.keys * (g.depth + g.value_depth) / g.value_depth;
+        },
+        []<class Other>(const Other&) -> int64_t {
+            return Rearrangement<Other> || one_of<Other, Gather> ? 0 : 1;
+        }};
     Work work{outputs * static_cast<double>(std::visit(for_each_output, request.op)),
               static_cast<double>(request.output.bytes())};
     for (const TensorType& input : request.inputs) {
-        work.bytes += static_cast<double>(input.bytes());
+        // A Gather reads only what it takes.
+        const bool partly =
+            std::holds_alternative<Gather>(request.op) && &input == &request.inputs[0];
+        work.bytes += static_cast<double>((partly ? request.output : input).bytes());
     }
     return work;
 }

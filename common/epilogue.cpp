@@ -5,7 +5,9 @@
 namespace tandem {
 
 SplitEpilogue::SplitEpilogue(const Epilogue& epilogue) {
-    auto next = epilogue.begin();
+    auto next = std::find_if_not(epilogue.begin(), epilogue.end(), [](const EpilogueStep& step) {
+        return std::holds_alternative<Cast>(step);
+    });
     const auto take_addition = [&](Reach reach) -> std::optional<size_t> {
         const Combine* step = next == epilogue.end() ? nullptr : std::get_if<Combine>(&*next);
         if (step == nullptr || step->kind != BinaryKind::add || step->reach != reach) {
@@ -49,6 +51,18 @@ size_t operand_count(const Epilogue& epilogue) {
     return std::count_if(epilogue.begin(), epilogue.end(), [](const EpilogueStep& step) {
         return std::holds_alternative<Combine>(step);
     });
+}
+
+TensorType infer(const Op& op, TensorTypes inputs, const Epilogue& epilogue) {
+    TensorType type = infer(op, inputs.first(inputs.size() - operand_count(epilogue)));
+    for (const EpilogueStep& step : epilogue) {
+        if (const auto* cast = std::get_if<Cast>(&step)) {
+            type.dtype = cast->to;
+        } else if (const auto* requantize = std::get_if<Requantize>(&step)) {
+            type.dtype = requantize->to;
+        }
+    }
+    return type;
 }
 
 Epilogue with_bias(Epilogue epilogue) {

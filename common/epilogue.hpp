@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "ops/elementwise.hpp"
+#include "op.hpp"
 
 namespace tandem {
 
@@ -20,12 +20,25 @@ struct Combine {
     bool operand_first = false;
 
     const char* name() const { return facts_of(kind).name; }
+    bool operator==(const Combine&) const = default;
 };
 
-using EpilogueStep = std::variant<Unary, Combine>;
+/// Quantize, with one constant scale and zero point.
+struct Requantize {
+    DType to;
+    float scale;
+    float zero;
+
+    static const char* name() { return Quantize::name(); }
+    bool operator==(const Requantize&) const = default;
+};
+
+using EpilogueStep = std::variant<Unary, Combine, Cast, Requantize>;
 
 /// Elementwise f32 steps that MatMul and Conv apply as they store. The result is that of the same
-/// operators unfused. The operands follow the operator's own inputs.
+/// operators unfused, but that 16-bit floats are rounded only once. The operands follow the
+/// operator's own inputs. After integer sums the first step is a Cast to f32, and the last may be a
+/// Requantize.
 using Epilogue = std::vector<EpilogueStep>;
 
 /// Leaves room for a convolution's bias within OpenCL's smallest limit on arguments.
@@ -40,7 +53,7 @@ struct SplitEpilogue {
     std::optional<size_t> residual;
     float lowest = -std::numeric_limits<float>::infinity();
     float highest = std::numeric_limits<float>::infinity();
-    Epilogue rest;
+    Epilogue rest;  ///< With no Cast.
 };
 
 /// How an operand broadcasts to an output, if an epilogue can read it.
@@ -48,6 +61,9 @@ std::optional<Reach> reach_of(const Shape& operand, const Shape& output);
 
 /// How many inputs belong to the epilogue.
 size_t operand_count(const Epilogue& epilogue);
+
+/// The type of an operator's result after an epilogue. `inputs` has the epilogue's operands too.
+TensorType infer(const Op& op, TensorTypes inputs, const Epilogue& epilogue);
 
 /// A convolution's epilogue with the addition of its bias, input 2, in front.
 Epilogue with_bias(Epilogue epilogue);

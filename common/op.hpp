@@ -2,9 +2,11 @@
 
 #include <variant>
 
+#include "ops/attention.hpp"
 #include "ops/copy.hpp"
 #include "ops/custom.hpp"
 #include "ops/elementwise.hpp"
+#include "ops/indexing.hpp"
 #include "ops/matmul.hpp"
 #include "ops/reduce.hpp"
 #include "ops/spatial.hpp"
@@ -12,8 +14,9 @@
 namespace tandem {
 
 /// An operator: plain attributes, a name and a shape rule. Each has one output.
-using Op = std::variant<Unary, Binary, Where, Cast, Reduce, Softmax, MatMul, Conv, Pool, Reshape,
-                        Transpose, Slice, Expand, Concat, Pad, Custom>;
+using Op = std::variant<Unary, Binary, Where, Cast, Quantize, Dequantize, Reduce, Scan, Softmax,
+                        Norm, MatMul, Conv, Pool, Attention, Reshape, Bitcast, Transpose, Slice,
+                        Expand, Concat, Pad, Gather, Resample, Scatter, ArgSort, Suppress, Custom>;
 
 const char* name_of(const Op& op);
 

@@ -17,9 +17,9 @@ public:
           read_(input_count),
           results_bytes_(results_bytes) {
         for (const Pipeline::Stage& stage : stages_) {
-            for (const Pipeline::Slot slot : stage.inputs) {
-                if (slot < input_count) {
-                    read_[slot] = true;
+            for (size_t i = 0; i < stage.inputs.size(); ++i) {
+                if (stage.inputs[i] < input_count && stage.kernel->reads(i)) {
+                    read_[stage.inputs[i]] = true;
                 }
             }
         }
@@ -66,7 +66,8 @@ public:
             }
             stage.kernel->run({std::span(inputs).first(stage.inputs.size()),
                                stage.result ? place(*stage.result, arguments) : arguments.output,
-                               arguments.workspace + results_bytes_, arguments.probe});
+                               arguments.workspace + results_bytes_, arguments.probe,
+                               arguments.fault});
         }
     }
 
@@ -78,7 +79,7 @@ private:
             return arguments.inputs[slot];
         }
         const Pipeline::Value& value = values_[slot];
-        return value.folded ? Place{value.folded.get()} : arguments.workspace + value.offset;
+        return value.held ? Place{value.held.get()} : arguments.workspace + value.offset;
     }
 
     std::vector<Pipeline::Value> values_;
@@ -102,36 +103,52 @@ Pipeline::Slots Pipeline::inputs() const {
     return slots;
 }
 
-bool Pipeline::is_constant(Slot slot) const {
-    return values_[slot].constant || values_[slot].folded;
-}
-
-Pipeline::Slot Pipeline::add(const Op& op, const Slots& inputs) {
-    auto [kernel, result] = prepare(op, inputs);
+Pipeline::Slot Pipeline::add(const Op& op, const Slots& inputs, const Epilogue& epilogue) {
+    const ConstantPtr constant = inputs.size() == 1 ? values_[inputs[0]].constant : nullptr;
+    if (constant && backend_.info().kind == DeviceKind::cpu) {
+        const TensorType result = infer(op, types_of(inputs));
+        return add_value({result, Constant::derive(backend_, op, {constant}, result)});
+    }
+    auto [kernel, result] = prepare(op, inputs, epilogue);
     return add(std::move(kernel), inputs, result);
 }
 
 Pipeline::Slot Pipeline::add(KernelPtr kernel, const Slots& inputs, const TensorType& result) {
-    const Slot slot = values_.size();
-    const bool empty = result.bytes() == 0;
-    if (empty ||
-        std::all_of(inputs.begin(), inputs.end(), [&](Slot s) { return is_constant(s); })) {
-        values_.push_back(
-            {.type = result, .folded = run_now(empty ? nullptr : kernel.get(), inputs, result)});
-    } else {
-        values_.push_back({.type = result, .offset = results_bytes_});
-        results_bytes_ += aligned_size(result.bytes());
-        stages_.push_back({std::move(kernel), inputs, slot});
+    if (result.bytes() == 0) {
+        return add_value({.type = result, .held = backend_.allocate(0)});
     }
+    const Slot slot = add_value({.type = result, .offset = results_bytes_});
+    results_bytes_ += aligned_size(result.bytes());
+    add_stage({std::move(kernel), inputs, slot});
     return slot;
 }
 
+Pipeline::Slot Pipeline::pack(const std::string& form, KernelPtr kernel, Slot input,
+                              const TensorType& result) {
+    const ConstantPtr constant = values_[input].constant;
+    if (!constant || result.bytes() == 0) {
+        return add(std::move(kernel), {input}, result);
+    }
+    const auto run_now = [&] {
+        const BufferPtr source = constant->on(backend_);
+        BufferPtr packed = backend_.allocate(result.bytes());
+        backend_.run_once(*kernel, std::array{Place{source.get()}}, {packed.get()});
+        return packed;
+    };
+    return add_value({.type = result, .held = constant->form(backend_, form, run_now)});
+}
+
+Pipeline::Slot Pipeline::pack(const Transpose& op, Slot input) {
+    auto [kernel, result] = prepare(op, {input}, {});
+    return pack(fmt::format("axes {}", op.axes), std::move(kernel), input, result);
+}
+
 void Pipeline::add_output(const Op& op, const Slots& inputs) {
-    add_output(prepare(op, inputs).first, inputs);
+    add_output(prepare(op, inputs, {}).first, inputs);
 }
 
 void Pipeline::add_output(KernelPtr kernel, const Slots& inputs) {
-    stages_.push_back({std::move(kernel), inputs, std::nullopt});
+    add_stage({std::move(kernel), inputs, std::nullopt});
 }
 
 KernelPtr Pipeline::finish() {
@@ -142,29 +159,40 @@ KernelPtr Pipeline::finish() {
                                             results_bytes_);
 }
 
-std::pair<KernelPtr, TensorType> Pipeline::prepare(const Op& op, const Slots& inputs) {
+std::vector<TensorType> Pipeline::types_of(const Slots& slots) const {
     std::vector<TensorType> types;
-    for (const Slot slot : inputs) {
+    for (const Slot slot : slots) {
         types.push_back(values_[slot].type);
     }
-    const TensorType result = infer(op, types);
-    return {result.bytes() > 0 ? backend_.prepare({op, types, result}) : nullptr, result};
+    return types;
 }
 
-BufferPtr Pipeline::run_now(const Kernel* kernel, const Slots& inputs, const TensorType& result) {
-    BufferPtr output = backend_.allocate(result.bytes());
-    if (kernel != nullptr) {
-        std::vector<BufferPtr> buffers;
-        std::vector<Place> places;
-        for (const Slot slot : inputs) {
-            const Value& value = values_[slot];
-            buffers.push_back(value.folded ? value.folded
-                                           : backend_.adopt(value.constant, value.type.dtype));
-            places.push_back({buffers.back().get()});
-        }
-        backend_.run_once(*kernel, places, {output.get()});
+std::pair<KernelPtr, TensorType> Pipeline::prepare(const Op& op, const Slots& inputs,
+                                                   const Epilogue& epilogue) {
+    const std::vector<TensorType> types = types_of(inputs);
+    std::vector<ConstantPtr> constants;
+    for (const Slot slot : inputs) {
+        constants.push_back(values_[slot].constant);
     }
-    return output;
+    const TensorType result = infer(op, types, epilogue);
+    return {
+        result.bytes() > 0 ? backend_.prepare({op, types, result, epilogue, constants}) : nullptr,
+        result};
+}
+
+Pipeline::Slot Pipeline::add_value(Value value) {
+    values_.push_back(std::move(value));
+    return values_.size() - 1;
+}
+
+void Pipeline::add_stage(Stage stage) {
+    for (size_t i = 0; i < stage.inputs.size(); ++i) {
+        Value& value = values_[stage.inputs[i]];
+        if (stage.inputs[i] >= input_count_ && value.constant && stage.kernel->reads(i)) {
+            value.held = value.constant->on(backend_);
+        }
+    }
+    stages_.push_back(std::move(stage));
 }
 
 KernelPtr prepare_through_channels_last(Backend& backend, const Request& request) {

@@ -1,13 +1,15 @@
 #pragma once
 
+#include <optional>
+
 #include "backend.hpp"
 
 namespace tandem {
 
 /// Builds a kernel out of several that run in turn, with their results in the workspace.
 ///
-/// A stage whose inputs are all constant runs at once instead. So weights are packed once in a
-/// plan and on every call in eager code, by the same kernel.
+/// A stage on a constant runs at once instead. So weights are packed once in a plan and on every
+/// call in eager code, by the same kernel.
 class Pipeline {
 public:
     /// A tensor. Slot i is the request's input i, and stages' results follow.
@@ -18,11 +20,14 @@ public:
 
     /// The request's inputs, in order.
     Slots inputs() const;
-    bool is_constant(Slot slot) const;
 
     /// Adds a stage that gives an intermediate result.
-    Slot add(const Op& op, const Slots& inputs);
+    Slot add(const Op& op, const Slots& inputs, const Epilogue& epilogue = {});
     Slot add(KernelPtr kernel, const Slots& inputs, const TensorType& result);
+
+    /// Adds a stage that puts one tensor into another layout, which `form` describes in full.
+    Slot pack(const std::string& form, KernelPtr kernel, Slot input, const TensorType& result);
+    Slot pack(const Transpose& op, Slot input);
 
     /// Adds a stage that writes the output, or part of it.
     void add_output(const Op& op, const Slots& inputs);
@@ -32,11 +37,10 @@ public:
 
     struct Value {
         TensorType type;
-        HostBufferPtr constant{};  ///< A constant input.
-        BufferPtr folded{};        ///< The result of a stage that has already run.
-        size_t offset = 0;         ///< In the workspace, for any other result.
+        ConstantPtr constant{};
+        BufferPtr held{};   ///< The result of a stage that has already run.
+        size_t offset = 0;  ///< In the workspace, for any other result.
     };
-
     struct Stage {
         KernelPtr kernel;
         Slots inputs;
@@ -44,8 +48,11 @@ public:
     };
 
 private:
-    std::pair<KernelPtr, TensorType> prepare(const Op& op, const Slots& inputs);
-    BufferPtr run_now(const Kernel* kernel, const Slots& inputs, const TensorType& result);
+    std::vector<TensorType> types_of(const Slots& slots) const;
+    std::pair<KernelPtr, TensorType> prepare(const Op& op, const Slots& inputs,
+                                             const Epilogue& epilogue);
+    Slot add_value(Value value);
+    void add_stage(Stage stage);
 
     Backend& backend_;
     size_t input_count_;

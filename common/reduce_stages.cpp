@@ -11,7 +11,7 @@ KernelPtr prepare_reduce_stages(Backend& backend, const Request& request,
     const bool mean = op.kind == ReduceKind::mean;
     const DType dtype = request.output.dtype;
     ReduceGeometry geometry = op.geometry(request.inputs[0].shape);
-    const float divisor = mean ? static_cast<float>(geometry.length) : 1;
+    const int64_t divisor = mean ? geometry.length : 1;
 
     Pipeline pipeline(backend, request);
     for (Pipeline::Slot input = 0;;) {

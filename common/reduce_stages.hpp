@@ -12,7 +12,7 @@ struct ReduceStage : ReduceGeometry {
     DType dtype;
     int64_t chunk;  ///< The terms in each part but the last.
     int64_t parts;
-    float divisor;
+    int64_t divisor;
 };
 
 /// A reduction as a tree of passes. That keeps long sums accurate and spreads them over the

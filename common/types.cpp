@@ -85,6 +85,16 @@ Shape axes_between(const Shape& shape, int first, int last) {
     return Shape(std::span(shape.begin() + first, shape.begin() + last));
 }
 
+Shape joined(std::initializer_list<Shape> parts) {
+    Shape result;
+    for (const Shape& part : parts) {
+        for (const int64_t extent : part) {
+            result.push_back(extent);
+        }
+    }
+    return result;
+}
+
 PerAxis filled(int rank, int64_t value) {
     PerAxis result;
     for (int axis = 0; axis < rank; ++axis) {
@@ -94,11 +104,7 @@ PerAxis filled(int rank, int64_t value) {
 }
 
 Shape with_rank(const Shape& shape, int rank) {
-    Shape result = filled(rank - shape.rank(), 1);
-    for (const int64_t extent : shape) {
-        result.push_back(extent);
-    }
-    return result;
+    return joined({filled(rank - shape.rank(), 1), shape});
 }
 
 PerAxis dense_strides(const Shape& shape) {

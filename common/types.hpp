@@ -23,6 +23,9 @@ struct Overloaded : Cases... {
 template <class... Cases>
 Overloaded(Cases...) -> Overloaded<Cases...>;
 
+template <class T, class... Types>
+inline constexpr bool one_of = (std::is_same_v<T, Types> || ...);
+
 constexpr int64_t ceil_div(int64_t value, int64_t divisor) {
     return (value + divisor - 1) / divisor;
 }
@@ -32,6 +35,8 @@ constexpr int64_t round_up(int64_t value, int64_t multiple) {
 }
 
 constexpr bool is_float(DType dtype) { return dtype <= DType::f64; }
+constexpr bool is_16_bit_float(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }
+constexpr bool is_8_bit_integer(DType dtype) { return dtype == DType::i8 || dtype == DType::u8; }
 constexpr bool is_integer(DType dtype) { return dtype >= DType::i8; }
 constexpr bool is_signed_integer(DType dtype) { return dtype >= DType::i8 && dtype <= DType::i64; }
 
@@ -43,6 +48,9 @@ int64_t count_between(const Shape& shape, int first, int last);
 
 /// The shape of axes [first, last).
 Shape axes_between(const Shape& shape, int first, int last);
+
+/// The axes of several shapes, one after another.
+Shape joined(std::initializer_list<Shape> parts);
 
 /// `rank` copies of a value.
 PerAxis filled(int rank, int64_t value);

@@ -17,6 +17,12 @@ target_compile_options(unit_tests PRIVATE -O0)
 target_link_libraries(unit_tests PRIVATE tandem_test_support tandem_pictures nlohmann_json::nlohmann_json GTest::gmock_main)
 add_dependencies(unit_tests tandem_cli classify own_kernel)
 
+tandem_executable(node_tests onnx/node_tests.cpp)
+target_link_libraries(node_tests PRIVATE tandem_test_support)
+
+tandem_executable(run_sets onnx/run_sets.cpp)
+target_link_libraries(run_sets PRIVATE tandem::tandem fmt::fmt)
+
 # The test driver. Without the real library behind it, it is one that lacks functions.
 find_library(TANDEM_REAL_OPENCL libOpenCL.so.1 NO_CACHE)
 if(TANDEM_REAL_OPENCL)
@@ -45,6 +51,9 @@ endfunction()
 tandem_test(conformance_opencl 4 conformance_tests --gtest_filter=opencl.*)
 tandem_test(conformance_cpu 1 conformance_tests --gtest_filter=-opencl.*)
 tandem_test(unit 2 unit_tests)
+tandem_test(onnx_opencl 2 node_tests --gtest_filter=opencl.* --gtest_brief=1)
+tandem_test(onnx_cpu 1 node_tests --gtest_filter=cpu.* --gtest_brief=1)
+set_property(TEST onnx_opencl_0 onnx_opencl_1 onnx_cpu_0 PROPERTY SKIP_RETURN_CODE 77)
 
 if(TARGET tandem_avx2)
     add_test(NAME symbols COMMAND_EXPAND_LISTS

@@ -1,31 +1,52 @@
 #include "graph/arena.hpp"
 
 #include <algorithm>
-#include <optional>
-
-#include "buffer.hpp"
 
 namespace tandem {
 
 size_t ArenaLayout::reserve(size_t bytes) {
     const size_t size = aligned_size(std::max<size_t>(bytes, 1));
-    std::optional<size_t> best;
-    size_t best_gap = 0;
-    size_t free_from = 0;
-    for (const auto& [start, end] : live_) {
-        const size_t gap = start - free_from;
-        if (gap >= size && (!best || gap < best_gap)) {
-            best = free_from;
-            best_gap = gap;
-        }
-        free_from = end;
+    size_t offset = live_.empty() ? 0 : live_.rbegin()->second;
+    if (const auto gap = gaps_.lower_bound({size, 0}); gap != gaps_.end()) {
+        offset = gap->second;
+        gaps_.insert({gap->first - size, offset + size});
+        gaps_.erase(gap);
     }
-    const size_t offset = best.value_or(free_from);
     live_[offset] = offset + size;
     bytes_ = std::max(bytes_, offset + size);
     return offset;
 }
 
-void ArenaLayout::release(size_t offset) { live_.erase(offset); }
+void ArenaLayout::release(size_t offset) {
+    const auto block = live_.find(offset);
+    const size_t free_from = block == live_.begin() ? 0 : std::prev(block)->second;
+    gaps_.erase({offset - free_from, free_from});
+    if (const auto next = std::next(block); next != live_.end()) {
+        gaps_.erase({next->first - block->second, block->second});
+        gaps_.insert({next->first - free_from, free_from});
+    }
+    live_.erase(block);
+}
+
+ArenaPool::Arena ArenaPool::take(Backend& backend, size_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    Arena arena;
+    if (!idle_.empty()) {
+        arena = std::move(idle_.back());
+        idle_.pop_back();
+    }
+    if (!arena.buffer || arena.bytes < bytes) {
+        // Inputs that grow a little each time must not need a new arena each time.
+        arena.bytes = std::max(bytes, arena.bytes + arena.bytes / 8);
+        arena.buffer.reset();
+        arena.buffer = backend.allocate(arena.bytes);
+    }
+    return arena;
+}
+
+void ArenaPool::give_back(Arena arena) {
+    const std::scoped_lock lock(mutex_);
+    idle_.push_back(std::move(arena));
+}
 
 }  // namespace tandem

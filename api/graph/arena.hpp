@@ -1,7 +1,10 @@
 #pragma once
 
-#include <cstddef>
 #include <map>
+#include <mutex>
+#include <set>
+
+#include "backend.hpp"
 
 namespace tandem {
 
@@ -16,8 +19,27 @@ public:
     size_t bytes() const { return bytes_; }
 
 private:
-    std::map<size_t, size_t> live_;  ///< From a block's start to its end.
+    std::map<size_t, size_t> live_;             ///< From a block's start to its end.
+    std::set<std::pair<size_t, size_t>> gaps_;  ///< The size and start of each between live blocks.
     size_t bytes_ = 0;
+};
+
+/// The arenas of one plan, whatever its shapes. Runs that overlap each take their own.
+class ArenaPool {
+public:
+    struct Arena {
+        BufferPtr buffer;
+        size_t bytes = 0;
+    };
+
+    Arena take(Backend& backend, size_t bytes);
+
+    /// A device runs in order, so the next run may have an arena before this one has finished.
+    void give_back(Arena arena);
+
+private:
+    std::mutex mutex_;
+    std::vector<Arena> idle_;
 };
 
 }  // namespace tandem

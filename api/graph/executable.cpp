@@ -2,38 +2,32 @@
 
 namespace tandem {
 
-Executable::Executable(Device device, Schedule schedule)
-    : device_(std::move(device)), schedule_(std::move(schedule)) {
-    idle_arenas_.push_back(take_arena());
-}
-
-BufferPtr Executable::take_arena() const {
-    const std::scoped_lock lock(mutex_);
-    if (idle_arenas_.empty()) {
-        return backend_of(device_).allocate(info().workspace_bytes);
-    }
-    BufferPtr arena = std::move(idle_arenas_.back());
-    idle_arenas_.pop_back();
-    return arena;
-}
-
-std::vector<Tensor> Executable::run(std::span<const Tensor> inputs,
+std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, ArenaPool& arenas,
                                     std::vector<StepProfile>* profile) const {
+    std::vector<BufferPtr> input_buffers;
+    for (const Tensor& input : inputs) {
+        input_buffers.push_back(
+            buffer_of(share_memory(input.device(), device_) ? input : copy_of(input, device_)));
+    }
     std::vector<Tensor> outputs;
     for (const TensorType& type : info().outputs) {
         outputs.push_back(allocate_tensor(device_, type));
     }
-    BufferPtr arena = take_arena();
+    ArenaPool::Arena arena = arenas.take(backend_of(device_), info().workspace_bytes);
+    BufferPtr faults = take_faults();
+
     const auto place = [&](const Location& location) -> Place {
         switch (location.kind) {
         case Location::Kind::arena:
-            return {arena.get(), location.index};
+            return {arena.buffer.get(), location.index};
         case Location::Kind::input:
-            return {buffer_of(inputs[location.index]).get()};
+            return {input_buffers[location.index].get()};
         case Location::Kind::output:
-            return {buffer_of(outputs[location.index]).get()};
+            return {Internals::of(outputs[location.index]).buffer.get()};
         case Location::Kind::constant:
             return {schedule_.constants[location.index].get()};
+        case Location::Kind::fault:
+            return {faults.get(), location.index * sizeof(int64_t)};
         default:
             return {};
         }
@@ -41,24 +35,52 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs,
 
     const auto timer = profile != nullptr ? backend_of(device_).make_timer() : nullptr;
     std::vector<Place> places;
-    for (const Step& step : schedule_.steps) {
+    for (size_t i = 0; i < schedule_.steps.size(); ++i) {
+        const Step& step = schedule_.steps[i];
         places.clear();
         for (const Location& input : step.inputs) {
             places.push_back(place(input));
         }
-        const Arguments arguments{places, place(step.output), place(step.workspace)};
+        const Arguments arguments{places, place(step.output), place(step.workspace), nullptr,
+                                  place(step.fault)};
         if (timer) {
-            profile->push_back(
-                {info().steps[profile->size()], 1e3 * timer->seconds_of(*step.kernel, arguments)});
+            profile->push_back({info().steps[i], 1e3 * timer->seconds_of(*step.kernel, arguments)});
         } else {
             step.kernel->run(arguments);
         }
     }
-
-    // A device runs in order, so the next run may have the arena before this one has finished.
-    const std::scoped_lock lock(mutex_);
-    idle_arenas_.push_back(std::move(arena));
+    arenas.give_back(std::move(arena));
+    report_faults(std::move(faults));
     return outputs;
+}
+
+BufferPtr Executable::take_faults() const {
+    if (schedule_.checks.empty()) {
+        return nullptr;
+    }
+    const std::scoped_lock lock(mutex_);
+    if (idle_faults_.empty()) {
+        const std::vector<int64_t> zeros(schedule_.checks.size());
+        return buffer_of(Tensor::from(device_, {std::ssize(zeros)}, zeros));
+    }
+    BufferPtr faults = std::move(idle_faults_.back());
+    idle_faults_.pop_back();
+    return faults;
+}
+
+void Executable::report_faults(BufferPtr faults) const {
+    if (!faults) {
+        return;
+    }
+    std::vector<int64_t> bad_indices(schedule_.checks.size());
+    faults->read(0, std::as_writable_bytes(std::span(bad_indices)));
+    for (size_t i = 0; i < bad_indices.size(); ++i) {
+        if (const IndexCheck& check = schedule_.checks[i]; bad_indices[i] != 0) {
+            in_context(node_context(check.node), [&] { fail_index(bad_indices[i], check.length); });
+        }
+    }
+    const std::scoped_lock lock(mutex_);
+    idle_faults_.push_back(std::move(faults));
 }
 
 }  // namespace tandem

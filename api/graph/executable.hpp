@@ -1,14 +1,13 @@
 #pragma once
 
-#include <mutex>
-
+#include "graph/arena.hpp"
 #include "graph/graph.hpp"
 
 namespace tandem {
 
 /// Where a step finds a tensor.
 struct Location {
-    enum class Kind { unused, arena, input, output, constant };
+    enum class Kind { unused, arena, input, output, constant, fault };
 
     Kind kind = Kind::unused;
     size_t index = 0;  ///< For the arena, the offset in bytes.
@@ -18,38 +17,54 @@ struct Step {
     KernelPtr kernel;
     std::vector<Location> inputs;
     Location output;
-    Location workspace;
+    Location workspace{};
+    Location fault{};
+};
+
+/// A step whose indices are checked as it runs.
+struct IndexCheck {
+    std::string node;
+    int64_t length;
 };
 
 /// A graph made ready for one device: a flat list of kernels, and the memory that they share.
 struct Schedule {
     std::vector<Step> steps;
     std::vector<BufferPtr> constants;
+    std::vector<IndexCheck> checks;
     PlanInfo info;
 };
 
-/// Prepares the kernels and lays out the arena. It lets go of each constant once that is packed.
-Schedule schedule(Graph graph, const Device& device, const CompileOptions& options);
+/// What a plan is compiled for.
+struct Target {
+    Device device;
+    Device cpu;  ///< For steps that fall back, and as the tuner's reference.
+    CompileOptions options;
+};
 
-/// Runs a Schedule. Runs that overlap each get an arena of their own.
+/// Prepares the kernels and lays out the arena. It lets go of each constant once that is packed.
+Schedule schedule(Graph graph, const Target& target);
+
+/// Runs a Schedule, from any number of threads.
 class Executable {
 public:
-    Executable(Device device, Schedule schedule);
+    Executable(Device device, Schedule schedule)
+        : device_(std::move(device)), schedule_(std::move(schedule)) {}
 
     const PlanInfo& info() const { return schedule_.info; }
 
-    /// The inputs have the graph's types, and memory that the device can use.
-    /// With `profile`, each step is timed alone and added to it.
-    std::vector<Tensor> run(std::span<const Tensor> inputs,
-                            std::vector<StepProfile>* profile = nullptr) const;
+    /// The inputs have the graph's types. With `profile`, each step is timed alone and added to it.
+    std::vector<Tensor> run(std::span<const Tensor> inputs, ArenaPool& arenas,
+                            std::vector<StepProfile>* profile) const;
 
 private:
-    BufferPtr take_arena() const;
+    BufferPtr take_faults() const;
+    void report_faults(BufferPtr faults) const;
 
     Device device_;
     Schedule schedule_;
     mutable std::mutex mutex_;
-    mutable std::vector<BufferPtr> idle_arenas_;
+    mutable std::vector<BufferPtr> idle_faults_;  ///< Each has a zero for every check.
 };
 
 }  // namespace tandem

@@ -26,7 +26,12 @@ public:
             }
         }
         HostBuffer output(output_.bytes());
-        backend_of(cpu_).run_once(*kernel_, places, {&output});
+        HostBuffer fault(sizeof(int64_t));
+        std::ranges::fill(fault.bytes(), std::byte{0});
+        backend_of(cpu_).run_once(*kernel_, places, {&output}, {&fault});
+        if (arguments.fault.buffer != nullptr) {
+            arguments.fault.buffer->write(arguments.fault.offset, fault.bytes());
+        }
         arguments.output.buffer->write(arguments.output.offset, output.bytes());
     }
 

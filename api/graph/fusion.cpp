@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "graph/passes.hpp"
+#include "ops/axes.hpp"
 
 namespace tandem {
 namespace {
@@ -9,73 +10,98 @@ namespace {
 /// An infinite factor would meet zero weights and make NaN where the model has none.
 bool is_safe_factor(const Tensor& operand, bool divides) {
     const std::vector<float> values = operand.to_vector<float>();
-    return std::all_of(values.begin(), values.end(),
-                       [&](float value) { return std::isfinite(divides ? 1 / value : value); });
+    return std::ranges::all_of(
+        values, [&](float value) { return std::isfinite(divides ? 1 / value : value); });
 }
 
 /// The convolution is input `side` of the node.
 std::optional<Tensor> fold_side(const Site& site, BinaryKind kind, size_t side) {
-    const Node* conv = site.sole_producer(side);
+    auto conv = site.made_only_by<Conv>(site.inputs[side]);
     const Tensor& operand = site.inputs[1 - side];
     const bool shifts = kind == BinaryKind::add || (kind == BinaryKind::subtract && side == 0);
     const bool scales = kind == BinaryKind::multiply || (kind == BinaryKind::divide && side == 0);
-    if (conv == nullptr || conv->as<Conv>() == nullptr || is_traced(operand) ||
+    if (!conv || conv->op.options.layout != Layout::channels_last || is_traced(operand) ||
         !(shifts || scales)) {
         return std::nullopt;
     }
-    std::vector<Tensor> inputs = site.tracer.inputs_of(*conv);
-    const std::optional<Reach> reach = reach_of(operand.shape(), conv->type.shape);
+    std::vector<Tensor>& inputs = conv->inputs;
+    const std::optional<Reach> reach = reach_of(operand.shape(), site.inputs[side].shape());
     if (!reach || *reach == Reach::whole || is_traced(inputs[1]) || is_traced(inputs[2]) ||
         !is_safe_factor(operand, kind == BinaryKind::divide)) {
         return std::nullopt;
     }
-    Shape per_output = filled(inputs[1].shape().rank(), 1);
-    per_output[0] = operand.shape().count();
-    inputs[2] = dispatch(Binary{kind}, {inputs[2], reshape(operand, {per_output[0]})});
+
+    inputs[2] = dispatch(Binary{kind}, {inputs[2], flattened(operand)});
     if (scales) {
-        inputs[1] = dispatch(Binary{kind}, {inputs[1], reshape(operand, per_output)});
+        inputs[1] =
+            dispatch(Binary{kind}, {inputs[1], along(operand, 0, inputs[1].shape().rank())});
     }
-    site.tracer.set_name(conv->name);
-    return dispatch(*conv->op, inputs);
+    site.tracer.set_name(site.tracer.producer(site.inputs[side])->name);
+    return dispatch(conv->op, inputs);
 }
 
-const Node* fusable_producer(const Site& site, size_t side) {
-    const Node* producer = site.sole_producer(side);
-    const bool fusable = producer != nullptr && (producer->as<Conv>() || producer->as<MatMul>()) &&
-                         producer->type == site.node.type &&
-                         producer->epilogue.size() < max_epilogue_steps;
-    return fusable ? producer : nullptr;
+/// The product that gives a value, perhaps through a reshape, if it has room for another step.
+const Node* fusable_product(const Site& site, const Tensor& value) {
+    const auto reshaped = site.made_only_by<Reshape>(value);
+    const Tensor& result = reshaped ? reshaped->inputs[0] : value;
+    const Node* product = site.uses_of(result) <= 1 ? site.tracer.producer(result) : nullptr;
+    const bool fusable = product != nullptr && (product->as<Conv>() || product->as<MatMul>()) &&
+                         value.shape() == site.node.type.shape &&
+                         product->epilogue.size() < max_epilogue_steps &&
+                         has_tiled_product(site.tracer.inputs_of(*product)[0].dtype());
+    return fusable ? product : nullptr;
+}
+
+/// The site's operator as a step after a product, which is its input `side`.
+std::optional<EpilogueStep> step_for(const Site& site, const Node& product, size_t side) {
+    if (!is_float(product.type.dtype)) {
+        const bool converts =
+            site.node.as<Cast>() && site.node.type.dtype == DType::f32 && product.epilogue.empty();
+        return converts ? std::optional<EpilogueStep>(Cast{DType::f32}) : std::nullopt;
+    }
+    if (const auto* unary = site.node.as<Unary>()) {
+        return *unary;
+    }
+    if (const auto* binary = site.node.as<Binary>(); binary && is_float(site.node.type.dtype)) {
+        const std::optional<Reach> reach =
+            reach_of(site.inputs[1 - side].shape(), site.node.type.shape);
+        if (reach && (reach != Reach::row || site.node.type.shape[-1] == product.type.shape[-1])) {
+            return Combine{binary->kind, product.inputs.size(), *reach, side == 1};
+        }
+    }
+    const bool from_integers =
+        !product.epilogue.empty() && std::holds_alternative<Cast>(product.epilogue[0]);
+    if (site.node.as<Quantize>() && from_integers && is_8_bit_integer(site.node.type.dtype) &&
+        number_in(site.inputs[1]) && number_in(site.inputs[2])) {
+        return Requantize{site.node.type.dtype, static_cast<float>(*number_in(site.inputs[1])),
+                          static_cast<float>(*number_in(site.inputs[2]))};
+    }
+    return std::nullopt;
 }
 
 /// The product is recorded again where the step was, since the step's operand exists by then.
 std::optional<Tensor> fuse_side(const Site& site, size_t side) {
-    const Node* product = fusable_producer(site, side);
-    if (product == nullptr) {
+    const Node* product = fusable_product(site, site.inputs[side]);
+    const std::optional<EpilogueStep> step =
+        product != nullptr ? step_for(site, *product, side) : std::nullopt;
+    if (!step) {
         return std::nullopt;
     }
     std::vector<Tensor> inputs = site.tracer.inputs_of(*product);
-    Epilogue epilogue = product->epilogue;
-    if (const auto* unary = site.node.as<Unary>()) {
-        epilogue.emplace_back(*unary);
-    } else {
-        const Tensor& operand = site.inputs[1 - side];
-        const std::optional<Reach> reach = reach_of(operand.shape(), product->type.shape);
-        if (!reach) {
-            return std::nullopt;
-        }
-        epilogue.emplace_back(
-            Combine{site.node.as<Binary>()->kind, inputs.size(), *reach, side == 1});
-        inputs.push_back(operand);
+    if (std::holds_alternative<Combine>(*step)) {
+        inputs.push_back(site.inputs[1 - side]);
     }
+    Epilogue epilogue = product->epilogue;
+    epilogue.push_back(*step);
     site.tracer.set_name(product->name);
-    return site.tracer.record(*product->op, inputs, epilogue);
+    return reshape(site.tracer.record(*product->op, inputs, epilogue), site.node.type.shape);
 }
 
 }  // namespace
 
 std::optional<Tensor> fold_into_weights(const Site& site) {
     const auto* binary = site.node.as<Binary>();
-    if (binary == nullptr) {
+    if (binary == nullptr || site.node.type.dtype != DType::f32) {
         return std::nullopt;
     }
     const std::optional<Tensor> folded = fold_side(site, binary->kind, 0);
@@ -83,11 +109,8 @@ std::optional<Tensor> fold_into_weights(const Site& site) {
 }
 
 std::optional<Tensor> fuse_epilogue(const Site& site) {
-    if (site.node.as<Unary>() != nullptr) {
-        return fuse_side(site, 0);
-    }
     if (site.node.as<Binary>() == nullptr) {
-        return std::nullopt;
+        return fuse_side(site, 0);
     }
     // Of two products the later one is taken, whose own input is still in cache.
     const size_t later = site.node.inputs[1] > site.node.inputs[0] ? 1 : 0;

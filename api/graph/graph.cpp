@@ -1,5 +1,7 @@
 #include "graph/graph.hpp"
 
+#include <algorithm>
+
 namespace tandem {
 
 std::vector<int> use_counts(const Graph& graph) {
@@ -15,6 +17,18 @@ std::vector<int> use_counts(const Graph& graph) {
         }
     }
     return counts;
+}
+
+bool same_work(const Node& a, const Node& b) {
+    return a.inputs == b.inputs && a.type == b.type && a.op == b.op && a.epilogue == b.epilogue &&
+           a.constant.has_value() == b.constant.has_value() &&
+           (!a.constant || constant_of(*a.constant)->same_as(*constant_of(*b.constant)));
+}
+
+bool same_work(const Graph& a, const Graph& b) {
+    return a.outputs == b.outputs &&
+           std::ranges::equal(a.nodes, b.nodes,
+                              [](const Node& x, const Node& y) { return same_work(x, y); });
 }
 
 Graph pruned(Graph graph) {

@@ -32,6 +32,10 @@ struct Graph {
 /// For each node, how many times it is an input or an output.
 std::vector<int> use_counts(const Graph& graph);
 
+/// Whether two nodes, or two graphs, compute the same thing in the same way.
+bool same_work(const Node& a, const Node& b);
+bool same_work(const Graph& a, const Graph& b);
+
 /// Drops the nodes that lead to no output.
 Graph pruned(Graph graph);
 

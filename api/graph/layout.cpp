@@ -1,16 +1,25 @@
+#include <algorithm>
+
 #include "graph/passes.hpp"
 
 namespace tandem {
 namespace {
 
 /// The same operator for channels-last tensors of a rank, if it has such a form.
-std::optional<Op> for_channels_last(const Op& op, int rank) {
+std::optional<Op> for_channels_last(const Site& site, int rank) {
     using Result = std::optional<Op>;
     const Transpose to_last{to_channels_last(rank)};
     const PerAxis new_axis = to_channels_first(rank);
     const Overloaded convert{
         [](const Elementwise auto& same) -> Result { return same; },
         [&](Concat concat) -> Result { return Concat{static_cast<int>(new_axis[concat.axis])}; },
+        [&](Resample resample) -> Result {
+            return Resample{static_cast<int>(new_axis[resample.axis])};
+        },
+        [&](Gather gather) -> Result {
+            gather.axis = static_cast<int>(new_axis[gather.axis]);
+            return site.inputs[1].shape().rank() == 1 ? Result(gather) : std::nullopt;
+        },
         [&](const Pad& pad) -> Result {
             return Pad{to_last.permute(pad.before), to_last.permute(pad.after), pad.mode};
         },
@@ -29,18 +38,14 @@ std::optional<Op> for_channels_last(const Op& op, int rank) {
         []<class Other>(const Other&) -> Result
             requires(!Elementwise<Other>)
         { return std::nullopt; }};
-    return std::visit(convert, op);
+    return std::visit(convert, *site.node.op);
 }
 
 bool has_channels_last_input(const Site& site, int rank) {
-    for (size_t i = 0; i < site.inputs.size(); ++i) {
-        const Node* producer = site.producer(i);
-        const Transpose* transpose = producer != nullptr ? producer->as<Transpose>() : nullptr;
-        if (transpose != nullptr && transpose->axes == to_channels_first(rank)) {
-            return true;
-        }
-    }
-    return false;
+    return std::ranges::any_of(site.inputs, [&](const Tensor& input) {
+        const auto made = site.made_by<Transpose>(input);
+        return made && made->op.axes == to_channels_first(rank);
+    });
 }
 
 /// Runs `op` with the first `converted` inputs channels-last, and gives the result channels-first.
@@ -74,8 +79,9 @@ std::optional<Tensor> choose_layout(const Site& site) {
     }
     const int rank = site.node.type.shape.rank();
     if (rank >= 3 && has_channels_last_input(site, rank)) {
-        if (const std::optional<Op> op = for_channels_last(*site.node.op, rank)) {
-            return run_channels_last(site, *op, site.inputs.size());
+        if (const std::optional<Op> op = for_channels_last(site, rank)) {
+            const bool indexed = site.node.as<Gather>() || site.node.as<Resample>();
+            return run_channels_last(site, *op, indexed ? 1 : site.inputs.size());
         }
     }
     return std::nullopt;

@@ -1,15 +1,19 @@
 #include "graph/passes.hpp"
 
+#include <algorithm>
+
 namespace tandem {
 namespace {
 
-Graph rewrite(const Graph& graph, const Device& host, Rule rule) {
+/// Each node gets the first replacement that one of the rules gives.
+Graph rewrite(const Graph& graph, const Device& host, std::initializer_list<Rule> rules) {
     std::vector<TensorType> input_types;
     for (NodeId id = 0; id < graph.input_count; ++id) {
         input_types.push_back(graph.nodes[id].type);
     }
     const auto tracer = Tracer::start(host, input_types, Tracer::Constants::shared);
-    const std::vector<int> uses = use_counts(graph);
+    const std::vector<int> old_uses = use_counts(graph);
+    std::unordered_map<NodeId, int> uses;
     std::vector<Tensor> values = tracer->inputs();
     const auto values_of = [&](const std::vector<NodeId>& ids) {
         std::vector<Tensor> tensors;
@@ -18,6 +22,7 @@ Graph rewrite(const Graph& graph, const Device& host, Rule rule) {
         }
         return tensors;
     };
+
     for (const Node& node : std::span(graph.nodes).subspan(graph.input_count)) {
         if (node.constant) {
             values.push_back(*node.constant);
@@ -25,20 +30,37 @@ Graph rewrite(const Graph& graph, const Device& host, Rule rule) {
         }
         tracer->set_name(node.name);
         const Site site{*tracer, node, values_of(node.inputs), uses};
-        const std::optional<Tensor> replacement = rule(site);
-        values.push_back(replacement ? *replacement
-                                     : tracer->record(*node.op, site.inputs, node.epilogue));
+        std::optional<Tensor> replacement;
+        for (const Rule& rule : rules) {
+            replacement = replacement ? replacement : rule(site);
+        }
+        const Tensor value = replacement ? *replacement : site.unchanged();
+        if (is_traced(value)) {
+            // A node that turned into one of its inputs has taken over one of that input's uses.
+            const bool is_input = std::ranges::any_of(
+                site.inputs, [&](const Tensor& x) { return same_value(x, value); });
+            uses[Internals::of(value).node] += old_uses[values.size()] - (is_input ? 1 : 0);
+        }
+        values.push_back(value);
     }
     return tracer->finish(values_of(graph.outputs));
 }
 
 }  // namespace
 
-Graph optimise(Graph graph, const Device& host) {
-    for (const Rule rule : {recognise_patterns, choose_layout, fold_into_weights, fuse_epilogue}) {
-        graph = rewrite(graph, host, rule);
+Graph run_passes(Graph graph, const Device& host, const CompileOptions& options) {
+    if (options.optimize) {
+        graph = rewrite(graph, host, {simplify});
+        graph = rewrite(graph, host, {recognise_activations, recognise_norms, recognise_attention});
+        graph = rewrite(graph, host, {simplify, choose_layout});
+        graph = rewrite(graph, host, {simplify, fold_into_weights});
     }
-    return graph;
+    if (options.precision == Precision::f16 || options.precision == Precision::bf16) {
+        const DType low = options.precision == Precision::f16 ? DType::f16 : DType::bf16;
+        graph =
+            rewrite(graph, host, {[low](const Site& site) { return lower_precision(site, low); }});
+    }
+    return options.optimize ? rewrite(graph, host, {fuse_epilogue}) : graph;
 }
 
 }  // namespace tandem

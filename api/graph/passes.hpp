@@ -1,31 +1,26 @@
 // The graph passes. Each is a rule that is offered every node in turn while the graph is traced
-// anew.
+// anew. A value that another node or an output still needs stays, whatever is made of its users.
 #pragma once
 
-#include "graph/tracer.hpp"
+#include "graph/site.hpp"
 
 namespace tandem {
 
-/// A node, with its inputs as they are in the new graph.
-struct Site {
-    Tracer& tracer;
-    const Node& node;
-    std::vector<Tensor> inputs;
-    const std::vector<int>& uses;
+/// Removes copies and arithmetic that change nothing, and puts reshapes before transposes, so that
+/// transposes meet and cancel.
+std::optional<Tensor> simplify(const Site& site);
 
-    const Node* producer(size_t input) const { return tracer.producer(inputs[input]); }
+/// A reshape, put before the transposition that gives its input if it can be.
+Tensor reshape_early(const Site& site, const Tensor& x, const Shape& shape);
 
-    /// The producer, if nothing but this node needs its result. It may then be absorbed.
-    const Node* sole_producer(size_t input) const {
-        return uses[node.inputs[input]] == 1 ? producer(input) : nullptr;
-    }
-};
+/// Makes one operator of SiLU, hard swish and both forms of GELU.
+std::optional<Tensor> recognise_activations(const Site& site);
 
-/// Gives the node's replacement, or nothing to keep it.
-using Rule = std::optional<Tensor> (*)(const Site&);
+/// Makes one operator of a layer norm or an RMS norm, with its scale and bias.
+std::optional<Tensor> recognise_norms(const Site& site);
 
-/// Turns spelled-out activations into one operator, and a transposed B into MatMul's flag.
-std::optional<Tensor> recognise_patterns(const Site& site);
+/// Makes one operator of attention, with its scales, masks, shared heads and transposes.
+std::optional<Tensor> recognise_attention(const Site& site);
 
 /// Runs Conv and Pool channels-last, and moves the transposes back past the operators after them.
 /// Those between two convolutions meet and cancel.
@@ -34,10 +29,13 @@ std::optional<Tensor> choose_layout(const Site& site);
 /// Folds a constant scale or shift for each channel, such as batch norm's, into a convolution.
 std::optional<Tensor> fold_into_weights(const Site& site);
 
+/// Stores f32 values as a 16-bit float wherever their range allows.
+std::optional<Tensor> lower_precision(const Site& site, DType low);
+
 /// Makes elementwise operators steps of the epilogue of the MatMul or Conv before them.
 std::optional<Tensor> fuse_epilogue(const Site& site);
 
-/// All of those, in that order. `host` folds the constants.
-Graph optimise(Graph graph, const Device& host);
+/// Those that the options ask for. `host` folds the constants.
+Graph run_passes(Graph graph, const Device& host, const CompileOptions& options);
 
 }  // namespace tandem

@@ -17,7 +17,7 @@ struct NodeRequest {
         for (const NodeId input : node.inputs) {
             const Node& source = graph.nodes[input];
             types.push_back(source.type);
-            constants.push_back(source.constant ? host_buffer_of(*source.constant) : nullptr);
+            constants.push_back(source.constant ? constant_of(*source.constant) : nullptr);
         }
         request.inputs = types;
         request.constants = constants;
@@ -25,14 +25,17 @@ struct NodeRequest {
     NodeRequest(const NodeRequest&) = delete;
 
     std::vector<TensorType> types;
-    std::vector<HostBufferPtr> constants;
+    std::vector<ConstantPtr> constants;
     Request request;
 };
 
 class Scheduler {
 public:
-    Scheduler(Graph graph, const Device& device, const CompileOptions& options)
-        : graph_(std::move(graph)), device_(device), options_(options) {}
+    Scheduler(Graph graph, const Target& target)
+        : graph_(std::move(graph)),
+          device_(target.device),
+          cpu_(target.cpu),
+          options_(target.options) {}
 
     Schedule run() && {
         find_owners();
@@ -99,8 +102,8 @@ private:
                 requests.push_back(held.emplace_back(graph_, graph_.nodes[id]).request);
             }
         }
-        const Device reference = cpu_beside(device_);
-        backend_of(device_).anticipate(requests, options_.tuning, backend_of(reference));
+
+        backend_of(device_).anticipate(requests, options_.tuning, backend_of(cpu_));
     }
 
     void add_step(NodeId id) {
@@ -109,7 +112,12 @@ private:
             locations_[id] = {Kind::arena, arena_.reserve(node.type.bytes())};
         }
         if (node.type.shape.count() > 0) {
-            Step step{prepare(node), {}, locations_[id], {}};
+            const NodeRequest held(graph_, node);
+            Step step{prepare(node, held.request), {}, locations_[id]};
+            if (const std::optional<int64_t> length = held.request.checked_length()) {
+                step.fault = {Kind::fault, result_.checks.size()};
+                result_.checks.push_back({node.name, *length});
+            }
             for (size_t i = 0; i < node.inputs.size(); ++i) {
                 step.inputs.push_back(step.kernel->reads(i) ? locate(owners_[node.inputs[i]])
                                                             : Location{});
@@ -125,9 +133,7 @@ private:
         }
     }
 
-    KernelPtr prepare(const Node& node) {
-        const NodeRequest held(graph_, node);
-        const Request& request = held.request;
+    KernelPtr prepare(const Node& node, const Request& request) {
         const auto [operations, bytes] = work_of(request);
         StepInfo info{.name = node.name,
                       .operators = {name_of(*node.op)},
@@ -150,7 +156,7 @@ private:
                      error.what());
             }
             info.fallback_reason = error.what();
-            kernel = prepare_fallback(cpu_beside(device_), request);
+            kernel = prepare_fallback(cpu_, request);
         }
         info.kernel = kernel->name();
         result_.info.launches += kernel->launches();
@@ -163,8 +169,7 @@ private:
         if (const Node& node = graph_.nodes[id];
             node.constant && locations_[id].kind == Kind::unused) {
             locations_[id] = {Kind::constant, result_.constants.size()};
-            result_.constants.push_back(
-                backend_of(device_).adopt(host_buffer_of(*node.constant), node.type.dtype));
+            result_.constants.push_back(constant_of(*node.constant)->on(backend_of(device_)));
         }
         return locations_[id];
     }
@@ -184,6 +189,7 @@ private:
 
     Graph graph_;
     const Device& device_;
+    const Device& cpu_;
     const CompileOptions& options_;
     std::vector<NodeId> owners_;  ///< The node whose memory each node's value is in.
     std::vector<Location> locations_;
@@ -194,8 +200,8 @@ private:
 
 }  // namespace
 
-Schedule schedule(Graph graph, const Device& device, const CompileOptions& options) {
-    return Scheduler(std::move(graph), device, options).run();
+Schedule schedule(Graph graph, const Target& target) {
+    return Scheduler(std::move(graph), target).run();
 }
 
 }  // namespace tandem

@@ -5,17 +5,42 @@
 namespace tandem {
 namespace {
 
-/// Whether an operator with one input gives that input back.
+/// An endless loop must end in an error before it fills the memory.
+constexpr size_t most_nodes = 1'000'000;
+
+/// Shapes, axes and flags are no larger than this.
+constexpr size_t small_bytes = 128;
+
+/// Whether an operator gives its first input back.
 bool does_nothing(const Op& op, const TensorType& input, const TensorType& output) {
     const Overloaded judge{
-        [](const Reshape&) { return true; },
-        [](const Cast&) { return true; },
-        [](const Expand&) { return true; },
         [](const Transpose& t) { return std::is_sorted(t.axes.begin(), t.axes.end()); },
         [](const Slice& s) { return s.steps == filled(s.steps.rank(), 1); },
-        [](const Pad&) { return true; },
-        [](const auto&) { return false; }};
+        []<class Other>(const Other&) {
+            return one_of<Other, Reshape, Cast, Bitcast, Expand, Pad, Concat>;
+        }};
     return input == output && std::visit(judge, op);
+}
+
+size_t hash_of(const Node& node) {
+    size_t hash = node.op->index();
+    const auto mix = [&hash](size_t value) { hash = (hash ^ value) * 0x100000001b3; };
+    std::ranges::for_each(node.inputs, mix);
+    std::ranges::for_each(node.type.shape, mix);
+    mix(std::hash<std::string_view>{}(name_of(*node.op)));
+    return hash;
+}
+
+/// Small constants are known by their contents, and others by their address.
+std::string identity_of(const Tensor& tensor) {
+    const auto& state = Internals::of(tensor);
+    if (state.type.bytes() > small_bytes || (state.constant && state.constant->cost() > 0)) {
+        return fmt::format("{}",
+                           state.constant ? fmt::ptr(state.constant.get()) : fmt::ptr(&state));
+    }
+    std::string bytes(state.type.bytes(), '\0');
+    tensor.read_bytes(std::as_writable_bytes(std::span(bytes)));
+    return to_string(state.type) + bytes;
 }
 
 }  // namespace
@@ -28,6 +53,11 @@ std::shared_ptr<Tracer> Tracer::start(const Device& host, TensorTypes inputs, Co
     }
     tracer->input_count_ = inputs.size();
     return tracer;
+}
+
+void Tracer::attach(std::vector<Tensor> values, Evaluate evaluate) {
+    values_ = std::move(values);
+    evaluate_ = std::move(evaluate);
 }
 
 std::vector<Tensor> Tracer::inputs() {
@@ -45,39 +75,35 @@ Tensor Tracer::record(const Op& op, std::span<const Tensor> inputs, const Epilog
         node.inputs.push_back(node_for(input));
         types.push_back(input.type());
     }
-    node.type = infer(op, std::span(types).first(types.size() - operand_count(epilogue)));
+    node.type = infer(op, types, epilogue);
+    merge_with_producer(node);
+    return tensor_for(add(std::move(node)));
+}
 
+void Tracer::merge_with_producer(Node& node) const {
     const Node& first = nodes_[node.inputs[0]];
-    if (node.as<Transpose>() != nullptr) {
-        return tensor_for(add_transpose(std::move(node)));
-    }
-    if (node.as<Reshape>() != nullptr && first.as<Reshape>() != nullptr) {
+    if (auto* op = std::get_if<Transpose>(&*node.op); op && first.as<Transpose>()) {
+        op->axes = op->permute(first.as<Transpose>()->axes);
+        node.inputs = first.inputs;
+    } else if (node.as<Reshape>() && first.as<Reshape>()) {
         node.inputs = first.inputs;
     }
-    return tensor_for(add(std::move(node)));
 }
 
 NodeId Tracer::add(Node node) {
     if (does_nothing(*node.op, nodes_[node.inputs[0]].type, node.type)) {
         return node.inputs[0];
     }
+    const auto [latest, is_first] = latest_alike_.try_emplace(hash_of(node));
+    if (!is_first && same_work(nodes_[latest->second], node)) {
+        return latest->second;
+    }
+    if (nodes_.size() >= most_nodes) {
+        fail(ErrorCode::unsupported, "with its loops unrolled, the model has over {} nodes",
+             most_nodes);
+    }
     nodes_.push_back(std::move(node));
-    return nodes_.size() - 1;
-}
-
-NodeId Tracer::add_transpose(Node node) {
-    auto& op = std::get<Transpose>(*node.op);
-    const Node& first = nodes_[node.inputs[0]];
-    if (const auto* earlier = first.as<Transpose>()) {
-        op.axes = op.permute(earlier->axes);
-        node.inputs = first.inputs;
-    }
-    const auto [entry, is_new] =
-        transposes_.try_emplace({node.inputs[0], {op.axes.begin(), op.axes.end()}});
-    if (is_new) {
-        entry->second = add(std::move(node));
-    }
-    return entry->second;
+    return latest->second = nodes_.size() - 1;
 }
 
 const Node* Tracer::producer(const Tensor& tensor) const {
@@ -93,21 +119,81 @@ std::vector<Tensor> Tracer::inputs_of(const Node& node) {
     return tensors;
 }
 
+Tensor Tracer::value_of(const Tensor& tensor) {
+    if (!evaluate_) {
+        fail(ErrorCode::unsupported,
+             "its size depends on the data, so it can be run eagerly but not traced");
+    }
+    if (node_for(tensor) >= values_.size()) {
+        run_so_far();
+    }
+    const NodeId id = node_for(tensor);
+    Tensor value = copy_of(values_[id], host_);
+    depends_on_data_ = depends_on_data_ || tensor.type().bytes() > small_bytes;
+    if (!depends_on_data_) {
+        consulted_[id] = value;
+    }
+    return value;
+}
+
+void Tracer::run_so_far() {
+    std::vector<std::shared_ptr<const Internals::TensorState>> in_use;
+    std::vector<NodeId> outputs;
+    for (const auto& [id, handle] : handles_) {
+        if (auto state = handle.lock()) {
+            in_use.push_back(std::move(state));
+            if (id >= input_count_) {
+                outputs.push_back(id);
+            }
+        }
+    }
+    const std::vector<Tensor> results = evaluate_(name_, take_graph(outputs), values_);
+
+    std::vector<Tensor> values;
+    auto next_result = results.begin();
+    for (const auto& state : in_use) {
+        values.push_back(state->node < input_count_ ? values_[state->node] : *next_result++);
+        state->node = nodes_.size();
+        handles_[state->node] = state;
+        nodes_.push_back({state->type});
+    }
+    values_ = std::move(values);
+    input_count_ = values_.size();
+    depends_on_data_ = true;
+}
+
+Graph Tracer::take_graph(std::vector<NodeId> outputs) {
+    Graph graph{{std::move_iterator(nodes_.begin()), std::move_iterator(nodes_.end())},
+                input_count_,
+                std::move(outputs)};
+    nodes_.clear();
+    handles_.clear();
+    constant_ids_.clear();
+    latest_alike_.clear();
+    return pruned(std::move(graph));
+}
+
 Graph Tracer::finish(std::span<const Tensor> outputs) {
-    Graph graph{.nodes = {}, .input_count = input_count_, .outputs = {}};
+    std::vector<NodeId> ids;
     for (const Tensor& output : outputs) {
-        graph.outputs.push_back(node_for(output));
+        ids.push_back(node_for(output));
     }
     finished_ = true;
-    graph.nodes.assign(std::move_iterator(nodes_.begin()), std::move_iterator(nodes_.end()));
-    nodes_.clear();
-    return pruned(std::move(graph));
+    return take_graph(std::move(ids));
 }
 
 Tensor Tracer::tensor_for(NodeId id) {
     const Node& node = nodes_[id];
-    return node.constant ? *node.constant
-                         : Internals::tensor({node.type, host_, nullptr, shared_from_this(), id});
+    if (node.constant) {
+        return *node.constant;
+    }
+    auto state = handles_[id].lock();
+    if (!state) {
+        state = std::make_shared<const Internals::TensorState>(Internals::TensorState{
+            .type = node.type, .device = host_, .tracer = shared_from_this(), .node = id});
+        handles_[id] = state;
+    }
+    return Internals::tensor(std::move(state));
 }
 
 NodeId Tracer::node_for(const Tensor& tensor) {
@@ -117,14 +203,11 @@ NodeId Tracer::node_for(const Tensor& tensor) {
     if (state.tracer) {
         return state.node;
     }
-    if (constants_ == Constants::copied) {
-        nodes_.push_back({.type = state.type, .constant = copy_of(tensor, host_)});
-        return nodes_.size() - 1;
-    }
     // The node keeps the tensor alive, so its address stays its own.
-    const auto [entry, is_new] = constant_ids_.try_emplace(&state, nodes_.size());
+    const Tensor kept = constants_ == Constants::copied ? copy_of(tensor, host_) : tensor;
+    const auto [entry, is_new] = constant_ids_.try_emplace(identity_of(kept), nodes_.size());
     if (is_new) {
-        nodes_.push_back({.type = state.type, .constant = tensor});
+        nodes_.push_back({.type = state.type, .constant = kept});
     }
     return entry->second;
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <map>
 #include <unordered_map>
 
 #include "graph/graph.hpp"
@@ -9,21 +8,32 @@
 namespace tandem {
 
 /// Builds a Graph from calls to the operator functions. A call with no traced input never gets
-/// here and runs at once, which is all that constant folding is.
+/// here, which is all that constant folding is.
+///
+/// Where a size or a branch depends on the data, `value_of` ends the graph, has it run, and starts
+/// another. That one's inputs are the tensors that are still in use.
 class Tracer : public std::enable_shared_from_this<Tracer> {
 public:
     /// A user may overwrite a tensor after tracing. The importer and the passes never do.
     enum class Constants { copied, shared };
 
+    /// Runs a graph that ended at the named node.
+    using Evaluate = std::function<std::vector<Tensor>(const std::string& node, const Graph& graph,
+                                                       const std::vector<Tensor>& inputs)>;
+
     static std::shared_ptr<Tracer> start(const Device& host, TensorTypes inputs,
                                          Constants constants);
+
+    /// Allows `value_of`. With no values for the inputs, `evaluate` must not return.
+    void attach(std::vector<Tensor> values, Evaluate evaluate);
 
     std::vector<Tensor> inputs();
 
     /// The name of the nodes that are recorded from now on.
     void set_name(std::string name) { name_ = std::move(name); }
 
-    /// Adds a node, unless it does nothing. Chains of transposes or of reshapes become one.
+    /// Adds a node, unless it does nothing or has been added before. Chains of transposes or of
+    /// reshapes become one.
     Tensor record(const Op& op, std::span<const Tensor> inputs, const Epilogue& epilogue = {});
 
     /// The operator node that gives a tensor, or null for a constant or an input.
@@ -31,6 +41,18 @@ public:
 
     /// A node's inputs, with constants as the tensors that hold their values.
     std::vector<Tensor> inputs_of(const Node& node);
+
+    /// A copy of a traced tensor's values on the host.
+    Tensor value_of(const Tensor& tensor);
+
+    /// The small inputs whose values were asked for, by their places.
+    const std::map<size_t, Tensor>& consulted() const { return consulted_; }
+
+    /// Whether any other value was, so that the graphs may differ on every run.
+    bool depends_on_data() const { return depends_on_data_; }
+
+    /// The values of the current graph's inputs.
+    const std::vector<Tensor>& values() const { return values_; }
 
     Graph finish(std::span<const Tensor> outputs);
 
@@ -40,17 +62,26 @@ private:
     Tensor tensor_for(NodeId id);
     NodeId node_for(const Tensor& tensor);
     NodeId add(Node node);
-    NodeId add_transpose(Node node);
+    void merge_with_producer(Node& node) const;
+    Graph take_graph(std::vector<NodeId> outputs);
+    void run_so_far();
 
     Device host_;
     Constants constants_;
     std::deque<Node> nodes_;  ///< A deque, so that a producer stays valid while nodes are added.
+    std::map<NodeId, std::weak_ptr<const Internals::TensorState>> handles_;
     size_t input_count_ = 0;
     std::string name_;
     bool finished_ = false;
 
-    std::unordered_map<const void*, NodeId> constant_ids_;
-    std::map<std::pair<NodeId, std::vector<int64_t>>, NodeId> transposes_;
+    std::unordered_map<std::string, NodeId> constant_ids_;
+    std::unordered_map<size_t, NodeId>
+        latest_alike_;  ///< By a hash of the operator and its inputs.
+
+    Evaluate evaluate_;
+    std::vector<Tensor> values_;
+    std::map<size_t, Tensor> consulted_;
+    bool depends_on_data_ = false;
 };
 
 }  // namespace tandem

@@ -1,75 +1,72 @@
 #include "onnx/call.hpp"
 
 namespace tandem::onnx {
+namespace {
+
+template <class T>
+std::optional<T> only_value(const std::optional<std::vector<T>>& values, size_t index) {
+    require(!values || values->size() == 1, "input {} must be one value", index);
+    return values ? std::optional(values->front()) : std::nullopt;
+}
+
+}  // namespace
 
 const Tensor& Call::operator[](size_t index) const {
-    require(index < inputs_.size() && inputs_[index], "input {} is missing", index);
-    return *inputs_[index];
+    require(index < inputs_.size() && inputs_[index].tensor, "input {} is missing", index);
+    return *inputs_[index].tensor;
 }
 
 std::optional<Tensor> Call::optional(size_t index) const {
-    return index < inputs_.size() ? inputs_[index] : std::nullopt;
+    return index < inputs_.size() ? inputs_[index].tensor : std::nullopt;
 }
 
-std::vector<Tensor> Call::all() const {
-    std::vector<Tensor> tensors{(*this)[0]};
-    while (tensors.size() < inputs_.size()) {
-        tensors.push_back((*this)[tensors.size()]);
+std::vector<Tensor> Call::all(size_t first) const {
+    std::vector<Tensor> tensors;
+    for (size_t index = first; index < std::max<size_t>(inputs_.size(), 1); ++index) {
+        tensors.push_back((*this)[index]);
     }
     return tensors;
 }
 
-std::optional<Tensor> Call::constant(size_t index) const {
-    std::optional<Tensor> tensor = optional(index);
-    if (tensor && is_traced(*tensor)) {
-        fail(ErrorCode::unsupported,
-             "input {} of {} must be a constant, but depends on the model's inputs", index,
-             node_.op_type);
-    }
-    return tensor;
-}
-
-std::optional<std::vector<int64_t>> Call::constant_integers(size_t index) const {
-    const std::optional<Tensor> tensor = constant(index);
+std::optional<Integers> Call::known_integers(size_t index) const {
+    const std::optional<Tensor> tensor = optional(index);
     if (!tensor) {
         return std::nullopt;
     }
-    require(is_integer(tensor->dtype()), "input {} must be integers, not {}", index,
+    require(!is_float(tensor->dtype()), "input {} must be integers, not {}", index,
             tensor->dtype());
-    return cast(*tensor, DType::i64).to_vector<int64_t>();
+    return integers_of(*tensor);
 }
 
-std::optional<Scalar> Call::constant_scalar(size_t index) const {
-    const std::optional<Tensor> tensor = constant(index);
-    if (!tensor) {
-        return std::nullopt;
-    }
-    require(tensor->shape().count() == 1, "input {} must be one value, not {}", index,
-            tensor->shape());
-    if (is_float(tensor->dtype())) {
-        return cast(*tensor, DType::f64).to_vector<double>()[0];
-    }
-    return is_signed_integer(tensor->dtype())
-               ? Scalar(cast(*tensor, DType::i64).to_vector<int64_t>()[0])
-               : Scalar(cast(*tensor, DType::u64).to_vector<std::uint64_t>()[0]);
+std::optional<std::vector<double>> Call::known_reals(size_t index) const {
+    const std::optional<Tensor> tensor = optional(index);
+    return tensor ? std::optional(as(value_of(*tensor), DType::f64).to_vector<double>())
+                  : std::nullopt;
 }
 
-std::optional<std::vector<int64_t>> Call::moved_list(std::string_view name, size_t index,
-                                                     int64_t since) const {
-    if (opset_ >= since) {
-        return constant_integers(index);
+std::optional<int64_t> Call::known_integer(size_t index) const {
+    return only_value(known_integers(index), index);
+}
+
+std::optional<double> Call::known_real(size_t index) const {
+    return only_value(known_reals(index), index);
+}
+
+std::optional<Integers> Call::moved_list(std::string_view name, size_t index, int64_t since) const {
+    if (opset() >= since) {
+        return known_integers(index);
     }
     return attribute(name) != nullptr ? std::optional(integers(name)) : std::nullopt;
 }
 
 const Attribute* Call::attribute(std::string_view name) const {
-    const auto found = node_.attributes.find(name);
-    return found == node_.attributes.end() ? nullptr : &found->second;
+    const auto found = attributes_.find(name);
+    return found == attributes_.end() ? nullptr : &found->second;
 }
 
 int64_t Call::integer(std::string_view name) const {
     require(attribute(name) != nullptr, "the attribute {} is missing", name);
-    const std::vector<int64_t> values = integers(name);
+    const Integers values = integers(name);
     require(values.size() <= 1, "the attribute {} must be one integer", name);
     return values.empty() ? 0 : values[0];  // A writer may leave out a zero.
 }
@@ -83,30 +80,39 @@ float Call::real(std::string_view name, float missing) const {
     if (found == nullptr) {
         return missing;
     }
-    require(found->reals.size() <= 1 && found->integers.empty() && !found->text && !found->tensor,
+    require(found->reals.size() <= 1 && found->integers.empty() && found->texts.empty() &&
+                !found->tensor,
             "the attribute {} must be one float", name);
     return found->reals.empty() ? 0 : found->reals[0];
 }
 
 std::string Call::text(std::string_view name, const char* missing) const {
     const Attribute* found = attribute(name);
-    require(found == nullptr || found->text, "the attribute {} must be a string", name);
-    return found != nullptr ? *found->text : missing;
+    require(found == nullptr || found->texts.size() == 1, "the attribute {} must be a string",
+            name);
+    return found != nullptr ? found->texts[0] : missing;
 }
 
-std::vector<int64_t> Call::integers(std::string_view name) const {
+Integers Call::integers(std::string_view name) const {
     const Attribute* found = attribute(name);
     if (found == nullptr) {
         return {};
     }
-    require(found->reals.empty() && !found->text && !found->tensor,
+    require(found->reals.empty() && found->texts.empty() && !found->tensor,
             "the attribute {} must be integers", name);
     return found->integers;
 }
 
-std::vector<int64_t> required(std::optional<std::vector<int64_t>> list, std::string_view name) {
-    require(list.has_value(), "its {} must be given", name);
-    return std::move(*list);
+const GraphProto& Call::graph(std::string_view name) const {
+    const Attribute* found = attribute(name);
+    require(found != nullptr && found->graph, "the attribute {} must be a graph", name);
+    return *found->graph;
+}
+
+Results::Results(const std::vector<Tensor>& several) {
+    for (const Tensor& tensor : several) {
+        values.push_back({tensor});
+    }
 }
 
 }  // namespace tandem::onnx

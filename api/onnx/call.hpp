@@ -1,46 +1,67 @@
 #pragma once
 
-#include "onnx/proto.hpp"
+#include "onnx/interpreter.hpp"
+#include "ops/axes.hpp"
 
 namespace tandem::onnx {
+
+inline constexpr int64_t oldest_opset = 7;
+inline constexpr int64_t newest_opset = 27;
 
 /// One node as it is being imported: its attributes, and its inputs as constant or traced tensors.
 class Call {
 public:
-    Call(const NodeProto& node, std::vector<std::optional<Tensor>> inputs, int64_t opset,
-         const Device& host)
-        : node_(node), inputs_(std::move(inputs)), opset_(opset), host_(host) {}
+    Call(const NodeProto& node, const Attributes& attributes, std::vector<Value> inputs,
+         const Scope& scope)
+        : node_(node), attributes_(attributes), inputs_(std::move(inputs)), scope_(scope) {}
 
-    int64_t opset() const { return opset_; }
-    const Device& host() const { return host_; }
+    int64_t opset() const { return scope_.opset(); }
+    const Device& host() const { return scope_.host(); }
+    size_t input_count() const { return inputs_.size(); }
     size_t output_count() const { return node_.outputs.size(); }
+    bool wants(size_t output) const {
+        return output < output_count() && !node_.outputs[output].empty();
+    }
 
     /// A required input.
     const Tensor& operator[](size_t index) const;
     std::optional<Tensor> optional(size_t index) const;
 
-    /// Every input. There must be at least one.
-    std::vector<Tensor> all() const;
+    /// Every input from one on.
+    std::vector<Tensor> all(size_t first = 0) const;
 
-    /// The values of an input that must be known when the model is compiled, if it is given.
-    std::optional<std::vector<int64_t>> constant_integers(size_t index) const;
-    std::optional<Scalar> constant_scalar(size_t index) const;
+    /// What an input was dequantised from, or null.
+    const Quantized* quantized(size_t index) const { return inputs_.at(index).quantized.get(); }
+
+    // The values of an input, if it is given. If they depend on the data, the model is run this
+    // far.
+    std::optional<Integers> known_integers(size_t index) const;
+    std::optional<std::vector<double>> known_reals(size_t index) const;
+    std::optional<int64_t> known_integer(size_t index) const;
+    std::optional<double> known_real(size_t index) const;
 
     /// A list that became input `index` in opset `since`, and was an attribute before.
-    std::optional<std::vector<int64_t>> moved_list(std::string_view name, size_t index,
-                                                   int64_t since) const;
+    std::optional<Integers> moved_list(std::string_view name, size_t index, int64_t since) const;
 
     const Attribute* attribute(std::string_view name) const;
     int64_t integer(std::string_view name) const;
     int64_t integer(std::string_view name, int64_t missing) const;
+    bool flag(std::string_view name, bool missing = false) const {
+        return integer(name, missing ? 1 : 0) != 0;
+    }
     float real(std::string_view name, float missing) const;
     std::string text(std::string_view name, const char* missing) const;
-    std::vector<int64_t> integers(std::string_view name) const;
+    Integers integers(std::string_view name) const;
+
+    /// The attribute "axis", as an axis of input 0.
+    int axis(int64_t missing) const {
+        return checked_axis(integer("axis", missing), (*this)[0].shape().rank());
+    }
 
     /// The value that a text attribute names. The first choice is the default.
-    template <class Value>
-    Value choice(std::string_view name,
-                 std::initializer_list<std::pair<const char*, Value>> choices) const {
+    template <class Choice>
+    Choice choice(std::string_view name,
+                  std::initializer_list<std::pair<const char*, Choice>> choices) const {
         const std::string given = text(name, choices.begin()->first);
         for (const auto& [word, value] : choices) {
             if (given == word) {
@@ -51,31 +72,61 @@ public:
              printable(given));
     }
 
-private:
-    std::optional<Tensor> constant(size_t index) const;
+    const GraphProto& graph(std::string_view name) const;
 
+    /// Runs the graph of an attribute.
+    std::vector<Tensor> run(std::string_view name, std::vector<Tensor> inputs) const {
+        return scope_.run_inside(graph(name), std::move(inputs));
+    }
+
+private:
     const NodeProto& node_;
-    std::vector<std::optional<Tensor>> inputs_;
-    int64_t opset_;
-    const Device& host_;
+    const Attributes& attributes_;
+    std::vector<Value> inputs_;
+    const Scope& scope_;
 };
 
 /// A node's results. Most have one.
 struct Results {
-    Results(Tensor one) : tensors{std::move(one)} {}
-    Results(std::vector<Tensor> several) : tensors(std::move(several)) {}
+    Results(Tensor one) : values{{std::move(one)}} {}
+    Results(Value one) : values{std::move(one)} {}
+    Results(const std::vector<Tensor>& several);
 
-    std::vector<Tensor> tensors;
+    std::vector<Value> values;
 };
 
 using Importer = Results (*)(const Call&);
 using Importers = std::map<std::string_view, Importer>;
 
-Importers elementwise_importers();
-Importers layer_importers();
-Importers shape_importers();
+/// Every operator that is supported.
+const Importers& importers();
 
-/// A list that the operator cannot do without.
-std::vector<int64_t> required(std::optional<std::vector<int64_t>> list, std::string_view name);
+Importers attention_importers();
+Importers control_importers();
+Importers elementwise_importers();
+Importers indexing_importers();
+Importers layer_importers();
+Importers loss_importers();
+Importers norm_importers();
+Importers quantized_importers();
+Importers rearranging_importers();
+Importers recurrent_importers();
+Importers reduction_importers();
+Importers sampling_importers();
+Importers shape_importers();
+Importers signal_importers();
+
+/// An input or an attribute that the operator cannot do without.
+template <class T>
+T required(std::optional<T> value, std::string_view name) {
+    require(value.has_value(), "its {} must be given", name);
+    return std::move(*value);
+}
+
+/// An operator of several steps on input 0, in f32 if that is a 16-bit float.
+template <Tensor (*function)(const Tensor&, const Call&)>
+Results rounded_once(const Call& call) {
+    return as(function(widened(call[0]), call), call[0].dtype());
+}
 
 }  // namespace tandem::onnx

@@ -27,23 +27,73 @@ Results variadic(const Call& call) {
     return result;
 }
 
-Results import_mean(const Call& call) { return variadic<add>(call).tensors[0] / call.all().size(); }
+Results import_mean(const Call& call) {
+    return *variadic<add>(call).values[0].tensor / call.input_count();
+}
+
+/// The value of an input that is one constant.
+std::optional<double> single_constant(const Call& call, size_t index) {
+    return !is_traced(call[index]) && call[index].shape().count() == 1 ? call.known_real(index)
+                                                                       : std::nullopt;
+}
 
 Results import_clip(const Call& call) {
-    constexpr float infinity = std::numeric_limits<float>::infinity();
     Tensor x = call[0];
     if (call.opset() < 11) {
         return clip(x, call.real("min", -infinity), call.real("max", infinity));
     }
-    const std::optional<Tensor> lowest = call.optional(1);
-    const std::optional<Tensor> highest = call.optional(2);
-    if (is_float(x.dtype()) && !(lowest && is_traced(*lowest)) &&
-        !(highest && is_traced(*highest))) {
-        return clip(x, call.constant_scalar(1).value_or(-infinity),
-                    call.constant_scalar(2).value_or(infinity));
+    const auto bound = [&](size_t index, double missing) {
+        return call.optional(index) ? single_constant(call, index) : missing;
+    };
+    if (is_float(x.dtype()) && bound(1, 0) && bound(2, 0)) {
+        return clip(x, *bound(1, -infinity), *bound(2, infinity));
     }
-    x = lowest ? maximum(x, *lowest) : x;
-    return highest ? minimum(x, *highest) : x;
+    x = call.optional(1) ? maximum(x, call[1]) : x;
+    return call.optional(2) ? minimum(x, call[2]) : x;
+}
+
+Results import_pow(const Call& call) {
+    const Tensor& x = call[0];
+    const double exponent =
+        call[1].shape().rank() <= x.shape().rank() ? single_constant(call, 1).value_or(0) : 0;
+    if (exponent == 2 || exponent == 3) {
+        return exponent == 2 ? x * x : x * x * x;
+    }
+    const DType working =
+        is_float(x.dtype()) || is_integer(call[1].dtype()) ? widened(x.dtype()) : DType::f64;
+    return as(power(as(x, working), as(call[1], working)), x.dtype());
+}
+
+Results import_is_inf(const Call& call) {
+    const Tensor never = less(call[0], -infinity);
+    return (call.flag("detect_positive", true) ? equal(call[0], infinity) : never) |
+           (call.flag("detect_negative", true) ? equal(call[0], -infinity) : never);
+}
+
+Results import_bitcast(const Call& call) {
+    const DType to = dtype_from(call.integer("to"));
+    return as(dispatch(Bitcast{to == DType::boolean ? DType::u8 : to}, {call[0]}), to);
+}
+
+Tensor celu(const Tensor& x, const Call& call) {
+    const float alpha = call.real("alpha", 1);
+    return where(less(x, 0), elu(x / alpha) * alpha, x);
+}
+
+Tensor selu(const Tensor& x, const Call& call) {
+    return elu(x, call.real("alpha", 1.67326319F)) * call.real("gamma", 1.05070102F);
+}
+
+Tensor mish(const Tensor& x, const Call&) { return x * tanh(softplus(x)); }
+
+Tensor softsign(const Tensor& x, const Call&) { return x / (1 + abs(x)); }
+
+Results import_shrink(const Call& call) {
+    const Tensor x = is_float(call[0].dtype()) ? call[0] : cast(call[0], DType::f64);
+    const float bias = call.real("bias", 0);
+    const float limit = call.real("lambd", 0.5F);
+    return as(where(less(x, -limit), x + bias, where(greater(x, limit), x - bias, 0)),
+              call[0].dtype());
 }
 
 Results import_gelu(const Call& call) {
@@ -57,8 +107,7 @@ Results import_swish(const Call& call) {
 }
 
 Results import_dropout(const Call& call) {
-    const std::optional<Tensor> training = call.optional(2);
-    if (training && (is_traced(*training) || training->to_vector<bool>() != std::vector{false})) {
+    if (call.known_integer(2).value_or(0) != 0 && call.known_real(1) != 0.0) {
         fail(ErrorCode::unsupported, "Dropout in training mode is not supported");
     }
     std::vector<Tensor> results{call[0]};
@@ -75,8 +124,20 @@ Importers elementwise_importers() {
     using C = const Call&;
     return {
         {"Abs", unary<abs>},
+        {"Acos", unary<acos>},
+        {"Acosh", unary<acosh>},
         {"Add", binary<add>},
         {"And", binary<bitwise_and>},
+        {"Asin", unary<asin>},
+        {"Asinh", unary<asinh>},
+        {"Atan", unary<atan>},
+        {"Atanh", unary<atanh>},
+        {"BitCast", import_bitcast},
+        {"BitShift",
+         [](C c) -> Results {
+             return c.choice<BinaryFunction>(
+                 "direction", {{"LEFT", left_shift}, {"RIGHT", right_shift}})(c[0], c[1]);
+         }},
         {"BitwiseAnd", binary<bitwise_and>},
         {"BitwiseNot", unary<bitwise_not>},
         {"BitwiseOr", binary<bitwise_or>},
@@ -84,7 +145,10 @@ Importers elementwise_importers() {
         {"Cast", [](C c) -> Results { return cast(c[0], dtype_from(c.integer("to"))); }},
         {"CastLike", [](C c) -> Results { return cast(c[0], c[1].dtype()); }},
         {"Ceil", unary<ceil>},
+        {"Celu", rounded_once<celu>},
         {"Clip", import_clip},
+        {"Cos", unary<cos>},
+        {"Cosh", unary<cosh>},
         {"Div", binary<divide>},
         {"Dropout", import_dropout},
         {"Elu", [](C c) -> Results { return elu(c[0], c.real("alpha", 1)); }},
@@ -101,6 +165,8 @@ Importers elementwise_importers() {
          }},
         {"HardSwish", unary<hard_swish>},
         {"Identity", [](C c) -> Results { return c[0]; }},
+        {"IsInf", import_is_inf},
+        {"IsNaN", [](C c) -> Results { return not_equal(c[0], c[0]); }},
         {"LeakyRelu", [](C c) -> Results { return leaky_relu(c[0], c.real("alpha", 0.01F)); }},
         {"Less", binary<less>},
         {"LessOrEqual", binary<less_equal>},
@@ -108,23 +174,34 @@ Importers elementwise_importers() {
         {"Max", variadic<maximum>},
         {"Mean", import_mean},
         {"Min", variadic<minimum>},
-        {"Mish", [](C c) -> Results { return c[0] * tanh(softplus(c[0])); }},
+        {"Mish", rounded_once<mish>},
+        {"Mod",
+         [](C c) -> Results { return c.flag("fmod") ? fmod(c[0], c[1]) : remainder(c[0], c[1]); }},
         {"Mul", binary<multiply>},
         {"Neg", unary<negative>},
         {"Not", unary<bitwise_not>},
         {"Or", binary<bitwise_or>},
-        {"Pow", [](C c) -> Results { return power(c[0], cast(c[1], c[0].dtype())); }},
+        {"Pow", import_pow},
         {"PRelu", [](C c) -> Results { return where(less(c[0], 0), c[0] * c[1], c[0]); }},
         {"Reciprocal", [](C c) -> Results { return 1 / c[0]; }},
         {"Relu", unary<relu>},
         {"Round", unary<round>},
+        {"Selu", rounded_once<selu>},
+        {"Shrink", import_shrink},
         {"Sigmoid", unary<sigmoid>},
+        {"Sign", unary<sign>},
+        {"Sin", unary<sin>},
+        {"Sinh", unary<sinh>},
         {"Softplus", unary<softplus>},
+        {"Softsign", rounded_once<softsign>},
         {"Sqrt", unary<sqrt>},
         {"Sub", binary<subtract>},
         {"Sum", variadic<add>},
         {"Swish", import_swish},
+        {"Tan", unary<tan>},
         {"Tanh", unary<tanh>},
+        {"ThresholdedRelu",
+         [](C c) -> Results { return where(greater(c[0], c.real("alpha", 1)), c[0], 0); }},
         {"Where", [](C c) -> Results { return where(c[0], c[1], c[2]); }},
         {"Xor", binary<bitwise_xor>},
     };

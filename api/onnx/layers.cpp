@@ -1,118 +1,257 @@
-#include "onnx/call.hpp"
+// Products, convolution and pooling.
+#include "onnx/layers.hpp"
+
+#include "ops/indexing.hpp"
+#include "ops/taps.hpp"
+#include "ops/windows.hpp"
 
 namespace tandem::onnx {
 namespace {
 
-template <class Options>
-Options sliding_options(const Call& call) {
-    Options options;
-    options.strides = call.integers("strides");
-    options.dilations = call.integers("dilations");
-    options.auto_pad = call.choice<AutoPad>("auto_pad", {{"NOTSET", AutoPad::none},
-                                                         {"", AutoPad::none},
-                                                         {"VALID", AutoPad::none},
-                                                         {"SAME_UPPER", AutoPad::same_upper},
-                                                         {"SAME_LOWER", AutoPad::same_lower}});
-    if (call.text("auto_pad", "") != "VALID") {
-        options.pads = call.integers("pads");
-    }
-    return options;
+bool both_quantized(const Call& call) {
+    return call.input_count() > 1 && call.quantized(0) && call.quantized(1);
 }
 
-Results import_conv(const Call& call) {
-    auto options = sliding_options<ConvOptions>(call);
-    options.groups = call.integer("group", 1);
-    Tensor y = conv(call[0], call[1], call.optional(2), options);
-    const Shape kernel = call.integers("kernel_shape");
-    const Shape& weights = call[1].shape();
-    require(kernel.rank() == 0 || kernel == axes_between(weights, 2, weights.rank()),
-            "kernel_shape is {}, but the weights are {}", kernel, weights);
-    return y;
-}
-
-template <Tensor (*function)(const Tensor&, const PoolOptions&)>
-Results import_pool(const Call& call) {
-    auto options = sliding_options<PoolOptions>(call);
-    options.kernel = call.integers("kernel_shape");
-    options.ceil_mode = call.integer("ceil_mode", 0) != 0;
-    options.count_include_pad = call.integer("count_include_pad", 0) != 0;
-    return function(call[0], options);
+Results import_matmul(const Call& call) {
+    const auto product = both_quantized(call)
+                             ? quantized_matmul(*call.quantized(0), *call.quantized(1))
+                             : std::nullopt;
+    return product ? as(*product, call[0].dtype()) : matmul(call[0], call[1]);
 }
 
 Results import_gemm(const Call& call) {
-    return gemm(call[0], call[1], call.optional(2),
-                {.alpha = call.real("alpha", 1),
-                 .beta = call.real("beta", 1),
-                 .transpose_a = call.integer("transA", 0) != 0,
-                 .transpose_b = call.integer("transB", 0) != 0});
+    const float beta = call.real("beta", 1);
+    const std::optional<Tensor> c = call.optional(2);
+    if (const auto product = both_quantized(call)
+                                 ? quantized_gemm(call, *call.quantized(0), *call.quantized(1))
+                                 : std::nullopt) {
+        return as(c && beta != 0 ? *product + as(*c, DType::f32) * beta : *product,
+                  call[0].dtype());
+    }
+    return gemm(call[0], call[1], c,
+                {call.real("alpha", 1), beta, call.flag("transA"), call.flag("transB")});
 }
 
-Results import_batch_norm(const Call& call) {
-    if (call.integer("training_mode", 0) != 0 || call.output_count() > 1) {
-        fail(ErrorCode::unsupported, "BatchNormalization in training mode is not supported");
-    }
-    return batch_norm(call[0], call[1], call[2], call[3], call[4], call.real("epsilon", 1e-5F));
+Results import_conv(const Call& call) {
+    const ConvOptions options = conv_options(call, call[1]);
+    const auto product = both_quantized(call)
+                             ? quantized_conv(*call.quantized(0), *call.quantized(1), options)
+                             : std::nullopt;
+    return product ? with_bias(as(*product, call[0].dtype()), call.optional(2))
+                   : conv(call[0], call[1], call.optional(2), options);
 }
 
-/// `axes_as_input` is the opset in which the axes stopped being an attribute.
-template <Tensor (*function)(const Tensor&, const Axes&, bool), int axes_as_input>
-Results import_reduce(const Call& call) {
-    const Axes axes = call.moved_list("axes", 1, axes_as_input).value_or(Axes{});
-    if (axes.empty() && call.integer("noop_with_empty_axes", 0) != 0) {
-        return call[0];
+Results import_conv_transpose(const Call& call) {
+    const ConvOptions given = conv_options(call, call[1]);
+    ConvTransposeOptions options{given.strides, given.pads, given.dilations, given.groups,
+                                 call.integers("output_padding")};
+    Integers wanted = call.integers("output_shape");
+    if (wanted.empty() && given.auto_pad == AutoPad::none) {
+        return conv_transpose(call[0], call[1], call.optional(2), options);
     }
-    const bool keep_dims = call.integer("keepdims", 1) != 0;
-    if (call[0].dtype() == DType::boolean) {
-        return cast(function(cast(call[0], DType::u8), axes, keep_dims), DType::boolean);
+
+    const Shape extents = axes_from(call[0].shape(), 2);
+    const int count = extents.rank();
+    const auto entry = [&](const Integers& list, int axis, int64_t missing) {
+        require(list.empty() || std::ssize(list) >= count, "a list needs {} values, not {}", count,
+                list.size());
+        return list.empty()
+                   ? missing
+                   : std::clamp<int64_t>(list[list.size() - count + axis], INT32_MIN, INT32_MAX);
+    };
+    options.pads.assign(size_t{2} * count, 0);
+    for (int i = 0; i < count; ++i) {
+        const int64_t stride = entry(options.strides, i, 1);
+        const int64_t whole = stride * (extents[i] - 1) + entry(options.output_padding, i, 0) +
+                              (call[1].shape()[2 + i] - 1) * entry(options.dilations, i, 1) + 1;
+        const int64_t total = whole - entry(wanted, i, extents[i] * stride);
+        options.pads[i] = total <= 0                              ? 0
+                          : given.auto_pad == AutoPad::same_upper ? total / 2
+                                                                  : total - total / 2;
+        options.pads[count + i] = total - options.pads[i];
     }
-    return function(call[0], axes, keep_dims);
+    return conv_transpose(call[0], call[1], call.optional(2), options);
 }
 
-template <Tensor (*function)(const Tensor&, int64_t, bool)>
-Results import_arg(const Call& call) {
-    const int axis = checked_axis(call.integer("axis", 0), call[0].shape().rank());
-    const bool keep_dims = call.integer("keepdims", 1) != 0;
-    if (call.integer("select_last_index", 0) == 0) {
-        return function(call[0], axis, keep_dims);
+Tensor deformed_conv(const Tensor& x, const Call& call) {
+    const Shape& shape = x.shape();
+    const Shape extents = axes_from(shape, 2);
+    const ConvOptions options = conv_options(call, call[1]);
+    const auto axes = sliding_axes(extents, window_of(options, call[1].shape()));
+    const Shape kernel = axes_from(call[1].shape(), 2);
+    const Shape outputs = axes_from(call[2].shape(), 2);
+    const int64_t sets = call.integer("offset_group", 1);
+    require(sets > 0 && shape[1] % sets == 0, "{} offset groups do not divide {} channels", sets,
+            shape[1]);
+
+    const Shape points{shape[0] * sets, kernel.count(), outputs.count()};
+    const Tensor offsets =
+        reshape(as(call[2], x.dtype()), {points[0], points[1], extents.rank(), points[2]});
+    const Tensor mask = call.optional(4) ? reshape(as(call[4], x.dtype()), points)
+                                         : scalar_tensor(call.host(), x.dtype(), 1);
+    Taps taps{along(iota(call.host(), points[0]), 0, 4), with_axis(mask, -1)};
+    for (int i = 0; i < extents.rank(); ++i) {
+        require(outputs[i] == axes[i].output, "the offsets {} do not fit the output",
+                call[2].shape());
+        const auto spread = [&](const Shape& box, int64_t step) {
+            return flattened(
+                broadcast_to(along(iota(call.host(), box[i], step), i, box.rank()), box));
+        };
+        const Tensor regular = with_axis(spread(kernel, axes[i].dilation), 1) +
+                               spread(outputs, axes[i].stride) - axes[i].pad_start;
+        taps = crossed(
+            taps,
+            within(linear_taps(cast(regular, x.dtype()) + element(offsets, 2, i)), extents[i]),
+            extents[i]);
     }
-    const Tensor reversed = slice(call[0], {{.axis = axis, .step = -1}});
-    return call[0].shape()[axis] - 1 - function(reversed, axis, keep_dims);
+
+    const Tensor samples =
+        resample(pixels_of(reshape(x, joined({{points[0], shape[1] / sets}, extents}))), taps, 0);
+    const Tensor patches = move_axis(reshape(samples, joined({points, {shape[1] / sets}})), 3, 1);
+    const Tensor y = grouped_product(as(call[1], x.dtype()),
+                                     reshape(patches, {shape[0], shape[1], points[1], points[2]}),
+                                     options.groups);
+    return with_bias(reshape(y, joined({axes_between(y.shape(), 0, 2), outputs})),
+                     call.optional(3) ? std::optional(as(call[3], x.dtype())) : std::nullopt);
 }
 
-/// Before opset 13, the axis and all those after it were one.
-template <Tensor (*function)(const Tensor&, int64_t)>
-Results import_softmax(const Call& call) {
-    if (call.opset() >= 13) {
-        return function(call[0], call.integer("axis", -1));
+Results import_causal_conv(const Call& call) {
+    require(call[0].shape().rank() == 3, "the input needs batch, channel and time axes, but is {}",
+            call[0].shape());
+    const int64_t kept = call[1].shape()[-1] - 1;
+    const Tensor history =
+        call.optional(3) ? concat({call[3], call[0]}, 2) : pad_axis(call[0], 2, kept, 0);
+    const int64_t length = history.shape()[2];
+    require(length == kept + call[0].shape()[2], "the state must hold {} steps", kept);
+    const Tensor y = conv(history, call[1], call.optional(2), {.groups = call[0].shape()[1]});
+    const bool gated =
+        call.choice<bool>("activation", {{"none", false}, {"silu", true}, {"swish", true}});
+    return std::vector{gated ? silu(y) : y, part(history, 2, length - kept, length)};
+}
+
+Results import_max_pool(const Call& call) {
+    const Tensor y = max_pool(call[0], pool_options(call));
+    if (!call.wants(1)) {
+        return y;
     }
     const Shape& shape = call[0].shape();
-    const int axis = checked_axis(call.integer("axis", 1), shape.rank());
-    const Shape rows{count_between(shape, 0, axis), count_between(shape, axis, shape.rank())};
-    return reshape(function(reshape(call[0], rows), 1), shape);
+    const Shape extents = axes_from(shape, 2);
+    const Windows windows(call.host(), extents, pool_options(call));
+    const Tensor cells = windows.cells_of(call[0], 0);
+    const Tensor best = reshape(y, joined({axes_between(cells.shape(), 0, 3), {1}}));
+    Tensor places = min(
+        where(equal(cells, best) | not_equal(cells, cells), windows.places, extents.count()), {3});
+    places = minimum(places, extents.count() - 1);
+    if (call.flag("storage_order")) {
+        const Shape backwards(
+            Integers(std::reverse_iterator(extents.end()), std::reverse_iterator(extents.begin())));
+        places = pick(flattened(transpose(reshape(iota(call.host(), extents.count()), backwards))),
+                      places, 0);
+    }
+    const Tensor planes =
+        reshape(iota(call.host(), shape[0] * shape[1], extents.count()), {shape[0], shape[1], 1});
+    return std::vector{y, windows.as_images(places + planes)};
+}
+
+Results import_max_unpool(const Call& call) {
+    const PoolOptions options = pool_options(call);
+    const int count = axes_from(call[0].shape(), 2).rank();
+    const auto entry = [](const Integers& list, size_t i, int64_t missing) {
+        return std::clamp<int64_t>(i < list.size() ? list[i] : missing, INT32_MIN, INT32_MAX);
+    };
+    Shape shape = call[0].shape();
+    for (int i = 0; i < count; ++i) {
+        shape[2 + i] = (shape[2 + i] - 1) * entry(options.strides, i, 1) +
+                       entry(options.kernel, i, 1) - entry(options.pads, i, 0) -
+                       entry(options.pads, count + i, 0);
+    }
+    const Tensor zeros = Tensor::full(call.host(), {call[0].dtype(), {shape.count()}}, 0);
+    Tensor y = reshape(put_along_axis(zeros, flattened(call[1]), flattened(call[0]), 0), shape);
+    const Shape wanted = call.optional(2) ? Shape(*call.known_integers(2)) : shape;
+    require(wanted.rank() == shape.rank(), "the output cannot have the shape {}", wanted);
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+        require(wanted[axis] >= shape[axis], "the output cannot be {}, which is less than {}",
+                wanted, shape);
+        y = pad_axis(y, axis, 0, wanted[axis] - shape[axis]);
+    }
+    return y;
+}
+
+template <bool global>
+Tensor lp_pool(const Tensor& x, const Call& call) {
+    const auto p = static_cast<double>(call.integer("p", 2));
+    const Tensor powers = power(abs(x), p);
+    const Shape extents = axes_from(x.shape(), 2);
+    if (global) {
+        return power(
+            extents.rank() > 0 ? sum(powers, axis_range(2, x.shape().rank()), true) : powers,
+            1 / p);
+    }
+    const Windows windows(call.host(), extents, pool_options(call));
+    return power(windows.as_images(sum(windows.cells_of(powers, 0), {3})), 1 / p);
+}
+
+Results import_col2im(const Call& call) {
+    const Shape extents = required(call.known_integers(1), "image shape");
+    PoolOptions options = pool_options(call);
+    options.kernel = required(call.known_integers(2), "block shape");
+    const Windows windows(call.host(), extents, options);
+    const Shape& shape = call[0].shape();
+    const Shape& table = windows.places.shape();
+    require(shape.rank() == 3 && shape[1] % table[1] == 0 && shape[2] == table[0],
+            "the input {} does not fit {} blocks of {} cells", shape, table[0], table[1]);
+
+    // A row is one pixel of every plane, and a last row takes the padding.
+    const Shape batch{shape[0], shape[1] / table[1]};
+    const Tensor updates = transpose(reshape(call[0], {batch.count(), table[1], table[0]}));
+    const Tensor zeros =
+        Tensor::full(call.host(), {call[0].dtype(), {extents.count() + 1, batch.count()}}, 0);
+    const Tensor sums = put_rows(zeros, windows.places, updates, batch.count(), Accumulate::add);
+    return reshape(transpose(part(sums, 0, 0, extents.count())), joined({batch, extents}));
 }
 
 }  // namespace
 
+PoolOptions pool_options(const Call& call) {
+    return {.kernel = call.integers("kernel_shape"),
+            .strides = call.integers("strides"),
+            .pads = call.text("auto_pad", "") == "VALID" ? Integers{} : call.integers("pads"),
+            .dilations = call.integers("dilations"),
+            .ceil_mode = call.flag("ceil_mode") && call.text("auto_pad", "") != "VALID",
+            .count_include_pad = call.flag("count_include_pad"),
+            .auto_pad = call.choice<AutoPad>("auto_pad", {{"NOTSET", AutoPad::none},
+                                                          {"", AutoPad::none},
+                                                          {"VALID", AutoPad::none},
+                                                          {"SAME_UPPER", AutoPad::same_upper},
+                                                          {"SAME_LOWER", AutoPad::same_lower}})};
+}
+
+ConvOptions conv_options(const Call& call, const Tensor& weights) {
+    const PoolOptions window = pool_options(call);
+    require(axes_from(weights.shape(), 2) == Shape(window.kernel) || window.kernel.empty(),
+            "kernel_shape is {}, but the weights are {}", window.kernel, weights.shape());
+    return {window.strides, window.pads, window.dilations, call.integer("group", 1),
+            window.auto_pad};
+}
+
 Importers layer_importers() {
     using C = const Call&;
     return {
-        {"ArgMax", import_arg<argmax>},
-        {"ArgMin", import_arg<argmin>},
-        {"AveragePool", import_pool<average_pool>},
-        {"BatchNormalization", import_batch_norm},
+        {"AveragePool", [](C c) -> Results { return average_pool(c[0], pool_options(c)); }},
+        {"CausalConvWithState", import_causal_conv},
+        {"Col2Im", import_col2im},
         {"Conv", import_conv},
+        {"ConvTranspose", import_conv_transpose},
+        {"DeformConv", rounded_once<deformed_conv>},
+        {"Einsum", [](C c) -> Results { return einsum(c.text("equation", ""), c.all()); }},
         {"Gemm", import_gemm},
         {"GlobalAveragePool", [](C c) -> Results { return global_average_pool(c[0]); }},
+        {"GlobalLpPool", rounded_once<lp_pool<true>>},
         {"GlobalMaxPool", [](C c) -> Results { return global_max_pool(c[0]); }},
-        {"LogSoftmax", import_softmax<log_softmax>},
-        {"MatMul", [](C c) -> Results { return matmul(c[0], c[1]); }},
-        {"MaxPool", import_pool<max_pool>},
-        {"ReduceMax", import_reduce<max, 18>},
-        {"ReduceMean", import_reduce<mean, 18>},
-        {"ReduceMin", import_reduce<min, 18>},
-        {"ReduceProd", import_reduce<prod, 18>},
-        {"ReduceSum", import_reduce<sum, 13>},
-        {"Softmax", import_softmax<softmax>},
+        {"LpPool", rounded_once<lp_pool<false>>},
+        {"MatMul", import_matmul},
+        {"MaxPool", import_max_pool},
+        {"MaxUnpool", import_max_unpool},
     };
 }
 

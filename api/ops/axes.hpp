@@ -1,3 +1,4 @@
+// Helpers for the functions that compose operators.
 #pragma once
 
 #include <bitset>
@@ -7,36 +8,78 @@
 namespace tandem {
 
 using AxisSet = std::bitset<Shape::max_rank>;
+using Integers = std::vector<int64_t>;
+
+inline constexpr float infinity = std::numeric_limits<float>::infinity();
 
 /// The axes as a set. Throws if one is out of range or named twice.
-inline AxisSet axis_set(const Axes& axes, int rank) {
-    AxisSet set;
-    for (const int64_t axis : axes) {
-        const int place = checked_axis(axis, rank);
-        require(!set[place], "axis {} is named twice", place);
-        set[place] = true;
-    }
-    return set;
-}
+AxisSet axis_set(const Axes& axes, int rank);
 
 /// The shape with those axes left out.
-inline Shape without_axes(const Shape& shape, AxisSet axes) {
-    Shape result;
-    for (int axis = 0; axis < shape.rank(); ++axis) {
-        if (!axes[axis]) {
-            result.push_back(shape[axis]);
-        }
-    }
-    return result;
-}
+Shape without_axes(const Shape& shape, AxisSet axes);
+
+/// The shape of the axes from `first` on.
+Shape axes_from(const Shape& shape, int first);
 
 /// The axes [first, last).
-inline Axes axis_range(int first, int last) {
-    Axes axes;
-    for (int axis = first; axis < last; ++axis) {
-        axes.push_back(axis);
-    }
-    return axes;
+Axes axis_range(int first, int last);
+
+/// A list as an i64 tensor.
+Tensor tensor_of(const Device& device, const Integers& values);
+
+/// 0, step, 2 step, ... as i64.
+Tensor iota(const Device& device, int64_t count, int64_t step = 1);
+
+/// The values of a tensor of integers, which a traced one has to be run for.
+Integers integers_of(const Tensor& x);
+
+/// A cast that does not copy a tensor that has the type.
+Tensor as(const Tensor& x, DType dtype);
+
+/// The type that arithmetic on a DType is done in.
+inline DType widened(DType dtype) { return is_16_bit_float(dtype) ? DType::f32 : dtype; }
+inline Tensor widened(const Tensor& x) { return as(x, widened(x.dtype())); }
+
+inline Tensor flattened(const Tensor& x) { return reshape(x, {x.shape().count()}); }
+
+/// A vector, shaped to broadcast along one axis of a tensor of some rank.
+Tensor along(const Tensor& vector, int axis, int rank);
+
+/// The same elements with an axis of extent 1 at a place in the result, which may count from the
+/// end.
+Tensor with_axis(const Tensor& x, int axis);
+
+/// Indices [start, stop) of an axis.
+inline Tensor part(const Tensor& x, int axis, int64_t start, int64_t stop) {
+    return slice(x, {{axis, start, stop}});
+}
+
+/// One index of an axis, which is dropped.
+Tensor element(const Tensor& x, int axis, int64_t index);
+
+inline Tensor reversed(const Tensor& x, int axis) { return slice(x, {{.axis = axis, .step = -1}}); }
+
+/// Moves one axis, and keeps the others in order. Both places may count from the end.
+Tensor move_axis(const Tensor& x, int from, int to);
+
+/// Joins tensors along a new axis.
+Tensor stack(std::vector<Tensor> tensors, int axis);
+
+/// Repeats each index of an axis.
+Tensor repeat(const Tensor& x, int axis, int64_t times);
+
+/// Pads one axis with a value, or crops it.
+Tensor pad_axis(const Tensor& x, int axis, int64_t before, int64_t after, Scalar value = 0);
+
+/// `pad` with a tensor for the value.
+Tensor pad_with(const Tensor& x, const Integers& pads, PadMode mode, const Tensor& value);
+
+/// `take` and `take_along_axis` for i64 indices that are known to be in range.
+inline Tensor pick(const Tensor& x, const Tensor& indices, int axis) {
+    return dispatch(Gather{axis, false, false}, {x, indices});
+}
+inline Tensor pick_each(const Tensor& x, const Tensor& indices, int axis) {
+    return dispatch(Gather{axis, true, false}, {x, indices});
 }
 
 }  // namespace tandem

@@ -1,4 +1,4 @@
-#include "internals.hpp"
+#include "ops/axes.hpp"
 
 namespace tandem {
 namespace {
@@ -41,6 +41,18 @@ Tensor greater_equal(const Operand& a, const Operand& b) { return less_equal(b, 
 
 Tensor negative(const Tensor& x) { return unary(UnaryKind::negative, x); }
 Tensor abs(const Tensor& x) { return unary(UnaryKind::abs, x); }
+Tensor sign(const Tensor& x) { return unary(UnaryKind::sign, x); }
+Tensor sin(const Tensor& x) { return unary(UnaryKind::sin, x); }
+Tensor cos(const Tensor& x) { return unary(UnaryKind::cos, x); }
+Tensor tan(const Tensor& x) { return unary(UnaryKind::tan, x); }
+Tensor asin(const Tensor& x) { return unary(UnaryKind::asin, x); }
+Tensor acos(const Tensor& x) { return unary(UnaryKind::acos, x); }
+Tensor atan(const Tensor& x) { return unary(UnaryKind::atan, x); }
+Tensor sinh(const Tensor& x) { return unary(UnaryKind::sinh, x); }
+Tensor cosh(const Tensor& x) { return unary(UnaryKind::cosh, x); }
+Tensor asinh(const Tensor& x) { return unary(UnaryKind::asinh, x); }
+Tensor acosh(const Tensor& x) { return unary(UnaryKind::acosh, x); }
+Tensor atanh(const Tensor& x) { return unary(UnaryKind::atanh, x); }
 Tensor relu(const Tensor& x) { return unary(UnaryKind::relu, x); }
 Tensor bitwise_not(const Tensor& x) { return unary(UnaryKind::bitwise_not, x); }
 Tensor exp(const Tensor& x) { return unary(UnaryKind::exp, x); }
@@ -65,10 +77,28 @@ Tensor hard_sigmoid(const Tensor& x, float alpha, float beta) {
 }
 
 Tensor clip(const Tensor& x, Scalar lowest, Scalar highest) {
-    if (is_integer(x.dtype())) {
+    if (is_integer(x.dtype()) || x.dtype() == DType::f64) {
         return in_context("clip", [&] { return minimum(maximum(x, lowest), highest); });
     }
     return unary(UnaryKind::clip, x, as_float(lowest), as_float(highest));
+}
+
+Tensor remainder(const Operand& a, const Operand& b) {
+    const Tensor divisor = tensors_of("remainder", a, b)[1];
+    const Tensor rest = in_context("remainder", [&] { return fmod(a, b); });
+    return where(not_equal(rest, 0) & (less(rest, 0) ^ less(divisor, 0)), rest + divisor, rest);
+}
+
+Tensor quantize(const Tensor& x, const Tensor& scale, const Tensor& zero) {
+    return dispatch(Quantize{zero.dtype()},
+                    {as(x, DType::f32), as(scale, DType::f32), as(zero, DType::f32)});
+}
+
+Tensor dequantize(const Tensor& x, const Tensor& scale, const std::optional<Tensor>& zero) {
+    require(is_float(scale.dtype()), "dequantize: the scale must be a float, not {}",
+            scale.dtype());
+    const Tensor shift = zero ? as(*zero, DType::f32) : scalar_tensor(x.device(), DType::f32, 0);
+    return as(dispatch(Dequantize{}, {x, as(scale, DType::f32), shift}), scale.dtype());
 }
 
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {

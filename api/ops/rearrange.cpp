@@ -64,6 +64,22 @@ Tensor transpose(const Tensor& x, const std::vector<int64_t>& axes) {
 
 Tensor broadcast_to(const Tensor& x, const Shape& shape) { return dispatch(Expand{shape}, {x}); }
 
+Tensor tile(const Tensor& x, const Integers& counts) {
+    return in_context("tile", [&] {
+        require(std::ssize(counts) == x.shape().rank(),
+                "the input {} needs a count for each axis, not {}", x.shape(), counts.size());
+        Tensor y = x;
+        for (int axis = x.shape().rank() - 1; axis >= 0; --axis) {
+            Shape shape = y.shape();
+            const Tensor runs =
+                reshape(y, {count_between(shape, 0, axis), axes_from(shape, axis).count()});
+            shape[axis] = Shape{shape[axis], counts[axis]}.count();
+            y = reshape(repeat(runs, 0, counts[axis]), shape);
+        }
+        return y;
+    });
+}
+
 Tensor concat(const std::vector<Tensor>& tensors, int64_t axis) {
     const Concat op{in_context("concat", [&] {
         require(!tensors.empty(), "there must be at least one input");
@@ -86,7 +102,12 @@ Tensor slice(const Tensor& x, const std::vector<Range>& ranges) {
     return dispatch(op, {x});
 }
 
-Tensor pad(const Tensor& x, const std::vector<int64_t>& pads, PadMode mode, Scalar value) {
+Tensor pad(const Tensor& x, const Integers& pads, PadMode mode, Scalar value) {
+    return pad_with(x, pads, mode,
+                    in_context("pad", [&] { return scalar_tensor(x.device(), x.dtype(), value); }));
+}
+
+Tensor pad_with(const Tensor& x, const Integers& pads, PadMode mode, const Tensor& value) {
     const int rank = x.shape().rank();
     require(std::ssize(pads) == int64_t{2} * rank, "pad: the input {} needs {} pads, not {}",
             x.shape(), 2 * rank, pads.size());
@@ -107,9 +128,8 @@ Tensor pad(const Tensor& x, const std::vector<int64_t>& pads, PadMode mode, Scal
         op.before.push_back(before - head);
         op.after.push_back(after - tail);
     }
-    const Tensor fill =
-        in_context("pad", [&] { return scalar_tensor(x.device(), x.dtype(), value); });
-    return dispatch(op, {crops.empty() ? x : slice(x, crops), fill});
+
+    return dispatch(op, {crops.empty() ? x : slice(x, crops), value});
 }
 
 }  // namespace tandem

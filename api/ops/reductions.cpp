@@ -12,7 +12,9 @@ Tensor reduce(ReduceKind kind, const Tensor& x, const Axes& axes, bool keep_dims
     const AxisSet set = in_context(facts_of(kind).name, [&] {
         return axis_set(axes.empty() ? axis_range(0, rank) : axes, rank);
     });
-    Tensor result = rank == 0 ? dispatch(Reduce{kind, 0, 0}, {x}) : x;
+    // With several runs, what passes between them must not be rounded to 16 bits.
+    const bool one_run = (set & ~(set << 1)).count() <= 1;
+    Tensor result = rank == 0 ? dispatch(Reduce{kind, 0, 0}, {x}) : one_run ? x : widened(x);
     for (int last = rank; last > 0;) {
         int first = last;
         while (first > 0 && set[first - 1]) {
@@ -23,6 +25,7 @@ Tensor reduce(ReduceKind kind, const Tensor& x, const Axes& axes, bool keep_dims
         }
         last = first - 1;
     }
+    result = as(result, x.dtype());
     return keep_dims ? result : reshape(result, without_axes(x.shape(), set));
 }
 
@@ -36,27 +39,41 @@ Tensor index_of_extreme(const char* name, ReduceKind kind, const Tensor& x, int6
         if (is_float(x.dtype())) {
             hits = hits | not_equal(x, x);
         }
-        std::vector<int64_t> indices(length);
-        std::iota(indices.begin(), indices.end(), 0);
-        Shape along = filled(x.shape().rank(), 1);
-        along[place] = length;
-        return min(where(hits, Tensor::from(x.device(), along, indices), length), {axis},
-                   keep_dims);
+        const Tensor indices = along(iota(x.device(), length), place, x.shape().rank());
+        return min(where(hits, indices, length), {axis}, keep_dims);
     });
 }
 
 Tensor softmax_along(Softmax op, const Tensor& x, int64_t axis) {
     const int rank = x.shape().rank();
     const int place = in_context(op.name(), [&] { return checked_axis(axis, rank); });
-    if (place == rank - 1) {
-        return dispatch(op, {x});
+    if (x.dtype() == DType::f64) {
+        const Tensor shifted = x - max(x, {place}, true);
+        const Tensor total = sum(exp(shifted), {place}, true);
+        return op.log ? shifted - log(total) : exp(shifted) / total;
     }
     // For axis 1 these are the changes of layout, which cancel with a convolution's.
-    Axes there = axis_range(0, rank);
-    Axes back = there;
-    std::rotate(there.begin() + place, there.begin() + place + 1, there.end());
-    std::rotate(back.begin() + place, back.end() - 1, back.end());
-    return transpose(dispatch(op, {transpose(x, there)}), back);
+    return move_axis(dispatch(op, {move_axis(x, place, -1)}), -1, place);
+}
+
+/// A long axis is scanned in blocks, which spreads it over a device and keeps its sums accurate.
+/// Products of floats stay in one run, where a block alone might overflow.
+Tensor scan(bool product, const Tensor& x, int64_t axis) {
+    constexpr int64_t block = 256;
+    const Scan op{product, in_context(Scan{product, 0}.name(),
+                                      [&] { return checked_axis(axis, x.shape().rank()); })};
+    const auto [outer, length, inner] = op.geometry(x.shape());
+    if (length <= 4 * block || product || x.dtype() == DType::boolean) {
+        return dispatch(op, {x});
+    }
+    const int64_t blocks = ceil_div(length, block);
+    const Tensor padded =
+        pad_axis(reshape(widened(x), {outer, length, inner}), 1, 0, blocks * block - length);
+    const Tensor within =
+        dispatch(Scan{false, 2}, {reshape(padded, {outer, blocks, block, inner})});
+    const Tensor before = pad_axis(cumsum(part(within, 2, block - 1, block), 1), 1, 1, -1);
+    const Tensor sums = part(reshape(within + before, padded.shape()), 1, 0, length);
+    return as(reshape(sums, x.shape()), x.dtype());
 }
 
 }  // namespace
@@ -94,6 +111,9 @@ Tensor argmin(const Tensor& x, int64_t axis, bool keep_dims) {
 Tensor argmax(const Tensor& x, int64_t axis, bool keep_dims) {
     return index_of_extreme("argmax", ReduceKind::max, x, axis, keep_dims);
 }
+
+Tensor cumsum(const Tensor& x, int64_t axis) { return scan(false, x, axis); }
+Tensor cumprod(const Tensor& x, int64_t axis) { return scan(true, x, axis); }
 
 Tensor softmax(const Tensor& x, int64_t axis) { return softmax_along({.log = false}, x, axis); }
 

@@ -14,8 +14,8 @@ kernel void depthwise(BUFFER(input), BUFFER(weights), BUFFER(output), SLIDING(co
     }
     const Patch patch = patch_of(s, pixel);
     const int count = s.input_channels - channel;
-    global const float* image = POINTER(float, input) + channel;
-    global const float* weight = POINTER(float, weights) + channel;
+    global const stored_t* image = POINTER(stored_t, input) + channel;
+    global const stored_t* weight = POINTER(stored_t, weights) + channel;
 
     float4 sum = 0.0f;
     for (int ky = 0; ky < s.y.size; ++ky) {
@@ -23,10 +23,10 @@ kernel void depthwise(BUFFER(input), BUFFER(weights), BUFFER(output), SLIDING(co
         for (int kx = 0; kx < s.x.size; ++kx, weight += s.input_channels) {
             const int x = patch.left + kx * s.x.dilation;
             if (inside(s.y, y) && inside(s.x, x)) {
-                sum = fma(load_quad(image + pixel_at(s, patch, y, x), count, OUTPUT_ALIGNED),
-                          load_quad(weight, count, OUTPUT_ALIGNED), sum);
+                sum = fma(LOAD4(STORED)(image + pixel_at(s, patch, y, x), count, OUTPUT_ALIGNED),
+                          LOAD4(STORED)(weight, count, OUTPUT_ALIGNED), sum);
             }
         }
     }
-    FINISH_QUAD(POINTER(float, output), sum, pixel * s.input_channels + channel, channel, count);
+    FINISH_QUAD(POINTER(output_t, output), sum, pixel * s.input_channels + channel, channel, count);
 }

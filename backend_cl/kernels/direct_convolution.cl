@@ -21,9 +21,10 @@ kernel void direct_convolution(BUFFER(input), BUFFER(weights), BUFFER(output), S
     const index_t plane = (index_t)s.y.input * s.x.input;
     const index_t pixel_stride = CHANNELS_LAST ? s.input_channels : 1;
     const index_t channel_stride = CHANNELS_LAST ? 1 : plane;
-    global const float* first_channel = POINTER(float, input) + image * plane * s.input_channels +
-                                        group * channels * channel_stride;
-    global const float* weight = POINTER(float, weights) + channel;
+    global const stored_t* first_channel = POINTER(stored_t, input) +
+                                           image * plane * s.input_channels +
+                                           group * channels * channel_stride;
+    global const stored_t* weight = POINTER(stored_t, weights) + channel;
 
     float sums[PIXELS] = {0.0f};
     for (int ky = 0; ky < s.y.size; ++ky) {
@@ -31,13 +32,13 @@ kernel void direct_convolution(BUFFER(input), BUFFER(weights), BUFFER(output), S
         for (int kx = 0; kx < s.x.size; ++kx) {
             const int left = first_x * s.x.stride - s.x.pad_start + kx * s.x.dilation;
             for (int c = 0; c < channels; ++c, weight += s.output_channels) {
-                const float w = *weight;
+                const float w = WIDEN(STORED)(*weight);
     UNROLL for (int i = 0; i < PIXELS; ++i) {
                     const int x = left + i * s.x.stride;
                     if (inside(s.y, y) && inside(s.x, x)) {
                         const index_t pixel = (index_t)y * s.x.input + x;
-                        sums[i] = fma(first_channel[pixel * pixel_stride + c * channel_stride], w,
-                                      sums[i]);
+                        const stored_t cell = first_channel[pixel * pixel_stride + c * channel_stride];
+sums[i] = fma(WIDEN(STORED)(cell), w, sums[i]);
                     }
                 }
             }
@@ -51,7 +52,7 @@ kernel void direct_convolution(BUFFER(input), BUFFER(weights), BUFFER(output), S
                 ? (line * s.x.output + x) * s.output_channels + channel
                 : ((image * s.output_channels + channel) * s.y.output + output_y) * s.x.output + x;
         if (x < s.x.output) {
-            FINISH_QUAD(POINTER(float, output), (float4)(sums[i]), at, channel, 1);
+            FINISH_QUAD(POINTER(output_t, output), (float4)(sums[i]), at, channel, 1);
         }
     }
 }

@@ -4,8 +4,22 @@
 // For each of OUT, A, B and C the host defines the element type (A_T) and a type of words that
 // holds LANES of them (A_WORDS), and for an input how it is read (A_ACCESS).
 #include "formulas.h"
+#include "storage.h"
 #ifdef CAST
 #include "cast.h"
+#endif
+
+// Arithmetic on 16-bit floats is done in f32. STORED is the inputs' kind, and RESULT the output's.
+#ifndef RESULT
+#define RESULT f32
+#endif
+#define IN(lane) WIDEN(STORED)(lane)
+
+#ifdef QUANTIZE
+static inline OUT_T formula_to_quantized(float x, float scale, float zero) {
+    const float value = formula_quantize(x, (float2)(scale, zero));
+    return isnan(value) ? 0 : CONVERT_SATURATED(OUT_T, value);
+}
 #endif
 
 #define DENSE 0     // It has the output's layout.
@@ -88,10 +102,10 @@ static inline index_t next_offset(private index_t* position, long4 strides, long
 
 #if INPUTS == 1
 #define OTHER_PARAMETERS float2 parameters
-#define APPLY(part) FORMULA(a.part, parameters)
+#define APPLY(part) FORMULA(IN(a.part), parameters)
 #elif INPUTS == 2
 #define OTHER_PARAMETERS TENSOR(b)
-#define APPLY(part) FORMULA(a.part, b.part)
+#define APPLY(part) FORMULA(IN(a.part), IN(b.part))
 #else
 #define OTHER_PARAMETERS TENSOR(b), TENSOR(c)
 #define APPLY(part) FORMULA(a.part, b.part, c.part)
@@ -123,7 +137,7 @@ kernel void elementwise(long4 extents, TENSOR(out), TENSOR(a), OTHER_PARAMETERS)
 #ifdef WORDWISE
     result = APPLY(words);
 #else
-    PACK(result, OUT_T, OUT_WORDS, APPLY(lanes[i]))
+    PACK(result, OUT_T, OUT_WORDS, NARROW(RESULT)(APPLY(lanes[i])))
 #endif
 
     global OUT_T* to = POINTER(OUT_T, out) + first;

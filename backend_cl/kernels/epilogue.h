@@ -1,16 +1,20 @@
 // Finishes four neighbouring columns of a product, as the host's SplitEpilogue says. The host
-// defines OUTPUT_ALIGNED, and for the rest STEP_PARAMETERS and STEPS, a list of the steps below.
+// defines OUTPUT_ALIGNED, the kinds of the OUTPUT and of the operands (STORED), and for the rest
+// STEP_PARAMETERS and STEPS, a list of the steps below.
 #ifndef TANDEM_EPILOGUE_H
 #define TANDEM_EPILOGUE_H
 
 #include "formulas.h"
+#include "storage.h"
+
+#define output_t TYPE(OUTPUT)
 
 // `adds` says whether there is a bias, and whether there is a residual.
 #define EPILOGUE_PARAMETERS BUFFER(bias), BUFFER(residual), int2 adds, float2 bounds STEP_PARAMETERS
 
-#define OPERAND_scalar(name) ((float4)(*POINTER(float, name)))
-#define OPERAND_row(name) load_quad(POINTER(float, name) + column_, count_, OUTPUT_ALIGNED)
-#define OPERAND_whole(name) load_quad(POINTER(float, name) + at_, count_, OUTPUT_ALIGNED)
+#define OPERAND_scalar(name) ((float4)(WIDEN(STORED)(*POINTER(stored_t, name))))
+#define OPERAND_row(name) LOAD4(STORED)(POINTER(stored_t, name) + column_, count_, OUTPUT_ALIGNED)
+#define OPERAND_whole(name) LOAD4(STORED)(POINTER(stored_t, name) + at_, count_, OUTPUT_ALIGNED)
 
 #define UNARY_STEP(f, p) \
     value_ = (float4)(f(value_.x, p), f(value_.y, p), f(value_.z, p), f(value_.w, p));
@@ -23,24 +27,24 @@
     }
 
 // A bias or a residual, or else -0, whose addition changes nothing.
-static inline float4 addend(global const float* from, int present, index_t count) {
-    return present ? load_quad(from, count, OUTPUT_ALIGNED) : (float4)(-0.0f);
+static inline float4 addend(global const stored_t* from, int present, index_t count) {
+    return present ? LOAD4(STORED)(from, count, OUTPUT_ALIGNED) : (float4)(-0.0f);
 }
 
-#define BIAS_AT(column, count) addend(POINTER(float, bias) + (column), adds.x, count)
-#define RESIDUAL_AT(at, count) addend(POINTER(float, residual) + (at), adds.y, count)
+#define BIAS_AT(column, count) addend(POINTER(stored_t, bias) + (column), adds.x, count)
+#define RESIDUAL_AT(at, count) addend(POINTER(stored_t, residual) + (at), adds.y, count)
 
 // Applies what follows the two additions to the first `count` lanes of `value`, and stores those at
 // `output + at`.
-#define FINISH_SUM(output, value, at, column, count)                \
-    do {                                                            \
-        float4 value_ = (value);                                    \
-        const index_t at_ = (at);                                   \
-        const index_t column_ = (column);                           \
-        const index_t count_ = (count);                             \
-        UNARY_STEP(formula_clip, bounds)                            \
-        STEPS                                                       \
-        store_quad((output) + at_, value_, count_, OUTPUT_ALIGNED); \
+#define FINISH_SUM(output, value, at, column, count)                    \
+    do {                                                                \
+        float4 value_ = (value);                                        \
+        const index_t at_ = (at);                                       \
+        const index_t column_ = (column);                               \
+        const index_t count_ = (count);                                 \
+        UNARY_STEP(formula_clip, bounds)                                \
+        STEPS                                                           \
+        STORE4(OUTPUT)((output) + at_, value_, count_, OUTPUT_ALIGNED); \
     } while (0)
 
 // The whole epilogue.

@@ -1,5 +1,5 @@
-// Each elementwise formula, once, on scalars of type T. The host defines T, and for an integer
-// also UNSIGNED_T, in which arithmetic wraps.
+// Each elementwise formula, once, on scalars of type T. The host defines T, for an integer
+// also UNSIGNED_T, in which arithmetic wraps, and for a double DOUBLE.
 #ifndef TANDEM_FORMULAS_H
 #define TANDEM_FORMULAS_H
 
@@ -19,6 +19,8 @@
 #define formula_less_equal(a, b) ((a) <= (b))
 #define formula_where(condition, a, b) ((condition) ? (a) : (b))
 
+#define formula_dequantize(x, scale, zero) (((float)(x) - (zero)) * (scale))
+
 // These also take vectors of words.
 #define formula_bitwise_and(a, b) ((a) & (b))
 #define formula_bitwise_or(a, b) ((a) | (b))
@@ -29,6 +31,7 @@
 // A NaN on either side is the result.
 BINARY(minimum) { return a < b || a != a ? a : b; }
 BINARY(maximum) { return a > b || a != a ? a : b; }
+UNARY(sign) { return x > 0 ? 1 : x < 0 ? -1 : x; }
 UNARY(relu) { return x < 0 ? 0 : x; }
 
 #ifdef UNSIGNED_T
@@ -46,44 +49,89 @@ BINARY(divide) {
     return b == 0 ? 0 : minus_one ? formula_subtract(0, a) : quotient;
 }
 
+BINARY(fmod) { return a % (b == 0 || (b < 0 && b == (T)-1) ? 1 : b); }
+
+// A negative power rounds towards zero.
+BINARY(power) {
+    T result = b < 0 && a != 1 && a != (T)-1 ? 0 : 1;
+    for (UNSIGNED_T bits = b; bits != 0; bits >>= 1, a = formula_multiply(a, a)) {
+        result = bits & 1 ? formula_multiply(result, a) : result;
+    }
+    return result;
+}
+
+// A count outside the type's width shifts every bit out.
+BINARY(left_shift) { return (ulong)b < 8 * sizeof(T) ? (UNSIGNED_T)a << b : 0; }
+BINARY(right_shift) { return (ulong)b < 8 * sizeof(T) ? a >> b : a < 0 ? -1 : 0; }
+
 #else
+
+#ifdef DOUBLE
+#define REAL(literal) literal
+#else
+#define REAL(literal) literal##f
+#endif
+#define FROM_LIBRARY(name) \
+    static inline T formula_##name(T x, float2 p) { return name(x); }
 
 BINARY(add) { return a + b; }
 BINARY(subtract) { return a - b; }
 BINARY(multiply) { return a * b; }
 BINARY(divide) { return a / b; }
+BINARY(fmod) { return fmod(a, b); }
 BINARY(power) { return pow(a, b); }
+
+FROM_LIBRARY(erf)
+FROM_LIBRARY(exp)
+FROM_LIBRARY(log)
+FROM_LIBRARY(sqrt)
+FROM_LIBRARY(floor)
+FROM_LIBRARY(ceil)
+FROM_LIBRARY(sin)
+FROM_LIBRARY(cos)
+FROM_LIBRARY(tan)
+FROM_LIBRARY(asin)
+FROM_LIBRARY(acos)
+FROM_LIBRARY(atan)
+FROM_LIBRARY(sinh)
+FROM_LIBRARY(cosh)
+FROM_LIBRARY(asinh)
+FROM_LIBRARY(acosh)
+FROM_LIBRARY(atanh)
 
 UNARY(negative) { return -x; }
 UNARY(abs) { return fabs(x); }
-UNARY(leaky_relu) { return x < 0.0f ? x * p.x : x; }
-UNARY(elu) { return x < 0.0f ? expm1(x) * p.x : x; }
-UNARY(sigmoid) { return 1.0f / (1.0f + exp(-x)); }
-UNARY(silu) { return x * formula_sigmoid(x, p); }
-UNARY(erf) { return erf(x); }
-UNARY(gelu) { return x * 0.5f * (1.0f + erf(x * 0.70710678f)); }
-UNARY(softplus) { return formula_relu(x, p) + log1p(exp(-fabs(x))); }
-UNARY(exp) { return exp(x); }
-UNARY(log) { return log(x); }
-UNARY(sqrt) { return sqrt(x); }
-UNARY(floor) { return floor(x); }
-UNARY(ceil) { return ceil(x); }
 UNARY(round) { return rint(x); }
+UNARY(leaky_relu) { return x < 0 ? x * p.x : x; }
+UNARY(elu) { return x < 0 ? expm1(x) * p.x : x; }
+UNARY(sigmoid) { return 1 / (1 + exp(-x)); }
+UNARY(silu) { return x * formula_sigmoid(x, p); }
+UNARY(gelu) { return x * 0.5f * (1 + erf(x * REAL(0.70710678118654752))); }
+UNARY(softplus) { return formula_relu(x, p) + log1p(exp(-fabs(x))); }
 
 // PoCL's tanh never quite reaches 1.
-UNARY(tanh) { return fabs(x) > 10.0f ? copysign(1.0f, x) : tanh(x); }
+UNARY(tanh) { return fabs(x) > 2.5f * sizeof(T) ? copysign((T)1, x) : tanh(x); }
 
 UNARY(clip) {
-    const float raised = x < p.x ? p.x : x;
+    const T raised = x < p.x ? p.x : x;
     return raised > p.y ? p.y : raised;
 }
 
 UNARY(hard_sigmoid) { return formula_clip(x * p.x + p.y, (float2)(0.0f, 1.0f)); }
-UNARY(hard_swish) { return x * formula_hard_sigmoid(x, (float2)(0x1.555556p-3f, 0.5f)); }
+UNARY(hard_swish) {
+    return x * formula_clip(x * REAL(0x1.5555555555555p-3) + 0.5f, (float2)(0.0f, 1.0f));
+}
 
 // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel for negative u.
-UNARY(gelu_tanh) { return x * formula_sigmoid(x * (1.5957691f + x * x * 0.071354816f), p); }
+UNARY(gelu_tanh) {
+    return x *
+           formula_sigmoid(x * (REAL(1.5957691216057308) + x * x * REAL(0.07135481627260025)), p);
+}
 
+// An epilogue's Requantize. The store saturates.
+UNARY(quantize) { return rint(x / p.x) + p.y; }
+
+#undef FROM_LIBRARY
 #endif
 
 #undef UNARY

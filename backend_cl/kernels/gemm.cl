@@ -26,9 +26,21 @@
 #define PITCH_M (TILE_M + 4)
 #define PITCH_N (TILE_N + 4)
 
+// A and B are stored as A_KIND and B_KIND. INTEGERS are summed as ints, and then either finished as
+// floats or, with RAW_SUMS, stored as they are.
+#ifdef INTEGERS
+typedef int term_t;
+typedef int4 term4_t;
+#define MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
+#else
+typedef float term_t;
+typedef float4 term4_t;
+#define MULTIPLY_ADD fma
+#endif
+
 #include "gemm_loaders.h"
 
-static inline void store_transposed(local float* column, const int pitch, float4 quad) {
+static inline void store_transposed(local term_t* column, const int pitch, term4_t quad) {
     column[0] = quad.x;
     column[pitch] = quad.y;
     column[2 * pitch] = quad.z;
@@ -36,20 +48,20 @@ static inline void store_transposed(local float* column, const int pitch, float4
 }
 
 // `columns` is how many of the tile's columns exist, and `remaining` how many terms.
-static inline void load_b(private float4* quads, global const float* b, index_t stride, uint item,
-                          int columns, int remaining) {
+static inline void load_b(private term4_t* quads, global const TYPE(B_KIND) * b, index_t stride,
+                          uint item, int columns, int remaining) {
     UNROLL for (int q = 0; q < B_QUADS; ++q) {
         const uint quad = QUAD(q, TILE_N);
         const int column = B_TRANSPOSED ? min((int)(quad / QUADS_K), columns - 1) : quad % QUADS_N * 4;
         const int term = B_TRANSPOSED ? quad % QUADS_K * 4 : quad / QUADS_N;
-        quads[q] = B_TRANSPOSED ? load_quad(b + (column * stride + term), remaining - term, B_ALIGNED)
-                                : load_quad(b + (term * stride + column),
+        quads[q] = B_TRANSPOSED ? LOAD4(B_KIND)(b + (column * stride + term), remaining - term, B_ALIGNED)
+                                : LOAD4(B_KIND)(b + (term * stride + column),
                                             term < remaining ? columns - column : 0, B_ALIGNED);
     }
 }
 
-static inline void store_slice(local float* slice_a, local float* slice_b,
-                               private const float4* quads_a, private const float4* quads_b,
+static inline void store_slice(local term_t* slice_a, local term_t* slice_b,
+                               private const term4_t* quads_a, private const term4_t* quads_b,
                                uint item) {
     UNROLL for (int q = 0; q < A_QUADS; ++q) {
         const uint quad = QUAD(q, TILE_M);
@@ -64,25 +76,25 @@ static inline void store_slice(local float* slice_a, local float* slice_b,
             store_transposed(slice_b + quad % QUADS_K * 4 * PITCH_N + quad / QUADS_K, PITCH_N,
                              quads_b[q]);
         } else if (OWNS_QUAD(q, TILE_N)) {
-            *(local float4*)(slice_b + quad / QUADS_N * PITCH_N + quad % QUADS_N * 4) = quads_b[q];
+            *(local term4_t*)(slice_b + quad / QUADS_N * PITCH_N + quad % QUADS_N * 4) = quads_b[q];
         }
     }
 }
 
-static inline void multiply_slice(private float4 (*sums)[ITEM_N / 4], local const float* slice_a,
-                                  local const float* slice_b) {
+static inline void multiply_slice(private term4_t (*sums)[ITEM_N / 4], local const term_t* slice_a,
+                                  local const term_t* slice_b) {
     UNROLL for (int term = 0; term < TILE_K; ++term) {
-        float4 columns[ITEM_N / 4];
+        term4_t columns[ITEM_N / 4];
         UNROLL for (int j = 0; j < ITEM_N / 4; ++j) {
-            columns[j] = *(local const float4*)(slice_b + term * PITCH_N + j * ITEMS_N * 4);
+            columns[j] = *(local const term4_t*)(slice_b + term * PITCH_N + j * ITEMS_N * 4);
         }
         UNROLL for (int i = 0; i < ITEM_M; i += 4) {
-            const float4 rows = *(local const float4*)(slice_a + term * PITCH_M + i * ITEMS_M);
+            const term4_t rows = *(local const term4_t*)(slice_a + term * PITCH_M + i * ITEMS_M);
             UNROLL for (int j = 0; j < ITEM_N / 4; ++j) {
-                sums[i][j] = fma((float4)(rows.x), columns[j], sums[i][j]);
-                sums[i + 1][j] = fma((float4)(rows.y), columns[j], sums[i + 1][j]);
-                sums[i + 2][j] = fma((float4)(rows.z), columns[j], sums[i + 2][j]);
-                sums[i + 3][j] = fma((float4)(rows.w), columns[j], sums[i + 3][j]);
+                sums[i][j] = MULTIPLY_ADD((term4_t)(rows.x), columns[j], sums[i][j]);
+                sums[i + 1][j] = MULTIPLY_ADD((term4_t)(rows.y), columns[j], sums[i + 1][j]);
+                sums[i + 2][j] = MULTIPLY_ADD((term4_t)(rows.z), columns[j], sums[i + 2][j]);
+                sums[i + 3][j] = MULTIPLY_ADD((term4_t)(rows.w), columns[j], sums[i + 3][j]);
             }
         }
     }
@@ -93,9 +105,9 @@ static inline void multiply_slice(private float4 (*sums)[ITEM_N / 4], local cons
 // `product_step`: the rows and columns of C from one product to the next.
 GROUP_OF(ITEMS)
 kernel void gemm(BUFFER(a), BUFFER(b), BUFFER(c), long4 sizes, long4 strides, STRIDED_PAIR(products),
-          long2 product_step, A_PARAMETERS, EPILOGUE_PARAMETERS) {
-    local float slices_a[2][TILE_K * PITCH_M] __attribute__((aligned(16)));
-    local float slices_b[2][TILE_K * PITCH_N] __attribute__((aligned(16)));
+          long2 product_step, A_PARAMETERS, BUFFER(zero), EPILOGUE_PARAMETERS) {
+    local term_t slices_a[2][TILE_K * PITCH_M] __attribute__((aligned(16)));
+    local term_t slices_b[2][TILE_K * PITCH_N] __attribute__((aligned(16)));
 
     const index_t m = sizes.x;
     const index_t n = sizes.y;
@@ -117,20 +129,23 @@ kernel void gemm(BUFFER(a), BUFFER(b), BUFFER(c), long4 sizes, long4 strides, ST
     const index2_t matrices = PLACES_OF(products, product);
     const index_t b_stride = strides.x;
     const index_t b_step = B_TRANSPOSED ? 1 : b_stride;
-    global const float* a = POINTER(float, a) + matrices.x;
-    global const float* b = POINTER(float, b) + matrices.y + first_term * b_step +
+    global const TYPE(A_KIND)* a = POINTER(TYPE(A_KIND), a) + matrices.x;
+    global const TYPE(B_KIND)* b = POINTER(TYPE(B_KIND), b) + matrices.y + first_term * b_step +
                             first_column * (B_TRANSPOSED ? b_stride : 1);
     const int a_term = item % QUADS_K * 4;
     START_A(loader, first_term + a_term)
+#ifdef INTEGERS
+loader.zero = *POINTER(int, zero);
+#endif
 
-    float4 sums[ITEM_M][ITEM_N / 4];
+    term4_t sums[ITEM_M][ITEM_N / 4];
     UNROLL for (int i = 0; i < ITEM_M; ++i) {
-        UNROLL for (int j = 0; j < ITEM_N / 4; ++j) sums[i][j] = 0.0f;
+        UNROLL for (int j = 0; j < ITEM_N / 4; ++j) sums[i][j] = 0;
     }
 
     int remaining = min((int)sizes.w, (int)sizes.z - first_term);
-    float4 quads_a[A_QUADS];
-    float4 quads_b[B_QUADS];
+    term4_t quads_a[A_QUADS];
+    term4_t quads_b[B_QUADS];
     load_a(quads_a, &loader, a, remaining - a_term);
     load_b(quads_b, b, b_stride, item, columns, remaining);
     for (int stage = 0; remaining > 0; stage ^= 1) {
@@ -144,7 +159,7 @@ kernel void gemm(BUFFER(a), BUFFER(b), BUFFER(c), long4 sizes, long4 strides, ST
     }
 
     // Four rows at a time, so that their residuals are loaded together.
-    global float* c = POINTER(float, c) + part * strides.z;
+    global output_t* c = POINTER(output_t, c) + part * strides.z;
     const index_t c_stride = strides.y;
     UNROLL for (int j = 0; j < ITEM_N / 4; ++j) {
         const int inner = x + j * ITEMS_N * 4;
@@ -158,8 +173,12 @@ kernel void gemm(BUFFER(a), BUFFER(b), BUFFER(c), long4 sizes, long4 strides, ST
                 residuals[r] = RESIDUAL_AT(at + r * c_stride, row + r < m ? columns - inner : 0);
             }
             UNROLL for (int r = 0; r < 4; ++r) {
-                FINISH_SUM(c, sums[i + r][j] + shift + residuals[r], at + r * c_stride, column,
-                           row + r < m ? columns - inner : 0);
+                const int count = row + r < m ? columns - inner : 0;
+#ifdef RAW_SUMS
+STORE4(i32)(c + (at + r * c_stride), sums[i + r][j], count, OUTPUT_ALIGNED);
+#else
+FINISH_SUM(c, convert_float4(sums[i + r][j]) + shift + residuals[r], at + r * c_stride, column, count);
+#endif
             }
         }
     }

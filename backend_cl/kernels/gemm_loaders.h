@@ -9,6 +9,14 @@
 
 #include "sliding.h"
 
+// Integers lose their zero point. Padding, which has no elements, stays 0.
+#ifdef INTEGERS
+#define LOAD_A(from, count, aligned) \
+    (LOAD4(A_KIND)(from, count, aligned) - ((count) > 0 ? loader->zero : 0))
+#else
+#define LOAD_A LOAD4(A_KIND)
+#endif
+
 #ifndef CONVOLUTION
 
 // A row-major matrix.
@@ -21,12 +29,13 @@
 
 typedef struct {
     index_t at[A_QUADS];
+    int zero;
 } ALoader;
 
-static inline void load_a(private float4* quads, private ALoader* loader, global const float* a,
-                          int remaining) {
+static inline void load_a(private term4_t* quads, private ALoader* loader,
+                          global const TYPE(A_KIND) * a, int remaining) {
     UNROLL for (int q = 0; q < A_QUADS; ++q) {
-        quads[q] = load_quad(a + loader->at[q], remaining, A_ALIGNED);
+        quads[q] = LOAD_A(a + loader->at[q], remaining, A_ALIGNED);
         loader->at[q] += TILE_K;
     }
 }
@@ -35,13 +44,13 @@ static inline void load_a(private float4* quads, private ALoader* loader, global
 
 // Channels-last images. A row is an output pixel, and its terms are the kernel's [y][x][channel].
 #define A_PARAMETERS SLIDING(conv)
-#define START_A(loader, first_term)                                            \
-    ALoader loader;                                                            \
-    loader.conv = SLIDING_OF(conv);                                            \
-    loader.channels = loader.conv.input_channels / loader.conv.groups;         \
-    loader.tap = tap_of(loader.conv, loader.channels, first_term);             \
-    UNROLL for (int q = 0; q < A_QUADS; ++q) {                                 \
-        loader.patches[q] = patch_of(loader.conv, ROW_OF_QUAD(q));             \
+#define START_A(loader, first_term)                                    \
+    ALoader loader;                                                    \
+    loader.conv = SLIDING_OF(conv);                                    \
+    loader.channels = loader.conv.input_channels / loader.conv.groups; \
+    loader.tap = tap_of(loader.conv, loader.channels, first_term);     \
+    UNROLL for (int q = 0; q < A_QUADS; ++q) {                         \
+        loader.patches[q] = patch_of(loader.conv, ROW_OF_QUAD(q));     \
     }
 
 typedef struct {
@@ -55,6 +64,7 @@ typedef struct {
     int channels;  // In one group.
     Tap tap;
     Patch patches[A_QUADS];
+    int zero;
 } ALoader;
 
 static inline Tap tap_of(Sliding conv, int channels, int term) {
@@ -83,8 +93,8 @@ static inline index_t locate(private const ALoader* loader, Patch patch, Tap tap
     return in_image ? pixel_at(loader->conv, patch, y, x) + tap.channel : -1;
 }
 
-static inline void load_a(private float4* quads, private ALoader* loader, global const float* a,
-                          int remaining) {
+static inline void load_a(private term4_t* quads, private ALoader* loader,
+                          global const TYPE(A_KIND) * a, int remaining) {
     Tap taps[4] = {loader->tap};
     UNROLL for (int i = 1; i < 4 && !A_ALIGNED; ++i) {
         taps[i] = advance(taps[i - 1], loader, 1);
@@ -92,14 +102,14 @@ static inline void load_a(private float4* quads, private ALoader* loader, global
     UNROLL for (int q = 0; q < A_QUADS; ++q) {
         if (A_ALIGNED) {
             const index_t at = locate(loader, loader->patches[q], taps[0]);
-            quads[q] = load_quad(a + at, at < 0 ? 0 : remaining, true);
+            quads[q] = LOAD_A(a + at, at < 0 ? 0 : remaining, true);
         } else {
-            float terms[4];
+            term_t terms[4];
             UNROLL for (int i = 0; i < 4; ++i) {
                 const index_t at = locate(loader, loader->patches[q], taps[i]);
-                terms[i] = at >= 0 && i < remaining ? a[at] : 0.0f;
+                terms[i] = LOAD_A(a + at, at >= 0 && i < remaining ? 1 : 0, false).x;
             }
-            quads[q] = (float4)(terms[0], terms[1], terms[2], terms[3]);
+            quads[q] = (term4_t)(terms[0], terms[1], terms[2], terms[3]);
         }
     }
     loader->tap = advance(loader->tap, loader, TILE_K);

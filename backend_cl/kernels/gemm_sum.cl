@@ -17,5 +17,5 @@ kernel void gemm_sum(BUFFER(parts), BUFFER(output), long4 sizes, EPILOGUE_PARAME
     for (int i = 0; i < (int)sizes.z; ++i, part += rows * columns) {
         sum += load_quad(part, columns - column, OUTPUT_ALIGNED);
     }
-    FINISH_QUAD(POINTER(float, output), sum, at, column, columns - column);
+    FINISH_QUAD(POINTER(output_t, output), sum, at, column, columns - column);
 }

@@ -2,9 +2,12 @@
 // makes LANES channels of one pixel, and LANES divides the channels.
 #include "formulas.h"
 #include "sliding.h"
+#include "storage.h"
 
-typedef struct __attribute__((aligned(LANES * sizeof(T)))) {
-    T lanes[LANES];
+// ELEMENT_T is stored, and T is what it widens to.
+
+typedef struct __attribute__((aligned(LANES * sizeof(ELEMENT_T)))) {
+    ELEMENT_T lanes[LANES];
 } Packet;
 
 kernel void pool(BUFFER(input), BUFFER(output), SLIDING(geometry), int count_padding) {
@@ -15,10 +18,11 @@ kernel void pool(BUFFER(input), BUFFER(output), SLIDING(geometry), int count_pad
         return;
     }
     const Patch patch = patch_of(s, pixel);
-    global const T* image = POINTER(T, input) + (uindex_t)get_global_id(0) % packets * LANES;
+    global const ELEMENT_T* image =
+        POINTER(ELEMENT_T, input) + (uindex_t)get_global_id(0) % packets * LANES;
 
-    Packet total;
-    UNROLL for (int i = 0; i < LANES; ++i) total.lanes[i] = IDENTITY;
+    T total[LANES];
+    UNROLL for (int i = 0; i < LANES; ++i) total[i] = IDENTITY;
     int count = 0;
     for (int ky = 0; ky < s.y.size; ++ky) {
         const int y = patch.top + ky * s.y.dilation;
@@ -27,7 +31,7 @@ kernel void pool(BUFFER(input), BUFFER(output), SLIDING(geometry), int count_pad
             if (inside(s.y, y) && inside(s.x, x)) {
                 const Packet cell = *(global const Packet*)(image + pixel_at(s, patch, y, x));
                 UNROLL for (int i = 0; i < LANES; ++i) {
-                    total.lanes[i] = FORMULA(total.lanes[i], cell.lanes[i]);
+                    total[i] = FORMULA(total[i], WIDEN(STORED)(cell.lanes[i]));
                 }
                 ++count;
             } else if (count_padding && y < s.y.input + s.y.pad_end && x < s.x.input + s.x.pad_end) {
@@ -36,7 +40,9 @@ kernel void pool(BUFFER(input), BUFFER(output), SLIDING(geometry), int count_pad
         }
     }
 #ifdef AVERAGE
-    UNROLL for (int i = 0; i < LANES; ++i) total.lanes[i] /= (float)count;
+    UNROLL for (int i = 0; i < LANES; ++i) total[i] /= (float)count;
 #endif
-    POINTER(Packet, output)[get_global_id(0)] = total;
+    Packet result;
+UNROLL for (int i = 0; i < LANES; ++i) result.lanes[i] = NARROW(STORED)(total[i]);
+POINTER(Packet, output)[get_global_id(0)] = result;
 }

@@ -13,7 +13,7 @@
 
 // `sizes` is the length, inner, the terms in a part, and the parts.
 GROUP_SIZE
-kernel void reduce(BUFFER(input), BUFFER(output), long4 sizes, long results, float divisor) {
+kernel void reduce(BUFFER(input), BUFFER(output), long4 sizes, long results, long divisor) {
     const uindex_t result = get_global_id(0) / WORKERS;
     const index_t length = sizes.x;
     const uindex_t inner = sizes.y;
@@ -33,7 +33,7 @@ kernel void reduce(BUFFER(input), BUFFER(output), long4 sizes, long results, flo
     GROUP_REDUCE(total, FORMULA, scratch);
 #endif
 #ifndef UNSIGNED_T
-    total /= divisor;
+    total /= (T)divisor;
 #endif
     if (result < results && get_global_id(0) % WORKERS == 0) {
         POINTER(T, output)[result] = total;

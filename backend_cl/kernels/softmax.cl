@@ -1,34 +1,31 @@
-// Softmax, or with LOG its logarithm. A group of ITEMS takes a row.
-#include "formulas.h"
-#include "group_reduce.h"
+// Softmax, or with LOG its logarithm.
+#include "rows.h"
 
 GROUP_OF(ITEMS)
 kernel void softmax(BUFFER(input), BUFFER(output), long row_length) {
     local float tops[ITEMS];
     local float totals[ITEMS];
     const index_t length = row_length;
-    global const float* from = POINTER(float, input) + (index_t)get_group_id(0) * length;
-    global float* to = POINTER(float, output) + (index_t)get_group_id(0) * length;
+    global const stored_t* row = POINTER(stored_t, input) + (index_t)get_group_id(0) * length;
+    global stored_t* to = POINTER(stored_t, output) + (index_t)get_group_id(0) * length;
+    HOLD(row)
 
+    // A NaN is passed over here, and spoils the sum below.
     float top = -INFINITY;
-    for (index_t i = get_local_id(0); i < length; i += ITEMS) {
-        top = formula_maximum(top, from[i]);
+    FOR_QUADS {
+        const float4 x = first_lanes(QUAD(row), length - QUAD_AT(q), -INFINITY);
+        top = fmax(top, fmax(fmax(x.x, x.y), fmax(x.z, x.w)));
     }
-    GROUP_REDUCE(top, formula_maximum, tops);
+    GROUP_REDUCE(top, fmax, tops);
 
-    // Kahan's summation, so that a row of millions does not lose its small terms.
-    float total = 0.0f;
-    float lost = 0.0f;
-    for (index_t i = get_local_id(0); i < length; i += ITEMS) {
-        const float term = exp(from[i] - top) - lost;
-        const float sum = total + term;
-        lost = (sum - total) - term;
-        total = sum;
-    }
-    GROUP_REDUCE(total, formula_add, totals);
+    float2 total = 0.0f;
+    FOR_QUADS total = accumulate(total, first_lanes(exp(QUAD(row) - top), length - QUAD_AT(q), 0.0f));
+    GROUP_REDUCE(total.x, formula_add, totals);
 
-    const float scale = LOG ? log(total) : 1.0f / total;
-    for (index_t i = get_local_id(0); i < length; i += ITEMS) {
-        to[i] = LOG ? from[i] - top - scale : exp(from[i] - top) * scale;
+    const float scale = LOG ? log(total.x) : 1.0f / total.x;
+    FOR_QUADS {
+        const float4 x = QUAD(row) - top;
+        STORE4(STORED)(to + QUAD_AT(q), LOG ? x - scale : exp(x) * scale, length - QUAD_AT(q),
+                       ALIGNED);
     }
 }

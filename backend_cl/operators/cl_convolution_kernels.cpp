@@ -18,7 +18,7 @@ protected:
 
     CLProgram program_for(const std::string& name, const Request& request, bool aligned) const {
         CLProgram program = CLProgram::built_in(name);
-        define_epilogue(program, epilogue_, aligned);
+        define_epilogue(program, epilogue_, request.output.dtype, aligned);
         define_index(program, request);
         return program;
     }
@@ -69,7 +69,7 @@ public:
 /// Every kernel reads weights as [kernel y][kernel x][input channel of the group][output channel].
 Pipeline::Slots with_packed_weights(Pipeline& pipeline, const Request& request) {
     Pipeline::Slots slots = pipeline.inputs();
-    slots[1] = pipeline.add(Transpose{to_outputs_last(request.output.shape.rank())}, {1});
+    slots[1] = pipeline.pack(Transpose{to_outputs_last(request.output.shape.rank())}, 1);
     return slots;
 }
 
@@ -96,7 +96,8 @@ Variants implicit_gemm_variants(CLContext& context, const Request& request, cons
                         .side_by_side = true,
                         .a_stride = conv.input_channels,
                         .b_stride = conv.output_channels,
-                        .epilogue = with_bias(request.epilogue)};
+                        .epilogue = is_float(request.inputs[0].dtype) ? with_bias(request.epilogue)
+                                                                      : request.epilogue};
     if (!is_pointwise(conv)) {
         problem.convolution = conv;
     }
@@ -110,17 +111,21 @@ Variants implicit_gemm_variants(CLContext& context, const Request& request, cons
 Variants conv_variants(CLContext& context, const Request& request) {
     const auto& op = std::get<Conv>(request.op);
     const Sliding conv = op.geometry(request.inputs);
+    const bool integers = is_integer(request.inputs[0].dtype);
     Variants variants;
     if (op.options.layout == Layout::channels_first) {
         variants = {{"channels last",
                      [&] { return prepare_through_channels_last(context.backend, request); }}};
-    } else if (is_depthwise(conv)) {
+    } else if (is_depthwise(conv) && !integers) {
         variants = {
             variant_of<CLDepthwiseConvolutionLayerKernel>("depthwise", context, request, conv)};
     } else if (depth_of(conv) > 0) {
         variants = implicit_gemm_variants(context, request, conv);
     }
 
+    if (integers) {
+        return variants;
+    }
     // With few outputs in a group, a GEMM's tiles are mostly empty. With few terms, two transposes
     // cost more than the convolution does.
     const bool few_outputs = conv.output_channels / conv.groups < 8;

@@ -32,21 +32,24 @@ const char* cast_kind(DType dtype) {
     }
 }
 
-CLProgram formula_program(const CLContext& context, const Request& request) {
+CLProgram formula_program(const Request& request) {
     CLProgram program = CLProgram::built_in("elementwise");
-    program.define("FORMULA", fmt::format("formula_{}", name_of(request.op)));
+    const bool quantizes = std::holds_alternative<Quantize>(request.op);
+    program.define("FORMULA",
+                   fmt::format("formula_{}", quantizes ? "to_quantized" : name_of(request.op)));
     const DType from = request.inputs[0].dtype;
     const DType to = request.output.dtype;
     if (std::holds_alternative<Cast>(request.op)) {
-        if ((from == DType::f64 || to == DType::f64) &&
-            !context.options.has_extension("cl_khr_fp64")) {
-            fail(ErrorCode::unsupported, "the device has no f64 arithmetic (cl_khr_fp64)");
-        }
         program.define("CAST");
         program.define(fmt::format("FROM_{}", cast_kind(from)));
         program.define(fmt::format("TO_{}", cast_kind(to)));
-    } else if (!std::holds_alternative<Where>(request.op)) {
+    } else if (quantizes) {
+        program.define("QUANTIZE");
+    } else if (request.inputs.size() < 3) {
         define_arithmetic(program, from);
+        if (is_16_bit_float(to)) {
+            program.define("RESULT", to);
+        }
     }
     return program;
 }
@@ -68,7 +71,7 @@ std::optional<BitwiseOperation> bitwise_operation(const Op& op) {
 }  // namespace
 
 CLElementwiseKernel::CLElementwiseKernel(CLContext& context, const Request& request)
-    : CLElementwiseKernel(context, request, formula_program(context, request)) {}
+    : CLElementwiseKernel(context, request, formula_program(request)) {}
 
 CLElementwiseKernel::CLElementwiseKernel(CLContext& context, const Request& request,
                                          CLProgram program)

@@ -63,7 +63,16 @@ public:
         program.define("A_ALIGNED", multiples_of_four(a_run, problem.a_stride, problem.a));
         program.define("B_ALIGNED", multiples_of_four(b_run, problem.b_stride, problem.b));
         program.define("B_TRANSPOSED", problem.b_transposed);
-        define_epilogue(program, epilogue_, problem.n % 4 == 0);
+        program.define("A_KIND", request.inputs[0].dtype).define("B_KIND", request.inputs[1].dtype);
+        if (is_integer(request.inputs[0].dtype)) {
+            program.define("INTEGERS");
+            zero_input_ = 2;
+        }
+        if (request.output.dtype == DType::i32) {
+            program.define("RAW_SUMS");
+        }
+        define_epilogue(program, epilogue_, choice.parts == 1 ? request.output.dtype : DType::f32,
+                        problem.n % 4 == 0);
         define_index(program, request);
         configure(program, Window::flat(int64_t{narrow(choice.groups(problem))} * tile.items()),
                   (problem.convolution ? "implicit gemm " : "gemm ") + choice.name(), tile.items());
@@ -77,6 +86,7 @@ private:
         const auto set_with = [&](const auto& a_parameters) {
             set_arguments(arguments.inputs[0], arguments.inputs[1], arguments.output, sizes_,
                           strides_, products_, product_step_, a_parameters,
+                          arguments.inputs[zero_input_],
                           EpilogueArguments{epilogue_, arguments.inputs});
         };
         convolution_ ? set_with(*convolution_) : set_with(a_stride_);
@@ -90,6 +100,7 @@ private:
     cl_long2 product_step_;
     cl_long a_stride_;
     int64_t item_cost_;
+    size_t zero_input_ = 0;  ///< Only integers read it.
     std::optional<SlidingArguments> convolution_;
 };
 
@@ -103,7 +114,7 @@ public:
         const int64_t rows = request.output.shape.count() / columns;
         sizes_ = {{rows, columns, parts, 0}};
         CLProgram program = CLProgram::built_in("gemm_sum");
-        define_epilogue(program, epilogue_, columns % 4 == 0);
+        define_epilogue(program, epilogue_, request.output.dtype, columns % 4 == 0);
         define_index(program, request);
         configure(program, Window::flat(rows * ceil_div(columns, 4)), "sum");
     }
@@ -181,6 +192,9 @@ Variants gemm_variants(CLContext& context, const Request& request, const GemmPro
     const auto shared = std::make_shared<const GemmProblem>(problem);
     Variants variants;
     for (const GemmChoice& choice : choices_for(context, problem)) {
+        if (choice.parts > 1 && is_integer(request.inputs[0].dtype)) {
+            continue;  // The parts are f32.
+        }
         variants.push_back({"gemm " + choice.name(), [&context, &request, shared, inputs, choice] {
                                 return build(context, request, *shared, inputs, choice);
                             }});

@@ -17,7 +17,7 @@ public:
         define_reduction(program, average ? ReduceKind::sum : ReduceKind::max,
                          request.output.dtype);
         define_index(program, request);
-        program.define("LANES", lanes);
+        program.define("LANES", lanes).define("ELEMENT_T", type_name(request.output.dtype));
         if (average) {
             program.define("AVERAGE");
         }

@@ -49,33 +49,12 @@ private:
              const Arguments& arguments) const override {
         set_arguments(arguments.inputs[0], arguments.output,
                       cl_long4{{stage_.length, stage_.inner, stage_.chunk, stage_.parts}}, results_,
-                      stage_.divisor);
+                      cl_long{stage_.divisor});
         enqueue(queue, *this, window);
     }
 
     ReduceStage stage_;
     cl_long results_;
-};
-
-class CLSoftmaxKernel final : public ICLKernel {
-public:
-    CLSoftmaxKernel(CLContext& context, const Request& request, size_t items)
-        : ICLKernel(context), length_(request.output.shape[-1]) {
-        CLProgram program = CLProgram::built_in("softmax");
-        program.define("ITEMS", items).define("LOG", std::get<Softmax>(request.op).log);
-        define_index(program, request);
-        const int64_t rows = request.output.shape.count() / length_;
-        configure(program, Window::flat(rows * static_cast<int64_t>(items)), "softmax", items);
-    }
-
-private:
-    void run(const Window& window, const CLQueue& queue,
-             const Arguments& arguments) const override {
-        set_arguments(arguments.inputs[0], arguments.output, length_);
-        enqueue(queue, *this, window);
-    }
-
-    cl_long length_;
 };
 
 }  // namespace
@@ -91,12 +70,6 @@ Variants reduce_variants(CLContext& context, const Request& request) {
     };
     return groups ? by_group_size(context.tuning.group_items, build)
                   : Variants{{"columns", [build] { return build(1); }}};
-}
-
-Variants softmax_variants(CLContext& context, const Request& request) {
-    return by_group_size(
-        group_for(request.output.shape[-1], context.tuning.group_items),
-        [&](size_t items) { return std::make_unique<CLSoftmaxKernel>(context, request, items); });
 }
 
 }  // namespace tandem::opencl

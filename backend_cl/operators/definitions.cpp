@@ -54,7 +54,14 @@ void define_index(CLProgram& program, const Request& request) {
 }
 
 void define_arithmetic(CLProgram& program, DType dtype) {
+    if (is_16_bit_float(dtype)) {
+        program.define("STORED", dtype);
+        return;
+    }
     program.define("T", type_name(dtype));
+    if (dtype == DType::f64) {
+        program.define("DOUBLE");
+    }
     if (!is_float(dtype)) {
         program.define("UNSIGNED_T", size_of(dtype) == 8 ? "ulong" : "uint");
     }
@@ -71,7 +78,8 @@ void define_reduction(CLProgram& program, ReduceKind kind, DType dtype) {
     }
 }
 
-void define_epilogue(CLProgram& program, const SplitEpilogue& epilogue, bool aligned) {
+void define_epilogue(CLProgram& program, const SplitEpilogue& epilogue, DType output,
+                     bool aligned) {
     std::string parameters;
     std::string steps;
     for (size_t i = 0; i < epilogue.rest.size(); ++i) {
@@ -90,13 +98,15 @@ void define_epilogue(CLProgram& program, const SplitEpilogue& epilogue, bool ali
     }
     program.source.insert(
         0, fmt::format("#define STEP_PARAMETERS {}\n#define STEPS{}\n", parameters, steps));
-    program.define("OUTPUT_ALIGNED", aligned);
+    program.define("OUTPUT", output).define("OUTPUT_ALIGNED", aligned);
+    program.define("STORED", is_float(output) ? output : DType::f32);
 }
 
 void EpilogueArguments::bind(ArgumentBinder& binder) const {
     const Overloaded bind_step{
         [&](const Unary& step) { binder(cl_float2{{step.alpha, step.beta}}); },
-        [&](const Combine& step) { binder(inputs[step.input]); }};
+        [&](const Requantize& step) { binder(cl_float2{{step.scale, step.zero}}); },
+        [&](const Combine& step) { binder(inputs[step.input]); }, [](const Cast&) {}};
     // An operand that is not there is never read, so any buffer stands in for it.
     binder(inputs[epilogue.bias.value_or(0)], inputs[epilogue.residual.value_or(0)],
            cl_int2{{epilogue.bias ? 1 : 0, epilogue.residual ? 1 : 0}},

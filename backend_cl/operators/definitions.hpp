@@ -17,14 +17,14 @@ void define_index(CLProgram& program, int64_t largest);
 /// The same, for the largest tensor of a request.
 void define_index(CLProgram& program, const Request& request);
 
-/// Defines T, the type of formulas.h.
+/// Defines T, the type of formulas.h. For 16-bit floats that is float, and STORED is their kind.
 void define_arithmetic(CLProgram& program, DType dtype);
 
 /// Defines T, FORMULA and IDENTITY for a reduction.
 void define_reduction(CLProgram& program, ReduceKind kind, DType dtype);
 
 /// Defines what epilogue.h needs. `aligned` promises rows of whole vectors of four.
-void define_epilogue(CLProgram& program, const SplitEpilogue& epilogue, bool aligned);
+void define_epilogue(CLProgram& program, const SplitEpilogue& epilogue, DType output, bool aligned);
 
 /// Binds EPILOGUE_PARAMETERS.
 struct EpilogueArguments {

@@ -1,6 +1,32 @@
 #include "operators/variants.hpp"
 
+#include <algorithm>
+
+#include "widen.hpp"
+
 namespace tandem::opencl {
+
+namespace {
+
+bool computes_in_f64(const Request& request) {
+    const auto is_f64 = [](const TensorType& type) { return type.dtype == DType::f64; };
+    const Overloaded computes{[](const Scatter& op) { return op.combine.has_value(); },
+                              []<class Other>(const Other&) {
+                                  return !Rearrangement<Other> &&
+                                         !one_of<Other, Where, Gather, ArgSort, Custom>;
+                              }};
+    return (is_f64(request.output) || std::ranges::any_of(request.inputs, is_f64)) &&
+           std::visit(computes, request.op);
+}
+
+bool needs_widening(const Request& request) {
+    const auto only_f32 = []<class Specific>(const Specific&) {
+        return one_of<Specific, Reduce, Scan, Scatter>;
+    };
+    return computes_in_16_bits(request) && std::visit(only_f32, request.op);
+}
+
+}  // namespace
 
 KernelPtr build_first(const Variants& variants) {
     for (size_t i = 0;; ++i) {
@@ -23,6 +49,16 @@ Variants by_group_size(size_t largest, const std::function<KernelPtr(size_t)>& b
 }
 
 Variants variants_for(CLContext& context, const Request& request) {
+    if (computes_in_f64(request) && !context.options.has_extension("cl_khr_fp64")) {
+        fail(ErrorCode::unsupported, "the device has no f64 arithmetic (cl_khr_fp64)");
+    }
+    if (needs_widening(request)) {
+        return {{"widened", [&] { return prepare_widened(context.backend, request); }}};
+    }
+    const auto only = [&](KernelPtr (*build)(CLContext&, const Request&)) -> Variants {
+        return {
+            {name_of(request.op), [&context, &request, build] { return build(context, request); }}};
+    };
     return std::visit(
         Overloaded{[&](const Elementwise auto&) { return elementwise_variants(context, request); },
                    [&](const Rearrangement auto& op) {
@@ -31,7 +67,19 @@ Variants variants_for(CLContext& context, const Request& request) {
                    },
                    [&](const Reduce&) { return reduce_variants(context, request); },
                    [&](const Softmax&) { return softmax_variants(context, request); },
-                   [&](const MatMul&) { return matmul_variants(context, request); },
+                   [&](const Norm&) { return norm_variants(context, request); },
+                   [&](const Attention&) { return attention_variants(context, request); },
+                   [&](const Suppress&) { return suppress_variants(context, request); },
+                   [&](const Gather&) { return only(gather_kernel); },
+                   [&](const Resample&) { return only(resample_kernel); },
+                   [&](const Scatter&) { return only(scatter_kernel); },
+                   [&](const ArgSort&) { return only(sort_kernel); },
+                   [&](const Scan&) { return only(scan_kernel); },
+                   [&](const MatMul&) {
+                       return has_tiled_product(request.inputs[0].dtype)
+                                  ? matmul_variants(context, request)
+                                  : only(plain_matmul_kernel);
+                   },
                    [&](const Conv&) { return conv_variants(context, request); },
                    [&](const Custom&) { return custom_variants(context, request); },
                    [&](const Pool&) { return pool_variants(context, request); }},

@@ -26,10 +26,21 @@ Variants elementwise_variants(CLContext& context, const Request& request);
 Variants copy_variants(CLContext& context, const Request& request, const CopyRegions& regions);
 Variants reduce_variants(CLContext& context, const Request& request);
 Variants softmax_variants(CLContext& context, const Request& request);
+Variants norm_variants(CLContext& context, const Request& request);
+Variants attention_variants(CLContext& context, const Request& request);
+Variants suppress_variants(CLContext& context, const Request& request);
 Variants matmul_variants(CLContext& context, const Request& request);
 Variants conv_variants(CLContext& context, const Request& request);
 Variants pool_variants(CLContext& context, const Request& request);
 Variants custom_variants(CLContext& context, const Request& request);
+
+// These have one way each.
+KernelPtr gather_kernel(CLContext& context, const Request& request);
+KernelPtr resample_kernel(CLContext& context, const Request& request);
+KernelPtr scatter_kernel(CLContext& context, const Request& request);
+KernelPtr sort_kernel(CLContext& context, const Request& request);
+KernelPtr scan_kernel(CLContext& context, const Request& request);
+KernelPtr plain_matmul_kernel(CLContext& context, const Request& request);
 
 /// Every way to run a request.
 Variants variants_for(CLContext& context, const Request& request);

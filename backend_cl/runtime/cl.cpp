@@ -62,13 +62,16 @@ void check(cl_int status, std::string_view action) {
          action, cause);
 }
 
-cl::Device device_from(cl_device_id id) {
+cl::Platform platform_of(cl_device_id device) {
     cl_platform_id platform = nullptr;
-    check(clGetDeviceInfo(id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id),
+    check(clGetDeviceInfo(device, CL_DEVICE_PLATFORM, sizeof(cl_platform_id),
                           static_cast<void*>(&platform), nullptr),
           "describe a device");
-    std::string version;
-    check(cl::Platform(platform).getInfo(CL_PLATFORM_VERSION, &version), "describe a platform");
+    return cl::Platform(platform);
+}
+
+cl::Device device_from(cl_device_id id) {
+    const auto version = ask<std::string>(platform_of(id), CL_PLATFORM_VERSION);
     if (!version.starts_with("OpenCL ") || version.find('.') == std::string::npos) {
         fail(ErrorCode::device_failure, "a platform gives its version as \"{}\"",
              printable(version));

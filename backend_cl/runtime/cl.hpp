@@ -26,6 +26,17 @@ std::string describe_status(cl_int status);
 /// Throws unless the status is success. `action` completes "OpenCL could not ...".
 void check(cl_int status, std::string_view action);
 
+/// One fact about an object.
+template <class Value, class Object>
+Value ask(const Object& object, cl_uint name) {
+    Value value{};
+    check(object.getInfo(name, &value),
+          std::is_same_v<Object, cl::Device> ? "describe a device" : "describe a handle");
+    return value;
+}
+
+cl::Platform platform_of(cl_device_id device);
+
 /// Retains a device. CLHPP's constructor alone reads past an empty string if the driver fails.
 cl::Device device_from(cl_device_id id);
 

@@ -6,13 +6,6 @@
 namespace tandem::opencl {
 namespace {
 
-template <class Value>
-Value ask(const cl::Device& device, cl_device_info name) {
-    Value value{};
-    check(device.getInfo(name, &value), "describe a device");
-    return value;
-}
-
 /// For an extension's query, which a driver may refuse.
 template <class Value>
 Value ask_or_zero(const cl::Device& device, cl_device_info name) {
@@ -90,12 +83,9 @@ CLDeviceOptions CLDeviceOptions::query(const cl::Device& device) {
         options.extensions.insert(std::move(word));
     }
 
-    cl_platform_id platform = nullptr;
-    check(clGetDeviceInfo(device(), CL_DEVICE_PLATFORM, sizeof(cl_platform_id),
-                          static_cast<void*>(&platform), nullptr),
-          "describe a device");
-    options.platform_name = tidy(cl::Platform(platform).getInfo<CL_PLATFORM_NAME>());
-    options.platform_version = tidy(cl::Platform(platform).getInfo<CL_PLATFORM_VERSION>());
+    const cl::Platform platform = platform_of(device());
+    options.platform_name = tidy(platform.getInfo<CL_PLATFORM_NAME>());
+    options.platform_version = tidy(platform.getInfo<CL_PLATFORM_VERSION>());
 
     const bool is_cpu = options.kind == DeviceKind::opencl_cpu;
     const bool nvidia = options.has_extension("cl_nv_device_attribute_query");

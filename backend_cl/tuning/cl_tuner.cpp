@@ -117,15 +117,14 @@ void CLTuner::build_programs(std::span<const Request> requests) const {
     run_side_by_side(context_, jobs);
 }
 
+void CLTuner::require_named_file() const {
+    if (std::error_code ignored; named_ && !std::filesystem::exists(file_.path(), ignored)) {
+        fail(ErrorCode::bad_file, "the tuning file {} does not exist", path_context(file_.path()));
+    }
+}
+
 void CLTuner::tune(std::span<const Request> requests, const TuningOptions& options,
                    Backend& reference) {
-    if (options.mode == TuningMode::off) {
-        if (std::error_code ignored; named_ && !std::filesystem::exists(file_.path(), ignored)) {
-            fail(ErrorCode::bad_file, "the tuning file {} does not exist",
-                 path_context(file_.path()));
-        }
-        return;
-    }
     if (file_.damage()) {
         throw Error(*file_.damage());
     }
@@ -144,8 +143,8 @@ void CLTuner::tune(std::span<const Request> requests, const TuningOptions& optio
         return !stopped;
     };
 
-    build_programs(
-        requests);  // The defaults are built with no notes, so that none is ever declined.
+    // The defaults are built with no notes, so that none is ever declined.
+    build_programs(requests);
     const CLCompileContext::Caution caution(context_.compiler);
     for (auto request = open.begin(); request != open.end() && go_on(); ++request) {
         const Request bare = without_constants(**request);

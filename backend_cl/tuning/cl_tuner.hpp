@@ -19,6 +19,9 @@ public:
     /// Builds the programs that `prepare` will want, side by side where the driver allows.
     void build_programs(std::span<const Request> requests) const;
 
+    /// Throws if the user named a file that is not there.
+    void require_named_file() const;
+
     /// Times the candidates for each request that has not been tuned in this mode or a longer one.
     /// Each result is stored as soon as it is found.
     void tune(std::span<const Request> requests, const TuningOptions& options, Backend& reference);

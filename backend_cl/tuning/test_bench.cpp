@@ -14,48 +14,68 @@ std::span<float> floats_of(const HostBuffer& buffer) {
     return {reinterpret_cast<float*>(buffer.data()), buffer.bytes().size() / sizeof(float)};
 }
 
-/// f32 values from -1 to 1. Every other type gets the bits of 0 or 1, which are safe as indices.
-HostBufferPtr seeded_values(const TensorType& type, std::minstd_rand& random) {
+HostBufferPtr converted(Backend& host, const HostBufferPtr& values, const TensorType& type,
+                        DType to) {
+    if (to == type.dtype) {
+        return values;
+    }
+    return Constant::derive(host, Cast{to}, {std::make_shared<Constant>(type, values)},
+                            {to, type.shape})
+        ->values();
+}
+
+/// Floats from -1 to 1, and any bytes for 8-bit integers. Every other type gets 0 or 1, which are
+/// safe as indices.
+HostBufferPtr seeded_values(Backend& host, const TensorType& type, std::minstd_rand& random) {
     constexpr size_t period = 100'003;  // A prime, so that no two rows or tiles are alike.
-    auto buffer = std::make_shared<HostBuffer>(type.bytes());
-    const std::span<std::byte> bytes = buffer->bytes();
-    const size_t size = size_of(type.dtype);
-    const size_t fresh = std::min(bytes.size(), period * size);
-    for (size_t at = 0; at < fresh; at += size) {
-        const auto draw = static_cast<std::uint32_t>(random());
-        const float real = static_cast<float>(draw) * 0x1p-30F - 1;
-        const std::uint64_t bits =
-            type.dtype == DType::f32 ? std::bit_cast<std::uint32_t>(real) : draw >> 30;
-        std::memcpy(&bytes[at], &bits, size);
+    auto drawn = std::make_shared<HostBuffer>(type.shape.count() * sizeof(float));
+    const std::span<float> values = floats_of(*drawn);
+    for (size_t i = 0; i < values.size(); ++i) {
+        const float real = i < period ? static_cast<float>(random()) * 0x1p-30F - 1 : 0;
+        values[i] = i >= period                    ? values[i - period]
+                    : is_float(type.dtype)         ? real
+                    : is_8_bit_integer(type.dtype) ? 128 * real
+                                                   : real + 1;
     }
-    for (size_t at = fresh; at < bytes.size(); at += fresh) {
-        buffer->write(at, bytes.first(std::min(fresh, bytes.size() - at)));
-    }
-    return buffer;
+    return converted(host, drawn, {DType::f32, type.shape}, type.dtype);
+}
+
+/// Sums may differ in their order, and so 16-bit results in their last place.
+float tolerance_of(DType dtype) {
+    return dtype == DType::bf16  ? 0x1p-6F
+           : dtype == DType::f16 ? 0x1p-9F
+           : is_float(dtype)     ? 1e-4F
+                                 : 0;
 }
 
 }  // namespace
 
 TestBench::TestBench(Backend& device, Backend& reference, const Request& request)
     : device_(device),
+      reference_(reference),
       request_(request),
       output_(device.allocate(request.output.bytes())),
-      expected_(request.output.bytes()),
-      actual_(request.output.bytes()) {
+      expected_(std::make_shared<HostBuffer>(request.output.bytes())),
+      actual_(std::make_shared<HostBuffer>(request.output.bytes())) {
     std::minstd_rand random;
     std::vector<HostBufferPtr> values;
     std::vector<Place> host_places;
     for (size_t i = 0; i < request.inputs.size(); ++i) {
-        values.push_back(seeded_values(request.inputs[i], random));
-        constants_.push_back(request.constant(i) ? values[i] : nullptr);
+        values.push_back(seeded_values(reference, request.inputs[i], random));
+        constants_.push_back(request.constant(i)
+                                 ? std::make_shared<Constant>(request.inputs[i], values[i])
+                                 : nullptr);
         inputs_.push_back(device.adopt(values[i], request.inputs[i].dtype));
         places_.push_back({inputs_[i].get()});
         host_places.push_back({values[i].get()});
     }
     request_.constants = constants_;
-    reference.run_once(request_, host_places, {&expected_});
-    for (const float value :
-         request.output.dtype == DType::f32 ? floats_of(expected_) : std::span<float>()) {
+    reference.run_once(*reference.prepare(request_), host_places, {expected_.get()});
+    if (!is_float(request.output.dtype)) {
+        return;
+    }
+    expected_ = converted(reference, expected_, request.output, DType::f32);
+    for (const float value : floats_of(*expected_)) {
         largest_ = std::isfinite(value) ? std::max(largest_, std::abs(value)) : largest_;
     }
 }
@@ -70,20 +90,21 @@ Arguments TestBench::arguments_for(const Kernel& kernel) {
 
 bool TestBench::is_right(const Kernel& kernel) {
     const Arguments arguments = arguments_for(kernel);
-    // As f32 this is NaN. The workspace gets it too, or an earlier candidate's sums could pass.
-    std::memset(actual_.data(), 0xff, actual_.bytes().size());
-    output_->write(0, actual_.bytes());
-    for (size_t at = 0; at < kernel.workspace_bytes(); at += actual_.bytes().size()) {
+    // As a float this is NaN. The workspace gets it too, or an earlier candidate's sums could pass.
+    std::memset(actual_->data(), 0xff, actual_->bytes().size());
+    output_->write(0, actual_->bytes());
+    for (size_t at = 0; at < kernel.workspace_bytes(); at += actual_->bytes().size()) {
         workspace_->write(
-            at, actual_.bytes().first(std::min(actual_.bytes().size(), workspace_bytes_ - at)));
+            at, actual_->bytes().first(std::min(actual_->bytes().size(), workspace_bytes_ - at)));
     }
     kernel.run(arguments);
-    output_->read(0, actual_.bytes());
-    if (request_.output.dtype != DType::f32) {
-        return std::ranges::equal(actual_.bytes(), expected_.bytes());
+    output_->read(0, actual_->bytes());
+    if (!is_float(request_.output.dtype)) {
+        return std::ranges::equal(actual_->bytes(), expected_->bytes());
     }
-    const float bound = 1e-4F * largest_;
-    return std::ranges::equal(floats_of(actual_), floats_of(expected_),
+    const float bound = tolerance_of(request_.output.dtype) * largest_;
+    const HostBufferPtr actual = converted(reference_, actual_, request_.output, DType::f32);
+    return std::ranges::equal(floats_of(*actual), floats_of(*expected_),
                               [bound](float got, float wanted) {
                                   return std::abs(got - wanted) <= bound || got == wanted ||
                                          (std::isnan(got) && std::isnan(wanted));

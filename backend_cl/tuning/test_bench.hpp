@@ -24,15 +24,16 @@ private:
     Arguments arguments_for(const Kernel& kernel);
 
     Backend& device_;
-    std::vector<HostBufferPtr> constants_;
+    Backend& reference_;
+    std::vector<ConstantPtr> constants_;
     Request request_;
     std::vector<BufferPtr> inputs_;
     std::vector<Place> places_;
     BufferPtr output_;
     BufferPtr workspace_;
     size_t workspace_bytes_ = 0;
-    HostBuffer expected_;
-    HostBuffer actual_;
+    HostBufferPtr expected_;  ///< As f32, if it is any float.
+    HostBufferPtr actual_;
     float largest_ = 0;  ///< Of the finite expected values, if they are f32.
 };
 

@@ -85,6 +85,53 @@ void cast_row(const Map& map) {
         static_cast<const From*>(map.inputs[0].data));
 }
 
+template <class In, class Out, class Formula>
+TANDEM_INLINE void map_with_scales(const Map& map, Formula formula) {
+    const bool uniform = map.inputs[1].repeats && map.inputs[2].repeats && !map.inputs[0].repeats;
+    for (int64_t row = 0; row < map.rows; ++row) {
+        const auto first = [&]<class T>(int input, T) {
+            return static_cast<const T*>(map.inputs[input].data) +
+                   row * map.inputs[input].row_stride;
+        };
+        if (uniform) {
+            const auto with_both = [formula, scale = *first(1, 0.0F), zero = *first(2, 0.0F)](
+                                       In x) { return formula(x, scale, zero); };
+            scalar_run(output_row<Out>(map, row), map.columns, with_both, first(0, In{}));
+        } else {
+            scalar_row(output_row<Out>(map, row), map.columns, formula,
+                       RunReader<In>(map.inputs[0], row), RunReader<float>(map.inputs[1], row),
+                       RunReader<float>(map.inputs[2], row));
+        }
+    }
+}
+
+template <class To>
+void quantize_rows(const Map& map) {
+    map_with_scales<float, To>(map, [](float x, float scale, float zero) {
+        const float value = __builtin_nearbyintf(x / scale) + zero;
+        if constexpr (sizeof(To) == 4) {
+            return saturate<To>(value);
+        } else {
+            // The same, in a form that compilers vectorise.
+            constexpr float lowest = std::numeric_limits<To>::min();
+            constexpr float highest = std::numeric_limits<To>::max();
+            const float raised = value > lowest ? value : lowest;
+            const float clamped = raised < highest ? raised : highest;
+            return static_cast<To>(static_cast<int>(value == value ? clamped : 0.0F));
+        }
+    });
+}
+
+template <class From>
+void dequantize_rows(const Map& map) {
+    map_with_scales<From, float>(map, [](From x, float scale, float zero) {
+        return (static_cast<float>(x) - zero) * scale;
+    });
+}
+
+template <class T>
+constexpr bool is_quantized = std::is_integral_v<T> && sizeof(T) <= 4;
+
 template <class Choose>
 MapFunction for_stored_type(DType dtype, Choose choose) {
     switch (dtype) {
@@ -92,8 +139,7 @@ MapFunction for_stored_type(DType dtype, Choose choose) {
         return choose(Half{});
     case DType::bf16:
         return choose(BFloat{});
-    case DType::f64:
-        return choose(double{});
+
     case DType::boolean:
         return choose(Bool{});
     default:
@@ -102,6 +148,24 @@ MapFunction for_stored_type(DType dtype, Choose choose) {
 }
 
 }  // namespace
+
+MapFunction quantize(DType to) {
+    return for_type<MapFunction>(to, []<class To>(To) -> MapFunction {
+        if constexpr (is_quantized<To>) {
+            return quantize_rows<To>;
+        }
+        return nullptr;
+    });
+}
+
+MapFunction dequantize(DType from) {
+    return for_type<MapFunction>(from, []<class From>(From) -> MapFunction {
+        if constexpr (is_quantized<From>) {
+            return dequantize_rows<From>;
+        }
+        return nullptr;
+    });
+}
 
 MapFunction cast(DType from, DType to) {
     return for_stored_type(from, [to]<class From>(From) {

@@ -19,10 +19,15 @@ MapFunction unary(UnaryKind kind, DType dtype);
 MapFunction binary(BinaryKind kind, DType dtype);
 MapFunction where(DType bits);
 MapFunction cast(DType from, DType to);
+MapFunction quantize(DType to);
+MapFunction dequantize(DType from);
 ReduceFunction reduce(ReduceKind kind, DType dtype);
 StencilFunction pool(PoolKind kind, DType dtype);
 void depthwise(const Stencil& stencil);
 void gemm(const GemmBlock& block);
+void integer_gemm(const GemmBlock& block);
+void normalise(const NormRows& job);
+void resample(const Resampling& job);
 void softmax(const float* input, float* output, int64_t rows, int64_t length, bool log);
 void transpose(const Transposition& block);
 
@@ -32,6 +37,8 @@ Function for_type(DType dtype, Choose choose) {
     switch (dtype) {
     case DType::f32:
         return choose(float{});
+    case DType::f64:
+        return choose(double{});
     case DType::i8:
         return choose(std::int8_t{});
     case DType::i16:
@@ -55,8 +62,9 @@ Function for_type(DType dtype, Choose choose) {
 }
 
 template <Domain domain, class T>
-inline constexpr bool in_domain = domain == Domain::floats ? std::is_floating_point_v<T>
-                                  : domain == Domain::bits ? std::is_integral_v<T>
+inline constexpr bool in_domain =
+    domain == Domain::floats                               ? std::is_floating_point_v<T>
+    : domain == Domain::bits || domain == Domain::integers ? std::is_integral_v<T>
                                                            : true;
 
 }  // namespace tandem::cpu::TANDEM_ISA

@@ -6,7 +6,7 @@
 namespace tandem::cpu::TANDEM_ISA::formula {
 
 template <class T>
-inline constexpr bool is_f32 = std::is_same_v<T, float>;
+inline constexpr bool is_real = std::is_floating_point_v<T>;
 
 /// For what no instruction set has in vector form.
 template <class T, class Function>
@@ -35,7 +35,7 @@ TANDEM_INLINE V subtract(V a, V b) {
 
 template <class T>
 TANDEM_INLINE Vector<T> multiply(Vector<T> a, Vector<T> b) {
-    if constexpr (is_f32<T>) {
+    if constexpr (is_real<T>) {
         return a * b;
     } else {
         // xsimd multiplies some widths lane by lane in signed arithmetic, which must not overflow.
@@ -46,7 +46,7 @@ TANDEM_INLINE Vector<T> multiply(Vector<T> a, Vector<T> b) {
 
 template <class T>
 TANDEM_INLINE Vector<T> divide(Vector<T> a, Vector<T> b) {
-    if constexpr (is_f32<T>) {
+    if constexpr (is_real<T>) {
         return a / b;
     } else {
         return lane_by_lane(a, b, [](T x, T y) -> T {
@@ -58,14 +58,64 @@ TANDEM_INLINE Vector<T> divide(Vector<T> a, Vector<T> b) {
     }
 }
 
+template <class T>
+TANDEM_INLINE Vector<T> fmod(Vector<T> a, Vector<T> b) {
+    return lane_by_lane(a, b, [](T x, T y) {
+        if constexpr (is_real<T>) {
+            return __builtin_fmod(x, y);
+        } else {
+            return y == 0 || (std::is_signed_v<T> && y == T(-1)) ? 0 : x % y;
+        }
+    });
+}
+
+/// A negative power rounds towards zero.
+template <class T>
+TANDEM_INLINE T integer_power(T base, T exponent) {
+    if constexpr (std::is_signed_v<T>) {
+        if (exponent < 0 && base != 1 && base != -1) {
+            return 0;
+        }
+    }
+    std::uint64_t result = 1;
+    for (std::uint64_t factor = base, bits = exponent; bits != 0; bits >>= 1, factor *= factor) {
+        result *= (bits & 1) != 0 ? factor : 1;
+    }
+    return static_cast<T>(result);
+}
+
 /// xsimd's `pow` loses accuracy with the size of the result.
-TANDEM_INLINE Floats power(Floats a, Floats b) {
-    return lane_by_lane(a, b, [](float x, float y) { return __builtin_powf(x, y); });
+template <class T>
+TANDEM_INLINE Vector<T> power(Vector<T> a, Vector<T> b) {
+    return lane_by_lane(a, b, [](T x, T y) {
+        if constexpr (std::is_same_v<T, float>) {
+            return __builtin_powf(x, y);
+        } else if constexpr (is_real<T>) {
+            return __builtin_pow(x, y);
+        } else {
+            return integer_power(x, y);
+        }
+    });
+}
+
+// A count outside the type's width shifts every bit out.
+template <class T>
+TANDEM_INLINE Vector<T> left_shift(Vector<T> a, Vector<T> b) {
+    return lane_by_lane(a, b, [](T x, T y) {
+        return std::uint64_t(y) < 8 * sizeof(T) ? std::uint64_t(x) << y : 0;
+    });
+}
+
+template <class T>
+TANDEM_INLINE Vector<T> right_shift(Vector<T> a, Vector<T> b) {
+    return lane_by_lane(a, b, [](T x, T y) {
+        return std::uint64_t(y) < 8 * sizeof(T) ? x >> y : x >> (8 * sizeof(T) - 1) >> 1;
+    });
 }
 
 template <class T>
 TANDEM_INLINE Vector<T> minimum(Vector<T> a, Vector<T> b) {
-    if constexpr (is_f32<T>) {
+    if constexpr (is_real<T>) {
         return xsimd::select(xsimd::isnan(b), b, at_most(a, b));
     } else {
         return xsimd::min(a, b);
@@ -74,7 +124,7 @@ TANDEM_INLINE Vector<T> minimum(Vector<T> a, Vector<T> b) {
 
 template <class T>
 TANDEM_INLINE Vector<T> maximum(Vector<T> a, Vector<T> b) {
-    if constexpr (is_f32<T>) {
+    if constexpr (is_real<T>) {
         return xsimd::select(xsimd::isnan(b), b, at_least(a, b));
     } else {
         return xsimd::max(a, b);
@@ -127,12 +177,12 @@ struct Parameters {
 
 template <class T>
 TANDEM_INLINE Vector<T> negative(Vector<T> x, Parameters) {
-    return is_f32<T> ? x ^ Vector<T>(T(-0.0F)) : Vector<T>(T(0)) - x;
+    return is_real<T> ? x ^ Vector<T>(T(-0.0F)) : Vector<T>(T(0)) - x;
 }
 
 template <class T>
 TANDEM_INLINE Vector<T> abs(Vector<T> x, Parameters) {
-    if constexpr (is_f32<T>) {
+    if constexpr (is_real<T>) {
         return xsimd::abs(x);
     } else {
         return std::is_signed_v<T> ? maximum(x, negative(x, {})) : x;
@@ -140,9 +190,14 @@ TANDEM_INLINE Vector<T> abs(Vector<T> x, Parameters) {
 }
 
 template <class T>
+TANDEM_INLINE Vector<T> sign(Vector<T> x, Parameters) {
+    return lane_by_lane(x, x, [](T v, T) { return v > 0 ? T(1) : v == 0 || v != v ? v : T(-1); });
+}
+
+template <class T>
 TANDEM_INLINE Vector<T> relu(Vector<T> x, Parameters) {
-    if constexpr (is_f32<T>) {
-        return at_least(x, 0.0F);
+    if constexpr (is_real<T>) {
+        return at_least(x, T(0));
     } else {
         return maximum(x, Vector<T>(T(0)));
     }
@@ -153,51 +208,67 @@ TANDEM_INLINE V bitwise_not(V x, Parameters) {
     return ~x;
 }
 
-TANDEM_INLINE Floats leaky_relu(Floats x, Parameters p) {
-    return xsimd::select(x < Floats(0.0F), x * p.alpha, x);
-}
+// The rest are for floats and doubles.
+#define TANDEM_FORMULA(name) \
+    template <class T>       \
+    TANDEM_INLINE Vector<T> name(Vector<T> x, [[maybe_unused]] Parameters p)
 
-TANDEM_INLINE Floats clip(Floats x, Parameters p) { return at_most(at_least(x, p.alpha), p.beta); }
+// The C library's function, in double precision.
+#define TANDEM_FROM_LIBM(name)                                                 \
+    TANDEM_FORMULA(name) {                                                     \
+        return lane_by_lane(x, x, [](T v, T) { return __builtin_##name(v); }); \
+    }
 
-TANDEM_INLINE Floats exp(Floats x, Parameters) { return xsimd::exp(x); }
+// The same for doubles, and xsimd's for floats.
+#define TANDEM_FROM_XSIMD(name)                                                    \
+    TANDEM_FORMULA(name) {                                                         \
+        if constexpr (std::is_same_v<T, float>) {                                  \
+            return xsimd::name(x);                                                 \
+        } else {                                                                   \
+            return lane_by_lane(x, x, [](T v, T) { return __builtin_##name(v); }); \
+        }                                                                          \
+    }
 
-TANDEM_INLINE Floats elu(Floats x, Parameters p) {
-    return xsimd::select(x < Floats(0.0F), xsimd::expm1(x) * p.alpha, x);
-}
+TANDEM_FROM_XSIMD(exp)
+TANDEM_FROM_XSIMD(expm1)
+TANDEM_FROM_XSIMD(log)
+TANDEM_FROM_XSIMD(log1p)
+TANDEM_FROM_XSIMD(tanh)
+TANDEM_FROM_XSIMD(erf)
+TANDEM_FROM_XSIMD(floor)
+TANDEM_FROM_XSIMD(ceil)
+TANDEM_FROM_XSIMD(nearbyint)
+TANDEM_FROM_LIBM(sin)
+TANDEM_FROM_LIBM(cos)
+TANDEM_FROM_LIBM(tan)
+TANDEM_FROM_LIBM(asin)
+TANDEM_FROM_LIBM(acos)
+TANDEM_FROM_LIBM(atan)
+TANDEM_FROM_LIBM(sinh)
+TANDEM_FROM_LIBM(cosh)
+TANDEM_FROM_LIBM(asinh)
+TANDEM_FROM_LIBM(acosh)
+TANDEM_FROM_LIBM(atanh)
 
-TANDEM_INLINE Floats sigmoid(Floats x, Parameters) { return 1.0F / (1.0F + exp(-x, {})); }
-
-TANDEM_INLINE Floats hard_sigmoid(Floats x, Parameters p) {
-    return clip(x * p.alpha + p.beta, {0, 1});
-}
-
-TANDEM_INLINE Floats hard_swish(Floats x, Parameters) {
-    return x * hard_sigmoid(x, {1.0F / 6, 0.5F});
-}
-
-TANDEM_INLINE Floats silu(Floats x, Parameters) { return x * sigmoid(x, {}); }
-
-TANDEM_INLINE Floats tanh(Floats x, Parameters) { return xsimd::tanh(x); }
-
-TANDEM_INLINE Floats erf(Floats x, Parameters) { return xsimd::erf(x); }
-
-TANDEM_INLINE Floats gelu(Floats x, Parameters) {
-    return x * 0.5F * (1.0F + erf(x * 0.70710678F, {}));
-}
+TANDEM_FORMULA(sqrt) { return xsimd::sqrt(x); }
+TANDEM_FORMULA(round) { return nearbyint(x, p); }
+TANDEM_FORMULA(leaky_relu) { return xsimd::select(x < Vector<T>(T(0)), x * T(p.alpha), x); }
+TANDEM_FORMULA(clip) { return at_most(at_least(x, T(p.alpha)), T(p.beta)); }
+TANDEM_FORMULA(elu) { return xsimd::select(x < Vector<T>(T(0)), expm1(x, p) * T(p.alpha), x); }
+TANDEM_FORMULA(sigmoid) { return T(1) / (T(1) + exp(-x, p)); }
+TANDEM_FORMULA(hard_sigmoid) { return clip(x * T(p.alpha) + T(p.beta), {0, 1}); }
+TANDEM_FORMULA(hard_swish) { return x * clip(x * (T(1) / 6) + T(0.5), {0, 1}); }
+TANDEM_FORMULA(silu) { return x * sigmoid(x, p); }
+TANDEM_FORMULA(softplus) { return relu(x, p) + log1p(exp(-xsimd::abs(x), p), p); }
+TANDEM_FORMULA(gelu) { return x * T(0.5) * (T(1) + erf(x * T(0.70710678118654752), p)); }
 
 /// (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel for negative u.
-TANDEM_INLINE Floats gelu_tanh(Floats x, Parameters) {
-    return x * sigmoid(x * (1.5957691F + x * x * 0.071354816F), {});
+TANDEM_FORMULA(gelu_tanh) {
+    return x * sigmoid(x * (T(1.5957691216057308) + x * x * T(0.071354816272600250)), p);
 }
 
-TANDEM_INLINE Floats softplus(Floats x, Parameters) {
-    return relu(x, {}) + xsimd::log1p(exp(-xsimd::abs(x), {}));
-}
-
-TANDEM_INLINE Floats log(Floats x, Parameters) { return xsimd::log(x); }
-TANDEM_INLINE Floats sqrt(Floats x, Parameters) { return xsimd::sqrt(x); }
-TANDEM_INLINE Floats floor(Floats x, Parameters) { return xsimd::floor(x); }
-TANDEM_INLINE Floats ceil(Floats x, Parameters) { return xsimd::ceil(x); }
-TANDEM_INLINE Floats round(Floats x, Parameters) { return xsimd::nearbyint(x); }
+#undef TANDEM_FROM_XSIMD
+#undef TANDEM_FROM_LIBM
+#undef TANDEM_FORMULA
 
 }  // namespace tandem::cpu::TANDEM_ISA::formula

@@ -48,8 +48,8 @@ TANDEM_INLINE void reduce_columns(const Reduction& job, int64_t column, int64_t 
         }
     }
     for (int v = 0; v < vectors; ++v) {
-        if constexpr (formula::is_f32<T>) {
-            totals[v] /= job.divisor;
+        if constexpr (formula::is_real<T>) {
+            totals[v] /= static_cast<T>(job.divisor);
         }
         store(static_cast<T*>(job.output) + column + v * width, totals[v], last);
     }
@@ -62,8 +62,8 @@ void reduce_all(const Reduction& job) {
         for (int64_t i = 0; i < job.count; ++i) {
             const T* row = static_cast<const T*>(job.input) + i * job.result_stride;
             T total = reduce_row<Reducer>(row, job.length);
-            if constexpr (formula::is_f32<T>) {
-                total /= job.divisor;
+            if constexpr (formula::is_real<T>) {
+                total /= static_cast<T>(job.divisor);
             }
             static_cast<T*>(job.output)[i * job.output_stride] = total;
         }

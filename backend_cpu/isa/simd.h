@@ -106,11 +106,29 @@ TANDEM_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
 #endif
 }
 
+/// c + a0 * b0 + a1 * b1 in each lane, where a and b hold pairs of i16 and c holds i32.
+TANDEM_INLINE Vector<int> multiply_add_pairs(Vector<int> a, Vector<int> b, Vector<int> c) {
+#if defined(TANDEM_ISA_AVX512)
+    return c + Vector<int>(_mm512_madd_epi16(a, b));
+#elif defined(TANDEM_ISA_AVX2)
+    return c + Vector<int>(_mm256_madd_epi16(a, b));
+#elif defined(TANDEM_ISA_SSE2)
+    return c + Vector<int>(_mm_madd_epi16(a, b));
+#else
+    const int16x8_t left = vreinterpretq_s16_s32(a);
+    const int16x8_t right = vreinterpretq_s16_s32(b);
+    return c + Vector<int>(vpaddq_s32(vmull_s16(vget_low_s16(left), vget_low_s16(right)),
+                                      vmull_high_s16(left, right)));
+#endif
+}
+
 /// One-instruction max and min that keep a NaN in x. xsimd 14 swaps which operand that must be.
-TANDEM_INLINE Floats at_least(Floats x, Floats bound) {
+template <class V>
+TANDEM_INLINE V at_least(V x, std::type_identity_t<V> bound) {
     return XSIMD_VERSION_MAJOR >= 14 ? xsimd::max(x, bound) : xsimd::max(bound, x);
 }
-TANDEM_INLINE Floats at_most(Floats x, Floats bound) {
+template <class V>
+TANDEM_INLINE V at_most(V x, std::type_identity_t<V> bound) {
     return XSIMD_VERSION_MAJOR >= 14 ? xsimd::min(x, bound) : xsimd::min(bound, x);
 }
 

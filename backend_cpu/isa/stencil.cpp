@@ -137,7 +137,7 @@ StencilFunction pool(PoolKind kind, DType dtype) {
         return run_row<Pooling<float, Sum<float>>, 4>;
     }
     return for_type<StencilFunction>(dtype, []<class T>(T) -> StencilFunction {
-        return run_row<Pooling<T, Greatest<T>>, (formula::is_f32<T> ? 4 : 1)>;
+        return run_row<Pooling<T, Greatest<T>>, (std::is_same_v<T, float> ? 4 : 1)>;
     });
 }
 

@@ -15,11 +15,16 @@ constinit const IsaTable table = {
     .binary = binary,
     .where = where,
     .cast = cast,
+    .quantize = quantize,
+    .dequantize = dequantize,
     .reduce = reduce,
     .pool = pool,
     .depthwise = depthwise,
     .gemm = gemm,
+    .integer_gemm = integer_gemm,
     .softmax = softmax,
+    .normalise = normalise,
+    .resample = resample,
     .transpose = transpose,
 };
 

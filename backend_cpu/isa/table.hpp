@@ -42,7 +42,7 @@ struct Reduction {
     int64_t length;
     int64_t term_stride;
     int64_t result_stride;
-    float divisor;  ///< For f32 only.
+    int64_t divisor;  ///< For floats only.
 };
 using ReduceFunction = void (*)(const Reduction&);
 
@@ -59,6 +59,8 @@ struct Finish {
 ///
 /// B is packed as panels of `gemm_columns` columns, each [all terms][its columns]. The last panel
 /// is narrower, and padded with zeros to whole vectors.
+///
+/// For `integer_gemm`, each element of A and B is a pair of i16 terms, and C is i32.
 struct GemmBlock {
     const float* a;  ///< The block's first row, at `first_term`.
     int64_t a_stride;
@@ -70,7 +72,8 @@ struct GemmBlock {
     int64_t first_term;  ///< C is overwritten if this is 0, and added to otherwise.
     int64_t depth;
     int64_t all_terms;
-    Finish finish;  ///< Applied by the block that has the last term.
+    Finish finish;  ///< Applied by the block that has the last term, to floats only.
+    bool to_float;  ///< That block stores integer sums as f32.
 };
 
 /// Columns [first_x, last_x) of output row y of one channels-last image. Each channel is alone.
@@ -86,6 +89,30 @@ struct Stencil {
     bool count_padding;    ///< Average pooling.
 };
 using StencilFunction = void (*)(const Stencil&);
+
+/// Contiguous rows for a Norm. The scale and the bias may be null.
+struct NormRows {
+    const float* input;
+    float* output;
+    const float* scale;
+    const float* bias;
+    int64_t rows;
+    int64_t length;
+    float epsilon;
+    bool centred;
+};
+
+/// `count` rows of a Resample's output, each from `taps` of the input's `length` rows.
+struct Resampling {
+    const float* input;
+    float* output;
+    const int64_t* indices;
+    const float* weights;
+    int64_t count;
+    int64_t taps;
+    int64_t length;
+    int64_t columns;
+};
 
 /// target[column][row] = source[row][column], for elements of four bytes.
 struct Transposition {
@@ -108,12 +135,17 @@ struct IsaTable {
     MapFunction (*binary)(BinaryKind, DType);
     MapFunction (*where)(DType bits);
     MapFunction (*cast)(DType from, DType to);
+    MapFunction (*quantize)(DType to);
+    MapFunction (*dequantize)(DType from);
     ReduceFunction (*reduce)(ReduceKind, DType);
     StencilFunction (*pool)(PoolKind, DType);
 
     StencilFunction depthwise;
     void (*gemm)(const GemmBlock&);
+    void (*integer_gemm)(const GemmBlock&);
     void (*softmax)(const float* input, float* output, int64_t rows, int64_t length, bool log);
+    void (*normalise)(const NormRows&);
+    void (*resample)(const Resampling&);
     void (*transpose)(const Transposition&);
 };
 

@@ -55,6 +55,12 @@ CopyRegions Reshape::regions(TensorTypes /*inputs*/, const Shape& output) {
     return gather_all(View::dense(Window::of(output)), output);
 }
 
+TensorType Bitcast::infer(TensorTypes inputs) const {
+    require(size_of(to) == size_of(inputs[0].dtype), "{} and {} differ in size", inputs[0].dtype,
+            to);
+    return {to, inputs[0].shape};
+}
+
 PerAxis Transpose::permute(const PerAxis& values) const {
     PerAxis result;
     for (const int64_t axis : axes) {

@@ -38,6 +38,19 @@ struct Reshape {
     static const char* name() { return "reshape"; }
     TensorType infer(TensorTypes inputs) const;
     static CopyRegions regions(TensorTypes inputs, const Shape& output);
+    bool operator==(const Reshape&) const = default;
+};
+
+/// The same bytes as another type of the same size.
+struct Bitcast {
+    DType to;
+
+    static const char* name() { return "bitcast"; }
+    TensorType infer(TensorTypes inputs) const;
+    static CopyRegions regions(TensorTypes inputs, const Shape& output) {
+        return Reshape::regions(inputs, output);
+    }
+    bool operator==(const Bitcast&) const = default;
 };
 
 /// Output axis i is input axis `axes[i]`.
@@ -53,6 +66,7 @@ struct Transpose {
 
     /// Whether only axes of extent 1 move, so that a Reshape does the same.
     bool keeps_order(const Shape& input) const;
+    bool operator==(const Transpose&) const = default;
 };
 
 /// Output index i on an axis is input index `start + i * step`.
@@ -64,6 +78,7 @@ struct Slice {
     static const char* name() { return "slice"; }
     TensorType infer(TensorTypes inputs) const;
     CopyRegions regions(TensorTypes inputs, const Shape& output) const;
+    bool operator==(const Slice&) const = default;
 };
 
 struct Expand {
@@ -72,6 +87,7 @@ struct Expand {
     static const char* name() { return "broadcast_to"; }
     TensorType infer(TensorTypes inputs) const;
     static CopyRegions regions(TensorTypes inputs, const Shape& output);
+    bool operator==(const Expand&) const = default;
 };
 
 struct Concat {
@@ -80,6 +96,7 @@ struct Concat {
     static const char* name() { return "concat"; }
     TensorType infer(TensorTypes inputs) const;
     CopyRegions regions(TensorTypes inputs, const Shape& output) const;
+    bool operator==(const Concat&) const = default;
 };
 
 /// Inputs: the tensor, and the one value that `PadMode::constant` adds.
@@ -91,6 +108,7 @@ struct Pad {
     static const char* name() { return "pad"; }
     TensorType infer(TensorTypes inputs) const;
     CopyRegions regions(TensorTypes inputs, const Shape& output) const;
+    bool operator==(const Pad&) const = default;
 };
 
 /// Appends the region that copies a box of the given extents, unless the box is empty.

@@ -14,6 +14,7 @@ struct Custom {
 
     const char* name() const { return kernel_name.c_str(); }
     TensorType infer(TensorTypes inputs) const { return kernel->infer(inputs); }
+    bool operator==(const Custom&) const = default;
 };
 
 }  // namespace tandem

@@ -30,10 +30,13 @@ DType common_dtype(TensorTypes inputs, Domain domain) {
     const DType dtype = common_dtype(inputs);
     switch (domain) {
     case Domain::floats:
-        require(is_float(dtype), "takes f32, not {}", dtype);
+        require(is_float(dtype), "takes floats, not {}", dtype);
+        break;
+    case Domain::integers:
+        require(is_integer(dtype), "takes integers, not {}", dtype);
         break;
     case Domain::numbers:
-        require(dtype != DType::boolean, "takes f32 or integers, not {}", dtype);
+        require(dtype != DType::boolean, "takes floats or integers, not {}", dtype);
         break;
     case Domain::bits:
         require(!is_float(dtype), "takes integers or bool, not {}", dtype);
@@ -41,10 +44,21 @@ DType common_dtype(TensorTypes inputs, Domain domain) {
     case Domain::compared:
         break;
     }
-    if (is_float(dtype) && dtype != DType::f32) {
-        fail(ErrorCode::unsupported, "arithmetic on {} is not supported; cast to f32", dtype);
-    }
     return dtype;
+}
+
+DType layer_dtype(TensorTypes inputs) {
+    const DType dtype = common_dtype(inputs, Domain::floats);
+    require(dtype != DType::f64, "has no kernel for f64");
+    return dtype;
+}
+
+DType quantized_dtype(TensorTypes inputs) {
+    require(is_8_bit_integer(inputs[1].dtype), "cannot multiply {} by {}", inputs[0].dtype,
+            inputs[1].dtype);
+    require(inputs.size() == 3 && inputs[2] == TensorType{DType::i32},
+            "an 8-bit input needs a zero point");
+    return DType::i32;
 }
 
 }  // namespace tandem

@@ -6,6 +6,17 @@
 
 namespace tandem {
 
+namespace {
+
+Shape quantized_shape(DType integers, DType reals, TensorTypes inputs) {
+    require(is_integer(integers) && size_of(integers) <= 4,
+            "takes integers of up to 32 bits, not {}", integers);
+    require(reals == DType::f32 && common_dtype(inputs.subspan(1)) == DType::f32, "works in f32");
+    return broadcast(inputs[0].shape, broadcast(inputs[1].shape, inputs[2].shape));
+}
+
+}  // namespace
+
 TensorType Unary::infer(TensorTypes inputs) const {
     require(!std::isnan(alpha) && !std::isnan(beta), "a parameter is NaN");
     return {common_dtype(inputs, facts_of(kind).domain), inputs[0].shape};
@@ -23,6 +34,14 @@ TensorType Where::infer(TensorTypes inputs) {
             inputs[0].dtype);
     return {common_dtype(inputs.subspan(1)),
             broadcast(inputs[0].shape, broadcast(inputs[1].shape, inputs[2].shape))};
+}
+
+TensorType Quantize::infer(TensorTypes inputs) const {
+    return {to, quantized_shape(to, inputs[0].dtype, inputs)};
+}
+
+TensorType Dequantize::infer(TensorTypes inputs) {
+    return {DType::f32, quantized_shape(inputs[0].dtype, DType::f32, inputs)};
 }
 
 Broadcast::Broadcast(TensorTypes inputs, const Shape& output) {

@@ -14,6 +14,7 @@ struct Unary {
 
     const char* name() const { return facts_of(kind).name; }
     TensorType infer(TensorTypes inputs) const;
+    bool operator==(const Unary&) const = default;
 };
 
 struct Binary {
@@ -21,12 +22,14 @@ struct Binary {
 
     const char* name() const { return facts_of(kind).name; }
     TensorType infer(TensorTypes inputs) const;
+    bool operator==(const Binary&) const = default;
 };
 
 /// Inputs: a bool condition, the values where it holds, and the values elsewhere.
 struct Where {
     static const char* name() { return "where"; }
     static TensorType infer(TensorTypes inputs);
+    bool operator==(const Where&) const = default;
 };
 
 struct Cast {
@@ -34,11 +37,27 @@ struct Cast {
 
     static const char* name() { return "cast"; }
     TensorType infer(TensorTypes inputs) const { return {to, inputs[0].shape}; }
+    bool operator==(const Cast&) const = default;
+};
+
+/// round(x / scale) + zero, saturated. Inputs: x, the scale and the zero point, all f32.
+struct Quantize {
+    DType to;
+
+    static const char* name() { return "quantize"; }
+    TensorType infer(TensorTypes inputs) const;
+    bool operator==(const Quantize&) const = default;
+};
+
+/// (x - zero) * scale, in f32. Inputs: integers, and the f32 scale and zero point.
+struct Dequantize {
+    static const char* name() { return "dequantize"; }
+    static TensorType infer(TensorTypes inputs);
+    bool operator==(const Dequantize&) const = default;
 };
 
 template <class T>
-concept Elementwise = std::is_same_v<T, Unary> || std::is_same_v<T, Binary> ||
-                      std::is_same_v<T, Where> || std::is_same_v<T, Cast>;
+concept Elementwise = one_of<T, Unary, Binary, Where, Cast, Quantize, Dequantize>;
 
 /// The collapsed positions of an elementwise operator. In dimension 0 every stride is 0 or 1.
 struct Broadcast {

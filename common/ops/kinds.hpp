@@ -5,6 +5,7 @@
 #define TANDEM_UNARY_KINDS(X) \
     X(negative, numbers)      \
     X(abs, numbers)           \
+    X(sign, numbers)          \
     X(relu, numbers)          \
     X(bitwise_not, bits)      \
     X(leaky_relu, floats)     \
@@ -24,19 +25,33 @@
     X(erf, floats)            \
     X(floor, floats)          \
     X(ceil, floats)           \
-    X(round, floats)
+    X(round, floats)          \
+    X(sin, floats)            \
+    X(cos, floats)            \
+    X(tan, floats)            \
+    X(asin, floats)           \
+    X(acos, floats)           \
+    X(atan, floats)           \
+    X(sinh, floats)           \
+    X(cosh, floats)           \
+    X(asinh, floats)          \
+    X(acosh, floats)          \
+    X(atanh, floats)
 
 #define TANDEM_BINARY_KINDS(X) \
     X(add, numbers)            \
     X(subtract, numbers)       \
     X(multiply, numbers)       \
     X(divide, numbers)         \
-    X(power, floats)           \
+    X(fmod, numbers)           \
+    X(power, numbers)          \
     X(minimum, numbers)        \
     X(maximum, numbers)        \
     X(bitwise_and, bits)       \
     X(bitwise_or, bits)        \
     X(bitwise_xor, bits)       \
+    X(left_shift, integers)    \
+    X(right_shift, integers)   \
     X(equal, compared)         \
     X(not_equal, compared)     \
     X(less, compared)          \
@@ -54,6 +69,7 @@ namespace tandem {
 /// The element types that an operator takes.
 enum class Domain {
     floats,
+    integers,
     numbers,   ///< Floats and integers.
     bits,      ///< Integers and bool.
     compared,  ///< Any of those. The result is bool.

@@ -11,7 +11,9 @@ Shape batch_of(const Shape& matrices) { return axes_between(matrices, 0, matrice
 }  // namespace
 
 TensorType MatMul::infer(TensorTypes inputs) const {
-    const DType dtype = common_dtype(inputs, Domain::floats);
+    const bool quantized = is_8_bit_integer(inputs[0].dtype);
+    const DType dtype = quantized ? quantized_dtype(inputs) : common_dtype(inputs, Domain::numbers);
+    require(is_float(dtype) || size_of(dtype) >= 4, "has no kernel for {}", dtype);
     const Shape& a = inputs[0].shape;
     const Shape& b = inputs[1].shape;
     require(a.rank() >= 2 && b.rank() >= 2, "cannot multiply the shapes {} and {}", a, b);
@@ -22,6 +24,14 @@ TensorType MatMul::infer(TensorTypes inputs) const {
     shape.push_back(a[-2]);
     shape.push_back(b[transpose_b ? -2 : -1]);
     return {dtype, shape};
+}
+
+int64_t MatMulGeometry::matrix_of(int64_t product, const View& operand) const {
+    int64_t matrix = 0;
+    for (int d = 0; product > 0; product /= batch[d++].end) {
+        matrix += product % batch[d].end * operand.strides[d];
+    }
+    return matrix;
 }
 
 MatMulGeometry MatMul::geometry(TensorTypes inputs, const Shape& output) {

@@ -17,9 +17,26 @@ ReduceGeometry Reduce::geometry(const Shape& input) const {
             count_between(input, last, input.rank())};
 }
 
+TensorType Scan::infer(TensorTypes inputs) {
+    return {common_dtype(inputs, Domain::numbers), inputs[0].shape};
+}
+
+ReduceGeometry Scan::geometry(const Shape& input) const {
+    return Reduce{ReduceKind::sum, axis, axis + 1}.geometry(input);
+}
+
+TensorType Norm::infer(TensorTypes inputs) {
+    const Shape& input = inputs[0].shape;
+    for (const TensorType& row : inputs.subspan(1)) {
+        require(row.shape == Shape{input[-1]}, "a scale or bias of {} does not fit the rows of {}",
+                row.shape, input);
+    }
+    return {layer_dtype(inputs), input};
+}
+
 TensorType Softmax::infer(TensorTypes inputs) {
     require(inputs[0].shape.rank() > 0, "the input must have an axis, but is a scalar");
-    return {common_dtype(inputs, Domain::floats), inputs[0].shape};
+    return {layer_dtype(inputs), inputs[0].shape};
 }
 
 }  // namespace tandem

@@ -20,6 +20,29 @@ struct Reduce {
     const char* name() const { return facts_of(kind).name; }
     TensorType infer(TensorTypes inputs) const;
     ReduceGeometry geometry(const Shape& input) const;
+    bool operator==(const Reduce&) const = default;
+};
+
+/// Running sums or products along an axis, each including its own term.
+struct Scan {
+    bool product;
+    int axis;
+
+    const char* name() const { return product ? "cumprod" : "cumsum"; }
+    static TensorType infer(TensorTypes inputs);
+    ReduceGeometry geometry(const Shape& input) const;
+    bool operator==(const Scan&) const = default;
+};
+
+/// x / sqrt(mean(x^2) + epsilon) along the last axis, after subtracting the mean if it is centred.
+/// Inputs: x, then perhaps a scale for each column, and after that perhaps a bias.
+struct Norm {
+    bool centred;
+    float epsilon;
+
+    const char* name() const { return centred ? "layer_norm" : "rms_norm"; }
+    static TensorType infer(TensorTypes inputs);
+    bool operator==(const Norm&) const = default;
 };
 
 /// Softmax, or its logarithm, along the last axis.
@@ -28,6 +51,7 @@ struct Softmax {
 
     const char* name() const { return log ? "log_softmax" : "softmax"; }
     static TensorType infer(TensorTypes inputs);
+    bool operator==(const Softmax&) const = default;
 };
 
 }  // namespace tandem

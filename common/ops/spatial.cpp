@@ -53,34 +53,16 @@ int64_t output_extent(const SlidingAxis& axis, bool ceil_mode) {
     return starts_outside ? last : last + 1;
 }
 
-template <class Options>
-Sliding slide(const Shape& images, std::span<const int64_t> kernel_size, const Options& options,
-              bool ceil_mode) {
-    const int count = images.rank() - 2;
-    const PerAxis kernel = checked_list("the kernel size", kernel_size, count, 1);
-    const PerAxis strides = checked_list("strides", options.strides, count, 1);
-    const PerAxis dilations = checked_list("dilations", options.dilations, count, 1);
-    const PerAxis pads = checked_list("pads", options.pads, 2 * count, 0);
-    require(options.auto_pad == AutoPad::none || pads == filled(2 * count, 0),
-            "give either pads or auto_pad, not both");
-
+Sliding slide(const Shape& images, const PoolOptions& options) {
     const bool channels_last = options.layout == Layout::channels_last;
+    const int first = channels_last ? 1 : 2;
     const int64_t channels = images[channels_last ? -1 : 1];
-    Sliding sliding{.batch = images[0], .input_channels = channels, .output_channels = channels};
-    for (int i = 0; i < count; ++i) {
-        SlidingAxis& axis = i + 1 == count ? sliding.x : sliding.y;
-        axis = {.input = images[i + (channels_last ? 1 : 2)],
-                .kernel = kernel[i],
-                .stride = strides[i],
-                .dilation = dilations[i],
-                .pad_start = pads[i],
-                .pad_end = pads[count + i]};
-        if (options.auto_pad != AutoPad::none) {
-            pad_to_same(axis, options.auto_pad);
-        }
-        axis.output = output_extent(axis, ceil_mode);
-    }
-    return sliding;
+    const auto axes = sliding_axes(axes_between(images, first, first + images.rank() - 2), options);
+    return {.batch = images[0],
+            .input_channels = channels,
+            .output_channels = channels,
+            .y = axes.size() == 2 ? axes[0] : SlidingAxis{},
+            .x = axes.back()};
 }
 
 Shape output_shape(const Sliding& sliding, int rank, Layout layout) {
@@ -111,6 +93,42 @@ PerAxis permutation(PerAxis before, int first, int last, const PerAxis& after) {
 
 }  // namespace
 
+std::vector<SlidingAxis> sliding_axes(const Shape& extents, const PoolOptions& options) {
+    const int count = extents.rank();
+    require(!options.kernel.empty(), "the kernel size must be given");
+    const PerAxis kernel = checked_list("the kernel size", options.kernel, count, 1);
+    const PerAxis strides = checked_list("strides", options.strides, count, 1);
+    const PerAxis dilations = checked_list("dilations", options.dilations, count, 1);
+    const PerAxis pads = checked_list("pads", options.pads, 2 * count, 0);
+    require(options.auto_pad == AutoPad::none || pads == filled(2 * count, 0),
+            "give either pads or auto_pad, not both");
+
+    std::vector<SlidingAxis> axes;
+    for (int i = 0; i < count; ++i) {
+        SlidingAxis axis{.input = extents[i],
+                         .kernel = kernel[i],
+                         .stride = strides[i],
+                         .dilation = dilations[i],
+                         .pad_start = pads[i],
+                         .pad_end = pads[count + i]};
+        if (options.auto_pad != AutoPad::none) {
+            pad_to_same(axis, options.auto_pad);
+        }
+        axis.output = output_extent(axis, options.ceil_mode);
+        axes.push_back(axis);
+    }
+    return axes;
+}
+
+PoolOptions window_of(const ConvOptions& options, const Shape& weights) {
+    return {.kernel = {weights.begin() + 2, weights.end()},
+            .strides = options.strides,
+            .pads = options.pads,
+            .dilations = options.dilations,
+            .auto_pad = options.auto_pad,
+            .layout = options.layout};
+}
+
 Sliding Conv::geometry(TensorTypes inputs) const {
     const Shape& images = inputs[0].shape;
     const Shape& weights = inputs[1].shape;
@@ -122,27 +140,26 @@ Sliding Conv::geometry(TensorTypes inputs) const {
             "groups must be positive and divide the {} output channels, but is {}", weights[0],
             groups);
 
-    Sliding sliding = slide(images, {weights.begin() + 2, weights.end()}, options, false);
+    Sliding sliding = slide(images, window_of(options, weights));
     const int64_t needed = Shape{weights[1], groups}.count();
     require(sliding.input_channels == needed,
             "the input has {} channels, but weights of shape {} with groups = {} need {}",
             sliding.input_channels, weights, groups, needed);
-    require(inputs[2].shape == Shape{weights[0]}, "the bias must have the shape [{}], not {}",
-            weights[0], inputs[2].shape);
+    require(is_8_bit_integer(inputs[0].dtype) || inputs[2].shape == Shape{weights[0]},
+            "the bias must have the shape [{}], not {}", weights[0], inputs[2].shape);
     sliding.output_channels = weights[0];
     sliding.groups = groups;
     return sliding;
 }
 
 TensorType Conv::infer(TensorTypes inputs) const {
-    return {common_dtype(inputs, Domain::floats),
+    return {is_8_bit_integer(inputs[0].dtype) ? quantized_dtype(inputs) : layer_dtype(inputs),
             output_shape(geometry(inputs), inputs[0].shape.rank(), options.layout)};
 }
 
 Sliding Pool::geometry(TensorTypes inputs) const {
     check_images(inputs[0].shape);
-    require(!options.kernel.empty(), "the kernel size must be given");
-    const Sliding sliding = slide(inputs[0].shape, options.kernel, options, options.ceil_mode);
+    const Sliding sliding = slide(inputs[0].shape, options);
     for (const SlidingAxis& axis : {sliding.y, sliding.x}) {
         const int64_t pad = std::max(axis.pad_start, axis.pad_end);
         require(pad < span_of(axis), "a pad of {} must be less than the kernel's span of {}", pad,
@@ -152,7 +169,8 @@ Sliding Pool::geometry(TensorTypes inputs) const {
 }
 
 TensorType Pool::infer(TensorTypes inputs) const {
-    return {common_dtype(inputs, kind == PoolKind::max ? Domain::numbers : Domain::floats),
+    const bool integers = kind == PoolKind::max && is_integer(inputs[0].dtype);
+    return {integers ? inputs[0].dtype : layer_dtype(inputs),
             output_shape(geometry(inputs), inputs[0].shape.rank(), options.layout)};
 }
 

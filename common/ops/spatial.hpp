@@ -10,12 +10,14 @@
 namespace tandem {
 
 /// Inputs: images, weights [outputs, inputs / groups, kernel...] in either layout, bias [outputs].
+/// With 8-bit images a zero point takes the bias's place, as `quantized_dtype` says.
 struct Conv {
     ConvOptions options;
 
     static const char* name() { return "conv"; }
     TensorType infer(TensorTypes inputs) const;
     Sliding geometry(TensorTypes inputs) const;
+    bool operator==(const Conv&) const = default;
 };
 
 struct Pool {
@@ -25,7 +27,14 @@ struct Pool {
     const char* name() const { return kind == PoolKind::max ? "max_pool" : "average_pool"; }
     TensorType infer(TensorTypes inputs) const;
     Sliding geometry(TensorTypes inputs) const;
+    bool operator==(const Pool&) const = default;
 };
+
+/// The geometry along each spatial axis, for any number of them.
+std::vector<SlidingAxis> sliding_axes(const Shape& extents, const PoolOptions& options);
+
+/// A convolution's window, as a pooling would describe it.
+PoolOptions window_of(const ConvOptions& options, const Shape& weights);
 
 /// Each channel is filtered alone, into one output channel.
 bool is_depthwise(const Sliding& conv);

@@ -142,8 +142,8 @@ TEST(OnnxImport, BrokenGraphsAreRefusedWithTheCause) {
                  "alpha must be one float");
     EXPECT_ERROR(invalid_argument, compile(from_x({2, 3}).node("MatMul", {"x", "x"}, {"y"})),
                  "node \"y\": matmul: the first input");
-    EXPECT_ERROR(unsupported, compile(from_x({1}).node("Reshape", {"x", "x"}, {"y"})),
-                 "must be a constant");
+    EXPECT_ERROR(invalid_argument, compile(from_x({1}).node("Reshape", {"x", "x"}, {"y"})),
+                 "input 1 must be integers");
 }
 
 TEST(OnnxImport, FilesThatAreNotWholeModelsAreRefused) {

@@ -5,37 +5,15 @@
 #include "support/fixtures.hpp"
 #include "support/guarded.hpp"
 #include "support/naive.hpp"
+#include "support/planned.hpp"
 
 namespace tandem::test {
 namespace {
 
 using ::testing::ElementsAre;
-using Tensors = std::vector<Tensor>;
-
-Tensor constant(const Shape& shape) { return upload(cpu_device(), random(shape)); }
 
 Tensor conv_3x3(const Tensor& x) {
     return conv(x, constant({8, x.shape()[1], 3, 3}), constant({8}), {.pads = {1, 1, 1, 1}});
-}
-
-/// Checks a function's optimised plan against its unoptimised one, and gives the optimised steps.
-std::vector<std::string> checked_steps(const Device& device, const Shape& shape,
-                                       const std::function<Tensors(Tensor)>& function) {
-    const Tensor input = constant(shape);
-    const Model model =
-        Model::trace([&](const Tensors& x) { return function(x[0]); }, {input.type()});
-    const Plan plan = model.compile(guarded(device));
-    const Tensors fused = plan.run({input});
-    const Tensors unfused = model.compile(cpu_device(), {.optimize = false}).run({input});
-    for (size_t i = 0; i < fused.size(); ++i) {
-        EXPECT_EQ(difference(download(fused[i]), download(unfused[i]), {.of_largest = 1e-5}), "")
-            << "output " << i;
-    }
-    std::vector<std::string> steps;
-    for (const StepInfo& step : plan.prepare({shape}).steps) {
-        steps.push_back(fmt::format("{}", fmt::join(step.operators, "+")));
-    }
-    return steps;
 }
 
 const Shape images{2, 8, 6, 5};
@@ -219,7 +197,6 @@ TEST(Plan, MisuseIsRefused) {
                  "\"input_0\" must be f32[2], not f32[3]");
     EXPECT_ERROR(invalid_argument, relu(escaped), "outside the call to Model::trace");
     EXPECT_ERROR(invalid_argument, escaped.to_vector<float>(), "has no values");
-    EXPECT_ERROR(unsupported, model.compile(cpu_device(), {.precision = Precision::f16}), "16-bit");
 }
 
 TEST(Check, NamesTheOutputOfAFaultyKernel) {

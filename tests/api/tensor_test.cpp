@@ -89,7 +89,8 @@ TEST(Operators, ErrorsGiveTheRuleAndTheValues) {
                  "groups must be positive");
     EXPECT_ERROR(invalid_argument, conv(images, filters, {}, {.dilations = {9, 1}}),
                  "spans 19 cells");
-    EXPECT_ERROR(unsupported, conv(zeros({1, 1, 2, 2, 2}), zeros({1, 1, 1, 1, 1})), "is 3-D");
+    EXPECT_ERROR(invalid_argument, conv(zeros({1, 1, 2, 2, 2}), zeros({1, 1, 1, 1})),
+                 "needs weights of rank 5");
     EXPECT_ERROR(invalid_argument, max_pool(images, {}), "max_pool: the kernel size must be given");
     EXPECT_ERROR(invalid_argument, max_pool(images, {.kernel = {2, 2}, .pads = {2, 0, 0, 0}}),
                  "a pad of 2");
@@ -103,7 +104,9 @@ TEST(Operators, ErrorsGiveTheRuleAndTheValues) {
                  "one type, not f32 and i32");
     EXPECT_ERROR(invalid_argument, zeros({2}) & zeros({2}),
                  "bitwise_and: takes integers or bool, not f32");
-    EXPECT_ERROR(unsupported, exp(zeros({2}, DType::f16)), "arithmetic on f16");
+    EXPECT_ERROR(invalid_argument, exp(zeros({2}, DType::i8)), "exp: takes floats, not i8");
+    EXPECT_ERROR(invalid_argument, top_k(images, 99), "cannot take 99 of");
+    EXPECT_ERROR(invalid_argument, attention(images, images, filters), "do not go with the values");
     EXPECT_ERROR(invalid_argument, sum(images, {4}),
                  "sum: axis 4 is out of range for a tensor of rank 4");
     EXPECT_ERROR(invalid_argument, mean(images, {1, -3}), "axis 1 is named twice");

@@ -20,6 +20,9 @@ const Index rows{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 13, 31, 32, 33, 97};
 const Index columns{1, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 47, 48, 49, 63, 64, 65, 129};
 const Index terms{1, 3, 4, 5, 8, 15, 16, 17, 383, 384, 385, 770};
 
+const Tolerance half_ulp{.relative = 0x1p-10, .absolute = 0x1p-24};
+const Tolerance double_ulps{.relative = 1e-14, .absolute = 1e-15};
+
 Real logistic(Real x) { return 1 / (1 + std::exp(-x)); }
 Real clamped(Real x, Real low, Real high) { return naive::least(naive::greatest(x, low), high); }
 Real gelu_by_tanh(Real x) {
@@ -27,6 +30,14 @@ Real gelu_by_tanh(Real x) {
 }
 Wide wrapping_product(Wide a, Wide b) {
     return static_cast<std::uint64_t>(a) * static_cast<std::uint64_t>(b);
+}
+
+Wide wrapping_power(Wide base, Wide exponent) {
+    if (exponent < 0) {
+        return base == 1 || base == -1 ? wrapping_power(base, -exponent) : 0;
+    }
+    const Wide root = exponent > 0 ? wrapping_power(base, exponent / 2) : 1;
+    return wrapping_product(wrapping_product(root, root), exponent % 2 != 0 ? base : 1);
 }
 
 Array causal_scores() {
@@ -81,6 +92,24 @@ std::vector<Case> all_cases() {
         CASE(floor, unary(floor, OF_X(std::floor(x)), exact)),
         CASE(ceil, unary(ceil, OF_X(std::ceil(x)), exact)),
         CASE(round, unary(round, OF_X(std::nearbyint(x)), exact)),
+        CASE(sin, unary(sin, OF_X(std::sin(x)), few_ulps)),
+        CASE(cos, unary(cos, OF_X(std::cos(x)), few_ulps)),
+        LONG_CASE(tan, unary(tan, OF_X(std::tan(x)), few_ulps)),
+        LONG_CASE(asin, unary(asin, OF_X(std::asin(x)), few_ulps)),
+        LONG_CASE(acos, unary(acos, OF_X(std::acos(x)), few_ulps)),
+        LONG_CASE(atan, unary(atan, OF_X(std::atan(x)), few_ulps)),
+        LONG_CASE(sinh, unary(sinh, OF_X(std::sinh(x)), few_ulps)),
+        LONG_CASE(cosh, unary(cosh, OF_X(std::cosh(x)), few_ulps)),
+        LONG_CASE(asinh, unary(asinh, OF_X(std::asinh(x)), few_ulps)),
+        LONG_CASE(acosh, unary(acosh, OF_X(std::acosh(x)), few_ulps)),
+        LONG_CASE(atanh, unary(atanh, OF_X(std::atanh(x)), few_ulps)),
+        CASE(sign, unary(sign, OF_X(x > 0 ? 1 : x < 0 ? -1 : x), exact, {f32, i8})),
+        CASE(f16_sigmoid, unary(sigmoid, logistic, half_ulp, {f16})),
+        CASE(f64_gelu, unary(gelu, OF_X(x / 2 * std::erfc(-x / std::sqrt(2.0L))), double_ulps, {f64})),
+        LONG_CASE(f64_gelu_tanh, unary(gelu_tanh, gelu_by_tanh, double_ulps, {f64})),
+        LONG_CASE(f64_tanh, unary(tanh, OF_X(std::tanh(x)), double_ulps, {f64})),
+        LONG_CASE(f64_hard_swish, unary(hard_swish, OF_X(x * clamped(x / 6 + 0.5L, 0, 1)), double_ulps, {f64})),
+        LONG_CASE(every_float_relu, unary(relu, OF_X(naive::greatest(x, 0)), exact, {f16, bf16, f64})),
 
         CASE(add, arithmetic(add, std::plus(), exact)),
         CASE(subtract, arithmetic(subtract, std::minus(), exact)),
@@ -89,6 +118,9 @@ std::vector<Case> all_cases() {
         CASE(power, arithmetic(power, [](Real a, Real b) { return std::pow(double(a), double(b)); }, few_ulps)),
         CASE(minimum, arithmetic(minimum, naive::least, exact)),
         CASE(maximum, arithmetic(maximum, naive::greatest, exact)),
+        CASE(fmod, arithmetic(fmod, [](Real a, Real b) { return std::fmod(a, b); }, exact)),
+        CASE(every_float_multiply, arithmetic(multiply, std::multiplies(), exact, {f16, bf16})),
+        LONG_CASE(every_float_maximum, arithmetic(maximum, naive::greatest, exact, {f16, bf16, f64})),
 
         CASE(bitwise_and, integer(bitwise_and, std::bit_and(), bits)),
         CASE(bitwise_or, integer(bitwise_or, std::bit_or(), bits)),
@@ -97,6 +129,11 @@ std::vector<Case> all_cases() {
         CASE(integer_add, integer(add, std::plus(), {i8, u16, i32, u64})),
         CASE(integer_multiply, integer(multiply, wrapping_product, {u8, u16, i32, i64})),
         CASE(integer_divide, integer(divide, [](Wide a, Wide b) { return b == 0 ? 0 : a / b; }, {i8, u8, i32, i64, u64})),
+        CASE(integer_fmod, integer(fmod, [](Wide a, Wide b) { return b == 0 ? 0 : a % b; }, {i32, u8})),
+        LONG_CASE(integer_remainder, integer(remainder, [](Wide a, Wide b) { return b == 0 ? 0 : (a % b + b) % b; }, {i8, i64})),
+        CASE(integer_power, integer(power, wrapping_power, {i8, u64})),
+        CASE(left_shift, integer(left_shift, [](Wide a, Wide b) { return b < 0 || b > 63 ? 0 : wrapping_product(a, Wide{1} << b); }, {u8, i64})),
+        CASE(right_shift, integer(right_shift, [](Wide a, Wide b) { return a >> (b < 0 || b > 63 ? 64 : b); }, {i8, u32})),
         LONG_CASE(every_integer_add, integer(add, std::plus(), integers)),
         LONG_CASE(every_integer_subtract, integer(subtract, std::minus(), integers)),
         LONG_CASE(every_integer_multiply, integer(multiply, wrapping_product, integers)),
@@ -112,6 +149,7 @@ std::vector<Case> all_cases() {
         CASE(less_equal, comparison(less_equal, std::less_equal(), {f32, u8})),
         CASE(greater, comparison(greater, std::greater(), {f32})),
         CASE(greater_equal, comparison(greater_equal, std::greater_equal(), {f32})),
+        CASE(every_float_less, comparison(less, std::less(), {f16, f64})),
         LONG_CASE(every_integer_less, comparison(less, std::less(), integers)),
 
         CASE(cast_from_f32, casts({f32}, every_type)),
@@ -142,6 +180,22 @@ std::vector<Case> all_cases() {
         CASE(matmul_epilogues, sweep({20, 67}, OF_X(epilogues({2, 9, 11}, {11, x})))),
         CASE(gemm_transposed, gemms({6, 5}, {7, 6}, {7}, {.alpha = 2, .transpose_a = true, .transpose_b = true})),
         CASE(gemm_column_bias, gemms({5, 6}, {6, 7}, {5, 1}, {})),
+        CASE(f16_matmul, stored_as({f16}, product_sweep({1, 33}, {16, 21}, {40}))),
+        VARIANTS(f16_matmul_variants, stored_as({f16}, product_sweep({70}, {72}, {136}, true))),
+        CASE(f16_epilogues, stored_as({f16}, epilogues({2, 9, 16}, {16, 24}))),
+        CASE(other_float_matmul, stored_as({bf16, f64}, products({{{2, 1, 5, 8}, {3, 8, 4}}}))),
+        CASE(f64_transposed_matmul, stored_as({f64}, product_sweep({3}, {5}, {7}, true))),
+        CASE(wrapping_matmul, known({{{1, 2}, {100, 100}, i8}, {{2, 1}, {2, 1}, i8}}, [](In t) { return matmul(t[0], t[1]); }, {{1, 1}, {44}, i8})),
+
+        CASE(quantize, quantizing({3, 301}, {}, {i8, u16})),
+        CASE(quantize_per_channel, quantizing({2, 5, 37}, {5, 1}, {u8})),
+        CASE(integer_matmul_columns, sweep(columns, OF_X(integer_products({7, 8}, {8, x}, u8, i8)))),
+        CASE(integer_matmul_terms, sweep({1, 2, 3, 7, 768, 769, 1540}, OF_X(integer_products({13, x}, {x, 20}, u8, i8)))),
+        LONG_CASE(integer_matmul_zero_points, integer_products({2, 100, 9}, {2, 9, 530}, i8, u8, {100, 1})),
+        LONG_CASE(integer_matmul_signed, integer_products({130, 272}, {272, 144}, i8, i8)),
+        CASE(integer_conv, sweep({3, 16, 90}, OF_X(integer_convolution({2, x, 6, 7}, {20, x, 3, 3}, u8, i8, {{2, 1}, {1, 1, 1, 2}, {1, 1}})))),
+        LONG_CASE(integer_conv_groups, sweep({1, 3}, OF_X(integer_convolution({2, 6, 5, 7}, {4, 3, x, x}, i8, u8, {{1, 1}, {0, x / 2, 0, 0}, {1, 2}, 2})))),
+        LONG_CASE(integer_depthwise, integer_convolution({2, 8, 5, 7}, {8, 1, 3, 3}, u8, u8, {{1, 1}, {1, 1, 1, 1}, {1, 1}, 8})),
 
         CASE(conv_pointwise, sweep({3, 8, 20}, OF_X(convolution({2, x, 5, 7}, {24, x, 1, 1})))),
         CASE(conv_outputs, sweep({1, 7, 8, 9, 16, 33, 65}, OF_X(convolution({1, 4, 5, 6}, {x, 4, 3, 3}, {.pads = {1}})))),
@@ -161,6 +215,10 @@ std::vector<Case> all_cases() {
         VARIANTS(conv_ragged_variants, convolution({1, 3, 25, 23}, {35, 3, 7, 7}, {.strides = {2}, .pads = {3}})),
         CASE(conv_epilogues, epilogues({2, 8, 6, 7}, {20, 8, 3, 3})),
         CASE(grouped_epilogues, epilogues({1, 6, 5, 5}, {9, 2, 3, 3}, 3)),
+        CASE(conv_3d, convolution({2, 4, 5, 4, 6}, {8, 2, 3, 2, 3}, {.strides = {2}, .pads = {1}, .groups = 2})),
+        CASE(f16_conv, stored_as({f16}, sweep({3, 16}, OF_X(convolution({2, x, 6, 7}, {16, x, 3, 3}, {.pads = {1}}))))),
+        CASE(f16_depthwise, stored_as({f16}, Trials{convolution({2, 12, 6, 7}, {12, 1, 3, 3}, {.pads = {1}, .groups = 12})[1]})),
+        LONG_CASE(other_float_conv, stored_as({bf16, f64}, convolution({2, 6, 6, 7}, {16, 3, 3, 2}, {.strides = {2}, .pads = {1}, .groups = 2}))),
         CASE(depthwise_channels, sweep({2, 3, 4, 7, 8, 9, 16, 24, 63, 64, 65, 130, 250}, OF_X(convolution({2, x, 5, 6}, {x, 1, 3, 3}, {.pads = {1}, .groups = x})))),
         CASE(depthwise_widths, sweep({1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 14, 15, 30}, OF_X(convolution({1, 20, 4, x}, {20, 1, 3, 3}, {.pads = {1}, .groups = 20})))),
         CASE(depthwise_strided, sweep({3, 5}, OF_X(convolution({1, 40, 29, 30}, {40, 1, x, x}, {.strides = {2}, .pads = {x / 2}, .groups = 40})))),
@@ -172,6 +230,8 @@ std::vector<Case> all_cases() {
         CASE(pool_dilated, pooling({1, 5, 9, 9}, {.kernel = {2, 3}, .pads = {1, 2, 0, 1}, .dilations = {3, 2}})),
         CASE(pool_1d, pooling({2, 4, 19}, {.kernel = {4}, .strides = {3}})),
         CASE(pool_integers, sweep({5, 68}, OF_X(pooling({1, x, 5, 5}, {.kernel = {2, 2}, .pads = {1}}, {i8, u8, i64})))),
+        CASE(pool_3d, pooling({2, 3, 5, 6, 7}, {.kernel = {3, 2, 3}, .strides = {2}, .pads = {1}, .ceil_mode = true})),
+        LONG_CASE(every_float_pool, stored_as({f16, bf16, f64}, pooling({2, 4, 7, 8}, {.kernel = {3, 3}, .strides = {2}, .pads = {1}}))),
         CASE(batch_norm, batch_norms({2, 19, 5, 3})),
 
         CASE(reduce_rows, sweep({1, 3, 8, 31, 32, 33, 64, 65, 256, 257, 8192, 8193}, OF_X(reductions({3, x}, {1})))),
@@ -185,6 +245,20 @@ std::vector<Case> all_cases() {
         VARIANTS(softmax_variants, Trials{softmaxes({3, 300}, 1)[0]}),
         CASE(softmax_lengths, sweep({1, 3, 8, 17, 32, 33, 256, 257, 1000, 100003}, OF_X(softmaxes({3, x}, 1)))),
         CASE(softmax_axes, sweep({0, 1, 2}, OF_X(softmaxes({3, 9, 4, 5}, static_cast<int>(x))))),
+        LONG_CASE(every_float_softmax, stored_as({f16, bf16, f64}, masked_softmax(random({2, 3, 4, 37})))),
+        LONG_CASE(f64_reductions, stored_as({f64}, reductions({5, 300}, {1}))),
+        CASE(norm_lengths, sweep({1, 3, 8, 31, 32, 33, 256, 257, 768, 20003}, OF_X(norms({3, x})))),
+        VARIANTS(norm_variants, Trials{norms({3, 300})[1]}),
+        LONG_CASE(every_float_norm, stored_as({f16, bf16, f64}, norms({5, 72}))),
+        CASE(attention_tokens, sweep({1, 7, 9, 33, 49, 64, 65, 130}, OF_X(attending({2, 2, x, 8}, {2, 2, x, 12})))),
+        CASE(attention_depths, sweep({3, 64, 70, 132}, OF_X(attending({1, 2, 5, x}, {1, 2, 67, x})))),
+        CASE(attention_masks, sweep({1, 2}, OF_X(attending({2, 4, 9, 8}, {2, x, 401, 8}, Shape{x, 1, 17 - 8 * x, 401}, {.scale = 0.25F})))),
+        CASE(attention_causal, sweep({0, 70}, OF_X(attending({1, 2, 100, 8}, {1, 1, 100 + x, 8}, {}, {.causal = true, .past = x})))),
+        VARIANTS(attention_variants, attending({1, 2, 37, 16}, {1, 2, 70, 16}, Shape{70})),
+        LONG_CASE(every_float_attention, stored_as({f16, bf16, f64}, attending({2, 4, 40, 16}, {2, 2, 70, 32}, Shape{40, 70}, {.scale = 0.25F, .causal = true, .past = 30}))),
+        CASE(cumsum, sweep({1, 5, 1024, 1025, 3000}, OF_X(running_sums({2, x, 3}, 1)))),
+        LONG_CASE(cumsum_types, running_sums({300000}, 0, {f64, i8, i64})),
+        LONG_CASE(cumprod, known({counting({2, 3}, 1, f16)}, [](In t) { return cumprod(t[0], 1); }, {{2, 3}, {1, 2, 6, 4, 20, 120}, f16})),
         CASE(integer_mean, known({{{2, 3}, {100, 100, 101, -7, 0, 0}, i8}}, [](In t) { return mean(t[0], {1}); }, {{2}, {100, -2}, i8})),
         CASE(argmax, known({{{3, 3}, {1, 5, 5, 0, nan, 9, -inf, -inf, -inf}}}, [](In t) { return argmax(t[0], 1); }, {{3}, {1, 1, 0}, i64})),
         CASE(argmin, known({{{2, 2}, {4, 1, 3, 1}}}, [](In t) { return argmin(t[0], 0, true); }, {{1, 2}, {1, 0}, i64})),
@@ -204,6 +278,21 @@ std::vector<Case> all_cases() {
         CASE(slice_nothing, slicing({5}, {{0, 3, 2}}, {3}, {1}, {0})),
         CASE(reshape, known({counting({2, 6})}, [](In t) { return reshape(t[0], {3, -1, 2}); }, counting({3, 2, 2}))),
 
+        CASE(take_rows, sweep({1, 3, 4, 8, 21}, OF_X(taking({3, 9, x}, {2, 5}, 1)))),
+        LONG_CASE(take_types, taking({7, 6}, {300}, 0, every_size)),
+        CASE(take_one, taking({4, 3}, {}, 1)),
+        CASE(put_replaces_in_order, putting({4, 5, 3}, {3, 40, 3}, 1, Accumulate::replace)),
+        CASE(put_adds_in_order, putting({5, 2}, {300, 2}, 0, Accumulate::add)),
+        CASE(put_nothing, putting({3, 2}, {3, 0}, 1, Accumulate::add)),
+        LONG_CASE(put_types, putting({5, 2}, {9, 2}, 0, Accumulate::max, {f16, f64, i8, u64})),
+        CASE(sort_lengths, sweep({1, 2, 15, 16, 17, 256, 257, 5000}, OF_X(sorting({2, x}, 1, x)))),
+        CASE(top_k, sweep({0, 1, 7}, OF_X(sorting({300, 3}, 0, x)))),
+        LONG_CASE(sort_types, sorting({2, 70}, 1, 70, every_type)),
+        CASE(nonzero, Trials{{{{{2, 3}, {0, nan, 2, -0.0L, 0, 7}}}, [](In t) { return nonzero(t[0]); }, {{2, 3}, {0, 0, 1, 1, 2, 2}, i64}}}),
+        CASE(non_max_suppression, sweep({0, 3, 1000}, OF_X(suppression(300, x)))),
+        CASE(resize_linear, sweep({0, 1, 2}, OF_X(linear_resizing({3, 8, 20}, static_cast<int>(x), 13)))),
+        LONG_CASE(every_float_resize, stored_as({f16, bf16, f64}, linear_resizing({2, 9, 4}, 1, 5))),
+
         // Inputs that have broken other libraries.
         CASE(ragged_matmul, products({{{4, 4}, {4, 5}}})),
         CASE(ragged_conv, convolution({1, 1, 4, 4}, {1, 1, 2, 2})),
@@ -218,14 +307,20 @@ std::vector<Case> all_cases() {
         CASE(channel_multiplier, convolution({1, 4, 4, 4}, {8, 1, 2, 2}, {.groups = 4})),
         CASE(same_with_dilation, same_padding(AutoPad::same_upper, {1, 2, 22, 22}, {3, 2, 3, 3}, {.pads = {2}, .dilations = {2, 2}})),
         CASE(pooling_divisor, known({counting({1, 1, 4, 4}, 1)}, [](In t) { return average_pool(t[0], {.kernel = {3, 3}, .strides = {2, 2}, .pads = {1, 1, 1, 1}, .ceil_mode = true, .count_include_pad = true}); }, {{1, 1, 3, 3}, {1.5556, 3.3333, 2, 6.3333, 11, 6, 4.5, 7.5, 4}}, {.absolute = 1e-4})),
+        CASE(resize_ties, sweep({0, 1}, OF_X(known({counting({20})}, [=](In t) { return resize(t[0], {6}, {.mode = Interpolation::nearest, .rounding = Rounding::half_up, .scales = std::vector<double>(x, 0.3F)}); }, {{6}, {1, 5, 8, 11, 15, 18}})))),
         CASE(saturated_tanh, known({counting({41}, 50)}, [](In t) { return tanh(t[0]); }, {{41}, std::vector<Real>(41, 1)})),
+        CASE(saturated_f16_tanh, known({{{2}, {12, 0x1.064p-10}, f16}}, [](In t) { return tanh(t[0]); }, {{2}, {1, 0x1.064p-10}, f16})),
         CASE(saturated_sigmoid, known({{{1}, {-110.563}}}, [](In t) { return sigmoid(t[0]); }, {{1}, {0}})),
         CASE(saturated_gelu, known({{{2}, {-13.24, 20.6}}}, [](In t) { return gelu_tanh(t[0]); }, {{2}, {0, 20.6}})),
+        CASE(layer_norm_cancellation, known({counting({4}, 40000)}, [](In t) { return layer_norm(t[0]); }, {{4}, {-1.34164, -0.44721, 0.44721, 1.34164}}, {.absolute = 1e-5})),
+        CASE(mean_of_f16_ones, known({generate({256, 256}, f16, [](const Index&) { return 1; })}, [](In t) { return mean(t[0]); }, {{}, {1}, f16})),
         CASE(nan_in_reduce_max, known({{{4}, {nan, nan, nan, 42}}}, [](In t) { return max(t[0]); }, {{}, {nan}})),
         CASE(nan_in_fused_relu, known({{{1, 1}, {nan}}, {{1, 2}, {1, -1}}}, [](In t) { return relu(matmul(t[0], t[1])); }, {{1, 2}, {nan, nan}})),
         CASE(masked_softmax, masked_softmax(causal_scores())),
         CASE(slice_to_int64_max, slicing({100}, {{0, 0, INT64_MAX}}, {0}, {1}, {100})),
         CASE(saturating_cast, known({{{2}, {300, -300}}}, [](In t) { return cast(t[0], i8); }, {{2}, {127, -128}, i8})),
+        CASE(exact_int8_product, known({{{2, 2}, {-2, -3, 124, 97}, i8}, {{2, 2}, {4, -110, 64, -87}, i8}}, [](In t) { return matmul_integer(t[0], t[1]); }, {{2, 2}, {-200, 481, 6704, -22079}, i32})),
+        CASE(saturating_requantisation, known({{{1, 1}, {100}, i8}, {{1, 1}, {3}, i8}, {{}, {1}}, {{}, {0}, i8}}, [](In t) { return quantize(cast(matmul_integer(t[0], t[1]), f32), t[2], t[3]); }, {{1, 1}, {127}, i8})),
         CASE(expanded_column, known({counting({8, 1}, 1)}, [](In t) { return broadcast_to(t[0], {8, 16}) + 0.5; }, generate({8, 16}, f32, OF_X(1.5L + x[0])))),
     };
 }

@@ -68,7 +68,7 @@ Trials unary(const UnaryFunction& function, const std::function<Real(Real)>& for
              Tolerance tolerance, const DTypes& dtypes) {
     return for_types(dtypes, [&](DType dtype) {
         const auto result = [&](Real x) {
-            return dtype == DType::f32 ? formula(x)
+            return dtype <= DType::f64 ? naive::convert(formula(x), dtype, dtype)
                                        : naive::wrap(static_cast<__int128>(formula(x)), dtype);
         };
         Trials trials;
@@ -83,8 +83,13 @@ Trials unary(const UnaryFunction& function, const std::function<Real(Real)>& for
 }
 
 Trials arithmetic(BinaryFunction function, const std::function<Real(Real, Real)>& formula,
-                  Tolerance tolerance) {
-    return binary(function, formula, DType::f32, DType::f32, tolerance);
+                  Tolerance tolerance, const DTypes& dtypes) {
+    return for_types(dtypes, [&](DType dtype) {
+        const auto rounded = [&](Real a, Real b) {
+            return naive::convert(formula(a, b), dtype, dtype);
+        };
+        return binary(function, rounded, dtype, dtype, tolerance);
+    });
 }
 
 Trials integer(BinaryFunction function, const std::function<__int128(__int128, __int128)>& formula,

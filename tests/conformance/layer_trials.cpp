@@ -21,7 +21,10 @@ Options spelled_out(Options options, const Shape& x) {
 }
 
 Array channels_last(const Array& x) {
-    return naive::transpose(x, x.shape.rank() == 3 ? Axes{0, 2, 1} : Axes{0, 2, 3, 1});
+    Axes axes(x.shape.rank());
+    std::iota(axes.begin() + 1, axes.end() - 1, 2);
+    axes.back() = 1;
+    return naive::transpose(x, axes);
 }
 
 template <class Options, class Function>

@@ -43,6 +43,14 @@ inline constexpr Tolerance near_zero{.relative = 4e-6,
                                      .absolute = 5e-7};  ///< For formulas that cancel.
 inline constexpr Tolerance summed{.of_largest = 1e-5};
 
+/// For a sum of terms that are stored as a type.
+inline Tolerance summed_as(DType dtype) {
+    return {.of_largest = dtype == DType::f16    ? 4e-3
+                          : dtype == DType::bf16 ? 3e-2
+                          : dtype == DType::f64  ? 1e-13
+                                                 : summed.of_largest};
+}
+
 using UnaryFunction = std::function<Tensor(const Tensor&)>;
 using BinaryFunction = Tensor (*)(const Operand&, const Operand&);
 
@@ -50,7 +58,7 @@ using BinaryFunction = Tensor (*)(const Operand&, const Operand&);
 Trials unary(const UnaryFunction& function, const std::function<Real(Real)>& formula,
              Tolerance tolerance, const DTypes& dtypes = {DType::f32});
 Trials arithmetic(BinaryFunction function, const std::function<Real(Real, Real)>& formula,
-                  Tolerance tolerance);
+                  Tolerance tolerance, const DTypes& dtypes = {DType::f32});
 Trials integer(BinaryFunction function, const std::function<__int128(__int128, __int128)>& formula,
                const DTypes& dtypes);
 Trials comparison(BinaryFunction function, const std::function<bool(Real, Real)>& formula,
@@ -82,6 +90,31 @@ Trials concatenation(const Shapes& shapes, int axis, const DTypes& dtypes = {DTy
 Trials padding(const Shape& x, const Index& pads, const DTypes& dtypes = {DType::f32});
 Trials slicing(const Shape& x, const std::vector<Range>& ranges, const Index& starts,
                const Index& steps, const Shape& result);
+
+/// Whole slices, and then single elements. Indices repeat, and count from both ends.
+Trials taking(const Shape& x, const Shape& indices, int axis, const DTypes& dtypes = {DType::f32});
+Trials putting(const Shape& x, const Shape& indices, int axis, Accumulate how,
+               const DTypes& dtypes = {DType::f32});
+Trials sorting(const Shape& x, int axis, int64_t keep, const DTypes& dtypes = {DType::f32});
+Trials running_sums(const Shape& x, int axis, const DTypes& dtypes = {DType::f32});
+Trials suppression(int64_t count, int64_t most);
+Trials linear_resizing(const Shape& x, int axis, int64_t extent);
+
+Trials norms(const Shape& x);
+Trials attending(const Shape& queries, const Shape& values, const std::optional<Shape>& mask = {},
+                 const AttentionOptions& options = {});
+
+Trials quantizing(const Shape& x, const Shape& parameters, const DTypes& dtypes);
+/// The exact sums, and then a requantising epilogue. Weights of u8 have a zero point for each
+/// output.
+Trials integer_products(const Shape& a, const Shape& b, DType a_type, DType b_type,
+                        const Shape& a_zero = {});
+/// Every attribute list must be given.
+Trials integer_convolution(const Shape& x, const Shape& weights, DType x_type, DType weights_type,
+                           const ConvOptions& options);
+
+/// Trials in f32, with their values stored as other floats.
+Trials stored_as(const DTypes& dtypes, const Trials& trials);
 
 /// A result that is known from elsewhere.
 Trials known(std::vector<Array> inputs, Operation operation, Array expected,

@@ -66,7 +66,8 @@ public:
         std::transform(arguments.inputs.begin(), arguments.inputs.end(), inputs.begin(),
                        GuardedBuffer::unwrap);
         inner_->run({inputs, GuardedBuffer::unwrap(arguments.output),
-                     GuardedBuffer::unwrap(arguments.workspace)});
+                     GuardedBuffer::unwrap(arguments.workspace), nullptr,
+                     GuardedBuffer::unwrap(arguments.fault)});
         for (const Place& written : {arguments.output, arguments.workspace}) {
             if (written.buffer != nullptr) {
                 static_cast<const GuardedBuffer*>(written.buffer)->check_guards(*inner_);

@@ -42,13 +42,13 @@ std::string tensor(const std::string& name, const Shape& shape, int type, const 
 
 }  // namespace
 
-OnnxWriter& OnnxWriter::input(const std::string& name, const Index& shape) {
+OnnxWriter& OnnxWriter::input(const std::string& name, const Index& shape, DType dtype) {
+    const int type = dtype == DType::f32 ? onnx_f32 : onnx_i64;
     std::string dimensions;
     for (const int64_t extent : shape) {
         dimensions += field(1, extent < 0 ? field(2, "n") : field(1, extent));
     }
-    graph_ +=
-        field(11, field(1, name) + field(2, field(1, field(1, onnx_f32) + field(2, dimensions))));
+    graph_ += field(11, field(1, name) + field(2, field(1, field(1, type) + field(2, dimensions))));
     return *this;
 }
 

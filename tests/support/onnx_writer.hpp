@@ -15,8 +15,8 @@ class OnnxWriter {
 public:
     explicit OnnxWriter(int opset = 20) : opset_(opset) {}
 
-    /// An f32 input. An extent of -1 is left open, as "n".
-    OnnxWriter& input(const std::string& name, const Index& shape);
+    /// An f32 or i64 input. An extent of -1 is left open, as "n".
+    OnnxWriter& input(const std::string& name, const Index& shape, DType dtype = DType::f32);
     OnnxWriter& output(const std::string& name);
     OnnxWriter& weights(const std::string& name, const Array& values);
     OnnxWriter& integers(const std::string& name, const Index& values);

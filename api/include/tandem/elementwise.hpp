@@ -18,17 +18,24 @@ private:
     std::variant<Tensor, Scalar> value_;
 };
 
-// Arithmetic, on f32 and integers.
+// Arithmetic, on floats and integers.
 TANDEM_API Tensor add(const Operand& a, const Operand& b);
 TANDEM_API Tensor subtract(const Operand& a, const Operand& b);
 TANDEM_API Tensor multiply(const Operand& a, const Operand& b);
 /// Integer division rounds towards zero, and division by zero gives 0.
 TANDEM_API Tensor divide(const Operand& a, const Operand& b);
+/// What is left after a division, with the sign of a. By zero, integers give 0.
+TANDEM_API Tensor fmod(const Operand& a, const Operand& b);
+/// The same with the sign of b, as in Python.
+TANDEM_API Tensor remainder(const Operand& a, const Operand& b);
+/// An integer's negative power rounds towards zero.
+TANDEM_API Tensor power(const Operand& base, const Operand& exponent);
 /// A NaN on either side is the result.
 TANDEM_API Tensor minimum(const Operand& a, const Operand& b);
 TANDEM_API Tensor maximum(const Operand& a, const Operand& b);
 TANDEM_API Tensor negative(const Tensor& x);
 TANDEM_API Tensor abs(const Tensor& x);
+TANDEM_API Tensor sign(const Tensor& x);
 /// min(max(x, lowest), highest), which keeps a NaN.
 TANDEM_API Tensor clip(const Tensor& x, Scalar lowest, Scalar highest);
 TANDEM_API Tensor relu(const Tensor& x);
@@ -38,6 +45,9 @@ TANDEM_API Tensor bitwise_and(const Operand& a, const Operand& b);
 TANDEM_API Tensor bitwise_or(const Operand& a, const Operand& b);
 TANDEM_API Tensor bitwise_xor(const Operand& a, const Operand& b);
 TANDEM_API Tensor bitwise_not(const Tensor& x);
+/// A count that is negative, or not below the type's width, shifts every bit out.
+TANDEM_API Tensor left_shift(const Operand& a, const Operand& count);
+TANDEM_API Tensor right_shift(const Operand& a, const Operand& count);
 
 // Comparisons, which give bool.
 TANDEM_API Tensor equal(const Operand& a, const Operand& b);
@@ -53,18 +63,29 @@ TANDEM_API Tensor where(const Tensor& condition, const Operand& a, const Operand
 /// A float becomes an integer by rounding towards zero and saturating, and NaN gives 0.
 TANDEM_API Tensor cast(const Tensor& x, DType dtype);
 
-// Functions on f32.
-TANDEM_API Tensor power(const Operand& base, const Operand& exponent);
+// Functions on floats.
+
 TANDEM_API Tensor exp(const Tensor& x);
 TANDEM_API Tensor log(const Tensor& x);
 TANDEM_API Tensor sqrt(const Tensor& x);
 TANDEM_API Tensor erf(const Tensor& x);
+TANDEM_API Tensor sin(const Tensor& x);
+TANDEM_API Tensor cos(const Tensor& x);
+TANDEM_API Tensor tan(const Tensor& x);
+TANDEM_API Tensor asin(const Tensor& x);
+TANDEM_API Tensor acos(const Tensor& x);
+TANDEM_API Tensor atan(const Tensor& x);
+TANDEM_API Tensor sinh(const Tensor& x);
+TANDEM_API Tensor cosh(const Tensor& x);
+TANDEM_API Tensor asinh(const Tensor& x);
+TANDEM_API Tensor acosh(const Tensor& x);
+TANDEM_API Tensor atanh(const Tensor& x);
 TANDEM_API Tensor floor(const Tensor& x);
 TANDEM_API Tensor ceil(const Tensor& x);
 /// Ties go to the even neighbour.
 TANDEM_API Tensor round(const Tensor& x);
 
-// Activations on f32, as ONNX defines them.
+// Activations on floats, as ONNX defines them.
 TANDEM_API Tensor leaky_relu(const Tensor& x, float alpha = 0.01F);
 TANDEM_API Tensor elu(const Tensor& x, float alpha = 1);
 TANDEM_API Tensor sigmoid(const Tensor& x);

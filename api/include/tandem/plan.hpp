@@ -6,7 +6,8 @@
 
 namespace tandem {
 
-/// The least exact arithmetic that a plan may use. tf32 is met by f32; f16 and bf16 are refused.
+/// The least exact arithmetic that a plan may use. tf32 is met by f32. With f16 or bf16, an f32
+/// model's weights and most of its values are stored in 16 bits. Its inputs and outputs stay f32.
 enum class Precision { f32, tf32, f16, bf16 };
 
 struct CompileOptions {
@@ -39,13 +40,17 @@ struct PlanInfo {
     std::size_t workspace_bytes = 0;  ///< The arena: every intermediate result of one run.
     std::size_t constant_bytes = 0;   ///< The weights, before any padding.
     int programs_built = 0;  ///< The OpenCL programs that came from source, and from no cache.
+    /// Set if a size or a branch at this node depends on the data. Then only the steps before it
+    /// are described, and no outputs: the rest is compiled when the plan runs.
+    std::optional<std::string> waits_at{};
 };
 
 /// A model compiled for a device. It is a shared handle, and many threads may run it at once.
 class TANDEM_API Plan {
 public:
     /// Starts a run and gives new tensors for the outputs. Inputs on another device are copied.
-    /// The first run with new input shapes compiles for them.
+    /// The first run with new input shapes compiles for them. It waits for the device only if an
+    /// index, a size or a branch depends on the data.
     std::vector<Tensor> run(const std::vector<Tensor>& inputs) const;
 
     /// Compiles for these input shapes, if that has not been done, and describes the result.

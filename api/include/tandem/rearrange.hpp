@@ -15,6 +15,9 @@ TANDEM_API Tensor transpose(const Tensor& x, const std::vector<std::int64_t>& ax
 
 TANDEM_API Tensor broadcast_to(const Tensor& x, const Shape& shape);
 
+/// Copies of x side by side, with a count for each axis.
+TANDEM_API Tensor tile(const Tensor& x, const std::vector<std::int64_t>& counts);
+
 TANDEM_API Tensor concat(const std::vector<Tensor>& tensors, std::int64_t axis);
 
 /// `start:stop:step` on one axis. A negative bound counts from the end, and bounds are clamped.

@@ -21,6 +21,10 @@ TANDEM_API Tensor max(const Tensor& x, const Axes& axes = {}, bool keep_dims = f
 TANDEM_API Tensor argmin(const Tensor& x, std::int64_t axis, bool keep_dims = false);
 TANDEM_API Tensor argmax(const Tensor& x, std::int64_t axis, bool keep_dims = false);
 
+/// Running sums and products, each including its own term.
+TANDEM_API Tensor cumsum(const Tensor& x, std::int64_t axis);
+TANDEM_API Tensor cumprod(const Tensor& x, std::int64_t axis);
+
 TANDEM_API Tensor softmax(const Tensor& x, std::int64_t axis = -1);
 TANDEM_API Tensor log_softmax(const Tensor& x, std::int64_t axis = -1);
 

@@ -5,10 +5,13 @@
 #include <tandem/device.hpp>
 #include <tandem/elementwise.hpp>
 #include <tandem/error.hpp>
+#include <tandem/indexing.hpp>
 #include <tandem/io.hpp>
 #include <tandem/layers.hpp>
 #include <tandem/model.hpp>
 #include <tandem/plan.hpp>
+#include <tandem/quantized.hpp>
 #include <tandem/rearrange.hpp>
 #include <tandem/reductions.hpp>
+#include <tandem/sampling.hpp>
 #include <tandem/tensor.hpp>

@@ -19,6 +19,8 @@ struct ConvOptions {
     std::int64_t groups = 1;
     AutoPad auto_pad = AutoPad::none;
     Layout layout = Layout::channels_first;
+
+    bool operator==(const ConvOptions&) const = default;
 };
 
 /// Lists are as in ConvOptions.
@@ -31,6 +33,8 @@ struct PoolOptions {
     bool count_include_pad = false;  ///< An average counts padding as zeros.
     AutoPad auto_pad = AutoPad::none;
     Layout layout = Layout::channels_first;
+
+    bool operator==(const PoolOptions&) const = default;
 };
 
 /// What fills the cells that `pad` adds, with NumPy's meanings.

@@ -1,0 +1,198 @@
+#include <algorithm>
+#include <cmath>
+
+#include "graph/passes.hpp"
+#include "ops/products.hpp"
+
+namespace tandem {
+namespace {
+
+const Axes heads_and_tokens{0, 2, 1, 3};
+
+/// What has been found so far, from the output backwards.
+struct Pattern {
+    Attention op{1};
+    double scale = 1;
+    std::vector<Tensor> masks;
+};
+
+Tensor without_scale(const Site& site, Tensor value, Pattern& pattern) {
+    for (;;) {
+        const auto made = site.made_by<Binary>(value);
+        const bool divides = made && made->op.kind == BinaryKind::divide;
+        if (!made || (made->op.kind != BinaryKind::multiply && !divides)) {
+            return value;
+        }
+        const size_t side = !divides && number_in(made->inputs[0]) ? 0 : 1;
+        const std::optional<double> number = number_in(made->inputs[side]);
+        if (!number || made->inputs[1 - side].shape() != value.shape()) {
+            return value;
+        }
+        pattern.scale *= divides ? 1 / *number : *number;
+        value = made->inputs[1 - side];
+    }
+}
+
+/// The scores that a softmax was taken of, unless something else reads the probabilities.
+std::optional<Tensor> scores_of(const Site& site, Tensor probabilities, Pattern& pattern) {
+    int uses = 1;
+    if (const auto choice = site.made_only_by<Where>(probabilities)) {
+        const auto test = site.operands_of(choice->inputs[0], BinaryKind::not_equal);
+        probabilities = choice->inputs[2];
+        if (test.empty() || !same_value(test[0][0], probabilities) ||
+            !same_value(test[0][1], probabilities) || number_in(choice->inputs[1]) != 0.0) {
+            return std::nullopt;
+        }
+        pattern.op.nan_to_zero = true;
+        uses = 3;
+    }
+    const auto made = site.made_by<Softmax>(probabilities);
+    return made && !made->op.log && site.uses_of(probabilities) <= uses
+               ? std::optional(made->inputs[0])
+               : std::nullopt;
+}
+
+/// Looks through masks, and then through scales, for the product of the queries and the keys.
+std::optional<Made<MatMul>> product_in(const Site& site, const Tensor& scores, Pattern& pattern,
+                                       int masks_left) {
+    const auto masked = [&](const Tensor& inner, const std::function<Tensor()>& mask) {
+        const auto found = masks_left > 0 && inner.shape() == scores.shape()
+                               ? product_in(site, inner, pattern, masks_left - 1)
+                               : std::nullopt;
+        if (found) {
+            pattern.masks.push_back(mask());
+        }
+        return found;
+    };
+    for (const std::array<Tensor, 2>& terms : site.operands_of(scores, BinaryKind::add)) {
+        if (auto found = masked(terms[0], [&] { return terms[1]; })) {
+            return found;
+        }
+    }
+    // Putting a score this low in another's place is the same as adding it.
+    const auto choice = site.made_by<Where>(scores);
+    for (const size_t side : {1, 2}) {
+        if (choice && number_in(choice->inputs[side]).value_or(0) < -1e35) {
+            const Tensor& lowest = choice->inputs[side];
+            return masked(choice->inputs[3 - side], [&] {
+                return side == 1 ? where(choice->inputs[0], lowest, 0)
+                                 : where(choice->inputs[0], 0, lowest);
+            });
+        }
+    }
+    Pattern scaled = pattern;
+    const auto found = site.made_only_by<MatMul>(without_scale(site, scores, scaled));
+    pattern = found ? scaled : pattern;
+    return found;
+}
+
+/// The heads that were each repeated to make these.
+Tensor shared_heads(const Site& site, const Tensor& heads) {
+    const auto merged = site.made_by<Reshape>(heads);
+    const auto expanded = merged ? site.made_by<Expand>(merged->inputs[0]) : std::nullopt;
+    if (!expanded || expanded->inputs[0].shape().rank() != 5) {
+        return heads;
+    }
+    const Shape& s = heads.shape();
+    const Shape& source = expanded->inputs[0].shape();
+    const bool repeats = source == Shape{s[0], source[1], 1, s[2], s[3]} &&
+                         expanded->op.shape == Shape{s[0], source[1], s[1] / source[1], s[2], s[3]};
+    return repeats ? reshape_early(site, expanded->inputs[0], {s[0], source[1], s[2], s[3]})
+                   : heads;
+}
+
+/// The kernel reads either order of heads and tokens, so a transposition between them is dropped.
+Tensor in_place(const Site& site, const Tensor& heads, bool& tokens_first) {
+    const auto copies = [&](const Tensor& x) {
+        const auto made = site.made_by<Transpose>(x);
+        return made && !made->op.keeps_order(made->inputs[0].shape());
+    };
+    const Tensor swapped = transpose(heads, heads_and_tokens);
+    tokens_first = copies(heads) && !copies(swapped);
+    return tokens_first ? swapped : heads;
+}
+
+Tensor one_mask(const Site& site, const std::vector<Tensor>& masks) {
+    std::optional<Tensor> total;
+    for (const Tensor& mask : masks) {
+        const auto expanded = site.made_by<Expand>(mask);
+        const Tensor own = widened(expanded ? expanded->inputs[0] : mask);
+        total = total ? *total + own : own;
+    }
+    return *total;
+}
+
+std::optional<Tensor> as_attention(const Site& site) {
+    Pattern pattern;
+    const std::optional<Tensor> scores = scores_of(site, site.inputs[0], pattern);
+    const auto product = scores ? product_in(site, *scores, pattern, 3) : std::nullopt;
+    if (!product) {
+        return std::nullopt;
+    }
+    const Shape& shape = site.node.type.shape;
+    const auto with_depth_last = [](const Tensor& x, bool is_last) {
+        return is_last ? x : move_axis(x, -1, -2);
+    };
+    std::vector<Tensor> inputs{
+        without_scale(site, product->inputs[0], pattern),
+        with_depth_last(without_scale(site, product->inputs[1], pattern), product->op.transpose_b),
+        with_depth_last(site.inputs[1], !site.node.as<MatMul>()->transpose_b)};
+    for (Tensor& input : inputs) {
+        const Shape& own = input.shape();
+        if (own.rank() != shape.rank() || own.count() == 0 ||
+            axes_between(own, 0, own.rank() - 2) != axes_between(shape, 0, own.rank() - 2)) {
+            return std::nullopt;
+        }
+        input = own.rank() == 4 ? input : reshape_early(site, input, with_rank(own, 4));
+    }
+    const int64_t keys = inputs[1].shape()[2];
+    if (const std::array shared{shared_heads(site, inputs[1]), shared_heads(site, inputs[2])};
+        shared[0].shape()[1] == shared[1].shape()[1]) {
+        std::ranges::copy(shared, inputs.begin() + 1);
+    }
+    for (size_t i = 0; i < inputs.size(); ++i) {
+        inputs[i] = in_place(site, inputs[i], pattern.op.tokens_first[i]);
+    }
+    if (!pattern.masks.empty()) {
+        inputs.push_back(fitted_mask(one_mask(site, pattern.masks), keys));
+    }
+    pattern.op.scale = static_cast<float>(pattern.scale);
+    return reshape(dispatch(pattern.op, inputs), shape);
+}
+
+/// A transposition of the output, perhaps after a reshape that adds or drops a batch of one.
+std::optional<Tensor> with_tokens_first(const Site& site, const Transpose& op) {
+    const auto reshaped = site.made_only_by<Reshape>(site.inputs[0]);
+    const Tensor heads = reshaped ? reshaped->inputs[0] : site.inputs[0];
+    auto made = site.made_only_by<Attention>(heads);
+    const bool swaps = op.axes == PerAxis(heads_and_tokens) || op.axes == PerAxis{1, 0, 2};
+    if (!made || !swaps || with_rank(site.inputs[0].shape(), 4) != heads.shape()) {
+        return std::nullopt;
+    }
+    made->op.tokens_first[3] = !made->op.tokens_first[3];
+    site.tracer.set_name(site.tracer.producer(heads)->name);
+    return reshape(dispatch(made->op, made->inputs), site.node.type.shape);
+}
+
+}  // namespace
+
+std::optional<Tensor> recognise_attention(const Site& site) {
+    if (const auto* transposition = site.node.as<Transpose>()) {
+        return with_tokens_first(site, *transposition);
+    }
+    if (const auto* given = site.node.as<Attention>()) {
+        Attention op = *given;
+        std::vector<Tensor> inputs = site.inputs;
+        for (size_t i = 0; i < 3; ++i) {
+            inputs[i] =
+                op.tokens_first[i] ? inputs[i] : in_place(site, inputs[i], op.tokens_first[i]);
+        }
+        return dispatch(op, inputs);
+    }
+    const bool possible = site.node.as<MatMul>() != nullptr &&
+                          widened(site.node.type.dtype) == DType::f32 &&
+                          site.node.type.shape.rank() <= 4;
+    return possible ? as_attention(site) : std::nullopt;
+}
+
+}  // namespace tandem

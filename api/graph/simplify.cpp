@@ -1,0 +1,180 @@
+#include <algorithm>
+
+#include "graph/passes.hpp"
+#include "ops/axes.hpp"
+
+namespace tandem {
+namespace {
+
+/// Axes that are neighbours both before and after a transposition. Axes of extent 1 do not count.
+struct Run {
+    int source;
+    int64_t count;
+};
+
+std::vector<Run> runs_of(const Transpose& op, const Shape& input) {
+    std::vector<Run> runs;
+    int last = 0;
+    for (const int64_t each : op.axes) {
+        const auto axis = static_cast<int>(each);
+        if (input[axis] == 1) {
+            continue;
+        }
+        if (!runs.empty() && last < axis && count_between(input, last + 1, axis) == 1) {
+            runs.back().count *= input[axis];
+        } else {
+            runs.push_back({axis, input[axis]});
+        }
+        last = axis;
+    }
+    return runs;
+}
+
+/// The transposition that gives a shape from a reshape of the input, if each run splits into whole
+/// axes of that shape.
+std::optional<Transpose> after_reshape(const Transpose& op, const Shape& input,
+                                       const Shape& shape) {
+    std::vector<std::pair<int, int>> by_source;
+    std::vector<int> places;
+    int axis = 0;
+    for (const Run& run : runs_of(op, input)) {
+        for (int64_t left = run.count; left > 1; left /= shape[axis++]) {
+            if (left % shape[axis] != 0) {
+                return std::nullopt;
+            }
+            if (shape[axis] > 1) {
+                by_source.emplace_back(run.source, axis);
+                places.push_back(axis);
+            }
+        }
+    }
+    std::ranges::sort(by_source);
+    Transpose result{axis_range(0, shape.rank())};
+    for (size_t i = 0; i < places.size(); ++i) {
+        result.axes[by_source[i].second] = places[i];
+    }
+    return result;
+}
+
+/// Elementwise operators broadcast by themselves, so an expansion can wait until after them.
+std::optional<Tensor> expand_late(const Site& site) {
+    std::vector<Tensor> inputs = site.inputs;
+    bool found = false;
+    for (Tensor& input : inputs) {
+        if (const auto expand = site.made_by<Expand>(input)) {
+            input = expand->inputs[0];
+            found = true;
+        }
+    }
+    return found
+               ? std::optional(broadcast_to(dispatch(*site.node.op, inputs), site.node.type.shape))
+               : std::nullopt;
+}
+
+std::optional<Tensor> without_factor_of_one(const Site& site, BinaryKind kind) {
+    for (const size_t side : {0, 1}) {
+        const bool scales =
+            kind == BinaryKind::multiply || (kind == BinaryKind::divide && side == 0);
+        if (scales && site.inputs[side].type() == site.node.type &&
+            number_in(site.inputs[1 - side]) == 1.0) {
+            return site.inputs[side];
+        }
+    }
+    return std::nullopt;
+}
+
+/// The integers that a value was dequantised from, as the site would quantise it again. Steps
+/// between that only move values, or take the greatest, are done on the integers.
+std::optional<Tensor> still_quantized(const Site& site, const Tensor& value, int depth) {
+    if (const auto made = site.made_by<Dequantize>(value)) {
+        const auto same = [&](size_t i) {
+            return number_in(made->inputs[i]) &&
+                   number_in(made->inputs[i]) == number_in(site.inputs[i]);
+        };
+        const bool undoes =
+            made->inputs[0].type() == TensorType{site.node.type.dtype, value.shape()} &&
+            size_of(site.node.type.dtype) <= 2;
+        return undoes && same(1) && same(2) && number_in(site.inputs[1]) > 0.0
+                   ? std::optional(made->inputs[0])
+                   : std::nullopt;
+    }
+    const Node* node = site.tracer.producer(value);
+    if (node == nullptr || depth == 0 ||
+        !(node->as<Reshape>() || node->as<Transpose>() || node->as<Slice>() ||
+          (node->as<Pool>() && node->as<Pool>()->kind == PoolKind::max))) {
+        return std::nullopt;
+    }
+    const std::optional<Tensor> integers =
+        still_quantized(site, site.tracer.inputs_of(*node)[0], depth - 1);
+    return integers ? std::optional(dispatch(*node->op, {*integers})) : std::nullopt;
+}
+
+std::optional<Tensor> transposed_operand(const Site& site, const MatMul& op) {
+    const auto made = site.made_by<Transpose>(site.inputs[1]);
+    if (!made) {
+        return std::nullopt;
+    }
+    PerAxis rest = made->op.axes;
+    std::swap(rest[-1], rest[-2]);
+    if (!std::is_sorted(rest.begin(), rest.end())) {
+        return std::nullopt;
+    }
+    std::vector<Tensor> inputs = site.inputs;
+    inputs[1] = made->inputs[0];
+    return dispatch(MatMul{!op.transpose_b}, inputs);
+}
+
+std::optional<Tensor> one_slice(const Site& site, Slice op) {
+    const auto earlier = site.made_by<Slice>(site.inputs[0]);
+    if (!earlier) {
+        return std::nullopt;
+    }
+    for (int axis = 0; axis < op.shape.rank(); ++axis) {
+        op.starts[axis] = earlier->op.starts[axis] + op.starts[axis] * earlier->op.steps[axis];
+        op.steps[axis] = op.shape[axis] > 1 ? op.steps[axis] * earlier->op.steps[axis] : 1;
+    }
+    return dispatch(op, earlier->inputs);
+}
+
+}  // namespace
+
+Tensor reshape_early(const Site& site, const Tensor& x, const Shape& shape) {
+    const auto made = shape.count() > 0 ? site.made_only_by<Transpose>(x) : std::nullopt;
+    const auto later =
+        made ? after_reshape(made->op, made->inputs[0].shape(), shape) : std::nullopt;
+    if (!later) {
+        return reshape(x, shape);
+    }
+    Shape source = shape;
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+        source[static_cast<int>(later->axes[axis])] = shape[axis];
+    }
+    return dispatch(*later, {reshape(made->inputs[0], source)});
+}
+
+std::optional<Tensor> simplify(const Site& site) {
+    using Result = std::optional<Tensor>;
+    const Overloaded rule{
+        [&](const Reshape& op) -> Result { return reshape_early(site, site.inputs[0], op.shape); },
+        [&](const MatMul& op) { return transposed_operand(site, op); },
+        [&](const Slice& op) { return one_slice(site, op); },
+        [&](const Concat&) -> Result {
+            const auto whole = std::ranges::find(site.inputs, site.node.type, &Tensor::type);
+            return whole != site.inputs.end() ? Result(*whole) : std::nullopt;
+        },
+        [&](const Binary& op) {
+            const Result same = without_factor_of_one(site, op.kind);
+            return same ? same : expand_late(site);
+        },
+        [&](const Quantize&) {
+            return site.inputs[0].shape() == site.node.type.shape
+                       ? still_quantized(site, site.inputs[0], 3)
+                       : std::nullopt;
+        },
+        [&]<class Other>(const Other&) {
+            return Elementwise<Other> ? expand_late(site) : std::nullopt;
+        }};
+    return std::visit(rule, *site.node.op);
+}
+
+}  // namespace tandem

@@ -1,0 +1,71 @@
+#include "graph/site.hpp"
+
+#include "ops/axes.hpp"
+
+namespace tandem {
+namespace {
+
+void add_factors(const Site& site, const Tensor& value, const std::optional<Tensor>& whole,
+                 int depth, Site::Product& product) {
+    if (const std::optional<double> number = number_in(value)) {
+        product.coefficient *= *number;
+        return;
+    }
+    const auto made = depth > 0 && !(whole && same_value(value, *whole))
+                          ? site.made_by<Binary>(value)
+                          : std::nullopt;
+    if (made && made->op.kind == BinaryKind::multiply) {
+        add_factors(site, made->inputs[0], whole, depth - 1, product);
+        add_factors(site, made->inputs[1], whole, depth - 1, product);
+    } else if (made && made->op.kind == BinaryKind::divide && number_in(made->inputs[1])) {
+        product.coefficient /= *number_in(made->inputs[1]);
+        add_factors(site, made->inputs[0], whole, depth - 1, product);
+    } else {
+        product.factors.push_back(value);
+    }
+}
+
+}  // namespace
+
+int Site::uses_of(const Tensor& value) const {
+    const auto found = is_traced(value) ? uses.find(Internals::of(value).node) : uses.end();
+    return found != uses.end() ? found->second : 0;
+}
+
+std::optional<Tensor> Site::argument_of(const Tensor& value, UnaryKind kind) const {
+    const auto made = made_by<Unary>(value);
+    return made && made->op.kind == kind ? std::optional(made->inputs[0]) : std::nullopt;
+}
+
+std::vector<std::array<Tensor, 2>> Site::operands_of(const Tensor& value, BinaryKind kind) const {
+    const auto made = made_by<Binary>(value);
+    if (!made || made->op.kind != kind) {
+        return {};
+    }
+    std::vector<std::array<Tensor, 2>> orders{{made->inputs[0], made->inputs[1]}};
+    if (kind == BinaryKind::add || kind == BinaryKind::multiply) {
+        orders.push_back({made->inputs[1], made->inputs[0]});
+    }
+    return orders;
+}
+
+Site::Product Site::product_of(const Tensor& value, const std::optional<Tensor>& whole) const {
+    constexpr int deepest = 4;
+    Product product;
+    add_factors(*this, value, whole, deepest, product);
+    return product;
+}
+
+bool same_value(const Tensor& a, const Tensor& b) {
+    return is_traced(a) && is_traced(b) && Internals::of(a).node == Internals::of(b).node;
+}
+
+std::optional<double> number_in(const Tensor& value) {
+    if (is_traced(value) || value.shape().count() != 1 || !is_float(value.dtype())) {
+        return std::nullopt;
+    }
+    return value.dtype() == DType::f32 ? value.to_vector<float>()[0]
+                                       : as(value, DType::f64).to_vector<double>()[0];
+}
+
+}  // namespace tandem

@@ -1,0 +1,68 @@
+// What a pass sees of a graph while that is traced anew.
+#pragma once
+
+#include "graph/tracer.hpp"
+
+namespace tandem {
+
+/// An operator in the new graph, with its inputs.
+template <class Specific>
+struct Made {
+    Specific op;
+    std::vector<Tensor> inputs;
+};
+
+/// A node of the old graph, with its inputs as they are in the new one.
+struct Site {
+    Tracer& tracer;
+    const Node& node;
+    std::vector<Tensor> inputs;
+    const std::unordered_map<NodeId, int>& uses;  ///< By node of the new graph.
+
+    /// The node as it is.
+    Tensor unchanged() const { return tracer.record(*node.op, inputs, node.epilogue); }
+
+    /// How often the old graph reads a value, or gives it as an output.
+    int uses_of(const Tensor& value) const;
+
+    /// The operator that gives a value, if it is of that kind.
+    template <class Specific>
+    std::optional<Made<Specific>> made_by(const Tensor& value) const {
+        const Node* producer = tracer.producer(value);
+        const Specific* op = producer != nullptr ? producer->as<Specific>() : nullptr;
+        return op != nullptr ? std::optional(Made<Specific>{*op, tracer.inputs_of(*producer)})
+                             : std::nullopt;
+    }
+
+    /// The same, if nothing else needs the value. Its operator may then be absorbed.
+    template <class Specific>
+    std::optional<Made<Specific>> made_only_by(const Tensor& value) const {
+        return uses_of(value) <= 1 ? made_by<Specific>(value) : std::nullopt;
+    }
+
+    /// The input of a value that is f(input).
+    std::optional<Tensor> argument_of(const Tensor& value, UnaryKind kind) const;
+
+    /// The two inputs of a value, both ways round if their order does not matter. Otherwise none.
+    std::vector<std::array<Tensor, 2>> operands_of(const Tensor& value, BinaryKind kind) const;
+
+    /// A constant times some tensors.
+    struct Product {
+        double coefficient = 1;
+        std::vector<Tensor> factors;
+    };
+
+    /// Takes multiplications, and divisions by a constant, apart. It leaves `whole` in one piece.
+    Product product_of(const Tensor& value, const std::optional<Tensor>& whole = {}) const;
+};
+
+/// Gives the node's replacement, or nothing to keep it.
+using Rule = std::function<std::optional<Tensor>(const Site&)>;
+
+/// Whether two tensors are the same node's value.
+bool same_value(const Tensor& a, const Tensor& b);
+
+/// The value of a constant that is one float.
+std::optional<double> number_in(const Tensor& value);
+
+}  // namespace tandem

@@ -1,0 +1,207 @@
+#include <cmath>
+
+#include "onnx/call.hpp"
+#include "ops/indexing.hpp"
+#include "ops/products.hpp"
+
+namespace tandem::onnx {
+namespace {
+
+/// [batch, tokens, heads * depth] as [batch, heads, tokens, depth]. Four axes stay as they are.
+Tensor split_heads(const Tensor& x, const Call& call, std::string_view count) {
+    const Shape& shape = x.shape();
+    if (shape.rank() == 4) {
+        return x;
+    }
+    const int64_t heads = call.integer(count);
+    require(shape.rank() == 3 && heads > 0 && shape[2] % heads == 0,
+            "{} cannot be cut into {} heads", shape, heads);
+    return move_axis(reshape(x, {shape[0], shape[1], heads, shape[2] / heads}), 2, 1);
+}
+
+/// The reverse, if `like` has three axes.
+Tensor join_heads(const Tensor& x, const Tensor& like) {
+    const Shape& shape = x.shape();
+    return like.shape().rank() == 4
+               ? x
+               : reshape(move_axis(x, 1, 2), {shape[0], shape[2], shape[1] * shape[3]});
+}
+
+float scale_for(const Call& call, const Tensor& queries) {
+    return call.real("scale",
+                     static_cast<float>(1 / std::sqrt(static_cast<double>(queries.shape()[-1]))));
+}
+
+Tensor scores_of(const Call& call, const Tensor& queries, const Tensor& keys) {
+    return dispatch(MatMul{true}, {widened(queries), for_each_head(widened(keys), queries)}) *
+           scale_for(call, queries);
+}
+
+/// The mask and the count of each batch's real keys, as one thing to add to the scores.
+std::optional<Tensor> bias_of(const Call& call, int64_t keys) {
+    const DType dtype = widened(call[0].dtype());
+    std::optional<Tensor> bias;
+    if (const std::optional<Tensor> mask = call.optional(3)) {
+        const int64_t missing = call.opset() >= 24 && mask->shape().rank() > 0
+                                    ? std::max<int64_t>(keys - mask->shape()[-1], 0)
+                                    : 0;
+        bias = missing > 0 ? pad_axis(additive_mask(*mask, dtype), -1, 0, missing, -infinity)
+                           : additive_mask(*mask, dtype);
+    }
+    if (const std::optional<Tensor> lengths = call.optional(6)) {
+        const Tensor padding =
+            additive_mask(less(iota(call.host(), keys), along(*lengths, 0, 4)), dtype);
+        bias = bias ? *bias + padding : padding;
+    }
+    return bias;
+}
+
+Results import_attention(const Call& call) {
+    const Tensor queries = split_heads(call[0], call, "q_num_heads");
+    const auto with_past = [&](size_t input, size_t past) {
+        const Tensor fresh = split_heads(call[input], call, "kv_num_heads");
+        return call.optional(past) ? concat({call[past], fresh}, 2) : fresh;
+    };
+    const Tensor keys = with_past(1, 4);
+    const Tensor values = with_past(2, 5);
+    const std::optional<Tensor> bias = bias_of(call, keys.shape()[2]);
+    const AttentionOptions options{scale_for(call, queries), call.flag("is_causal"),
+                                   call.optional(4) ? call[4].shape()[2] : 0};
+    const float cap = call.real("softcap", 0);
+    if (cap <= 0 && !call.wants(3)) {
+        return std::vector{
+            join_heads(attention(queries, keys, as(values, queries.dtype()), bias, options),
+                       call[0]),
+            keys, values};
+    }
+
+    // The scores after each stage, of which the node may give one.
+    std::vector<Tensor> stages{scores_of(call, queries, keys)};
+    stages.push_back(cap > 0 ? tanh(stages[0] / cap) * cap : stages[0]);
+    stages.push_back(bias ? stages[1] + *bias : stages[1]);
+    if (options.causal) {
+        stages[2] =
+            where(causal_mask(call.host(), queries.shape()[2], keys.shape()[2], options.past),
+                  stages[2], -infinity);
+    }
+    stages.push_back(softmax(stages[2]));
+    const int64_t shown = call.integer("qk_matmul_output_mode", 0);
+    require(shown >= 0 && shown < 4, "qk_matmul_output_mode cannot be {}", shown);
+    const Tensor y = matmul(stages[3], for_each_head(as(values, stages[3].dtype()), queries));
+    return std::vector{join_heads(as(y, queries.dtype()), call[0]), keys, values,
+                       as(stages[shown], queries.dtype())};
+}
+
+Results import_flex_attention(const Call& call) {
+    const int64_t named = call.integer("softmax_precision", 0);
+    const DType dtype = named != 0 ? dtype_from(named) : widened(call[0].dtype());
+    const auto modified = [&](std::string_view name, const Tensor& x) {
+        const std::vector<Tensor> results =
+            call.attribute(name) != nullptr ? call.run(name, {x}) : std::vector{x};
+        require(results.size() == 1 && results[0].type() == x.type(),
+                "{} must give one tensor like its input", name);
+        return results[0];
+    };
+    const Tensor scores = modified("score_mod", as(scores_of(call, call[0], call[1]), dtype));
+    return as(
+        matmul(modified("prob_mod", softmax(scores)), for_each_head(as(call[2], dtype), call[0])),
+        call[2].dtype());
+}
+
+/// Each head's state is a matrix from keys to values, which each token updates and then reads.
+Results import_linear_attention(const Call& call) {
+    const std::string rule = call.text("update_rule", "gated_delta");
+    const bool gated = rule == "gated" || rule == "gated_delta";
+    const bool delta = rule == "delta" || rule == "gated_delta";
+    require(gated || delta || rule == "linear", "the attribute update_rule cannot be \"{}\"",
+            printable(rule));
+
+    const Tensor queries = split_heads(widened(call[0]), call, "q_num_heads");
+    const auto by_head = [&](size_t input) {
+        return split_heads(as(call[input], queries.dtype()), call, "kv_num_heads");
+    };
+    const Tensor keys = by_head(1);
+    const Tensor values = by_head(2);
+    const Shape& shape = queries.shape();
+    const int64_t heads = keys.shape()[1];
+    require(heads > 0 && shape[1] % heads == 0, "{} heads cannot be shared by {}", heads, shape[1]);
+    const Shape matrices{shape[0], heads, shape[3], values.shape()[3]};
+    const Tensor decay = gated ? exp(by_head(4)) : Tensor();
+    const Tensor rate =
+        delta ? with_axis(move_axis(as(call[5], queries.dtype()), 2, 1), -1) : Tensor();
+
+    Tensor state = call.optional(3) ? as(call[3], queries.dtype())
+                                    : Tensor::full(call.host(), {queries.dtype(), matrices}, 0);
+    require(state.shape() == matrices, "the state must be {}, not {}", matrices, state.shape());
+    std::vector<Tensor> outputs{
+        Tensor::full(call.host(), {queries.dtype(), {shape[0], shape[1], 0, matrices[3]}}, 0)};
+    for (int64_t t = 0; t < shape[2]; ++t) {
+        const auto row = [t](const Tensor& x) { return part(x, 2, t, t + 1); };
+        state = gated ? state * move_axis(row(decay), 3, 2) : state;
+        const Tensor change =
+            delta ? row(rate) * (row(values) - matmul(row(keys), state)) : row(values);
+        state = state + move_axis(row(keys), 3, 2) * change;
+        const Tensor read =
+            matmul(reshape(row(queries), {shape[0], heads, shape[1] / heads, shape[3]}), state);
+        outputs.push_back(reshape(read, {shape[0], shape[1], 1, matrices[3]}));
+    }
+    const float given = call.real("scale", 0);
+    const Tensor y =
+        concat(outputs, 2) * (given != 0 ? given : 1 / std::sqrt(static_cast<double>(shape[3])));
+    return std::vector{as(join_heads(y, call[0]), call[0].dtype()),
+                       as(state, call.optional(3).value_or(call[0]).dtype())};
+}
+
+Results import_rotary(const Call& call) {
+    const Shape& shape = call[0].shape();
+    const bool joined_heads = shape.rank() == 3;
+    const int64_t heads = joined_heads ? call.integer("num_heads") : 1;
+    const Tensor x = joined_heads ? reshape(call[0], {shape[0], shape[1], heads, -1}) : call[0];
+    const int64_t turned = call.integer("rotary_embedding_dim", 0) != 0
+                               ? call.integer("rotary_embedding_dim")
+                               : x.shape()[-1];
+    const auto table = [&](size_t input) {
+        require(call[input].shape()[-1] == turned / 2, "turning {} values needs rows of {}, not {}",
+                turned, turned / 2, call[input].shape());
+        return with_axis(widened(call.optional(3) ? take(call[input], call[3]) : call[input]),
+                         joined_heads ? 2 : 1);
+    };
+    return as(
+        reshape(rotary_embedding(widened(x), table(1), table(2), call.flag("interleaved")), shape),
+        x.dtype());
+}
+
+Results import_tensor_scatter(const Call& call) {
+    const Shape& shape = call[0].shape();
+    const int axis = call.axis(-2);
+    Shape others = call[1].shape();
+    const int64_t count =
+        others.rank() == shape.rank() ? std::exchange(others[axis], shape[axis]) : 0;
+    require(axis > 0 && others == shape && count <= shape[axis],
+            "the update {} does not fit axis {} of the cache {}", call[1].shape(), axis, shape);
+
+    const Tensor starts =
+        call.optional(2).value_or(Tensor::full(call.host(), {DType::i64, {shape[0]}}, 0));
+    Tensor places = along(starts, 0, 3) + iota(call.host(), count);
+    if (call.choice<bool>("mode", {{"linear", false}, {"circular", true}})) {
+        places = remainder(places, shape[axis]);
+    }
+    const Tensor slabs = reshape(iota(call.host(), count_between(shape, 0, axis), shape[axis]),
+                                 {shape[0], count_between(shape, 1, axis), 1});
+    return put_rows(call[0], offsets_of(places, shape[axis], 1) + slabs, call[1],
+                    axes_from(shape, axis + 1).count(), Accumulate::replace);
+}
+
+}  // namespace
+
+Importers attention_importers() {
+    return {
+        {"Attention", import_attention},
+        {"LinearAttention", import_linear_attention},
+        {"RotaryEmbedding", import_rotary},
+        {"TensorScatter", import_tensor_scatter},
+        {"ai.onnx.preview.FlexAttention", import_flex_attention},
+    };
+}
+
+}  // namespace tandem::onnx

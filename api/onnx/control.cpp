@@ -1,0 +1,174 @@
+// If, Loop and Scan. Branches are chosen, and loops unrolled, while the model is traced.
+#include <algorithm>
+
+#include "onnx/call.hpp"
+
+namespace tandem::onnx {
+namespace {
+
+using Tensors = std::vector<Tensor>;
+
+bool holds(const Tensor& condition) {
+    require(condition.dtype() == DType::boolean && condition.shape().count() == 1,
+            "a condition must be one bool, not {}", condition.type());
+    return integers_of(condition)[0] != 0;
+}
+
+Tensors followed_by(Tensors first, const Tensors& second) {
+    first.insert(first.end(), second.begin(), second.end());
+    return first;
+}
+
+/// What a loop carries from one pass to the next, and what each pass adds to its other outputs.
+struct Passes {
+    Passes(Tensors initial, size_t outputs) : carried(std::move(initial)) {
+        require(outputs >= carried.size(), "its body has too few outputs");
+        gathered.resize(outputs - carried.size());
+    }
+
+    void add(std::span<const Tensor> results) {
+        std::copy_n(results.begin(), carried.size(), carried.begin());
+        for (size_t i = 0; i < gathered.size(); ++i) {
+            gathered[i].push_back(results[carried.size() + i]);
+        }
+    }
+
+    /// With no pass, only a trial of the body can tell the other outputs' types.
+    Tensor output(size_t i, int64_t axis, const std::function<Tensors()>& trial) const {
+        const Tensors slices =
+            gathered[i].empty() ? Tensors{trial()[carried.size() + i]} : gathered[i];
+        const int place = checked_axis(axis, slices[0].shape().rank() + 1);
+        return part(stack(slices, place), place, 0, std::ssize(gathered[i]));
+    }
+
+    Tensors carried;
+    std::vector<Tensors> gathered;
+};
+
+Results import_loop(const Call& call) {
+    constexpr int64_t most_passes = 1'000'000;
+    const int64_t limit = call.known_integer(0).value_or(INT64_MAX);
+    const bool conditional = call.optional(1).has_value();
+    Tensor condition = call.optional(1).value_or(scalar_tensor(call.host(), DType::boolean, true));
+    require(!call.graph("body").outputs.empty(), "its body has no condition");
+    Passes passes(call.all(2), call.graph("body").outputs.size() - 1);
+
+    const auto run_body = [&](int64_t pass) {
+        Tensors results = call.run(
+            "body",
+            followed_by({scalar_tensor(call.host(), DType::i64, pass), condition}, passes.carried));
+        condition = results[0];
+        results.erase(results.begin());
+        return results;
+    };
+    for (int64_t pass = 0; pass < limit && (!conditional || holds(condition)); ++pass) {
+        if (pass == most_passes) {
+            fail(ErrorCode::unsupported, "the loop has not ended after {} passes", most_passes);
+        }
+        // It is known to hold, so a body that hands it on need not be waited for.
+        condition = conditional ? Tensor::full(call.host(), condition.type(), true) : condition;
+        passes.add(run_body(pass));
+    }
+
+    Tensors results = passes.carried;
+    for (size_t i = 0; i < passes.gathered.size(); ++i) {
+        results.push_back(passes.output(i, 0, [&] { return run_body(0); }));
+    }
+    return results;
+}
+
+int64_t entry_of(const Call& call, std::string_view name, size_t index) {
+    const Integers list = call.integers(name);
+    require(list.empty() || index < list.size(), "the attribute {} is too short", name);
+    return list.empty() ? 0 : list[index];
+}
+
+Tensors scan(const Call& call, Tensors inputs, std::string_view directions) {
+    const int64_t scanned = call.integer("num_scan_inputs");
+    require(scanned > 0 && scanned <= std::ssize(inputs), "it cannot scan {} of {} inputs", scanned,
+            inputs.size());
+    Tensors sequences(inputs.end() - scanned, inputs.end());
+    inputs.resize(inputs.size() - scanned);
+    for (size_t i = 0; i < sequences.size(); ++i) {
+        Tensor& sequence = sequences[i];
+        sequence = move_axis(
+            sequence, checked_axis(entry_of(call, "scan_input_axes", i), sequence.shape().rank()),
+            0);
+        sequence = entry_of(call, directions, i) != 0 ? reversed(sequence, 0) : sequence;
+        require(sequence.shape()[0] == sequences[0].shape()[0], "its inputs differ in length");
+    }
+
+    Passes passes(std::move(inputs), call.graph("body").outputs.size());
+    const auto run_body = [&](int64_t pass) {
+        Tensors arguments = passes.carried;
+        for (const Tensor& sequence : sequences) {
+            arguments.push_back(
+                element(sequence.shape()[0] > 0 ? sequence : pad_axis(sequence, 0, 0, 1), 0, pass));
+        }
+        return call.run("body", std::move(arguments));
+    };
+    for (int64_t pass = 0; pass < sequences[0].shape()[0]; ++pass) {
+        passes.add(run_body(pass));
+    }
+
+    Tensors results = passes.carried;
+    for (size_t i = 0; i < passes.gathered.size(); ++i) {
+        if (entry_of(call, "scan_output_directions", i) != 0) {
+            std::ranges::reverse(passes.gathered[i]);
+        }
+        results.push_back(
+            passes.output(i, entry_of(call, "scan_output_axes", i), [&] { return run_body(0); }));
+    }
+    return results;
+}
+
+/// In opset 8 everything has a batch axis, and each sequence may have its own length.
+Results import_batched_scan(const Call& call) {
+    const Tensors inputs = call.all(1);
+    require(!inputs.empty() && inputs[0].shape()[0] > 0, "it needs a batch of inputs");
+    const int64_t batch = inputs[0].shape()[0];
+    const int64_t longest = inputs.back().shape()[1];
+    const int64_t states = std::ssize(inputs) - call.integer("num_scan_inputs");
+    const Integers lengths = call.known_integers(0).value_or(Integers(batch, longest));
+    require(std::ssize(lengths) == batch, "there must be a length for each of {} sequences", batch);
+
+    std::vector<Tensors> outputs;
+    for (int64_t b = 0; b < batch; ++b) {
+        require(lengths[b] >= 0 && lengths[b] <= longest, "a sequence cannot have the length {}",
+                lengths[b]);
+        Tensors own;
+        for (const Tensor& input : inputs) {
+            own.push_back(std::ssize(own) < states ? element(input, 0, b)
+                                                   : part(element(input, 0, b), 0, 0, lengths[b]));
+        }
+        const Tensors results = scan(call, own, "directions");
+        outputs.resize(results.size());
+        for (int64_t i = 0; i < std::ssize(results); ++i) {
+            outputs[i].push_back(i < states ? results[i]
+                                            : pad_axis(results[i], 0, 0, longest - lengths[b]));
+        }
+    }
+    Tensors results;
+    for (const Tensors& output : outputs) {
+        results.push_back(stack(output, 0));
+    }
+    return results;
+}
+
+}  // namespace
+
+Importers control_importers() {
+    using C = const Call&;
+    return {
+        {"If",
+         [](C c) -> Results { return c.run(holds(c[0]) ? "then_branch" : "else_branch", {}); }},
+        {"Loop", import_loop},
+        {"Scan",
+         [](C c) -> Results {
+             return c.opset() < 9 ? import_batched_scan(c)
+                                  : scan(c, c.all(), "scan_input_directions");
+         }},
+    };
+}
+
+}  // namespace tandem::onnx

@@ -1,0 +1,18 @@
+// What the float and the quantised layers share.
+#pragma once
+
+#include "onnx/call.hpp"
+
+namespace tandem::onnx {
+
+PoolOptions pool_options(const Call& call);
+ConvOptions conv_options(const Call& call, const Tensor& weights);
+
+/// The real product of two quantised tensors, from integer sums. None if their scales do not allow
+/// that.
+std::optional<Tensor> quantized_matmul(const Quantized& a, const Quantized& b);
+std::optional<Tensor> quantized_gemm(const Call& call, Quantized a, Quantized b);
+std::optional<Tensor> quantized_conv(const Quantized& x, const Quantized& weights,
+                                     const ConvOptions& options);
+
+}  // namespace tandem::onnx

@@ -1,0 +1,147 @@
+#include <algorithm>
+
+#include "onnx/call.hpp"
+
+namespace tandem::onnx {
+namespace {
+
+Results import_slice(const Call& call) {
+    const auto starts = required(call.moved_list("starts", 1, 10), "starts");
+    const auto ends = required(call.moved_list("ends", 2, 10), "ends");
+    const int count = Shape(starts).rank();
+    const auto axes = call.moved_list("axes", 3, 10).value_or(axis_range(0, count));
+    const auto steps = call.known_integers(4).value_or(std::vector<int64_t>(count, 1));
+    require(ends.size() == starts.size() && axes.size() == starts.size() &&
+                steps.size() == starts.size(),
+            "starts, ends, axes and steps must have one length");
+    std::vector<Range> ranges;
+    for (int i = 0; i < count; ++i) {
+        ranges.push_back({axes[i], starts[i], ends[i], steps[i]});
+    }
+    return slice(call[0], ranges);
+}
+
+Results import_split(const Call& call) {
+    const int axis = call.axis(0);
+    const int64_t extent = call[0].shape()[axis];
+    const auto count = static_cast<int64_t>(call.output_count());
+    const auto sizes = call.moved_list("split", 1, 13);
+    require(count > 0 && (!sizes || std::ssize(*sizes) == count),
+            "there must be one output for each part");
+    std::vector<Tensor> parts;
+    int64_t start = 0;
+    for (int64_t i = 0; i < count; ++i) {
+        const int64_t size =
+            sizes ? (*sizes)[i] : std::min(ceil_div(extent, count), extent - start);
+        require(size >= 0 && size <= extent - start && (i + 1 < count || start + size == extent),
+                "the parts do not add up to {}", extent);
+        parts.push_back(slice(call[0], {{axis, start, start + size}}));
+        start += size;
+    }
+    return parts;
+}
+
+Results import_pad(const Call& call) {
+    const int rank = call[0].shape().rank();
+    const auto given = required(call.moved_list("pads", 1, 11), "pads");
+    const Axes axes = call.known_integers(3).value_or(axis_range(0, rank));
+    axis_set(axes, rank);
+    require(given.size() == 2 * axes.size(), "{} axes need {} pads, not {}", axes.size(),
+            2 * axes.size(), given.size());
+    std::vector<int64_t> pads(size_t{2} * rank);
+    for (size_t i = 0; i < axes.size(); ++i) {
+        const int axis = checked_axis(axes[i], rank);
+        pads[axis] = given[i];
+        pads[rank + axis] = given[axes.size() + i];
+    }
+    const auto mode = call.choice<PadMode>("mode", {{"constant", PadMode::constant},
+                                                    {"edge", PadMode::edge},
+                                                    {"reflect", PadMode::reflect},
+                                                    {"wrap", PadMode::wrap}});
+    const std::optional<Tensor> value = call.optional(2);
+    return value && value->shape().count() > 0 ? pad_with(call[0], pads, mode, *value)
+                                               : pad(call[0], pads, mode, call.real("value", 0));
+}
+
+Results import_concat(const Call& call) {
+    // Exporters join an empty cache, or an empty list, to a tensor of any rank.
+    std::vector<Tensor> parts = call.all();
+    const auto is_nothing = [](const Tensor& x) { return x.shape() == Shape{0}; };
+    if (!std::ranges::all_of(parts, is_nothing)) {
+        std::erase_if(parts, is_nothing);
+    }
+    return concat(parts, call.integer("axis"));
+}
+
+Results import_center_crop_pad(const Call& call) {
+    Tensor x = call[0];
+    const Integers sizes = required(call.known_integers(1), "shape");
+    const Axes axes =
+        call.attribute("axes") != nullptr ? call.integers("axes") : axis_range(0, x.shape().rank());
+    require(sizes.size() == axes.size() && Shape(sizes).count() >= 0,
+            "{} axes cannot have the extents {}", axes.size(), sizes);
+    for (size_t i = 0; i < axes.size(); ++i) {
+        const int axis = checked_axis(axes[i], x.shape().rank());
+        const int64_t change = sizes[i] - x.shape()[axis];
+        x = pad_axis(x, axis, change / 2, change - change / 2);
+    }
+    return x;
+}
+
+int64_t block_of(const Call& call) {
+    const int64_t block = call.integer("blocksize");
+    require(call[0].shape().rank() == 4 && block > 0 && block <= 1 << 15,
+            "cannot move blocks of {} in {}", block, call[0].shape());
+    return block;
+}
+
+Results import_depth_to_space(const Call& call) {
+    const int64_t block = block_of(call);
+    const Shape& s = call[0].shape();
+    const int64_t channels = s[1] / (block * block);
+    const Tensor y = call.choice<bool>("mode", {{"DCR", true}, {"CRD", false}})
+                         ? transpose(reshape(call[0], {s[0], block, block, channels, s[2], s[3]}),
+                                     {0, 3, 4, 1, 5, 2})
+                         : transpose(reshape(call[0], {s[0], channels, block, block, s[2], s[3]}),
+                                     {0, 1, 4, 2, 5, 3});
+    return reshape(y, {s[0], channels, s[2] * block, s[3] * block});
+}
+
+Results import_space_to_depth(const Call& call) {
+    const int64_t block = block_of(call);
+    const Shape& s = call[0].shape();
+    const Tensor blocks = reshape(call[0], {s[0], s[1], s[2] / block, block, s[3] / block, block});
+    return reshape(transpose(blocks, {0, 3, 5, 1, 2, 4}),
+                   {s[0], s[1] * block * block, s[2] / block, s[3] / block});
+}
+
+Results import_trilu(const Call& call) {
+    const Shape& shape = call[0].shape();
+    const Tensor diagonals =
+        iota(call.host(), shape[-1]) - with_axis(iota(call.host(), shape[-2]), 1);
+    const Tensor k =
+        reshape(call.optional(1).value_or(scalar_tensor(call.host(), DType::i64, 0)), {});
+    return where(call.flag("upper", true) ? greater_equal(diagonals, k) : less_equal(diagonals, k),
+                 call[0], 0);
+}
+
+}  // namespace
+
+Importers rearranging_importers() {
+    using C = const Call&;
+    return {
+        {"CenterCropPad", import_center_crop_pad},
+        {"Concat", import_concat},
+        {"DepthToSpace", import_depth_to_space},
+        {"Pad", import_pad},
+        {"Slice", import_slice},
+        {"SpaceToDepth", import_space_to_depth},
+        {"Split", import_split},
+        {"Tile",
+         [](C c) -> Results { return tile(c[0], required(c.known_integers(1), "repeats")); }},
+        {"Transpose", [](C c) -> Results { return transpose(c[0], c.integers("perm")); }},
+        {"Trilu", import_trilu},
+    };
+}
+
+}  // namespace tandem::onnx

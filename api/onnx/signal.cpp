@@ -1,0 +1,132 @@
+// Fourier transforms, as products with tables, and the windows that go with them.
+#include <cmath>
+#include <numbers>
+
+#include "onnx/call.hpp"
+
+namespace tandem::onnx {
+namespace {
+
+constexpr double turn = 2 * std::numbers::pi;
+
+/// A table of cos or sin(turn * row * column / length).
+Tensor twiddles(const Tensor& like, int64_t rows, int64_t columns, int64_t length,
+                Tensor (*function)(const Tensor&)) {
+    const Device& host = like.device();
+    const Tensor circle =
+        as(function(cast(iota(host, length), DType::f64) * (turn / static_cast<double>(length))),
+           like.dtype());
+    return pick(circle, fmod(with_axis(iota(host, rows), 1) * iota(host, columns), length), 0);
+}
+
+/// Transforms the last axis but one. The last has a real part, and perhaps an imaginary one.
+Tensor fourier(const Tensor& x, int64_t length, bool inverse, bool one_sided) {
+    constexpr int64_t longest = 8192;
+    require(length > 0 && (x.shape()[-1] == 1 || x.shape()[-1] == 2),
+            "cannot transform {} at length {}", x.shape(), length);
+    if (length > longest) {
+        fail(ErrorCode::unsupported, "a Fourier transform may have up to {} points, not {}",
+             longest, length);
+    }
+    const int64_t half = length / 2 + 1;
+    const int64_t inputs = std::min(x.shape()[-2], inverse && one_sided ? half : length);
+    const int64_t outputs = one_sided && !inverse ? half : length;
+    Tensor signal = part(x, -2, 0, inputs);
+    if (inverse && one_sided) {
+        // Each frequency stands for its mirror image too, unless it is its own.
+        const Tensor mirrored = not_equal(fmod(iota(x.device(), inputs, 2), length), 0);
+        signal = signal * with_axis(cast(mirrored, x.dtype()) + 1, 1);
+    }
+
+    const Tensor cosines = twiddles(x, inputs, outputs, length, cos);
+    const Tensor sines = twiddles(x, inputs, outputs, length, sin) * (inverse ? 1 : -1);
+    Tensor real = matmul(element(signal, -1, 0), cosines);
+    Tensor imaginary = matmul(element(signal, -1, 0), sines);
+    if (x.shape()[-1] == 2) {
+        real = real - matmul(element(signal, -1, 1), sines);
+        imaginary = imaginary + matmul(element(signal, -1, 1), cosines);
+    }
+    const Tensor y = inverse && one_sided ? with_axis(real, -1) : stack({real, imaginary}, -1);
+    return inverse ? y / length : y;
+}
+
+Tensor dft(const Tensor& x, const Call& call) {
+    const int rank = x.shape().rank();
+    const int axis =
+        call.opset() < 20 ? call.axis(1) : checked_axis(call.known_integer(2).value_or(-2), rank);
+    require(axis < rank - 1,
+            "the last axis holds the parts of a number, and cannot be transformed");
+    const bool inverse = call.flag("inverse");
+    const bool one_sided = call.flag("onesided");
+    const int64_t length = call.known_integer(1).value_or(
+        inverse && one_sided ? 2 * (x.shape()[axis] - 1) : x.shape()[axis]);
+    return move_axis(fourier(move_axis(x, axis, -2), length, inverse, one_sided), -2, axis);
+}
+
+Tensor stft(const Tensor& x, const Call& call) {
+    require(x.shape().rank() == 3, "the signal needs batch, time and part axes, but is {}",
+            x.shape());
+    const std::optional<Tensor> window = call.optional(2);
+    const int64_t step = required(call.known_integer(1), "frame step");
+    const int64_t length =
+        call.known_integer(3).value_or(window ? window->shape()[0] : x.shape()[1]);
+    require(step > 0 && length > 0 && length <= x.shape()[1],
+            "frames of {} every {} do not fit the signal {}", length, step, x.shape());
+    const Tensor places =
+        with_axis(iota(call.host(), (x.shape()[1] - length) / step + 1, step), 1) +
+        iota(call.host(), length);
+    const Tensor frames = pick(x, places, 1);
+    return fourier(window ? frames * with_axis(as(*window, x.dtype()), 1) : frames, length, false,
+                   call.flag("onesided", true));
+}
+
+Tensor as_output(const Tensor& x, const Call& call) {
+    return cast(x, dtype_from(call.integer("output_datatype", 1)));
+}
+
+/// a - b cos(angle) + c cos(2 angle)
+Results cosine_window(const Call& call, double a, double b, double c) {
+    const int64_t size = required(call.known_integer(0), "size");
+    const int64_t period = call.flag("periodic", true) ? size : size - 1;
+    const Tensor angles = cast(iota(call.host(), size), DType::f64) * turn / period;
+    return as_output(a - b * cos(angles) + c * cos(2 * angles), call);
+}
+
+Results import_mel_weights(const Call& call) {
+    const int64_t bands = required(call.known_integer(0), "number of bands");
+    const int64_t length = required(call.known_integer(1), "length");
+    const int64_t rate = required(call.known_integer(2), "sample rate");
+    require(bands >= 0 && bands < INT32_MAX && length > 0 && length < INT32_MAX && rate > 0,
+            "cannot make {} bands from a length of {} at {} Hz", bands, length, rate);
+    const auto mel = [&](size_t input) {
+        return 2595 * std::log10(1 + required(call.known_real(input), "edge") / 700);
+    };
+
+    const Tensor mels = cast(iota(call.host(), bands + 2), DType::f64) *
+                            ((mel(4) - mel(3)) / static_cast<double>(bands + 2)) +
+                        mel(3);
+    const Tensor edges = floor(700 * (power(10, mels / 2595) - 1) * (length + 1) / rate);
+    const Tensor low = part(edges, 0, 0, bands);
+    const Tensor centre = part(edges, 0, 1, bands + 1);
+    const Tensor high = part(edges, 0, 2, bands + 2);
+    const Tensor bins = with_axis(cast(iota(call.host(), length / 2 + 1), DType::f64), 1);
+    const Tensor slope =
+        where(less(bins, centre), (bins - low) / (centre - low), (high - bins) / (high - centre));
+    return as_output(where(equal(bins, centre), 1, relu(slope)), call);
+}
+
+}  // namespace
+
+Importers signal_importers() {
+    using C = const Call&;
+    return {
+        {"BlackmanWindow", [](C c) { return cosine_window(c, 0.42, 0.5, 0.08); }},
+        {"DFT", rounded_once<dft>},
+        {"HammingWindow", [](C c) { return cosine_window(c, 25.0 / 46, 21.0 / 46, 0); }},
+        {"HannWindow", [](C c) { return cosine_window(c, 0.5, 0.5, 0); }},
+        {"MelWeightMatrix", import_mel_weights},
+        {"STFT", rounded_once<stft>},
+    };
+}
+
+}  // namespace tandem::onnx

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "ops/axes.hpp"
+
+namespace tandem {
+
+/// The zero point of 8-bit values as i32, and as a scalar if it is one value. None if it is all
+/// zeros.
+std::optional<Tensor> zero_point(const Tensor& values, const std::optional<Tensor>& zero);
+
+/// A mask that can be added to scores. A bool one says which keys are seen.
+Tensor additive_mask(const Tensor& mask, DType dtype);
+
+/// A mask as the Attention operator takes it.
+Tensor fitted_mask(const Tensor& mask, int64_t keys);
+
+/// Which keys each query sees, when `past` keys come before the first query's.
+Tensor causal_mask(const Device& device, int64_t queries, int64_t keys, int64_t past);
+
+/// Keys or values, with each head repeated for the queries' heads that share it.
+Tensor for_each_head(const Tensor& shared, const Tensor& queries);
+
+}  // namespace tandem

@@ -1,0 +1,182 @@
+// Interpolation at points that the data decide.
+#include "ops/indexing.hpp"
+#include "ops/taps.hpp"
+
+namespace tandem {
+namespace {
+
+Taps cubic_taps(const Tensor& coordinates) {
+    constexpr double a = -0.75;
+    const Tensor point = with_axis(coordinates, -1);
+    const Tensor places = floor(point) + cast(iota(point.device(), 4) - 1, point.dtype());
+    const Tensor d = abs(point - places);
+    const Tensor near = ((a + 2) * d - (a + 3)) * d * d + 1;
+    const Tensor far = ((a * d - 5 * a) * d + 8 * a) * d - 4 * a;
+    return {cast(places, DType::i64), where(less_equal(d, 1), near, far)};
+}
+
+/// Mirrors places about the edges' centres, or about their outer sides.
+Tensor reflected(const Tensor& places, int64_t length, bool about_centres) {
+    const int64_t period = std::max<int64_t>(2 * length - (about_centres ? 2 : 0), 1);
+    const Tensor phase = remainder(places, period);
+    return minimum(phase, period - (about_centres ? 0 : 1) - phase);
+}
+
+Taps grid_taps(const Tensor& normalised, int64_t length, const GridSampleOptions& options) {
+    const Tensor point = options.align_corners ? (normalised + 1) / 2 * (length - 1)
+                                               : ((normalised + 1) * length - 1) / 2;
+
+    Taps taps;
+    if (options.mode == Interpolation::nearest) {
+        taps.places = with_axis(cast(round(point), DType::i64), -1);
+        taps.weights = Tensor::full(point.device(), {point.dtype(), taps.places.shape()}, 1);
+    } else {
+        taps = options.mode == Interpolation::linear ? linear_taps(point) : cubic_taps(point);
+    }
+    if (options.border == Border::zeros) {
+        return within(taps, length);
+    }
+    taps.places = options.border == Border::edge
+                      ? clip(taps.places, 0, length - 1)
+                      : reflected(taps.places, length, options.align_corners);
+    return taps;
+}
+
+struct BinTaps : Taps {
+    Tensor used;     ///< Boxes have different numbers of samples, and this says which exist.
+    Tensor samples;  ///< In each bin of each box.
+};
+
+/// Along one axis, the taps of every sample of each bin, as [boxes, bins, taps].
+BinTaps bin_taps(const Tensor& start, const Tensor& end, int64_t bins, int64_t length,
+                 const RoiAlignOptions& options) {
+    const Device& device = start.device();
+    const DType real = start.dtype();
+    const Tensor bin = (options.half_pixel ? end - start : maximum(end - start, 1)) / bins;
+    const Tensor samples =
+        options.samples > 0 ? Tensor::full(device, bin.type(), options.samples) : ceil(bin);
+    const int64_t most =
+        std::max<int64_t>(options.samples > 0 ? options.samples : integers_of(max(samples))[0], 1);
+
+    const Tensor sample = cast(iota(device, most), real);
+    const Tensor point =
+        start + along(cast(iota(device, bins), real), 1, 3) * bin + (sample + 0.5) * bin / samples;
+    const Tensor used = broadcast_to(less(sample, samples), point.shape());
+    const Tensor counts = used & greater_equal(point, -1) & less_equal(point, length);
+    const Taps taps = linear_taps(where(counts, clip(point, 0, length - 1), 0));
+
+    const Shape shape{point.shape()[0], bins, 2 * most};
+    return {{reshape(minimum(taps.places, length - 1), shape),
+             reshape(where(with_axis(counts, -1), taps.weights, 0), shape)},
+            repeat(used, 2, 2),
+            samples};
+}
+
+}  // namespace
+
+Taps linear_taps(const Tensor& coordinates) {
+    const Tensor below = floor(coordinates);
+    const Tensor fraction = coordinates - below;
+    return {with_axis(cast(below, DType::i64), -1) + iota(coordinates.device(), 2),
+            stack({1 - fraction, fraction}, -1)};
+}
+
+Taps within(const Taps& taps, int64_t length) {
+    const Tensor moved = clip(taps.places, 0, length - 1);
+    return {moved, where(equal(moved, taps.places), taps.weights, 0)};
+}
+
+Taps crossed(const Taps& outer, const Taps& inner, int64_t inner_length) {
+    const auto merged = [](const Tensor& pairs) {
+        const Shape& shape = pairs.shape();
+        return reshape(pairs,
+                       joined({axes_between(shape, 0, shape.rank() - 2), {shape[-2] * shape[-1]}}));
+    };
+    return {merged(with_axis(outer.places * inner_length, -1) + with_axis(inner.places, -2)),
+            merged(with_axis(outer.weights, -1) * with_axis(inner.weights, -2))};
+}
+
+Tensor resample(const Tensor& x, const Taps& taps, int axis) {
+    const Shape& all = taps.places.shape();
+    const Shape matrix{count_between(all, 0, all.rank() - 1), all[-1]};
+    const Tensor places = reshape(taps.places, matrix);
+    if (x.dtype() != DType::f64) {
+        return dispatch(Resample{axis}, {x, places, as(reshape(taps.weights, matrix), DType::f32)});
+    }
+    const Tensor weights = reshape(as(taps.weights, DType::f64),
+                                   joined({matrix, filled(x.shape().rank() - axis - 1, 1)}));
+    return sum(where(equal(weights, 0), 0, pick(x, places, axis) * weights), {axis + 1});
+}
+
+Tensor pixels_of(const Tensor& images) {
+    const Shape& shape = images.shape();
+    require(axes_from(shape, 2).count() > 0, "the images {} have no pixels", shape);
+    return reshape(move_axis(images, 1, -1), {shape[0] * axes_from(shape, 2).count(), shape[1]});
+}
+
+Tensor grid_sample(const Tensor& x, const Tensor& grid, const GridSampleOptions& options) {
+    return in_context("grid_sample", [&] {
+        const Shape& shape = x.shape();
+        const int axes = shape.rank() - 2;
+        require(axes > 0 && grid.shape().rank() == shape.rank() && grid.shape()[0] == shape[0] &&
+                    grid.shape()[-1] == axes,
+                "the grid {} does not fit the input {}", grid.shape(), shape);
+        const Shape outputs = axes_between(grid.shape(), 1, axes + 1);
+        const DType real = real_for(x.dtype());
+        const Tensor pixels = pixels_of(is_float(x.dtype()) ? x : cast(x, real));
+        const Tensor points = reshape(as(grid, real), {shape[0], outputs.count(), axes});
+
+        Taps taps{along(iota(grid.device(), shape[0]), 0, 3),
+                  Tensor::full(grid.device(), {real, {1}}, 1)};
+        for (int axis = 0; axis < axes; ++axis) {
+            taps = crossed(taps,
+                           grid_taps(element(points, 2, axes - 1 - axis), shape[2 + axis], options),
+                           shape[2 + axis]);
+        }
+        const Tensor samples =
+            reshape(resample(pixels, taps, 0), joined({{shape[0]}, outputs, {shape[1]}}));
+        return rounded_to(move_axis(samples, -1, 1), x.dtype());
+    });
+}
+
+Tensor roi_align(const Tensor& x, const Tensor& boxes, const Tensor& images,
+                 const RoiAlignOptions& options) {
+    return in_context("roi_align", [&] {
+        const Shape shape = x.shape();
+        const int64_t count = images.shape().count();
+        require(shape.rank() == 4 && is_float(x.dtype()),
+                "the input must be a batch of float images, not {}", x.type());
+        require(boxes.shape() == Shape{count, 4}, "the boxes must be [{}, 4], not {}", count,
+                boxes.shape());
+        require(options.height > 0 && options.width > 0 && options.samples >= 0,
+                "the output's size must be positive, and the samples not negative");
+
+        const Tensor corners =
+            as(boxes, real_for(x.dtype())) * options.scale - (options.half_pixel ? 0.5 : 0);
+        const auto corner = [&](int i) {
+            return reshape(part(corners, 1, i, i + 1), {count, 1, 1});
+        };
+        const BinTaps down = bin_taps(corner(1), corner(3), options.height, shape[2], options);
+        const BinTaps across = bin_taps(corner(0), corner(2), options.width, shape[3], options);
+        const Tensor first_rows = along(offsets_of(flattened(images), shape[0], shape[2]), 0, 3);
+        Taps taps = crossed({with_axis(down.places + first_rows, 2), with_axis(down.weights, 2)},
+                            {with_axis(across.places, 1), with_axis(across.weights, 1)}, shape[3]);
+
+        Tensor bins;
+        if (options.max) {
+            const Tensor pairs =
+                with_axis(with_axis(down.used, 2), -1) & with_axis(with_axis(across.used, 1), -2);
+            const Tensor used = with_axis(reshape(pairs, taps.places.shape()), -1);
+            const Tensor terms =
+                pick(widened(pixels_of(x)), taps.places, 0) * with_axis(taps.weights, -1);
+            bins = as(where(element(used, 3, 0), max(where(used, terms, -infinity), {3}), 0),
+                      x.dtype());
+        } else {
+            taps.weights = taps.weights / with_axis(maximum(down.samples * across.samples, 1), -1);
+            bins = resample(pixels_of(x), taps, 0);
+        }
+        return move_axis(reshape(bins, {count, options.height, options.width, shape[1]}), 3, 1);
+    });
+}
+
+}  // namespace tandem

@@ -1,0 +1,32 @@
+// Sliding windows as lists of places, for the cases that no kernel has.
+#pragma once
+
+#include "ops/axes.hpp"
+
+namespace tandem {
+
+struct Windows {
+    /// Windows over images with these spatial extents.
+    Windows(const Device& device, const Shape& extents, const PoolOptions& options);
+
+    /// From [batch, channels, ...], the cells of each window as [batch, channels, windows, taps].
+    Tensor cells_of(const Tensor& images, Scalar padding) const;
+
+    /// [batch, channels, windows] as images.
+    Tensor as_images(const Tensor& results) const;
+
+    Shape outputs;  ///< The windows along each axis.
+    Tensor places;  ///< i64 [windows, taps] in a flat image. Padding is one past its end.
+    Tensor cells;   ///< i64 [windows]: how many an average divides by.
+};
+
+/// Weights [outputs, inputs / groups, taps...] times [batch, inputs, taps, positions].
+Tensor grouped_product(const Tensor& weights, const Tensor& patches, int64_t groups);
+
+/// Adds one value for each channel, if there are any.
+Tensor with_bias(const Tensor& images, const std::optional<Tensor>& bias);
+
+/// The least value of a type.
+Scalar lowest_of(DType dtype);
+
+}  // namespace tandem

@@ -1,0 +1,127 @@
+// A plan's compiled forms: finding them, and making them on first use.
+#include "plan_state.hpp"
+
+#include "graph/passes.hpp"
+#include "model_source.hpp"
+
+namespace tandem {
+namespace {
+
+bool fits(const ValueInfo& declared, const TensorType& type) {
+    const auto allows = [](const Dimension& dimension, int64_t extent) {
+        return dimension.extent.value_or(extent) == extent;
+    };
+    return declared.dtype == type.dtype &&
+           (!declared.shape || std::equal(declared.shape->begin(), declared.shape->end(),
+                                          type.shape.begin(), type.shape.end(), allows));
+}
+
+std::shared_ptr<Tracer> start_trace(const Model& model, const std::vector<TensorType>& types) {
+    for (size_t i = 0; i < types.size(); ++i) {
+        const ValueInfo& declared = model.inputs()[i];
+        require(fits(declared, types[i]), "the input \"{}\" must be {}, not {}",
+                printable(declared.name), to_string(declared), types[i]);
+    }
+    return Tracer::start(Internals::of(model).host, types, Tracer::Constants::shared);
+}
+
+bool same_values(const Tensor& known, const Tensor& input) {
+    return constant_of(known)->same_as(*constant_of(input.to(known.device())));
+}
+
+/// Ends a trace that has come as far as it can without the inputs' values.
+struct NeedsData : std::exception {
+    explicit NeedsData(PlanInfo so_far) : info(std::make_shared<PlanInfo>(std::move(so_far))) {}
+
+    std::shared_ptr<PlanInfo> info;
+};
+
+}  // namespace
+
+std::vector<Tensor> Plan::State::run(const std::vector<Tensor>& inputs,
+                                     std::vector<StepProfile>* profile) {
+    std::vector<TensorType> types;
+    for (const Tensor& input : inputs) {
+        types.push_back(input.type());
+    }
+    if (const auto whole = find_whole(types, inputs)) {
+        return whole->executable.run(inputs, arenas_, profile);
+    }
+
+    const Tracer::Evaluate run_part = [&](const std::string& node, const Graph& graph,
+                                          const std::vector<Tensor>& values) {
+        return part_for(node, graph)->executable.run(values, arenas_, profile);
+    };
+    const auto tracer = start_trace(model, types);
+    tracer->attach(inputs, run_part);
+    Graph graph = Internals::of(model).specialise(*tracer);
+    if (tracer->depends_on_data()) {
+        return run_part("", graph, tracer->values());
+    }
+    return whole_for(types, inputs, *tracer, std::move(graph))
+        ->executable.run(inputs, arenas_, profile);
+}
+
+PlanInfo Plan::State::prepare(const std::vector<TensorType>& types) {
+    if (const auto whole = find_whole(types, {})) {
+        return whole->executable.info();
+    }
+    const auto tracer = start_trace(model, types);
+    tracer->attach(
+        {}, [&](const std::string& node, const Graph& graph, const auto&) -> std::vector<Tensor> {
+            PlanInfo info = part_for(node, graph)->executable.info();
+            info.outputs.clear();
+            info.waits_at = node;
+            throw NeedsData(std::move(info));
+        });
+    try {
+        Graph graph = Internals::of(model).specialise(*tracer);
+        PlanInfo info = whole_for(types, {}, *tracer, std::move(graph))->executable.info();
+        arenas_.give_back(arenas_.take(backend_of(target.device), info.workspace_bytes));
+        return info;
+    } catch (const NeedsData& stop) {
+        return *stop.info;
+    }
+}
+
+std::shared_ptr<const Plan::State::Whole> Plan::State::find_whole(
+    const std::vector<TensorType>& types, const std::vector<Tensor>& inputs) {
+    const auto is_given = [&](const auto& known) {
+        return known.first < inputs.size() && same_values(known.second, inputs[known.first]);
+    };
+    return wholes_.find([&](const Whole& whole) {
+        return whole.types == types && std::ranges::all_of(whole.values, is_given);
+    });
+}
+
+std::shared_ptr<const Plan::State::Whole> Plan::State::whole_for(
+    const std::vector<TensorType>& types, const std::vector<Tensor>& inputs, const Tracer& tracer,
+    Graph graph) {
+    const std::scoped_lock lock(compiling_);
+    if (auto compiled_meanwhile = find_whole(types, inputs)) {
+        return compiled_meanwhile;
+    }
+    return wholes_.add(
+        std::shared_ptr<Whole>(new Whole{types, tracer.consulted(), compile(std::move(graph))}));
+}
+
+std::shared_ptr<const Plan::State::Part> Plan::State::part_for(const std::string& last_node,
+                                                               const Graph& graph) {
+    constexpr size_t most_for_a_node = 8;
+    std::unique_lock lookup(parts_mutex_);
+    Recent<Part>& parts = parts_.try_emplace(last_node, most_for_a_node).first->second;
+    lookup.unlock();
+
+    if (auto part = parts.find([&](const Part& known) { return same_work(known.graph, graph); })) {
+        return part;
+    }
+    const std::scoped_lock lock(compiling_);
+    return parts.add(std::shared_ptr<Part>(new Part{graph, compile(graph)}));
+}
+
+Executable Plan::State::compile(Graph graph) const {
+    graph = run_passes(std::move(graph), Internals::of(model).host, target.options);
+    return {target.device, schedule(std::move(graph), target)};
+}
+
+}  // namespace tandem

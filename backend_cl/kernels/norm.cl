@@ -1,0 +1,36 @@
+// Layer norm, or RMS norm if it is not centred.
+#include "rows.h"
+
+// `flags` says whether it is centred, has a scale, and has a bias.
+GROUP_OF(ITEMS)
+kernel void norm(BUFFER(input), BUFFER(scale), BUFFER(bias), BUFFER(output), long row_length,
+                 int4 flags, float epsilon) {
+    local float sums[ITEMS];
+    local float squares[ITEMS];
+    const index_t length = row_length;
+    global const stored_t* row = POINTER(stored_t, input) + (index_t)get_group_id(0) * length;
+    global stored_t* to = POINTER(stored_t, output) + (index_t)get_group_id(0) * length;
+    HOLD(row)
+
+    float2 total = 0.0f;
+    FOR_QUADS total = accumulate(total, QUAD(row));
+    GROUP_REDUCE(total.x, formula_add, sums);
+    const float mean = flags.x ? total.x / length : 0.0f;
+
+    // The variance is taken about the mean, so that a large mean does not cancel it.
+    total = 0.0f;
+    FOR_QUADS {
+        const float4 x = first_lanes(QUAD(row) - mean, length - QUAD_AT(q), 0.0f);
+        total = accumulate(total, x * x);
+    }
+    GROUP_REDUCE(total.x, formula_add, squares);
+    const float factor = 1.0f / sqrt(total.x / length + epsilon);
+
+    FOR_QUADS {
+        const index_t at = QUAD_AT(q);
+        float4 y = (QUAD(row) - mean) * factor;
+        if (flags.y) y *= LOAD4(STORED)(POINTER(stored_t, scale) + at, length - at, ALIGNED);
+        if (flags.z) y += LOAD4(STORED)(POINTER(stored_t, bias) + at, length - at, ALIGNED);
+        STORE4(STORED)(to + at, y, length - at, ALIGNED);
+    }
+}

@@ -1,0 +1,42 @@
+// Kernels that read each row several times. A group of ITEMS takes a row, in quads that are dealt
+// out in turn. If HELD is above 0, that many quads for each item cover the row, and it is read from
+// memory only once.
+#ifndef TANDEM_ROWS_H
+#define TANDEM_ROWS_H
+
+#include "formulas.h"
+#include "group_reduce.h"
+#include "storage.h"
+
+#define QUAD_AT(q) (((q) * ITEMS + (index_t)get_local_id(0)) * 4)
+
+// FOR_QUADS runs its body with `q`, in which QUAD(row) is that quad's values.
+#if HELD > 0
+#define FOR_QUADS UNROLL for (int q = 0; q < HELD; ++q)
+#define QUAD(row) row##_held[q]
+#define HOLD(row)            \
+    float4 row##_held[HELD]; \
+    FOR_QUADS row##_held[q] = LOAD4(STORED)(row + QUAD_AT(q), length - QUAD_AT(q), ALIGNED);
+#else
+#define FOR_QUADS for (index_t q = 0; QUAD_AT(q) < length; ++q)
+#define QUAD(row) LOAD4(STORED)(row + QUAD_AT(q), length - QUAD_AT(q), ALIGNED)
+#define HOLD(row)
+#endif
+
+// The first `count` lanes of a quad, and `filler` in the rest.
+static inline float4 first_lanes(float4 quad, index_t count, float filler) {
+    if (ALIGNED) {
+        return count > 0 ? quad : (float4)(filler);
+    }
+    return (float4)(count > 0 ? quad.x : filler, count > 1 ? quad.y : filler,
+                    count > 2 ? quad.z : filler, count > 3 ? quad.w : filler);
+}
+
+// Adds a quad to a sum in x. For a row of millions, y keeps what was lost, as Kahan's sum does.
+static inline float2 accumulate(float2 total, float4 quad) {
+    const float term = (quad.x + quad.y) + (quad.z + quad.w) - total.y;
+    const float sum = total.x + term;
+    return (float2)(sum, HELD > 0 || !isfinite(sum) ? 0.0f : (sum - total.x) - term);
+}
+
+#endif

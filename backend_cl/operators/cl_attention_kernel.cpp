@@ -1,0 +1,73 @@
+#include <algorithm>
+
+#include "operators/cl_simple_kernel.hpp"
+
+namespace tandem::opencl {
+namespace {
+
+/// The parameters of kernels/attention.cl.
+struct AttentionTile {
+    int rows;
+    int items_y;
+
+    int queries() const { return rows * items_y; }
+    size_t local_bytes() const {
+        return sizeof(cl_float4) * (17 * (2 * queries() + 64) + 4 * queries());
+    }
+};
+
+cl_long4 vector_of(const AttentionGeometry::Strides& strides) {
+    return {{strides.batch, strides.head, strides.token, 0}};
+}
+
+KernelPtr build(CLContext& context, const Request& request, const AttentionTile& tile) {
+    if (tile.local_bytes() > context.options.local_bytes) {
+        fail(ErrorCode::unsupported, "an attention tile does not fit the device's local memory");
+    }
+    const auto& op = std::get<Attention>(request.op);
+    const AttentionGeometry g = op.geometry(request.inputs);
+    const int64_t reach = std::clamp(op.causal.value_or(g.keys), -g.queries, g.keys);
+    narrow(g.queries + g.keys);
+    const cl_int8 sizes{{narrow(g.heads), narrow(g.group), narrow(g.queries), narrow(g.keys),
+                         narrow(g.depth), narrow(g.value_depth), static_cast<cl_int>(reach),
+                         request.inputs.size() > 3}};
+
+    CLProgram program = program_for("attention", request);
+    program.define("STORED", request.output.dtype)
+        .define("ROWS", tile.rows)
+        .define("ITEMS_Y", tile.items_y);
+    program.define("CHUNKS", ceil_div(g.value_depth, 64));
+    program.define("ALIGNED", g.depth % 4 == 0 && g.value_depth % 4 == 0);
+
+    const int64_t items = 16 * tile.items_y;
+    const int64_t groups = narrow(g.batch * g.heads * ceil_div(g.queries, tile.queries()));
+    const CLSimpleKernel::Launch launch{groups * items, static_cast<size_t>(items),
+                                        tile.rows * g.keys * (g.depth + g.value_depth) / 8};
+    return simple_kernel(context, program, launch, [=](ArgumentBinder& bind, const Arguments& a) {
+        bind(a.inputs[0], vector_of(g.query), a.inputs[1], vector_of(g.key), a.inputs[2],
+             vector_of(g.value), a.inputs.back(), vector_of(g.mask), a.output, vector_of(g.output),
+             sizes, op.scale, cl_int{op.nan_to_zero});
+    });
+}
+
+}  // namespace
+
+Variants attention_variants(CLContext& context, const Request& request) {
+    const AttentionGeometry g = std::get<Attention>(request.op).geometry(request.inputs);
+    std::vector<AttentionTile> tiles{{4, 8}, {2, 8}, {1, 8}, {4, 2}, {1, 1}};
+    // A tile that is mostly empty, or that leaves compute units idle, waits behind the smallest.
+    std::stable_partition(tiles.begin(), tiles.end(), [&](const AttentionTile& tile) {
+        const int64_t groups = g.batch * g.heads * ceil_div(g.queries, tile.queries());
+        return tile.rows == 1 ||
+               (2 * g.queries > tile.queries() && groups >= context.options.compute_units);
+    });
+
+    Variants variants;
+    for (const AttentionTile& tile : tiles) {
+        variants.push_back({fmt::format("{} queries, {} items", tile.queries(), 16 * tile.items_y),
+                            [&context, &request, tile] { return build(context, request, tile); }});
+    }
+    return variants;
+}
+
+}  // namespace tandem::opencl

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+
+#include "operators/definitions.hpp"
+#include "operators/variants.hpp"
+
+namespace tandem::opencl {
+
+/// A kernel that is one launch along one axis, with a function that binds its arguments.
+class CLSimpleKernel final : public ICLKernel {
+public:
+    using Bind = std::function<void(ArgumentBinder&, const Arguments&)>;
+
+    struct Launch {
+        int64_t items;
+        size_t required_group = 0;
+        int64_t item_cost = 0;
+    };
+
+    CLSimpleKernel(CLContext& context, const CLProgram& program, const Launch& launch, Bind bind)
+        : ICLKernel(context), bind_(std::move(bind)), item_cost_(launch.item_cost) {
+        configure(program, Window::flat(launch.items), program.name, launch.required_group);
+    }
+
+    int64_t item_cost() const override { return item_cost_; }
+
+private:
+    struct Everything {
+        const Bind& function;
+        const Arguments& arguments;
+
+        void bind(ArgumentBinder& binder) const { function(binder, arguments); }
+    };
+
+    void run(const Window& window, const CLQueue& queue,
+             const Arguments& arguments) const override {
+        set_arguments(Everything{bind_, arguments});
+        enqueue(queue, *this, window);
+    }
+
+    Bind bind_;
+    int64_t item_cost_;
+};
+
+inline KernelPtr simple_kernel(CLContext& context, const CLProgram& program,
+                               const CLSimpleKernel::Launch& launch, CLSimpleKernel::Bind bind) {
+    return std::make_unique<CLSimpleKernel>(context, program, launch, std::move(bind));
+}
+
+/// A built-in program, with the index type that a request needs.
+inline CLProgram program_for(const std::string& name, const Request& request) {
+    CLProgram program = CLProgram::built_in(name);
+    define_index(program, request);
+    return program;
+}
+
+}  // namespace tandem::opencl

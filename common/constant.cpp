@@ -1,0 +1,118 @@
+#include "constant.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "backend.hpp"
+
+namespace tandem {
+
+ConstantPtr Constant::derive(Backend& host, const Op& op, std::vector<ConstantPtr> inputs,
+                             const TensorType& type) {
+    // Weights have a few derived forms each. Remembering no more keeps the search short.
+    constexpr size_t most_remembered = 64;
+    const auto size = [](const ConstantPtr& constant) { return constant->type_.bytes(); };
+    const auto same = [](const ConstantPtr& a, const ConstantPtr& b) { return a->same_as(*b); };
+
+    const ConstantPtr parent = *std::ranges::max_element(inputs, {}, size);
+    const std::scoped_lock lock(parent->mutex_);
+    std::erase_if(parent->derived_, [](const auto& earlier) { return earlier.expired(); });
+    for (const auto& entry : parent->derived_) {
+        ConstantPtr earlier = entry.lock();
+        if (earlier && earlier->op_ == op && std::ranges::equal(earlier->inputs_, inputs, same)) {
+            return earlier;
+        }
+    }
+
+    auto result = std::make_shared<Constant>(type, nullptr);
+    result->host_ = host.shared_from_this();
+    result->op_ = op;
+    result->cost_ = 1;
+    for (const ConstantPtr& input : inputs) {
+        result->cost_ += input->cost_;
+    }
+    result->inputs_ = std::move(inputs);
+    if (parent->derived_.size() < most_remembered) {
+        parent->derived_.push_back(result);
+    }
+    return result;
+}
+
+HostBufferPtr Constant::values() const {
+    if (given_) {
+        return given_;
+    }
+    const std::scoped_lock lock(mutex_);
+    HostBufferPtr values = computed_.lock();
+    if (!values) {
+        values = compute();
+        computed_ = values;
+    }
+    return values;
+}
+
+HostBufferPtr Constant::compute() const {
+    if (std::holds_alternative<Reshape>(*op_)) {
+        return inputs_[0]->values();
+    }
+    auto output = std::make_shared<HostBuffer>(type_.bytes());
+    if (type_.bytes() > 0) {
+        std::vector<TensorType> types;
+        std::vector<BufferPtr> buffers;
+        std::vector<Place> places;
+        for (const ConstantPtr& input : inputs_) {
+            types.push_back(input->type_);
+            places.push_back({buffers.emplace_back(input->on(*host_)).get()});
+        }
+        host_->run_once({*op_, types, type_}, places, {output.get()});
+    }
+    return output;
+}
+
+bool Constant::same_as(const Constant& other) const {
+    return this == &other ||
+           (given_ && other.given_ && type_ == other.type_ &&
+            std::memcmp(given_->data(), other.given_->data(), type_.bytes()) == 0);
+}
+
+float Constant::largest() const {
+    const std::scoped_lock lock(mutex_);
+    if (!largest_) {
+        const HostBufferPtr held = values();
+        float largest = 0;
+        for (size_t at = 0; at < held->bytes().size(); at += sizeof(float)) {
+            float value = 0;
+            std::memcpy(&value, held->data() + at, sizeof(value));
+            largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
+        }
+        largest_ = largest;
+    }
+    return *largest_;
+}
+
+BufferPtr Constant::form(const Backend& backend, const std::string& name,
+                         const std::function<BufferPtr()>& make) const {
+    const std::scoped_lock lock(mutex_);
+    std::weak_ptr<Buffer>& entry = forms_[{&backend, name}];
+    BufferPtr buffer = entry.lock();
+    if (!buffer) {
+        // The buffer keeps this constant alive, so that it can be found again. The deleter lets
+        // go of both, since it lasts as long as the weak entry does.
+        BufferPtr made = make();
+        Buffer* const address = made.get();
+        buffer = BufferPtr(address,
+                           [made = std::move(made), self = shared_from_this()](Buffer*) mutable {
+                               made.reset();
+                               self.reset();
+                           });
+        entry = buffer;
+    }
+    return buffer;
+}
+
+BufferPtr Constant::on(Backend& backend) const {
+    return form(backend, "", [&] { return backend.adopt(values(), type_.dtype); });
+}
+
+}  // namespace tandem

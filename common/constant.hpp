@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <mutex>
+
+#include "buffer.hpp"
+#include "op.hpp"
+
+namespace tandem {
+
+class Backend;
+class Constant;
+using ConstantPtr = std::shared_ptr<const Constant>;
+
+/// Values that never change, such as weights. What is made from them is made once, and shared for
+/// as long as anything holds it. So a plan's kernels for different shapes share packed weights.
+class Constant : public std::enable_shared_from_this<Constant> {
+public:
+    Constant(const TensorType& type, HostBufferPtr values)
+        : type_(type), given_(std::move(values)) {}
+
+    /// An operator's result, which the CPU backend `host` works out only if its values are needed.
+    /// The same operator on the same inputs gives the same object.
+    static ConstantPtr derive(Backend& host, const Op& op, std::vector<ConstantPtr> inputs,
+                              const TensorType& type);
+
+    const TensorType& type() const { return type_; }
+    HostBufferPtr values() const;
+
+    /// How many operators `values` may have to run.
+    int cost() const { return cost_; }
+
+    bool same_as(const Constant& other) const;
+
+    /// The largest finite magnitude among f32 values.
+    float largest() const;
+
+    /// The values in a layout that `name` describes in full, on one backend.
+    BufferPtr form(const Backend& backend, const std::string& name,
+                   const std::function<BufferPtr()>& make) const;
+
+    /// The values as they are, on one backend.
+    BufferPtr on(Backend& backend) const;
+
+private:
+    HostBufferPtr compute() const;
+
+    TensorType type_;
+    HostBufferPtr given_;
+
+    // For a derived constant.
+    std::shared_ptr<Backend> host_;
+    std::optional<Op> op_;
+    std::vector<ConstantPtr> inputs_;
+    int cost_ = 0;
+
+    mutable std::recursive_mutex mutex_;
+    mutable std::weak_ptr<HostBuffer> computed_;
+    mutable std::optional<float> largest_;
+    mutable std::vector<std::weak_ptr<const Constant>> derived_;
+    mutable std::map<std::pair<const Backend*, std::string>, std::weak_ptr<Buffer>> forms_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,69 @@
+#include "ops/attention.hpp"
+
+#include "fail.hpp"
+#include "ops/domain.hpp"
+
+namespace tandem {
+namespace {
+
+/// From either order of heads and tokens to the other, if `swap` is set.
+PerAxis swapped(PerAxis values, bool swap) {
+    if (swap) {
+        std::swap(values[1], values[2]);
+    }
+    return values;
+}
+
+AttentionGeometry::Strides strides_of(const Shape& stored, bool tokens_first) {
+    PerAxis strides = dense_strides(stored);
+    for (int axis = 0; axis < 3; ++axis) {
+        strides[axis] *= stored[axis] == 1 ? 0 : 1;
+    }
+    strides = swapped(strides, tokens_first);
+    return {strides[0], strides[1], strides[2]};
+}
+
+}  // namespace
+
+AttentionGeometry Attention::geometry(TensorTypes inputs) const {
+    for (const TensorType& input : inputs) {
+        require(input.shape.rank() == 4, "the inputs need four axes, but one is {}", input.shape);
+    }
+    const Shape q = swapped(inputs[0].shape, tokens_first[0]);
+    const Shape k = swapped(inputs[1].shape, tokens_first[1]);
+    const Shape v = swapped(inputs[2].shape, tokens_first[2]);
+    require(k[0] == q[0] && k[3] == q[3] && k[1] > 0 && q[1] % k[1] == 0 && k[2] > 0 && k[3] > 0,
+            "the queries {} do not go with the keys {}", q, k);
+    require(axes_between(k, 0, 3) == axes_between(v, 0, 3),
+            "the keys {} do not go with the values {}", k, v);
+
+    AttentionGeometry::Strides mask;
+    if (inputs.size() > 3) {
+        const Shape scores{q[0], q[1], q[2], k[2]};
+        require(inputs[3].dtype == DType::f32 && inputs[3].shape[3] == k[2] &&
+                    broadcast(inputs[3].shape, scores) == scores,
+                "the mask {} does not fit the scores {}", inputs[3], scores);
+        mask = strides_of(inputs[3].shape, false);
+    }
+    const Shape output = swapped({q[0], q[1], q[2], v[3]}, tokens_first[3]);
+    return {.batch = q[0],
+            .heads = q[1],
+            .group = q[1] / k[1],
+            .queries = q[2],
+            .keys = k[2],
+            .depth = q[3],
+            .value_depth = v[3],
+            .query = strides_of(inputs[0].shape, tokens_first[0]),
+            .key = strides_of(inputs[1].shape, tokens_first[1]),
+            .value = strides_of(inputs[2].shape, tokens_first[2]),
+            .output = strides_of(output, tokens_first[3]),
+            .mask = mask};
+}
+
+TensorType Attention::infer(TensorTypes inputs) const {
+    const AttentionGeometry g = geometry(inputs);
+    return {layer_dtype(inputs.first(3)),
+            swapped({g.batch, g.heads, g.queries, g.value_depth}, tokens_first[3])};
+}
+
+}  // namespace tandem

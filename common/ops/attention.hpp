@@ -1,0 +1,49 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "types.hpp"
+
+namespace tandem {
+
+struct AttentionGeometry {
+    /// In elements. Those along an axis of extent 1 are 0, and a token's values are contiguous.
+    struct Strides {
+        int64_t batch = 0;
+        int64_t head = 0;
+        int64_t token = 0;
+    };
+
+    int64_t batch;
+    int64_t heads;
+    int64_t group;  ///< The query heads that share one head of keys and values.
+    int64_t queries;
+    int64_t keys;
+    int64_t depth;
+    int64_t value_depth;
+    Strides query;
+    Strides key;
+    Strides value;
+    Strides output;
+    Strides mask;
+};
+
+/// softmax(scale Q K^T + mask) V. Inputs: Q, K and V as [batch, heads, tokens, depth], and perhaps
+/// an f32 mask that broadcasts to [batch, heads, queries, keys] and has every key.
+struct Attention {
+    float scale;
+    /// If it is set, query i sees only the keys up to i plus this.
+    std::optional<int64_t> causal{};
+    /// A query whose softmax is NaN, as when it sees no key, gives zeros.
+    bool nan_to_zero = false;
+    /// Which of Q, K, V and the output are [batch, tokens, heads, depth] instead.
+    std::array<bool, 4> tokens_first{};
+
+    static const char* name() { return "attention"; }
+    TensorType infer(TensorTypes inputs) const;
+    AttentionGeometry geometry(TensorTypes inputs) const;
+    bool operator==(const Attention&) const = default;
+};
+
+}  // namespace tandem

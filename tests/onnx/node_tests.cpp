@@ -1,0 +1,110 @@
+// The node tests of the onnx package. Each must pass, or be refused for a reason that is listed
+// here.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "environment.hpp"
+#include "support/fixtures.hpp"
+
+namespace tandem::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// What Tandem leaves out, as its errors name it.
+constexpr const char* refusals[] = {
+    "element type string",
+    "element type float8",
+    "element type float4",
+    "element type int4",
+    "element type uint4",
+    "element type int2",
+    "element type uint2",
+    "sequences",
+    "optionals",
+    "random operators",
+    "training",
+    "ai.onnx.ml.",
+    "ImageDecoder",
+    "TfIdfVectorizer",
+    "opsets 7 to 27",
+};
+
+/// OpenCL builds programs for most tests, so outside the full suite it takes one in this many.
+constexpr size_t sampling = 37;
+
+std::vector<Tensor> load_all(const fs::path& folder, const char* role) {
+    std::vector<Tensor> tensors;
+    for (fs::path file;
+         fs::exists(file = folder / fmt::format("{}_{}.pb", role, tensors.size()));) {
+        tensors.push_back(load_tensor(cpu_device(), file));
+    }
+    return tensors;
+}
+
+class NodeTest : public ::testing::Test {
+public:
+    NodeTest(bool on_opencl, fs::path folder) : on_opencl_(on_opencl), folder_(std::move(folder)) {}
+
+private:
+    void TestBody() override {
+        if (on_opencl_) {
+            TANDEM_NEED_OPENCL();
+        }
+        try {
+            run(on_opencl_ ? opencl_device().value() : cpu_device());
+        } catch (const Error& error) {
+            const std::string_view message = error.what();
+            const auto is_named = [&](const char* reason) {
+                return message.find(reason, message.find(": ")) != std::string_view::npos;
+            };
+            ASSERT_TRUE(error.code() == ErrorCode::unsupported &&
+                        std::ranges::any_of(refusals, is_named))
+                << message;
+            GTEST_SKIP() << "refused: " << message;
+        }
+    }
+
+    void run(const Device& device) const {
+        const Plan plan =
+            Model::load(folder_ / "model.onnx").compile(device, {.allow_fallback = false});
+        const std::vector<Tensor> expected = load_all(folder_ / "test_data_set_0", "output");
+        const std::vector<Tensor> actual = plan.run(load_all(folder_ / "test_data_set_0", "input"));
+        ASSERT_EQ(actual.size(), expected.size());
+        for (size_t i = 0; i < actual.size(); ++i) {
+            const Tolerance tolerance =
+                expected[i].dtype() <= DType::f64 ? Tolerance{1e-3, 1e-5} : Tolerance{};
+            EXPECT_EQ(difference(download(actual[i]), download(expected[i]), tolerance), "")
+                << "output " << i;
+        }
+    }
+
+    bool on_opencl_;
+    fs::path folder_;
+};
+
+}  // namespace
+}  // namespace tandem::test
+
+int main(int argc, char** argv) {
+    using namespace tandem::test;
+    ::testing::InitGoogleTest(&argc, argv);
+    const fs::path root = tandem::environment("TANDEM_NODE_TESTS");
+    if (!fs::is_directory(root)) {
+        fmt::print(
+            "Skipped: TANDEM_NODE_TESTS must name the onnx package's backend/test/data/node.\n");
+        return tandem::environment("CI").empty() ? 77 : 1;
+    }
+    std::vector<fs::path> folders{fs::directory_iterator(root), {}};
+    std::ranges::sort(folders);
+    for (const bool on_opencl : {false, true}) {
+        for (size_t i = 0; i < folders.size(); i += on_opencl && !full_run() ? sampling : 1) {
+            ::testing::RegisterTest(
+                on_opencl ? "opencl" : "cpu", folders[i].filename().c_str(), nullptr, nullptr,
+                __FILE__, __LINE__,
+                [on_opencl, folder = folders[i]] { return new NodeTest(on_opencl, folder); });
+        }
+    }
+    return RUN_ALL_TESTS();
+}
