@@ -4,3 +4,6 @@ target_link_libraries(kernel_benchmarks PRIVATE tandem::tandem benchmark::benchm
 
 tandem_executable(tuned_plans tuned_plans.cpp)
 target_link_libraries(tuned_plans PRIVATE tandem::tandem)
+
+tandem_executable(lengths lengths.cpp)
+target_link_libraries(lengths PRIVATE tandem::tandem fmt::fmt)

@@ -36,9 +36,13 @@ Policy policy_of(const Site& site) {
     return std::visit(policy, *site.node.op);
 }
 
-/// Masks and interpolation weights are always f32.
+/// Masks, interpolation weights and a convolution's bias, which batch norm can make large, stay
+/// f32.
 size_t narrowed_inputs(const Node& node) {
-    return node.as<Attention>() ? 3 : node.as<Resample>() ? 1 : node.inputs.size();
+    return node.as<Attention>()  ? 3
+           : node.as<Conv>()     ? 2
+           : node.as<Resample>() ? 1
+                                 : node.inputs.size();
 }
 
 /// A mask's lowest value would become infinite, and an epsilon zero.

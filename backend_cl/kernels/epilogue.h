@@ -1,6 +1,6 @@
 // Finishes four neighbouring columns of a product, as the host's SplitEpilogue says. The host
-// defines OUTPUT_ALIGNED, the kinds of the OUTPUT and of the operands (STORED), and for the rest
-// STEP_PARAMETERS and STEPS, a list of the steps below.
+// defines OUTPUT_ALIGNED, the kinds of the OUTPUT, the BIAS and the other operands (STORED), and
+// for the rest STEP_PARAMETERS and STEPS, a list of the steps below.
 #ifndef TANDEM_EPILOGUE_H
 #define TANDEM_EPILOGUE_H
 
@@ -27,12 +27,11 @@
     }
 
 // A bias or a residual, or else -0, whose addition changes nothing.
-static inline float4 addend(global const stored_t* from, int present, index_t count) {
-    return present ? LOAD4(STORED)(from, count, OUTPUT_ALIGNED) : (float4)(-0.0f);
-}
-
-#define BIAS_AT(column, count) addend(POINTER(stored_t, bias) + (column), adds.x, count)
-#define RESIDUAL_AT(at, count) addend(POINTER(stored_t, residual) + (at), adds.y, count)
+#define ADDEND(kind, name, present, at, count)                                      \
+    (present ? LOAD4(kind)(POINTER(TYPE(kind), name) + (at), count, OUTPUT_ALIGNED) \
+             : (float4)(-0.0f))
+#define BIAS_AT(column, count) ADDEND(BIAS, bias, adds.x, column, count)
+#define RESIDUAL_AT(at, count) ADDEND(STORED, residual, adds.y, at, count)
 
 // Applies what follows the two additions to the first `count` lanes of `value`, and stores those at
 // `output + at`.

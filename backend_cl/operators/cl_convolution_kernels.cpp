@@ -18,7 +18,7 @@ protected:
 
     CLProgram program_for(const std::string& name, const Request& request, bool aligned) const {
         CLProgram program = CLProgram::built_in(name);
-        define_epilogue(program, epilogue_, request.output.dtype, aligned);
+        define_epilogue(program, epilogue_, request.inputs, request.output.dtype, aligned);
         define_index(program, request);
         return program;
     }

@@ -71,8 +71,8 @@ public:
         if (request.output.dtype == DType::i32) {
             program.define("RAW_SUMS");
         }
-        define_epilogue(program, epilogue_, choice.parts == 1 ? request.output.dtype : DType::f32,
-                        problem.n % 4 == 0);
+        define_epilogue(program, epilogue_, request.inputs,
+                        choice.parts == 1 ? request.output.dtype : DType::f32, problem.n % 4 == 0);
         define_index(program, request);
         configure(program, Window::flat(int64_t{narrow(choice.groups(problem))} * tile.items()),
                   (problem.convolution ? "implicit gemm " : "gemm ") + choice.name(), tile.items());
@@ -114,7 +114,7 @@ public:
         const int64_t rows = request.output.shape.count() / columns;
         sizes_ = {{rows, columns, parts, 0}};
         CLProgram program = CLProgram::built_in("gemm_sum");
-        define_epilogue(program, epilogue_, request.output.dtype, columns % 4 == 0);
+        define_epilogue(program, epilogue_, request.inputs, request.output.dtype, columns % 4 == 0);
         define_index(program, request);
         configure(program, Window::flat(rows * ceil_div(columns, 4)), "sum");
     }

@@ -78,8 +78,8 @@ void define_reduction(CLProgram& program, ReduceKind kind, DType dtype) {
     }
 }
 
-void define_epilogue(CLProgram& program, const SplitEpilogue& epilogue, DType output,
-                     bool aligned) {
+void define_epilogue(CLProgram& program, const SplitEpilogue& epilogue, TensorTypes inputs,
+                     DType output, bool aligned) {
     std::string parameters;
     std::string steps;
     for (size_t i = 0; i < epilogue.rest.size(); ++i) {
@@ -99,7 +99,9 @@ void define_epilogue(CLProgram& program, const SplitEpilogue& epilogue, DType ou
     program.source.insert(
         0, fmt::format("#define STEP_PARAMETERS {}\n#define STEPS{}\n", parameters, steps));
     program.define("OUTPUT", output).define("OUTPUT_ALIGNED", aligned);
-    program.define("STORED", is_float(output) ? output : DType::f32);
+    const DType stored = is_float(output) ? output : DType::f32;
+    program.define("STORED", stored)
+        .define("BIAS", epilogue.bias ? inputs[*epilogue.bias].dtype : stored);
 }
 
 void EpilogueArguments::bind(ArgumentBinder& binder) const {

@@ -24,7 +24,8 @@ void define_arithmetic(CLProgram& program, DType dtype);
 void define_reduction(CLProgram& program, ReduceKind kind, DType dtype);
 
 /// Defines what epilogue.h needs. `aligned` promises rows of whole vectors of four.
-void define_epilogue(CLProgram& program, const SplitEpilogue& epilogue, DType output, bool aligned);
+void define_epilogue(CLProgram& program, const SplitEpilogue& epilogue, TensorTypes inputs,
+                     DType output, bool aligned);
 
 /// Binds EPILOGUE_PARAMETERS.
 struct EpilogueArguments {

@@ -153,7 +153,8 @@ Sliding Conv::geometry(TensorTypes inputs) const {
 }
 
 TensorType Conv::infer(TensorTypes inputs) const {
-    return {is_8_bit_integer(inputs[0].dtype) ? quantized_dtype(inputs) : layer_dtype(inputs),
+    const TensorTypes alike = inputs.first(inputs[2].dtype == DType::f32 ? 2 : 3);
+    return {is_8_bit_integer(inputs[0].dtype) ? quantized_dtype(inputs) : layer_dtype(alike),
             output_shape(geometry(inputs), inputs[0].shape.rank(), options.layout)};
 }
 

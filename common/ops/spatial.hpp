@@ -10,7 +10,8 @@
 namespace tandem {
 
 /// Inputs: images, weights [outputs, inputs / groups, kernel...] in either layout, bias [outputs].
-/// With 8-bit images a zero point takes the bias's place, as `quantized_dtype` says.
+/// The bias may always be f32. With 8-bit images a zero point takes the bias's place, as
+/// `quantized_dtype` says.
 struct Conv {
     ConvOptions options;
 
