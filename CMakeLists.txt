@@ -15,7 +15,9 @@ if(PROJECT_IS_TOP_LEVEL)
     set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
     find_program(TANDEM_CCACHE ccache)
     if(TANDEM_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-        set(CMAKE_CXX_COMPILER_LAUNCHER ${TANDEM_CCACHE})
+        # Without this setting, ccache passes over every file that has a precompiled header.
+        set(CMAKE_CXX_COMPILER_LAUNCHER
+            env CCACHE_SLOPPINESS=pch_defines,time_macros ${TANDEM_CCACHE})
     endif()
 endif()
 
@@ -29,6 +31,7 @@ add_subdirectory(backend_cl)
 add_subdirectory(api)
 
 if(TANDEM_BUILD_TOOLS OR TANDEM_BUILD_TESTS)
+    add_subdirectory(selftest)
     add_subdirectory(cli)
     add_subdirectory(examples)
 endif()

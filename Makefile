@@ -35,7 +35,8 @@ bench: bench-programs $(BUILD)/venv-bench
 
 lint: $(BUILD)/venv-lint
 	@scripts/install-packages build test bench
-	$(CONFIGURE) -DTANDEM_BUILD_TESTS=ON -DTANDEM_BUILD_BENCHMARKS=ON
+	cmake -S . -B $(BUILD)/lint -G Ninja -DTANDEM_BUILD_TESTS=ON -DTANDEM_BUILD_BENCHMARKS=ON \
+	    -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
 	scripts/lint $(BUILD)
 
 clean:

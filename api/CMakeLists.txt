@@ -1,6 +1,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "api/(device|opencl)\\.cpp$")
 tandem_layer(tandem_api ${sources})
+tandem_precompile(tandem_api)
 target_include_directories(tandem_api PUBLIC include)
 target_link_libraries(tandem_api PUBLIC tandem_common PRIVATE tandem::protozero nlohmann_json::nlohmann_json)
 

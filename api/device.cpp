@@ -23,7 +23,7 @@ std::filesystem::path default_cache_folder() {
 }
 
 Device open_cpu(const DeviceOptions& options) {
-    return Internals::device({cpu::open_backend(options.threads, options.cpu_isa), options});
+    return device_on(cpu::open_backend(options.threads, options.cpu_isa), options);
 }
 
 /// Places in the list, from the best device: discrete, then any other that is not a CPU.
@@ -47,8 +47,7 @@ Device open_best(const DeviceOptions& options) {
     for (const size_t index : ranked(list.devices)) {
         try {
             if (list.devices[index].kind != DeviceKind::opencl_cpu) {
-                return Internals::device(
-                    {opencl::open_backend(index, storage_of(options)), options});
+                return device_on(opencl::open_backend(index, storage_of(options)), options);
             }
         } catch (const Error& error) {
             // A GPU that is listed may still be taken or out of memory. A bad file is no reason.
@@ -69,7 +68,7 @@ Device open_opencl(const std::string& wanted, const DeviceOptions& options) {
         const DeviceInfo& device = list.devices[index];
         const std::string names = lower_case(device.name + '\n' + device.vendor);
         if (place ? *place == index : names.find(wanted) != std::string::npos) {
-            return Internals::device({opencl::open_backend(index, storage_of(options)), options});
+            return device_on(opencl::open_backend(index, storage_of(options)), options);
         }
     }
     std::vector<std::string> facts = list.notes;
@@ -137,10 +136,18 @@ const DeviceInfo& Device::info() const { return backend_of(*this).info(); }
 
 void Device::finish() const { backend_of(*this).finish(); }
 
+Device device_on(std::shared_ptr<Backend> backend, const DeviceOptions& options) {
+    DeviceOptions plain = options;
+    plain.check = false;
+    return Internals::device(
+        {std::move(backend), plain, options.check ? std::optional(open_cpu(plain)) : std::nullopt});
+}
+
 Device open_host_device() { return Device::open("cpu", {.threads = 1}); }
 
 Device cpu_beside(const Device& device) {
-    return is_host(device) ? device : open_cpu(Internals::of(device).options);
+    const auto& state = Internals::of(device);
+    return state.reference ? *state.reference : is_host(device) ? device : open_cpu(state.options);
 }
 
 bool share_memory(const Device& a, const Device& b) { return a == b || (is_host(a) && is_host(b)); }

@@ -13,6 +13,7 @@ class Tracer;
 struct Device::State {
     std::shared_ptr<Backend> backend;
     DeviceOptions options;
+    std::optional<Device> reference{};  ///< The CPU, if eager operators are checked against it.
 };
 
 struct Tensor::State {
@@ -72,6 +73,9 @@ Device open_host_device();
 
 /// The CPU device that goes with another: itself, or one opened with the same options.
 Device cpu_beside(const Device& device);
+
+/// A device on a backend. If its options ask for checks, it gets a CPU device for those.
+Device device_on(std::shared_ptr<Backend> backend, const DeviceOptions& options);
 
 /// Whether one device can use the other's buffers.
 bool share_memory(const Device& a, const Device& b);

@@ -44,13 +44,12 @@ cl_mem cl_mem_of(const Tensor& tensor) {
 
 Device adopt_context(cl_context context, cl_device_id device, const DeviceOptions& options) {
     const DeviceOptions settled = with_environment(options);
-    return Internals::device(
-        {opencl::adopt_backend(context, device, storage_of(settled)), settled});
+    return device_on(opencl::adopt_backend(context, device, storage_of(settled)), settled);
 }
 
 Device adopt_queue(cl_command_queue queue, const DeviceOptions& options) {
     const DeviceOptions settled = with_environment(options);
-    return Internals::device({opencl::adopt_backend(queue, storage_of(settled)), settled});
+    return device_on(opencl::adopt_backend(queue, storage_of(settled)), settled);
 }
 
 Tensor adopt_buffer(const Device& device, cl_mem buffer, const TensorType& type) {

@@ -3,18 +3,6 @@
 namespace tandem {
 namespace {
 
-void check_count(const Model& model, size_t given) {
-    if (given == model.inputs().size()) {
-        return;
-    }
-    std::string names;
-    for (const ValueInfo& input : model.inputs()) {
-        names += (names.empty() ? " (" : ", ") + printable(input.name);
-    }
-    fail(ErrorCode::invalid_argument, "the model takes {} input{}{}, not {}", model.inputs().size(),
-         model.inputs().size() == 1 ? "" : "s", names.empty() ? "" : names + ")", given);
-}
-
 std::optional<std::vector<Shape>> fixed_shapes(const Model& model) {
     std::vector<Shape> shapes;
     for (const ValueInfo& input : model.inputs()) {
@@ -45,22 +33,22 @@ Plan Model::compile(const Device& device, const CompileOptions& options) const {
 }
 
 std::vector<Tensor> Plan::run(const std::vector<Tensor>& inputs) const {
-    State& state = Internals::of(*this);
-    check_count(state.model, inputs.size());
-    return state.run(inputs, nullptr);
+    return Internals::of(*this).run(inputs, nullptr);
 }
 
 std::vector<StepProfile> Plan::profile(const std::vector<Tensor>& inputs) const {
-    State& state = Internals::of(*this);
-    check_count(state.model, inputs.size());
+    const auto timer = backend_of(device()).make_timer();
     std::vector<StepProfile> steps;
-    state.run(inputs, &steps);
+    Internals::of(*this).run(
+        inputs, [&](const Step& step, const StepInfo& info, const Arguments& arguments) {
+            steps.push_back({info, 1e3 * timer->seconds_of(*step.kernel, arguments)});
+        });
     return steps;
 }
 
 PlanInfo Plan::prepare(const std::vector<Shape>& input_shapes) const {
     State& state = Internals::of(*this);
-    check_count(state.model, input_shapes.size());
+    state.check_count(input_shapes.size());
     std::vector<TensorType> types;
     for (const Shape& shape : input_shapes) {
         types.push_back({state.model.inputs()[types.size()].dtype, shape});

@@ -38,19 +38,19 @@ struct NeedsData : std::exception {
 
 }  // namespace
 
-std::vector<Tensor> Plan::State::run(const std::vector<Tensor>& inputs,
-                                     std::vector<StepProfile>* profile) {
+std::vector<Tensor> Plan::State::run(const std::vector<Tensor>& inputs, const StepRunner& runner) {
+    check_count(inputs.size());
     std::vector<TensorType> types;
     for (const Tensor& input : inputs) {
         types.push_back(input.type());
     }
     if (const auto whole = find_whole(types, inputs)) {
-        return whole->executable.run(inputs, arenas_, profile);
+        return whole->executable->run(inputs, arenas_, runner);
     }
 
     const Tracer::Evaluate run_part = [&](const std::string& node, const Graph& graph,
                                           const std::vector<Tensor>& values) {
-        return part_for(node, graph)->executable.run(values, arenas_, profile);
+        return part_for(node, graph)->executable->run(values, arenas_, runner);
     };
     const auto tracer = start_trace(model, types);
     tracer->attach(inputs, run_part);
@@ -59,24 +59,36 @@ std::vector<Tensor> Plan::State::run(const std::vector<Tensor>& inputs,
         return run_part("", graph, tracer->values());
     }
     return whole_for(types, inputs, *tracer, std::move(graph))
-        ->executable.run(inputs, arenas_, profile);
+        ->executable->run(inputs, arenas_, runner);
+}
+
+void Plan::State::check_count(size_t given) const {
+    if (given == model.inputs().size()) {
+        return;
+    }
+    std::string names;
+    for (const ValueInfo& input : model.inputs()) {
+        names += (names.empty() ? " (" : ", ") + printable(input.name);
+    }
+    fail(ErrorCode::invalid_argument, "the model takes {} input{}{}, not {}", model.inputs().size(),
+         model.inputs().size() == 1 ? "" : "s", names.empty() ? "" : names + ")", given);
 }
 
 PlanInfo Plan::State::prepare(const std::vector<TensorType>& types) {
     if (const auto whole = find_whole(types, {})) {
-        return whole->executable.info();
+        return whole->executable->info();
     }
     const auto tracer = start_trace(model, types);
     tracer->attach(
         {}, [&](const std::string& node, const Graph& graph, const auto&) -> std::vector<Tensor> {
-            PlanInfo info = part_for(node, graph)->executable.info();
+            PlanInfo info = part_for(node, graph)->executable->info();
             info.outputs.clear();
             info.waits_at = node;
             throw NeedsData(std::move(info));
         });
     try {
         Graph graph = Internals::of(model).specialise(*tracer);
-        PlanInfo info = whole_for(types, {}, *tracer, std::move(graph))->executable.info();
+        PlanInfo info = whole_for(types, {}, *tracer, std::move(graph))->executable->info();
         arenas_.give_back(arenas_.take(backend_of(target.device), info.workspace_bytes));
         return info;
     } catch (const NeedsData& stop) {
@@ -102,7 +114,7 @@ std::shared_ptr<const Plan::State::Whole> Plan::State::whole_for(
         return compiled_meanwhile;
     }
     return wholes_.add(
-        std::shared_ptr<Whole>(new Whole{types, tracer.consulted(), compile(std::move(graph))}));
+        std::make_shared<Whole>(Whole{types, tracer.consulted(), compile(std::move(graph))}));
 }
 
 std::shared_ptr<const Plan::State::Part> Plan::State::part_for(const std::string& last_node,
@@ -116,12 +128,12 @@ std::shared_ptr<const Plan::State::Part> Plan::State::part_for(const std::string
         return part;
     }
     const std::scoped_lock lock(compiling_);
-    return parts.add(std::shared_ptr<Part>(new Part{graph, compile(graph)}));
+    return parts.add(std::make_shared<Part>(Part{graph, compile(graph)}));
 }
 
-Executable Plan::State::compile(Graph graph) const {
+std::unique_ptr<Executable> Plan::State::compile(Graph graph) const {
     graph = run_passes(std::move(graph), Internals::of(model).host, target.options);
-    return {target.device, schedule(std::move(graph), target)};
+    return std::make_unique<Executable>(target.device, schedule(std::move(graph), target));
 }
 
 }  // namespace tandem

@@ -9,8 +9,9 @@ struct Plan::State {
     State(Model source, const Device& device, const CompileOptions& options)
         : model(std::move(source)), target{device, cpu_beside(device), options} {}
 
-    std::vector<Tensor> run(const std::vector<Tensor>& inputs, std::vector<StepProfile>* profile);
+    std::vector<Tensor> run(const std::vector<Tensor>& inputs, const StepRunner& runner);
     PlanInfo prepare(const std::vector<TensorType>& types);
+    void check_count(size_t given) const;
 
     const Model model;
     const Target target;
@@ -20,13 +21,13 @@ private:
     struct Whole {
         std::vector<TensorType> types;
         std::map<size_t, Tensor> values;
-        Executable executable;
+        std::unique_ptr<Executable> executable;
     };
 
     /// Part of a model whose sizes or branches depend on the data.
     struct Part {
         Graph graph;
-        Executable executable;
+        std::unique_ptr<Executable> executable;
     };
 
     std::shared_ptr<const Whole> find_whole(const std::vector<TensorType>& types,
@@ -35,7 +36,7 @@ private:
                                            const std::vector<Tensor>& inputs, const Tracer& tracer,
                                            Graph graph);
     std::shared_ptr<const Part> part_for(const std::string& last_node, const Graph& graph);
-    Executable compile(Graph graph) const;
+    std::unique_ptr<Executable> compile(Graph graph) const;
 
     ArenaPool arenas_;
     Recent<Whole> wholes_{16};

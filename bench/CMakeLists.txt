@@ -7,3 +7,6 @@ target_link_libraries(tuned_plans PRIVATE tandem::tandem)
 
 tandem_executable(lengths lengths.cpp)
 target_link_libraries(lengths PRIVATE tandem::tandem fmt::fmt)
+
+tandem_executable(checking checking.cpp)
+target_link_libraries(checking PRIVATE tandem::tandem fmt::fmt)

@@ -6,6 +6,7 @@ target_link_libraries(tandem_pictures PUBLIC tandem::tandem PRIVATE fmt::fmt PNG
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 tandem_executable(tandem_cli ${sources})
+tandem_precompile(tandem_cli <nlohmann/json.hpp>)
 set_target_properties(tandem_cli PROPERTIES OUTPUT_NAME tandem)
 target_compile_definitions(tandem_cli PRIVATE TANDEM_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tandem_cli PRIVATE tandem_pictures fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(tandem_cli PRIVATE tandem_selftest tandem_pictures fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json)

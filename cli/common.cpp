@@ -1,6 +1,7 @@
 #include "common.hpp"
 
 #include <fmt/format.h>
+#include <strings.h>
 
 namespace tandem::cli {
 
@@ -8,6 +9,21 @@ Device open_device(const Options& options) {
     Device device = Device::open(options.device, options.device_options);
     for (const std::string& warning : device.info().warnings) {
         fmt::print(stderr, "tandem: warning: {}\n", warning);
+    }
+    return device;
+}
+
+Device open_device_under_test(const Options& options) {
+    Device device = open_device(options);
+    const char* meant = std::getenv("TANDEM_DEVICE");
+    const auto is_cpu = [](const char* name) {
+        return name != nullptr && strcasecmp(name, "cpu") == 0;
+    };
+    if (device.info().kind == DeviceKind::cpu && !is_cpu(options.device.c_str()) &&
+        !is_cpu(meant)) {
+        throw Error(ErrorCode::device_unavailable,
+                    "there is no GPU to check; name a device, or give --device cpu to check the "
+                    "CPU backend");
     }
     return device;
 }

@@ -9,6 +9,9 @@ namespace tandem::cli {
 /// Opens --device, and prints its warnings.
 Device open_device(const Options& options);
 
+/// The same, but the CPU must be asked for by name: a pass there says nothing about a GPU.
+Device open_device_under_test(const Options& options);
+
 template <class Body>
 double milliseconds_of(Body body) {
     const auto start = std::chrono::steady_clock::now();

@@ -1,4 +1,4 @@
-// The commands that run a model: run, check and bench.
+// The commands that run a model: run and bench.
 #include <algorithm>
 
 #include "common.hpp"
@@ -89,35 +89,6 @@ ExitCode run_command(const Options& options) {
         print_run(result);
     }
     return success;
-}
-
-ExitCode check_command(const Options& options) {
-    const Device device = open_device(options);
-    const Model model = Model::load(options.model);
-    const std::vector<Tensor> inputs = gather_inputs(model, device, options, Missing::make_up);
-    const CheckReport report = check(model.compile(device, options.compile), inputs);
-
-    Json steps = Json::array();
-    std::vector<std::vector<std::string>> rows{{"output", "error", "bound"}};
-    for (const CheckStep& step : report.steps) {
-        steps.push_back({{"name", step.name},
-                         {"passed", step.passed},
-                         {"error", step.error},
-                         {"bound", step.bound}});
-        rows.push_back({step.name, fmt::format("{:.2g}", step.error),
-                        fmt::format("{:.2g}", step.bound), step.passed ? "ok" : "WRONG"});
-    }
-    if (options.json) {
-        print_json({{"device", device.info().id},
-                    {"passed", report.passed},
-                    {"first_failure", report.first_failure ? Json(*report.first_failure) : Json()},
-                    {"steps", steps}});
-    } else {
-        fmt::print("{} against the unoptimised model on the CPU\n", describe(device));
-        print_table(rows);
-        fmt::print("{}\n", report.passed ? "passed" : "FAILED");
-    }
-    return report.passed ? success : check_failed;
 }
 
 ExitCode bench_command(const Options& options) {

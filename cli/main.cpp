@@ -18,13 +18,18 @@ void add_choice(CLI::App& command, const char* flag, Value& target,
     command.add_option_function<std::string>(flag, set, help)->check(CLI::IsMember(choices));
 }
 
-void add_model_flags(CLI::App& command, Options& options, const std::string& default_device) {
+void add_device_flag(CLI::App& command, Options& options, const std::string& default_device) {
     command.preparse_callback(
         [&options, default_device](size_t) { options.device = default_device; });
-    command.add_option("MODEL", options.model, "An ONNX file")->required();
+
     command.add_option(
         "--device", options.device,
         "auto, cpu, opencl, opencl:INDEX or opencl:NAME (default: " + default_device + ")");
+}
+
+void add_model_flags(CLI::App& command, Options& options, const std::string& default_device) {
+    command.add_option("MODEL", options.model, "An ONNX file")->required();
+    add_device_flag(command, options, default_device);
     add_choice(command, "--precision", options.compile.precision,
                {{"f32", Precision::f32},
                 {"tf32", Precision::tf32},
@@ -101,10 +106,30 @@ int run(int argc, char** argv) {
     run.add_option("--labels", options.labels, "A text file with one class name on each line");
 
     CLI::App& check =
-        add_command("check", "Compare a device's outputs with the CPU's", check_command);
+        add_command("check", "Compare each kernel's result with the CPU's", check_command);
     add_model_flags(check, options, "opencl");
     add_input_flags(check, options);
     add_seed_flag(check, options);
+    check.add_option("--rtol", options.check.rtol,
+                     "Replace the bounds with this share of each value");
+    check.add_option("--atol", options.check.atol,
+                     "Replace the bounds with this, added to --rtol's");
+    check.add_option_function<std::string>(
+        "--reproducer",
+        [&options](const std::string& folder) { options.check.reproducer = folder; },
+        "Write the first wrong step to this folder, as an ONNX model with its inputs");
+    check.add_option("--junit", options.junit_file, "Write the results to this file as JUnit XML");
+    check.add_option("--html", options.html_file, "Write the results to this file as a web page");
+
+    CLI::App& selftest =
+        add_command("selftest", "Run the conformance cases on a device", selftest_command);
+    add_device_flag(selftest, options, "opencl");
+    selftest.add_option("--filter", options.filter, "Run only the cases with this in their names");
+    selftest.add_option("--random", options.random_cases, "Add this many generated models")
+        ->check(CLI::Range(0, 1'000'000));
+    selftest.add_option("--seed", options.seed, "The first generated model's seed (default: 0)");
+    selftest.add_option("--junit", options.junit_file,
+                        "Write the results to this file as JUnit XML");
 
     CLI::App& bench = add_command("bench", "Time a model", bench_command);
     add_model_flags(bench, options, "auto");

@@ -25,6 +25,12 @@ struct Options {
     std::string trace_file;
 
     TuningOptions tuning{.mode = TuningMode::normal};
+
+    CheckOptions check;
+    std::string junit_file;
+    std::string html_file;
+    std::string filter;
+    unsigned random_cases = 0;
 };
 
 enum ExitCode { success = 0, check_failed = 1, bad_input = 2, device_trouble = 3 };
@@ -35,5 +41,6 @@ ExitCode run_command(const Options& options);
 ExitCode check_command(const Options& options);
 ExitCode bench_command(const Options& options);
 ExitCode tune_command(const Options& options);
+ExitCode selftest_command(const Options& options);
 
 }  // namespace tandem::cli

@@ -1,6 +1,7 @@
 #include "output.hpp"
 
 #include <algorithm>
+#include <fstream>
 
 namespace tandem::cli {
 
@@ -17,6 +18,14 @@ std::string megabytes(size_t bytes) {
 
 std::string describe(const Device& device) {
     return fmt::format("{} ({})", device.info().id, device.info().name);
+}
+
+void write_text(const std::filesystem::path& path, const std::string& text) {
+    std::ofstream file(path);
+    file << text << std::flush;
+    if (!file) {
+        throw Error(ErrorCode::bad_file, "cannot write " + path.string());
+    }
 }
 
 void print_table(const std::vector<std::vector<std::string>>& rows) {

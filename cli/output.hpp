@@ -18,6 +18,9 @@ std::string megabytes(std::size_t bytes);
 /// "opencl:0 (NVIDIA H100)"
 std::string describe(const Device& device);
 
+/// Writes a file, and throws if that fails.
+void write_text(const std::filesystem::path& path, const std::string& text);
+
 /// Rows of cells, indented, in columns as wide as they need to be.
 void print_table(const std::vector<std::vector<std::string>>& rows);
 

@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <fstream>
 
 #include "output.hpp"
 
@@ -85,11 +84,7 @@ void write_trace(const std::filesystem::path& path, const Device& device,
                           {"args", json_of(step)}});
         start_ns += length_ns + 2;
     }
-    std::ofstream file(path);
-    file << text_of({{"traceEvents", events}, {"displayTimeUnit", "ms"}}) << std::flush;
-    if (!file) {
-        throw Error(ErrorCode::bad_file, "cannot write the trace " + path.string());
-    }
+    write_text(path, text_of({{"traceEvents", events}, {"displayTimeUnit", "ms"}}));
 }
 
 }  // namespace tandem::cli

@@ -26,3 +26,11 @@ function(tandem_executable name)
     tandem_target(${name})
     target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
 endfunction()
+
+# Parsing these is a third of the time that most files take. `make lint` does without them, so that
+# a missing include is still found.
+function(tandem_precompile name)
+    target_precompile_headers(${name} PRIVATE
+        <algorithm> <cmath> <deque> <filesystem> <functional> <map> <memory> <mutex> <ranges> <set>
+        <unordered_map> <variant> <fmt/format.h> <fmt/ranges.h> ${ARGN})
+endfunction()

@@ -37,6 +37,10 @@ public:
     virtual size_t workspace_bytes() const { return 0; }
     virtual int launches() const { return 1; }
 
+    /// If it does not add plain f32 products, how much further off its sums may be, as a factor of
+    /// their terms' magnitudes. The cross-check adds that to its bound.
+    virtual double term_error() const { return 0; }
+
     /// False for a constant input that the kernel has taken in, and no longer needs to be given.
     virtual bool reads(size_t /*input*/) const { return true; }
 
@@ -64,6 +68,7 @@ struct Request {
     const TensorType& output;
     Epilogue epilogue{};
     std::span<const ConstantPtr> constants{};  ///< By input; null or missing where it varies.
+    bool allows_tf32 = false;                  ///< A product may round its f32 operands to 11 bits.
 
     ConstantPtr constant(size_t input) const {
         return input < constants.size() ? constants[input] : nullptr;

@@ -31,6 +31,11 @@ public:
     /// How many operators `values` may have to run.
     int cost() const { return cost_; }
 
+    /// What it is a cast of, or null.
+    ConstantPtr before_cast() const {
+        return op_ && std::holds_alternative<Cast>(*op_) ? inputs_[0] : nullptr;
+    }
+
     bool same_as(const Constant& other) const;
 
     /// The largest finite magnitude among f32 values.

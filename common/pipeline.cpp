@@ -50,6 +50,14 @@ public:
         return total;
     }
 
+    double term_error() const override {
+        double largest = 0;
+        for (const Pipeline::Stage& stage : stages_) {
+            largest = std::max(largest, stage.kernel->term_error());
+        }
+        return largest;
+    }
+
     bool reads(size_t input) const override { return read_[input]; }
 
     void for_each_part(const std::function<void(Kernel&)>& visit) override {

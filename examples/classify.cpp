@@ -54,8 +54,8 @@ bool classify(const std::filesystem::path& model_file, const char* image_file,
         }
         const td::CheckReport report = td::check(plan, {input});
         fmt::print("  Cross-check against the CPU reference {}: error {:.1e}, bound {:.0e}\n",
-                   report.passed ? "passed" : "FAILED", report.steps[0].error,
-                   report.steps[0].bound);
+                   report.passed ? "passed" : "FAILED", report.steps.back().error,
+                   report.steps.back().bound);
         passed = passed && report.passed;
     }
     return passed;

@@ -1,62 +1,136 @@
 #include <algorithm>
-#include <cmath>
-#include <limits>
 
-#include "plan_state.hpp"
+#include "check/outputs.hpp"
+#include "check/shadow.hpp"
+#include "check/step.hpp"
+#include "files.hpp"
+#include "onnx/exporter.hpp"
 
 namespace tandem {
 namespace {
 
-/// The largest difference, over the largest finite reference value. It is infinite unless every
-/// NaN and infinity matches in place.
-double relative_error(const Tensor& actual, const Tensor& reference) {
-    const std::vector<double> got = cast(actual, DType::f64).to_vector<double>();
-    const std::vector<double> wanted = cast(reference, DType::f64).to_vector<double>();
-    double difference = 0;
-    double scale = 0;
-    for (size_t i = 0; i < got.size(); ++i) {
-        if (std::isfinite(got[i]) && std::isfinite(wanted[i])) {
-            difference = std::max(difference, std::abs(got[i] - wanted[i]));
-            scale = std::max(scale, std::abs(wanted[i]));
-        } else if (got[i] != wanted[i] && !(std::isnan(got[i]) && std::isnan(wanted[i]))) {
-            return std::numeric_limits<double>::infinity();
+/// Takes a plan's steps as they come, and holds only the tensors of the one at hand.
+class Checker {
+public:
+    Checker(const Target& target, const CheckOptions& options, CheckReport& report)
+        : target_(target),
+          options_(options),
+          report_(report),
+          timer_(backend_of(target.device).make_timer()) {
+        if (target.options.precision == Precision::f16 ||
+            target.options.precision == Precision::bf16) {
+            shadow_.emplace();
         }
     }
-    return difference == 0 ? 0 : difference / scale;
-}
 
-double differing_elements(const Tensor& actual, const Tensor& reference) {
-    const Tensor count = sum(cast(not_equal(actual, reference), DType::i64));
-    return static_cast<double>(count.to_vector<int64_t>()[0]);
-}
+    void take(const Step& step, const StepInfo& info, const Arguments& arguments) {
+        const std::vector<Tensor> inputs = inputs_of(step.task, arguments);
+        const auto run = [&] { return timer_->seconds_of(*step.kernel, arguments); };
+        Verdict verdict;
+        if (info.fallback_reason.empty()) {
+            poison(arguments.workspace, step.kernel->workspace_bytes());
+            verdict = in_context(node_context(info.name), [&] {
+                return judge(
+                    {step.task.request(), inputs, arguments.output, step.kernel->term_error(), run},
+                    options_);
+            });
+        } else {
+            verdict.step = {
+                .passed = true, .kind = CheckStep::Kind::unchecked, .cpu_ms = 1e3 * run()};
+            verdict.actual = verdict.expected =
+                read_tensor(arguments.output, info.output, target_.cpu);
+        }
+        CheckStep& result = report_.steps.emplace_back(std::move(verdict.step));
+        result.name = info.name.empty() ? fmt::format("step {}", report_.steps.size()) : info.name;
+        result.info = info;
 
-/// A difference of one step in the last place must pass.
-double bound_for(DType dtype) {
-    return dtype == DType::bf16  ? 0x1p-7
-           : dtype == DType::f16 ? 0x1p-10
-           : is_float(dtype)     ? 1e-4
-                                 : 0;
-}
+        if (!result.passed) {
+            // Later steps get the right values, so that each failure is its own.
+            arguments.output.buffer->write(arguments.output.offset,
+                                           host_buffer_of(verdict.expected)->bytes());
+            write_reproducer(step.task, inputs, verdict.expected);
+        }
+        if (shadow_) {
+            const Shadow::Loss loss = shadow_->follow(
+                step.task, arguments, inputs, result.passed ? verdict.actual : verdict.expected);
+            result.drift = loss.drift;
+            if (loss.overflows && !report_.first_overflow) {
+                report_.first_overflow = result.name;
+            }
+        }
+    }
+
+private:
+    /// Constants come from the model, so that a fault in packing them shows too.
+    std::vector<Tensor> inputs_of(const Task& task, const Arguments& arguments) const {
+        std::vector<Tensor> inputs;
+        for (size_t i = 0; i < task.inputs.size(); ++i) {
+            inputs.push_back(
+                task.constants[i]
+                    ? Internals::tensor({task.inputs[i], target_.cpu,
+                                         task.constants[i]->on(backend_of(target_.cpu))})
+                    : read_tensor(arguments.inputs[i], task.inputs[i], target_.cpu));
+        }
+        return inputs;
+    }
+
+    /// What an earlier run left there must not stand in for work that is not done.
+    static void poison(Place workspace, size_t bytes) {
+        if (bytes > 0) {
+            workspace.buffer->write(workspace.offset, std::vector(bytes, std::byte{0xff}));
+        }
+    }
+
+    void write_reproducer(const Task& task, const std::vector<Tensor>& inputs,
+                          const Tensor& expected) {
+        if (options_.reproducer.empty() || !report_.reproducer_note.empty()) {
+            return;
+        }
+        try {
+            onnx::export_step(task.request(), inputs, expected, options_.reproducer);
+            report_.reproducer_note = "The step is in " + path_context(options_.reproducer);
+        } catch (const Error& error) {
+            report_.reproducer_note = fmt::format("There is no reproducer: {}", error.what());
+        }
+    }
+
+    const Target& target_;
+    const CheckOptions& options_;
+    CheckReport& report_;
+    std::unique_ptr<Timer> timer_;
+    std::optional<Shadow> shadow_;
+};
 
 }  // namespace
 
-CheckReport check(const Plan& plan, const std::vector<Tensor>& inputs) {
-    const Model& model = Internals::of(plan).model;
-    const Device cpu = cpu_beside(plan.device());
-    const std::vector<Tensor> outputs = plan.run(inputs);
-    const std::vector<Tensor> references = model.compile(cpu, {.optimize = false}).run(inputs);
+CheckReport check(const Plan& plan, const std::vector<Tensor>& inputs,
+                  const CheckOptions& options) {
+    require(options.rtol.value_or(0) >= 0 && options.atol.value_or(0) >= 0,
+            "check: a tolerance must be a number that is not negative");
+    Internals::PlanState& state = Internals::of(plan);
+    CheckReport report;
+    Checker checker(state.target, options, report);
+    const std::vector<Tensor> outputs =
+        state.run(inputs, std::bind_front(&Checker::take, &checker));
 
-    CheckReport report{.passed = true};
-    for (size_t i = 0; i < outputs.size(); ++i) {
-        const Tensor actual = outputs[i].to(cpu);
-        const double error = is_float(actual.dtype()) ? relative_error(actual, references[i])
-                                                      : differing_elements(actual, references[i]);
-        const double bound = bound_for(actual.dtype());
-        report.steps.push_back({model.outputs()[i].name, error <= bound, error, bound});
-        if (report.passed && !report.steps.back().passed) {
-            report.passed = false;
-            report.first_failure = report.steps.back().name;
-        }
+    const auto fell_back = [](const CheckStep& step) {
+        return step.kind == CheckStep::Kind::unchecked;
+    };
+    if (!report.steps.empty() && std::ranges::all_of(report.steps, fell_back)) {
+        fail(ErrorCode::device_failure,
+             "nothing was checked, since every step falls back to the CPU: {}",
+             report.steps[0].info.fallback_reason);
+    }
+    std::ranges::move(check_outputs(state, inputs, outputs, options),
+                      std::back_inserter(report.steps));
+
+    const auto failure = std::ranges::find(report.steps, false, &CheckStep::passed);
+    report.passed = failure == report.steps.end();
+    if (!report.passed) {
+        report.first_failure = failure->name;
+    }
+    if (!report.passed && !options.reproducer.empty() && report.reproducer_note.empty()) {
+        report.reproducer_note = "There is no reproducer: no single step is wrong";
     }
     return report;
 }

@@ -3,7 +3,7 @@
 namespace tandem {
 
 std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, ArenaPool& arenas,
-                                    std::vector<StepProfile>* profile) const {
+                                    const StepRunner& runner) const {
     std::vector<BufferPtr> input_buffers;
     for (const Tensor& input : inputs) {
         input_buffers.push_back(
@@ -33,7 +33,6 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, ArenaPool& a
         }
     };
 
-    const auto timer = profile != nullptr ? backend_of(device_).make_timer() : nullptr;
     std::vector<Place> places;
     for (size_t i = 0; i < schedule_.steps.size(); ++i) {
         const Step& step = schedule_.steps[i];
@@ -43,8 +42,8 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, ArenaPool& a
         }
         const Arguments arguments{places, place(step.output), place(step.workspace), nullptr,
                                   place(step.fault)};
-        if (timer) {
-            profile->push_back({info().steps[i], 1e3 * timer->seconds_of(*step.kernel, arguments)});
+        if (runner) {
+            runner(step, info().steps[i], arguments);
         } else {
             step.kernel->run(arguments);
         }

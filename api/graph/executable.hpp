@@ -13,13 +13,29 @@ struct Location {
     size_t index = 0;  ///< For the arena, the offset in bytes.
 };
 
+/// What a step computes: a Request that owns its parts.
+struct Task {
+    Op op;
+    Epilogue epilogue;
+    std::vector<TensorType> inputs;
+    std::vector<ConstantPtr> constants;
+    TensorType output;
+    bool allows_tf32;
+
+    Request request() const { return {op, inputs, output, epilogue, constants, allows_tf32}; }
+};
+
 struct Step {
+    Task task;
     KernelPtr kernel;
     std::vector<Location> inputs;
     Location output;
     Location workspace{};
     Location fault{};
 };
+
+/// Runs each step in an executable's stead, to time or check it.
+using StepRunner = std::function<void(const Step&, const StepInfo&, const Arguments&)>;
 
 /// A step whose indices are checked as it runs.
 struct IndexCheck {
@@ -42,7 +58,7 @@ struct Target {
     CompileOptions options;
 };
 
-/// Prepares the kernels and lays out the arena. It lets go of each constant once that is packed.
+/// Prepares the kernels and lays out the arena.
 Schedule schedule(Graph graph, const Target& target);
 
 /// Runs a Schedule, from any number of threads.
@@ -53,9 +69,9 @@ public:
 
     const PlanInfo& info() const { return schedule_.info; }
 
-    /// The inputs have the graph's types. With `profile`, each step is timed alone and added to it.
+    /// The inputs have the graph's types. The runner may be null.
     std::vector<Tensor> run(std::span<const Tensor> inputs, ArenaPool& arenas,
-                            std::vector<StepProfile>* profile) const;
+                            const StepRunner& runner) const;
 
 private:
     BufferPtr take_faults() const;

@@ -14,6 +14,8 @@ struct Node {
     Epilogue epilogue{};
     std::optional<Tensor> constant{};  ///< On a CPU device.
     std::string name{};
+    NodeId origin = 0;                      ///< The last node before any pass whose work it does.
+    std::vector<std::string> stands_for{};  ///< All their names, once the passes are done.
 
     template <class Specific>
     const Specific* as() const {

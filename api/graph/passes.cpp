@@ -1,6 +1,7 @@
 #include "graph/passes.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace tandem {
 namespace {
@@ -29,6 +30,7 @@ Graph rewrite(const Graph& graph, const Device& host, std::initializer_list<Rule
             continue;
         }
         tracer->set_name(node.name);
+        tracer->set_origin(node.origin);
         const Site site{*tracer, node, values_of(node.inputs), uses};
         std::optional<Tensor> replacement;
         for (const Rule& rule : rules) {
@@ -46,9 +48,7 @@ Graph rewrite(const Graph& graph, const Device& host, std::initializer_list<Rule
     return tracer->finish(values_of(graph.outputs));
 }
 
-}  // namespace
-
-Graph run_passes(Graph graph, const Device& host, const CompileOptions& options) {
+Graph rewritten(Graph graph, const Device& host, const CompileOptions& options) {
     if (options.optimize) {
         graph = rewrite(graph, host, {simplify});
         graph = rewrite(graph, host, {recognise_activations, recognise_norms, recognise_attention});
@@ -61,6 +61,52 @@ Graph run_passes(Graph graph, const Device& host, const CompileOptions& options)
             rewrite(graph, host, {[low](const Site& site) { return lower_precision(site, low); }});
     }
     return options.optimize ? rewrite(graph, host, {fuse_epilogue}) : graph;
+}
+
+struct Original {
+    std::string name;
+    std::vector<NodeId> inputs;
+    bool claimed;
+};
+
+/// A node stands for its origin, and for the nodes before that which nothing else stands for.
+void attribute(Graph& graph, std::vector<Original> originals) {
+    const auto only_moves = [](const Node& node) {
+        return !node.op || node.as<Reshape>() || node.as<Transpose>();
+    };
+    for (const Node& node : graph.nodes) {
+        originals[node.origin].claimed = originals[node.origin].claimed || !only_moves(node);
+    }
+    for (Node& node : graph.nodes) {
+        std::vector<NodeId> found(only_moves(node) ? 0 : 1, node.origin);
+        for (size_t next = 0; next < found.size(); ++next) {
+            for (const NodeId input : originals[found[next]].inputs) {
+                if (!std::exchange(originals[input].claimed, true)) {
+                    found.push_back(input);
+                }
+            }
+        }
+        std::ranges::sort(found);
+        for (const NodeId id : found) {
+            const std::string& name = originals[id].name;
+            if (!name.empty() && (node.stands_for.empty() || node.stands_for.back() != name)) {
+                node.stands_for.push_back(name);
+            }
+        }
+    }
+}
+
+}  // namespace
+
+Graph run_passes(Graph graph, const Device& host, const CompileOptions& options) {
+    std::vector<Original> originals;
+    for (Node& node : graph.nodes) {
+        node.origin = originals.size();
+        originals.push_back({node.name, node.inputs, !node.op});
+    }
+    graph = rewritten(std::move(graph), host, options);
+    attribute(graph, std::move(originals));
+    return graph;
 }
 
 }  // namespace tandem

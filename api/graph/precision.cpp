@@ -52,6 +52,14 @@ bool fits(const Tensor& constant, DType low) {
                               : largest == 0 || (largest >= 0x1p-14F && largest <= 65504);
 }
 
+/// A constant remembers what it was a cast of, for the cross-check to measure the loss.
+Tensor narrowed(const Tensor& x, DType low) {
+    return is_traced(x)
+               ? cast(x, low)
+               : tensor_of(x.device(), Constant::derive(backend_of(x.device()), Cast{low},
+                                                        {constant_of(x)}, {low, x.shape()}));
+}
+
 }  // namespace
 
 std::optional<Tensor> lower_precision(const Site& site, DType low) {
@@ -73,7 +81,7 @@ std::optional<Tensor> lower_precision(const Site& site, DType low) {
         const bool is_low = widening && widening->inputs[0].dtype() == low;
         follows = follows || is_low;
         all_low = all_low && (is_low || !is_traced(input));
-        input = is_low ? widening->inputs[0] : cast(input, low);
+        input = is_low ? widening->inputs[0] : narrowed(input, low);
     }
     if (policy == Policy::always || (follows && all_low)) {
         return cast(dispatch(*site.node.op, inputs), DType::f32);

@@ -10,24 +10,17 @@ namespace {
 
 using Kind = Location::Kind;
 
-/// A node's Request, with the lists that it refers to.
-struct NodeRequest {
-    NodeRequest(const Graph& graph, const Node& node)
-        : request{*node.op, {}, node.type, node.epilogue} {
-        for (const NodeId input : node.inputs) {
-            const Node& source = graph.nodes[input];
-            types.push_back(source.type);
-            constants.push_back(source.constant ? constant_of(*source.constant) : nullptr);
-        }
-        request.inputs = types;
-        request.constants = constants;
+Task task_of(const Graph& graph, const Node& node, Precision precision) {
+    const bool multiplies = node.as<MatMul>() || node.as<Conv>() || node.as<Attention>();
+    Task task{*node.op, node.epilogue, {},
+              {},       node.type,     multiplies && precision == Precision::tf32};
+    for (const NodeId input : node.inputs) {
+        const Node& source = graph.nodes[input];
+        task.inputs.push_back(source.type);
+        task.constants.push_back(source.constant ? constant_of(*source.constant) : nullptr);
     }
-    NodeRequest(const NodeRequest&) = delete;
-
-    std::vector<TensorType> types;
-    std::vector<ConstantPtr> constants;
-    Request request;
-};
+    return task;
+}
 
 class Scheduler {
 public:
@@ -95,11 +88,13 @@ private:
     bool is_step(NodeId id) const { return graph_.nodes[id].op && owners_[id] == id; }
 
     void announce_steps() const {
-        std::deque<NodeRequest> held;
+        std::deque<Task> held;
         std::vector<Request> requests;
         for (NodeId id = 0; id < graph_.nodes.size(); ++id) {
             if (is_step(id) && graph_.nodes[id].type.shape.count() > 0) {
-                requests.push_back(held.emplace_back(graph_, graph_.nodes[id]).request);
+                requests.push_back(
+                    held.emplace_back(task_of(graph_, graph_.nodes[id], options_.precision))
+                        .request());
             }
         }
 
@@ -112,9 +107,9 @@ private:
             locations_[id] = {Kind::arena, arena_.reserve(node.type.bytes())};
         }
         if (node.type.shape.count() > 0) {
-            const NodeRequest held(graph_, node);
-            Step step{prepare(node, held.request), {}, locations_[id]};
-            if (const std::optional<int64_t> length = held.request.checked_length()) {
+            Step step{task_of(graph_, node, options_.precision), nullptr, {}, locations_[id]};
+            step.kernel = prepare(node, step.task.request());
+            if (const std::optional<int64_t> length = step.task.request().checked_length()) {
                 step.fault = {Kind::fault, result_.checks.size()};
                 result_.checks.push_back({node.name, *length});
             }
@@ -136,6 +131,9 @@ private:
     KernelPtr prepare(const Node& node, const Request& request) {
         const auto [operations, bytes] = work_of(request);
         StepInfo info{.name = node.name,
+                      .nodes = node.stands_for.empty() && !node.name.empty()
+                                   ? std::vector{node.name}
+                                   : node.stands_for,
                       .operators = {name_of(*node.op)},
                       .output = node.type,
                       .operations = operations,

@@ -99,9 +99,10 @@ std::optional<Tensor> still_quantized(const Site& site, const Tensor& value, int
                    : std::nullopt;
     }
     const Node* node = site.tracer.producer(value);
-    if (node == nullptr || depth == 0 ||
-        !(node->as<Reshape>() || node->as<Transpose>() || node->as<Slice>() ||
-          (node->as<Pool>() && node->as<Pool>()->kind == PoolKind::max))) {
+    const Overloaded keeps_values{
+        [](const Pool& op) { return op.kind == PoolKind::max; },
+        []<class Other>(const Other&) { return one_of<Other, Reshape, Transpose, Slice>; }};
+    if (node == nullptr || depth == 0 || !std::visit(keeps_values, *node->op)) {
         return std::nullopt;
     }
     const std::optional<Tensor> integers =
@@ -165,6 +166,14 @@ std::optional<Tensor> simplify(const Site& site) {
         [&](const Binary& op) {
             const Result same = without_factor_of_one(site, op.kind);
             return same ? same : expand_late(site);
+        },
+        [&](const Unary& op) {
+            const auto compared = op.kind == UnaryKind::bitwise_not
+                                      ? site.made_only_by<Binary>(site.inputs[0])
+                                      : std::nullopt;
+            return compared && compared->op.kind == BinaryKind::equal
+                       ? not_equal(compared->inputs[0], compared->inputs[1])
+                       : expand_late(site);
         },
         [&](const Quantize&) {
             return site.inputs[0].shape() == site.node.type.shape

@@ -69,7 +69,7 @@ std::vector<Tensor> Tracer::inputs() {
 }
 
 Tensor Tracer::record(const Op& op, std::span<const Tensor> inputs, const Epilogue& epilogue) {
-    Node node{.type = {}, .op = op, .epilogue = epilogue, .name = name_};
+    Node node{.type = {}, .op = op, .epilogue = epilogue, .name = name_, .origin = origin_};
     std::vector<TensorType> types;
     for (const Tensor& input : inputs) {
         node.inputs.push_back(node_for(input));

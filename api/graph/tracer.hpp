@@ -32,6 +32,8 @@ public:
     /// The name of the nodes that are recorded from now on.
     void set_name(std::string name) { name_ = std::move(name); }
 
+    void set_origin(NodeId origin) { origin_ = origin; }
+
     /// Adds a node, unless it does nothing or has been added before. Chains of transposes or of
     /// reshapes become one.
     Tensor record(const Op& op, std::span<const Tensor> inputs, const Epilogue& epilogue = {});
@@ -72,6 +74,7 @@ private:
     std::map<NodeId, std::weak_ptr<const Internals::TensorState>> handles_;
     size_t input_count_ = 0;
     std::string name_;
+    NodeId origin_ = 0;
     bool finished_ = false;
 
     std::unordered_map<std::string, NodeId> constant_ids_;

@@ -11,7 +11,7 @@ ConvOptions conv_options(const Call& call, const Tensor& weights);
 /// The real product of two quantised tensors, from integer sums. None if their scales do not allow
 /// that.
 std::optional<Tensor> quantized_matmul(const Quantized& a, const Quantized& b);
-std::optional<Tensor> quantized_gemm(const Call& call, Quantized a, Quantized b);
+std::optional<Tensor> quantized_gemm(const Call& call, Quantized a, const Quantized& b);
 std::optional<Tensor> quantized_conv(const Quantized& x, const Quantized& weights,
                                      const ConvOptions& options);
 

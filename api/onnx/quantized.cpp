@@ -163,7 +163,7 @@ Results import_qlinear_softmax(const Call& call) {
     return requantized(reshape(softmax(reshape(real(call, 0), rows), axis), shape), call, 3);
 }
 
-Quantized transposed(Quantized matrix) {
+Quantized transposed(const Quantized& matrix) {
     return {transpose(matrix.integers), matrix.scale, matrix.zero, 1 - matrix.axis};
 }
 
@@ -175,12 +175,12 @@ std::optional<Tensor> quantized_matmul(const Quantized& a, const Quantized& b) {
     return is_single(a.scale) && by_column ? std::optional(scaled_product(a, b)) : std::nullopt;
 }
 
-std::optional<Tensor> quantized_gemm(const Call& call, Quantized a, Quantized b) {
+std::optional<Tensor> quantized_gemm(const Call& call, Quantized a, const Quantized& b) {
     require(a.integers.shape().rank() == 2 && b.integers.shape().rank() == 2,
             "A and B must be matrices, not {} and {}", a.integers.shape(), b.integers.shape());
     a.scale = as(a.scale, DType::f32) * call.real("alpha", 1);
     return quantized_matmul(call.flag("transA") ? transposed(a) : a,
-                            call.flag("transB") ? transposed(std::move(b)) : b);
+                            call.flag("transB") ? transposed(b) : b);
 }
 
 std::optional<Tensor> quantized_conv(const Quantized& x, const Quantized& weights,

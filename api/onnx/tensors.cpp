@@ -11,6 +11,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
+const std::map<int64_t, DType>& known_types() {
+    static const std::map<int64_t, DType> known = {
+        {1, DType::f32},  {2, DType::u8},   {3, DType::i8},      {4, DType::u16},  {5, DType::i16},
+        {6, DType::i32},  {7, DType::i64},  {9, DType::boolean}, {10, DType::f16}, {11, DType::f64},
+        {12, DType::u32}, {13, DType::u64}, {16, DType::bf16}};
+    return known;
+}
+
 bool is_inside(const fs::path& file, const fs::path& folder) {
     return std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first ==
            folder.end();
@@ -29,10 +37,6 @@ std::vector<std::byte> low_bytes(const std::vector<int64_t>& values, size_t size
 }  // namespace
 
 DType dtype_from(int64_t data_type) {
-    static const std::map<int64_t, DType> known = {
-        {1, DType::f32},  {2, DType::u8},   {3, DType::i8},      {4, DType::u16},  {5, DType::i16},
-        {6, DType::i32},  {7, DType::i64},  {9, DType::boolean}, {10, DType::f16}, {11, DType::f64},
-        {12, DType::u32}, {13, DType::u64}, {16, DType::bf16}};
     static const std::map<int64_t, const char*> others = {
         {0, "undefined"},     {8, "string"},
         {14, "complex64"},    {15, "complex128"},
@@ -41,12 +45,18 @@ DType dtype_from(int64_t data_type) {
         {21, "uint4"},        {22, "int4"},
         {23, "float4e2m1"},   {24, "float8e8m0"},
         {25, "uint2"},        {26, "int2"}};
-    if (const auto found = known.find(data_type); found != known.end()) {
+    if (const auto found = known_types().find(data_type); found != known_types().end()) {
         return found->second;
     }
     const auto other = others.find(data_type);
     fail(ErrorCode::unsupported, "the element type {} is not supported",
          other != others.end() ? other->second : std::to_string(data_type));
+}
+
+int64_t number_of(DType dtype) {
+    return std::ranges::find_if(known_types(),
+                                [&](const auto& entry) { return entry.second == dtype; })
+        ->first;
 }
 
 struct TensorReader::Fields {

@@ -8,6 +8,7 @@ namespace tandem::onnx {
 
 /// The DType of a TensorProto.DataType. Throws, with its name, for one that Tandem does not have.
 DType dtype_from(int64_t data_type);
+int64_t number_of(DType dtype);
 
 struct NamedTensor {
     std::string name;

@@ -117,7 +117,7 @@ void quantize_rows(const Map& map) {
             constexpr float highest = std::numeric_limits<To>::max();
             const float raised = value > lowest ? value : lowest;
             const float clamped = raised < highest ? raised : highest;
-            return static_cast<To>(static_cast<int>(value == value ? clamped : 0.0F));
+            return static_cast<To>(static_cast<int>(__builtin_isnan(value) ? 0.0F : clamped));
         }
     });
 }

@@ -191,7 +191,7 @@ TANDEM_INLINE Vector<T> abs(Vector<T> x, Parameters) {
 
 template <class T>
 TANDEM_INLINE Vector<T> sign(Vector<T> x, Parameters) {
-    return lane_by_lane(x, x, [](T v, T) { return v > 0 ? T(1) : v == 0 || v != v ? v : T(-1); });
+    return lane_by_lane(x, x, [](T v, T) { return v > 0 ? T(1) : v < T(0) ? T(-1) : v; });
 }
 
 template <class T>

@@ -5,9 +5,9 @@
 #include <set>
 #include <thread>
 
+#include "naive.hpp"
 #include "support/fixtures.hpp"
 #include "support/guarded.hpp"
-#include "support/naive.hpp"
 #include "support/onnx_writer.hpp"
 #include "support/planned.hpp"
 

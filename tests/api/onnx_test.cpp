@@ -1,5 +1,5 @@
+#include "naive.hpp"
 #include "support/fixtures.hpp"
-#include "support/naive.hpp"
 #include "support/onnx_writer.hpp"
 
 namespace tandem::test {

@@ -2,9 +2,9 @@
 
 #include <thread>
 
+#include "naive.hpp"
 #include "support/fixtures.hpp"
 #include "support/guarded.hpp"
-#include "support/naive.hpp"
 #include "support/planned.hpp"
 
 namespace tandem::test {
@@ -197,26 +197,6 @@ TEST(Plan, MisuseIsRefused) {
                  "\"input_0\" must be f32[2], not f32[3]");
     EXPECT_ERROR(invalid_argument, relu(escaped), "outside the call to Model::trace");
     EXPECT_ERROR(invalid_argument, escaped.to_vector<float>(), "has no values");
-}
-
-TEST(Check, NamesTheOutputOfAFaultyKernel) {
-    const Device faulty = guarded(cpu_device(), [](const Request& request) {
-        const Op wrong = Unary{UnaryKind::leaky_relu, 0.001F};
-        const bool is_relu = name_of(request.op) == std::string("relu");
-        return backend_of(cpu_device())
-            .prepare({is_relu ? wrong : request.op, request.inputs, request.output});
-    });
-    const Tensor input = Tensor::from(cpu_device(), {3}, {-1.0F, 2.0F, NAN});
-    const Model model =
-        Model::trace([](const Tensors& x) { return Tensors{abs(x[0]), relu(x[0]), less(x[0], 0)}; },
-                     {input.type()});
-    EXPECT_TRUE(check(model.compile(cpu_device()), {input}).passed);
-
-    const CheckReport report = check(model.compile(faulty), {input});
-    EXPECT_FALSE(report.passed);
-    EXPECT_EQ(report.first_failure, "output_1");
-    EXPECT_NEAR(report.steps[1].error, 0.001 / 2, 1e-9);
-    EXPECT_TRUE(report.steps[0].passed && report.steps[2].passed);
 }
 
 }  // namespace

@@ -56,7 +56,7 @@ TEST_P(Command, CheckAndBenchGiveTheirKeys) {
         report_of({"check", digits(), "--device", GetParam(), "--shape", "images=2x1x8x8"});
     EXPECT_EQ(check["passed"], true);
     EXPECT_TRUE(check.at("first_failure").is_null());
-    EXPECT_EQ(check["steps"][0]["name"], "logits");
+    EXPECT_EQ(check["steps"].back()["name"], "logits");
     EXPECT_LE(check["steps"][0].at("error"), check["steps"][0].at("bound"));
 
     const json bench = report_of({"bench", digits(), "--device", GetParam(), "--runs", "3"});

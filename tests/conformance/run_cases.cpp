@@ -3,54 +3,13 @@
 #include <fmt/ranges.h>
 
 #include "cl_device.hpp"
-#include "conformance/trials.hpp"
 #include "operators/variants.hpp"
 #include "support/fixtures.hpp"
 #include "support/guarded.hpp"
+#include "trials.hpp"
 
 namespace tandem::test {
 namespace {
-
-Array run_eagerly(const Device& device, const Trial& trial) {
-    Tensors inputs;
-    for (const Array& input : trial.inputs) {
-        inputs.push_back(upload(device, input));
-    }
-    return download(trial.operation(inputs));
-}
-
-Array run_planned(const Device& device, const Trial& trial) {
-    const Tensor first = upload(device, trial.inputs[0]);
-    const auto function = [&](Tensors inputs) -> Tensors {
-        for (const Array& constant : std::span(trial.inputs).subspan(1)) {
-            inputs.push_back(upload(cpu_device(), constant));
-        }
-        return {trial.operation(inputs)};
-    };
-    return download(Model::trace(function, {first.type()})
-                        .compile(device, {.allow_fallback = false})
-                        .run({first})[0]);
-}
-
-void check_trial(const Device& device, const Trial& trial) {
-    std::vector<std::string> types;
-    for (const Array& input : trial.inputs) {
-        types.push_back(to_string(TensorType{input.dtype, input.shape}));
-    }
-    SCOPED_TRACE(fmt::format("inputs {}", fmt::join(types, ", ")));
-    const Array result = run_eagerly(device, trial);
-    EXPECT_EQ(difference(result, trial.expected, trial.tolerance), "");
-
-    const auto [relative, absolute, of_largest] = trial.tolerance;
-    EXPECT_EQ(difference(result, run_eagerly(cpu_device(), trial),
-                         {2 * relative, 2 * absolute, 2 * of_largest}),
-              "")
-        << "against the CPU backend";
-    if (trial.also_planned) {
-        EXPECT_EQ(difference(run_planned(device, trial), trial.expected, trial.tolerance), "")
-            << "as a plan";
-    }
-}
 
 /// Whatever the device is, it takes a large GPU's tiles and splits.
 void check_every_variant(const Device& device, const Trial& trial) {
@@ -84,8 +43,10 @@ private:
     void run_on(const Device& device) const {
         const Trials trials = case_.trials();
         ASSERT_FALSE(trials.empty());
+        const Device checked = device_on(Internals::of(guarded(device)).backend, {.check = true});
         for (const Trial& trial : trials) {
-            check_trial(guarded(device), trial);
+            // Checking compares each operator with the CPU backend, and must raise no false alarm.
+            EXPECT_EQ(first_fault(checked, trial), "");
             if (case_.scope == Scope::every_variant && !is_host(device)) {
                 check_every_variant(device, trial);
             }

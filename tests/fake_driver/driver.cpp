@@ -2,16 +2,21 @@
 // failing as FAKE_CL says: "key=value;key=value". A function that is not defined here is found in
 // the real library, which this one links.
 //
-//   name, vendor, version, driver, extensions   what the device says of itself; any `name` makes it
-//   a GPU max_group, local_bytes, max_allocation      the device's limits kernel_group the limit
-//   that built kernels report real_group, refusal                         larger groups fail at
-//   launch, with this status no_platforms                                clGetPlatformIDs gives
-//   -1001 empty_platform = error | zero | unset       one comes first, and has no devices in this
-//   way fail, status                                this function fails with this status slow,
-//   lazy, crash                           programs with this in their options are slowed, do
-//                                               nothing when launched, or kill the process as they
-//                                               build
-//   log                                         a file that gets a line for each call of interest
+// clang-format off
+//   name, vendor, version, driver, extensions  what the device says of itself; any `name` makes it a GPU
+//   max_group, local_bytes, max_allocation     the device's limits
+//   kernel_group                               the limit that built kernels report
+//   real_group, refusal                        larger groups fail at launch, with this status
+//   no_platforms                               clGetPlatformIDs gives -1001
+//   empty_platform = error | zero | unset      one comes first, and has no devices in this way
+//   fail, status                               this function fails with this status
+//   slow, lazy, crash                          programs with this in their options are slowed, do nothing
+//                                              when launched, or kill the process as they build
+//   drop, cut                                  this launch, counted from the last change of FAKE_CL, is
+//                                              left out, or loses its last group
+//   find, put                                  programs are built with one text in the place of another
+//   log                                        a file that gets a line for each call of interest
+// clang-format on
 #define CL_TARGET_OPENCL_VERSION 300
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #pragma GCC visibility push(default)
@@ -26,6 +31,7 @@
 #include <mutex>
 #include <sstream>
 #include <thread>
+#include <utility>
 
 namespace {
 
@@ -82,6 +88,8 @@ cl_platform_id empty_platform() {
 struct Programs {
     std::mutex mutex;
     std::map<cl_program, std::string> options;
+    std::string settings;
+    long launches = 0;  ///< Since the settings changed.
 };
 
 Programs& programs() {
@@ -91,6 +99,15 @@ Programs& programs() {
 
 bool singled_out(const std::string& key, const std::string& options) {
     return !setting(key).empty() && options.find(setting(key)) != std::string::npos;
+}
+
+long count_launch() {
+    const std::scoped_lock lock(programs().mutex);
+    const char* settings = std::getenv("FAKE_CL");
+    if (settings != nullptr && std::exchange(programs().settings, settings) != settings) {
+        programs().launches = 0;
+    }
+    return programs().launches++;
 }
 
 std::string options_of(cl_kernel kernel) {
@@ -190,7 +207,15 @@ cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device,
 cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char** strings,
                                      const size_t* lengths, cl_int* status) {
     log("from_source");
-    return REAL(clCreateProgramWithSource)(context, count, strings, lengths, status);
+    if (setting("find").empty()) {
+        return REAL(clCreateProgramWithSource)(context, count, strings, lengths, status);
+    }
+    std::string source = lengths != nullptr ? std::string(strings[0], lengths[0]) : strings[0];
+    if (const size_t at = source.find(setting("find")); at != std::string::npos) {
+        source.replace(at, setting("find").size(), setting("put"));
+    }
+    const char* text = source.c_str();
+    return REAL(clCreateProgramWithSource)(context, 1, &text, nullptr, status);
 }
 
 cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl_device_id* devices,
@@ -271,7 +296,14 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
         status != 0 || singled_out("lazy", options)) {
         return status;
     }
-    return REAL(clEnqueueNDRangeKernel)(queue, kernel, axes, offset, global, local, waits, awaited,
+    const long launch = count_launch();
+    const size_t items_x =
+        launch == number("drop", -1) ? 0 : global[0] - (launch == number("cut", -1) ? local[0] : 0);
+    if (items_x == 0) {
+        return REAL(clEnqueueMarkerWithWaitList)(queue, waits, awaited, event);
+    }
+    const size_t kept[] = {items_x, global[1], global[2]};
+    return REAL(clEnqueueNDRangeKernel)(queue, kernel, axes, offset, kept, local, waits, awaited,
                                         event);
 }
 

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <optional>
 
-#include "support/array.hpp"
+#include "array.hpp"
 
 namespace tandem::test {
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <variant>
 
-#include "support/array.hpp"
+#include "array.hpp"
 
 namespace tandem::test {
 

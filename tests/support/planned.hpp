@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/array.hpp"
+#include "array.hpp"
 
 namespace tandem::test {
 

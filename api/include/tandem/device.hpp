@@ -22,6 +22,10 @@ struct DeviceOptions {
 
     /// Tuning results are read from this file and written to it, instead of the cache folder's.
     std::filesystem::path tuning_file{};
+
+    /// Each eager operator is compared with the CPU's, as `check` does for a plan's steps. A wrong
+    /// result throws `check_failed`.
+    bool check = false;
 };
 
 /// A shared handle to the CPU backend or to one OpenCL device. Many threads may use it at once.

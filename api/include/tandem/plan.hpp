@@ -19,6 +19,7 @@ struct CompileOptions {
 
 struct StepInfo {
     std::string name{};                    ///< The model's name for the node, if it has one.
+    std::vector<std::string> nodes{};      ///< Every node of the model whose work it does.
     std::vector<std::string> operators{};  ///< The main one, and then those fused into it.
     std::string kernel{};
     TensorType output{};

@@ -13,6 +13,7 @@ enum class ErrorCode {
     device_unavailable,  ///< The device that was asked for is not there.
     device_failure,      ///< The driver reported an error.
     out_of_memory,
+    check_failed,  ///< On a device that checks each operator, a result was wrong.
 };
 
 /// What every Tandem function throws. The message names the rule and the values that broke it.

@@ -1,7 +1,7 @@
 // The conformance cases, one to a line.
 #include <cmath>
 
-#include "conformance/trials.hpp"
+#include "trials.hpp"
 
 namespace tandem::test {
 namespace {

@@ -1,7 +1,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "conformance/trials.hpp"
+#include "trials.hpp"
 
 namespace tandem::test {
 

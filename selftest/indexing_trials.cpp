@@ -4,7 +4,7 @@
 #include <numeric>
 #include <utility>
 
-#include "conformance/trials.hpp"
+#include "trials.hpp"
 
 namespace tandem::test {
 namespace {

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "conformance/trials.hpp"
+#include "trials.hpp"
 
 namespace tandem::test {
 namespace {

@@ -34,6 +34,9 @@ Array generate(const Shape& shape, DType dtype, const std::function<Real(const I
 /// Seeded, and different on each call. Floats are from -1 to 1, and integers span their type.
 Array random(const Shape& shape, DType dtype = DType::f32);
 
+/// Makes `random` begin its values again, so that a case is the same whatever ran before it.
+void restart_random();
+
 /// first, first + 1, ...
 Array counting(const Shape& shape, Real first = 0, DType dtype = DType::f32);
 

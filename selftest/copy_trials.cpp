@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "conformance/trials.hpp"
+#include "trials.hpp"
 
 namespace tandem::test {
 

@@ -1,7 +1,7 @@
 // The operators as plain loops over their definitions, in extended precision.
 #pragma once
 
-#include "support/array.hpp"
+#include "array.hpp"
 
 namespace tandem::test::naive {
 

@@ -1,7 +1,7 @@
 // The makers of conformance cases. Each gives the trials for one line of cases.cpp.
 #pragma once
 
-#include "support/naive.hpp"
+#include "naive.hpp"
 
 namespace tandem::test {
 
@@ -14,10 +14,15 @@ struct Trial {
     Operation operation;
     Array expected;
     Tolerance tolerance{};
-    bool also_planned =
-        false;  ///< It is run again as a Plan, with every input but the first constant.
+    /// It is run again as a Plan, with every input but the first constant.
+    bool also_planned = false;
 };
 using Trials = std::vector<Trial>;
+
+Array run_eagerly(const Device& device, const Trial& trial);
+
+/// What is wrong with a trial's result on a device, or nothing.
+std::string first_fault(const Device& device, const Trial& trial);
 
 enum class Scope {
     usual,

@@ -1,4 +1,4 @@
-#include "support/naive.hpp"
+#include "naive.hpp"
 
 #include <algorithm>
 #include <cmath>

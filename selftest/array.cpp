@@ -1,4 +1,4 @@
-#include "support/array.hpp"
+#include "array.hpp"
 
 #include <fmt/format.h>
 
@@ -61,6 +61,8 @@ std::uint64_t encode(Real value, DType dtype) {
                      : static_cast<std::uint64_t>(value);
 }
 
+std::mt19937_64 engine(1);
+
 }  // namespace
 
 Real Array::at(const Index& index) const {
@@ -88,8 +90,9 @@ Array generate(const Shape& shape, DType dtype, const std::function<Real(const I
     return array;
 }
 
+void restart_random() { engine.seed(1); }
+
 Array random(const Shape& shape, DType dtype) {
-    static std::mt19937_64 engine(1);
     const int fraction_bits = dtype == DType::f16 || dtype == DType::bf16 ? 7 : 23;
     return generate(shape, dtype, [&](const Index&) {
         return dtype <= DType::f64 ? std::ldexp(static_cast<Real>(engine() >> (63 - fraction_bits)),

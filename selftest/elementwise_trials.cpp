@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "conformance/trials.hpp"
+#include "trials.hpp"
 
 namespace tandem::test {
 namespace {

@@ -1,0 +1,39 @@
+// What a step's result should be, and how far from that a right kernel may be. docs/cross-check.md
+// derives the bounds.
+#pragma once
+
+#include "ops/axes.hpp"
+
+namespace tandem {
+
+struct Estimate {
+    /// Arithmetic on 16-bit floats is done in f32, and is not rounded again.
+    Tensor value;
+    /// For each element, in the type of the arithmetic. None if the result is exact.
+    std::optional<Tensor> bound{};
+    /// Where rounding alone decides whether the result is a number at all.
+    std::optional<Tensor> undecided{};
+};
+
+/// Half a unit in the last place, relative to the value.
+inline double roundoff(DType dtype) {
+    return dtype == DType::f64    ? 0x1p-53
+           : dtype == DType::f16  ? 0x1p-11
+           : dtype == DType::bf16 ? 0x1p-8
+                                  : 0x1p-24;
+}
+
+/// The least normal number. A device may flush anything smaller to zero.
+inline double least_normal(DType dtype) { return dtype == DType::f64 ? 0x1p-1022 : 0x1p-126; }
+
+/// The inputs are on the CPU. `term_error` is the kernel's.
+Estimate estimate(const Request& request, std::vector<Tensor> inputs, double term_error);
+
+/// The value alone, with every 16-bit float kept as f32.
+Tensor evaluate_in_f32(const Request& request, std::vector<Tensor> inputs);
+
+/// The bound of an operator that is not elementwise, or none if it is exact.
+std::optional<Tensor> bound_of_sums(const Op& op, const std::vector<Tensor>& inputs,
+                                    const Tensor& result, double term_error);
+
+}  // namespace tandem

@@ -1,0 +1,161 @@
+#include "check/outputs.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "check/step.hpp"
+
+namespace tandem {
+namespace {
+
+constexpr double endless = std::numeric_limits<double>::infinity();
+
+double only_value(const Tensor& x) { return cast(x, DType::f64).to_vector<double>()[0]; }
+
+Tensor finite_part(const Tensor& x) { return where(less(abs(x), infinity), x, 0); }
+
+double largest_of(const Tensor& x) {
+    return std::max(only_value(max(abs(finite_part(widened(x))))), 0.0);
+}
+
+/// For floats, the largest difference over the largest value. For integers, how many differ.
+double distance(const Tensor& actual, const Tensor& reference) {
+    if (actual.type() != reference.type()) {
+        return endless;
+    }
+    CheckStep exactly;
+    compare(actual, {reference}, exactly);
+    if (exactly.passed || !is_float(actual.dtype())) {
+        return static_cast<double>(exactly.wrong);
+    }
+    const Tensor same =
+        equal(actual, reference) | (not_equal(actual, actual) & not_equal(reference, reference));
+    const double difference =
+        only_value(max(where(same, 0, abs(widened(actual) - widened(reference)))));
+    return std::isnan(difference) ? endless : difference / largest_of(reference);
+}
+
+/// tf32 has as many digits as f16.
+DType storage_of(Precision precision) {
+    return precision == Precision::f16 || precision == Precision::tf32 ? DType::f16
+           : precision == Precision::bf16                              ? DType::bf16
+                                                                       : DType::f32;
+}
+
+/// What any network stays within, for the coarser of two types.
+double usual_distance(DType plan, DType output) {
+    const double coarsest = std::max(roundoff(plan), roundoff(output));
+    return !is_float(output) ? 0 : coarsest > roundoff(DType::f32) ? 20 * coarsest : 1e-4;
+}
+
+/// Runs each step, and then disturbs its result by several times what rounding would.
+class Shaker {
+public:
+    Shaker(Device cpu, DType storage) : cpu_(std::move(cpu)), storage_(storage) {}
+
+    void operator()(const Step& step, const StepInfo& /*info*/, const Arguments& arguments) {
+        step.kernel->run(arguments);
+        const auto moves = []<class Specific>(const Specific&) {
+            return Rearrangement<Specific> || one_of<Specific, Where, Cast>;
+        };
+        const TensorType& type = step.task.output;
+        if (!is_float(type.dtype) || std::visit(moves, step.task.op)) {
+            return;
+        }
+        const Tensor y = widened(read_tensor(arguments.output, type, cpu_));
+        // A sum's error goes with its terms, for which the size of its neighbours stands in.
+        const auto sums = []<class Specific>(const Specific&) {
+            return !Elementwise<Specific> && !one_of<Specific, Gather, Softmax>;
+        };
+        Tensor size = finite_part(abs(y));
+        size = std::visit(sums, step.task.op) ? size + mean(size) : size;
+
+        std::vector<float> noise(type.shape.count());
+        const auto reach = static_cast<float>(std::max(
+            {128 * roundoff(y.dtype()), 4 * roundoff(type.dtype), 4 * roundoff(storage_)}));
+        std::ranges::generate(
+            noise, [&] { return reach * (static_cast<float>(random_()) * 0x1p-30F - 1); });
+        const Tensor shaken =
+            as(y + size * as(Tensor::from(cpu_, type.shape, noise), y.dtype()), type.dtype);
+        arguments.output.buffer->write(arguments.output.offset, host_buffer_of(shaken)->bytes());
+    }
+
+private:
+    Device cpu_;
+    DType storage_;
+    std::minstd_rand random_;
+};
+
+/// Finds the elements that make an output fail, or else the one nearest to that.
+void locate(const Tensor& actual, const Tensor& reference, CheckStep& step) {
+    if (actual.type() != reference.type()) {
+        return;
+    }
+    Estimate expected{reference};
+    if (is_float(actual.dtype()) && std::isfinite(step.bound)) {
+        expected.bound = Tensor::full(actual.device(), {widened(actual.dtype()), actual.shape()},
+                                      step.bound * largest_of(reference));
+    }
+    CheckStep found;
+    compare(actual, expected, found);
+    step.worst = found.worst;
+    step.wrong = step.passed ? 0 : found.wrong;
+    step.map = step.passed ? ErrorMap{} : found.map;
+}
+
+}  // namespace
+
+std::vector<CheckStep> check_outputs(const Internals::PlanState& plan,
+                                     const std::vector<Tensor>& inputs,
+                                     const std::vector<Tensor>& outputs,
+                                     const CheckOptions& options) {
+    constexpr int most_shaken_runs = 16;
+    const Device& cpu = plan.target.cpu;
+    const DType storage = storage_of(plan.target.options.precision);
+    const bool overridden = options.rtol || options.atol;
+    Internals::PlanState plain(plan.model, cpu, {.optimize = false});
+    const std::vector<Tensor> references = plain.run(inputs, nullptr);
+
+    std::vector<CheckStep> steps;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+        const Tensor& reference = references[i];
+        CheckStep& step =
+            steps.emplace_back(CheckStep{.name = plan.model.outputs()[i].name,
+                                         .error = distance(outputs[i].to(cpu), reference),
+                                         .bound = usual_distance(storage, reference.dtype()),
+                                         .kind = CheckStep::Kind::output,
+                                         .info = {.output = outputs[i].type()}});
+        if (overridden && is_float(reference.dtype())) {
+            step.bound = options.rtol.value_or(0) +
+                         options.atol.value_or(0) / std::max(largest_of(reference), 1e-300);
+        }
+    }
+
+    const auto fails = [](const CheckStep& step) { return step.error > step.bound; };
+    const StepRunner shaker = Shaker(cpu, storage);
+    for (int run = 0; !overridden && run < most_shaken_runs && std::ranges::any_of(steps, fails);
+         ++run) {
+        std::vector<Tensor> shaken;
+        try {
+            shaken = plain.run(inputs, shaker);
+        } catch (const Error& error) {
+            // A disturbed float may have become an index or a size that is not valid.
+            if (error.code() != ErrorCode::invalid_argument) {
+                throw;
+            }
+        }
+        for (size_t i = 0; i < shaken.size(); ++i) {
+            steps[i].bound = fails(steps[i])
+                                 ? std::max(steps[i].bound, 4 * distance(shaken[i], references[i]))
+                                 : steps[i].bound;
+        }
+    }
+    for (size_t i = 0; i < steps.size(); ++i) {
+        steps[i].passed = !fails(steps[i]);
+        locate(outputs[i].to(cpu), references[i], steps[i]);
+    }
+    return steps;
+}
+
+}  // namespace tandem

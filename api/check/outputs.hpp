@@ -1,0 +1,14 @@
+#pragma once
+
+#include "plan_state.hpp"
+
+namespace tandem {
+
+/// Compares a plan's outputs with those of the model on the CPU, with no passes. If they are
+/// further apart than is usual, more runs tell whether rounding alone explains that.
+std::vector<CheckStep> check_outputs(const Internals::PlanState& plan,
+                                     const std::vector<Tensor>& inputs,
+                                     const std::vector<Tensor>& outputs,
+                                     const CheckOptions& options);
+
+}  // namespace tandem

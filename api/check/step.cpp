@@ -1,0 +1,225 @@
+#include "check/step.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "stopwatch.hpp"
+
+namespace tandem {
+namespace {
+
+constexpr double endless = std::numeric_limits<double>::infinity();
+
+template <class T>
+const T* data_of(const Tensor& tensor) {
+    return reinterpret_cast<const T*>(host_buffer_of(tensor)->data());
+}
+
+/// Counts the wrong elements, and keeps the worst.
+class Tally {
+public:
+    explicit Tally(const Shape& shape)
+        : shape_(shape),
+          width_(shape.rank() > 0 ? shape[-1] : 1),
+          height_(shape.count() / std::max<int64_t>(width_, 1)) {}
+
+    /// `share` is the error over the bound, and above 1 if the element is wrong.
+    void add(int64_t place, double error, double bound, double share) {
+        if (share > 1) {
+            ++wrong_;
+            cells_.resize(rows() * columns());
+            ++cells_[place / width_ * rows() / height_ * columns() +
+                     place % width_ * columns() / width_];
+        }
+        if (share > share_ || share_ == 0) {
+            share_ = share;
+            place_ = place;
+            error_ = error;
+            bound_ = bound;
+        }
+    }
+
+    /// No element below this share changes anything.
+    double threshold() const { return std::min(share_, 1.0); }
+
+    void write(const Tensor& actual, const Tensor& expected, CheckStep& step) const {
+        step.passed = wrong_ == 0;
+        step.wrong = wrong_;
+        step.error = error_;
+        step.bound = bound_;
+        if (shape_.count() == 0) {
+            return;
+        }
+        const auto value = [&](const Tensor& x) {
+            return cast(element(flattened(x), 0, place_), DType::f64).to_vector<double>()[0];
+        };
+        step.worst = {{}, value(actual), value(expected)};
+        const PerAxis strides = dense_strides(shape_);
+        for (int axis = 0; axis < shape_.rank(); ++axis) {
+            step.worst.index.push_back(place_ / strides[axis] % shape_[axis]);
+        }
+        const auto span = [](int64_t cell, int64_t cells, int64_t length) {
+            return ceil_div((cell + 1) * length, cells) - ceil_div(cell * length, cells);
+        };
+        step.map = {cells_.empty() ? 0 : static_cast<int>(columns()), {}};
+        for (int64_t cell = 0; cell < std::ssize(cells_); ++cell) {
+            const int64_t size =
+                span(cell / columns(), rows(), height_) * span(cell % columns(), columns(), width_);
+            step.map.shares.push_back(static_cast<float>(cells_[cell]) / static_cast<float>(size));
+        }
+    }
+
+private:
+    int64_t rows() const { return std::min<int64_t>(height_, 48); }
+    int64_t columns() const { return std::min<int64_t>(width_, 96); }
+
+    Shape shape_;
+    int64_t width_;
+    int64_t height_;
+    int64_t wrong_ = 0;
+    std::vector<int64_t> cells_;
+    double share_ = 0;
+    int64_t place_ = 0;
+    double error_ = 0;
+    double bound_ = 0;
+};
+
+/// The least magnitude that is stored as infinity.
+double overflow_of(DType dtype) {
+    return dtype == DType::f16    ? 65520
+           : dtype == DType::bf16 ? 0x1.ffp127
+           : dtype == DType::f64  ? std::numeric_limits<double>::max()
+                                  : std::numeric_limits<float>::max();
+}
+
+/// NaN and infinity must match, but a value on the edge of overflow may fall on either side.
+bool specials_agree(double actual, double expected, double bound, double overflow) {
+    if (std::isnan(actual) || std::isnan(expected)) {
+        return std::isnan(actual) && std::isnan(expected);
+    }
+    const double finite = std::min(std::abs(actual), std::abs(expected));
+    const double slack = std::isinf(expected) ? 1e-5 * overflow : bound;
+    return actual == expected ||
+           (bound > 0 && (actual > 0) == (expected > 0) && finite + slack >= overflow);
+}
+
+template <class T>
+void compare_as(const Tensor& stored, const Estimate& estimate, Tally& tally) {
+    const std::array held{as(stored, dtype_of<T>()), as(estimate.value, dtype_of<T>()),
+                          as(estimate.bound.value_or(estimate.value), dtype_of<T>())};
+    const T* actual = data_of<T>(held[0]);
+    const T* expected = data_of<T>(held[1]);
+    const T* bounds = estimate.bound ? data_of<T>(held[2]) : nullptr;
+    const bool* undecided = estimate.undecided ? data_of<bool>(*estimate.undecided) : nullptr;
+    const double overflow = overflow_of(stored.dtype());
+
+    if (bounds != nullptr && stored.shape().count() > 0 && std::isfinite(bounds[0])) {
+        tally.add(0, 0, bounds[0], 0);  // What is shown if no element is off at all.
+    }
+    auto threshold = static_cast<T>(tally.threshold());
+    for (int64_t i = 0, count = stored.shape().count(); i < count; ++i) {
+        const T bound = bounds != nullptr ? bounds[i] : 0;
+        const T error = std::abs(actual[i] - expected[i]);
+        if ((error <= threshold * bound && std::isfinite(error)) ||
+            (undecided != nullptr && undecided[i]) ||
+            (std::isfinite(expected[i]) && !std::isfinite(bound))) {
+            continue;
+        }
+        if (std::isfinite(actual[i]) && std::isfinite(expected[i])) {
+            tally.add(i, error, bound, double{error} / bound);
+        } else if (!specials_agree(actual[i], expected[i], bound, overflow)) {
+            tally.add(i, endless, std::isfinite(bound) ? bound : 0, endless);
+        }
+        threshold = static_cast<T>(tally.threshold());
+    }
+}
+
+void compare_integers(const Tensor& actual, const Tensor& expected, Tally& tally) {
+    const std::array held{not_equal(actual, expected),
+                          abs(cast(actual, DType::f64) - cast(expected, DType::f64))};
+    const bool* differs = data_of<bool>(held[0]);
+    const double* distances = data_of<double>(held[1]);
+    for (int64_t i = 0, count = actual.shape().count(); i < count; ++i) {
+        if (differs[i]) {
+            tally.add(i, std::max(distances[i], 1.0), 0, 2 + distances[i]);
+        }
+    }
+}
+
+/// Something else in every element.
+Tensor poison_for(const Tensor& expected) {
+    if (!is_float(expected.dtype())) {
+        return ~expected;
+    }
+    return where(equal(expected, expected),
+                 scalar_tensor(expected.device(), expected.dtype(), std::nan("")), 0);
+}
+
+}  // namespace
+
+Tensor read_tensor(Place place, const TensorType& type, const Device& cpu) {
+    Tensor tensor = allocate_tensor(cpu, type);
+    place.buffer->read(place.offset, host_buffer_of(tensor)->bytes());
+    return tensor;
+}
+
+void compare(const Tensor& actual, const Estimate& expected, CheckStep& step) {
+    Tally tally(actual.shape());
+    if (!is_float(actual.dtype()) && !expected.bound) {
+        compare_integers(actual, expected.value, tally);
+    } else if (widened(actual.dtype()) == DType::f32) {
+        compare_as<float>(actual, expected, tally);
+    } else {
+        compare_as<double>(actual, expected, tally);
+    }
+    tally.write(actual, expected.value, step);
+}
+
+Verdict judge(const KernelRun& attempt, const CheckOptions& options) {
+    const TensorType& type = attempt.request.output;
+    const Stopwatch stopwatch;
+    Estimate expected = estimate(attempt.request, attempt.inputs, attempt.term_error);
+    Verdict verdict{{.cpu_ms = 1e3 * stopwatch.seconds()}, {}, as(expected.value, type.dtype)};
+    if ((options.rtol || options.atol) && is_float(type.dtype)) {
+        expected = {expected.value, abs(widened(expected.value)) * options.rtol.value_or(0) +
+                                        options.atol.value_or(0)};
+    }
+
+    attempt.output.buffer->write(attempt.output.offset,
+                                 host_buffer_of(poison_for(verdict.expected))->bytes());
+    verdict.step.device_ms = 1e3 * attempt.run();
+    verdict.actual = read_tensor(attempt.output, type, expected.value.device());
+    compare(verdict.actual, expected, verdict.step);
+    return verdict;
+}
+
+std::string describe_failure(const CheckStep& step, const Device& device) {
+    const StepInfo& info = step.info;
+    std::string text;
+    const auto line = [&](const char* label, const std::string& value) {
+        text += value.empty() ? "" : fmt::format("{:9} {}\n", label, printable(value));
+    };
+    if (step.kind == CheckStep::Kind::output) {
+        line("output",
+             fmt::format("{} {} differs from the unoptimised model's by {:.3g}, and may by {:.3g}",
+                         step.name, info.output, step.error, step.bound));
+    } else {
+        line("nodes", fmt::format("{}", fmt::join(info.nodes, ", ")));
+        line("operators", fmt::format("{} -> {}", fmt::join(info.operators, " + "), info.output));
+        line("kernel", info.kernel);
+    }
+    line("device", fmt::format("{} ({}), driver {}", device.info().id, device.info().name,
+                               device.info().driver));
+    if (step.wrong > 0) {
+        const std::string allowed =
+            step.kind == CheckStep::Kind::step
+                ? fmt::format(": off by {:.3g}, and may be by {:.3g}", step.error, step.bound)
+                : "";
+        line("worst", fmt::format("{} is {:.9g}, not {:.9g}{}", step.worst.index, step.worst.actual,
+                                  step.worst.expected, allowed));
+        line("wrong", fmt::format("{} of {} elements", step.wrong, info.output.shape.count()));
+    }
+    return text;
+}
+
+}  // namespace tandem

@@ -1,0 +1,160 @@
+// Operators that add many terms, in an order that each kernel chooses for itself.
+#include <algorithm>
+#include <cmath>
+
+#include "check/estimate.hpp"
+
+namespace tandem {
+namespace {
+
+using Bound = std::optional<Tensor>;
+using Tensors = std::vector<Tensor>;
+
+/// Reductions and row kernels add in trees, with no chain longer than this.
+constexpr int64_t longest_chain = 512;
+
+/// Independent roundings grow as the root of their number, and go with the terms' magnitudes.
+double scatter_of(int64_t terms, DType dtype) {
+    return (2 * std::sqrt(static_cast<double>(terms)) + 8) * roundoff(dtype);
+}
+
+/// Alike terms of one sign can all round the same way, and then the sum is as large as they are.
+double drift_of(int64_t terms, DType dtype) {
+    return static_cast<double>(terms) / 2 * roundoff(dtype);
+}
+
+/// For terms that all have one sign.
+double relative_bound(int64_t terms, DType dtype) {
+    return scatter_of(terms, dtype) + drift_of(terms, dtype);
+}
+
+/// For an operator that is linear in each float input: the same on absolute values gives the sum of
+/// the terms' magnitudes.
+Tensor linear_bound(const Op& op, Tensors inputs, const Tensor& result, int64_t terms,
+                    double term_error) {
+    for (Tensor& input : inputs) {
+        input = is_float(input.dtype()) ? abs(input) : input;
+    }
+    const DType dtype = result.dtype();
+    return dispatch(op, inputs) * (scatter_of(terms, dtype) + term_error) +
+           abs(result) * drift_of(terms, dtype) +
+           static_cast<double>(terms + 1) * least_normal(dtype);
+}
+
+/// Whether a partial product leaves the range depends on the order, so then any result is right.
+Tensor product_bound(const Op& op, const Tensor& x, const Tensor& result, int64_t terms) {
+    const Tensor large = dispatch(op, {maximum(abs(x), 1)});
+    const Tensor small = dispatch(op, {where(equal(x, 0), 1, minimum(abs(x), 1))});
+    const Tensor in_range = less(large, infinity) & greater(small, least_normal(x.dtype()));
+    return where(in_range, abs(result) * (2 * static_cast<double>(terms) * roundoff(x.dtype())),
+                 infinity);
+}
+
+Tensor softmax_bound(const Softmax& op, const Tensor& result) {
+    const double relative =
+        relative_bound(std::min(result.shape()[-1], longest_chain), DType::f32) +
+        48 * roundoff(DType::f32);
+    return op.log ? abs(result) * (16 * roundoff(DType::f32)) + 4 * relative
+                  : result * relative + least_normal(DType::f32);
+}
+
+/// An error in the mean shifts every value. One in the variance scales them.
+Tensor norm_bound(const Norm& op, const Tensors& inputs, const Tensor& result) {
+    const Tensor& x = inputs[0];
+    const double relative = relative_bound(std::min(x.shape()[-1], longest_chain / 2), DType::f32) +
+                            16 * roundoff(DType::f32);
+    const Tensor centred = op.centred ? x - mean(x, {-1}, true) : x;
+    const Tensor spread = sqrt(mean(centred * centred, {-1}, true) + op.epsilon);
+    const Tensor size = abs(centred) / spread;
+    const Tensor shift = mean(abs(x), {-1}, true) / spread * (op.centred ? relative : 0);
+    const Tensor bare = size * relative + shift * (1 + size);
+    return (inputs.size() > 1 ? bare * abs(inputs[1]) : bare) +
+           abs(result) * (4 * roundoff(DType::f32)) + least_normal(DType::f32);
+}
+
+/// An error in a score is a relative error in its weight, and so in the weighted magnitudes.
+Tensor attention_bound(const Attention& op, Tensors inputs, const Tensor& result,
+                       double term_error) {
+    const auto swapped = [&](const Tensor& x, size_t which) {
+        return op.tokens_first[which] ? move_axis(x, 1, 2) : x;
+    };
+    const auto lengths = [&](size_t which) {
+        return swapped(sqrt(sum(inputs[which] * inputs[which], {3}, true)), which);
+    };
+    const Tensor queries = lengths(0);
+    const Tensor keys = lengths(1);
+    const Tensor longest_key =
+        repeat(max(keys, {2}, true), 1, queries.shape()[1] / keys.shape()[1]);
+    Tensor score = queries * longest_key *
+                   (std::abs(op.scale) * relative_bound(inputs[0].shape()[3], DType::f32));
+    if (inputs.size() > 3) {
+        // Under a causal mask, the first key alone is sure to be seen.
+        const Tensor shift = abs(op.causal ? part(inputs[3], 3, 0, 1) : max(inputs[3], {3}, true));
+        score = score + shift * (2 * roundoff(DType::f32));
+    }
+    const Tensor relative = minimum(2 * score, 2) + (2 * scatter_of(keys.shape()[2], DType::f32) +
+                                                     64 * roundoff(DType::f32) + term_error);
+    inputs[2] = abs(inputs[2]);
+    return dispatch(op, inputs) * swapped(relative, 3) +
+           abs(result) * (2 * drift_of(keys.shape()[2], DType::f32)) + least_normal(DType::f32);
+}
+
+/// An overlap within rounding of the threshold may fall on either side.
+Tensor suppress_bound(const Suppress& op, const Tensors& inputs, const Tensor& result) {
+    const auto differs = [&](float factor) {
+        return not_equal(dispatch(Suppress{op.overlap * factor, op.most}, inputs), result);
+    };
+    return cast(differs(1 - 1e-6F) | differs(1 + 1e-6F), DType::f32);
+}
+
+}  // namespace
+
+std::optional<Tensor> bound_of_sums(const Op& op, const Tensors& inputs, const Tensor& result,
+                                    double term_error) {
+    if (const auto* suppress = std::get_if<Suppress>(&op)) {
+        return suppress_bound(*suppress, inputs, result);
+    }
+    if (!is_float(result.dtype())) {
+        return std::nullopt;
+    }
+    const auto linear = [&](int64_t terms) -> Bound {
+        return linear_bound(op, inputs, result, terms, term_error);
+    };
+    const Overloaded bound{
+        [&](const MatMul&) { return linear(inputs[0].shape()[-1]); },
+        [&](const Conv&) { return linear(axes_from(inputs[1].shape(), 1).count()); },
+        [&](const Resample&) { return linear(inputs[1].shape()[1]); },
+        [&](const Pool& pool) {
+            return pool.kind == PoolKind::max ? Bound()
+                                              : linear(Shape(pool.options.kernel).count());
+        },
+        [&](const Reduce& reduce) -> Bound {
+            const int64_t terms = reduce.geometry(inputs[0].shape()).length;
+            if (reduce.kind == ReduceKind::prod) {
+                return product_bound(op, inputs[0], result, terms);
+            }
+            return reduce.kind == ReduceKind::min || reduce.kind == ReduceKind::max
+                       ? Bound()
+                       : linear(std::min(terms, longest_chain));
+        },
+        [&](const Scan& scan) -> Bound {
+            const int64_t terms = inputs[0].shape()[scan.axis];
+            return scan.product ? product_bound(op, inputs[0], result, terms) : linear(terms);
+        },
+        [&](const Softmax& softmax) -> Bound { return softmax_bound(softmax, result); },
+        [&](const Norm& norm) -> Bound { return norm_bound(norm, inputs, result); },
+        [&](const Attention& attention) -> Bound {
+            return attention_bound(attention, inputs, result, term_error);
+        },
+        [&](const Custom&) -> Bound {
+            // Nothing is known of a user's arithmetic.
+            const Tensor size = abs(widened(result));
+            return broadcast_to(max(where(less(size, infinity), size, 0)) *
+                                    std::max(1e-4, 4 * roundoff(result.dtype())),
+                                result.shape());
+        },
+        [](const auto&) { return Bound(); }};
+    return std::visit(bound, op);
+}
+
+}  // namespace tandem

@@ -1,0 +1,304 @@
+// Each operator in ONNX's words, in the form that the importer and the passes turn back into it.
+#include "onnx/exporter.hpp"
+
+#include "files.hpp"
+#include "onnx/tensors.hpp"
+#include "onnx/writer.hpp"
+#include "ops/products.hpp"
+
+namespace tandem::onnx {
+namespace {
+
+using Name = GraphWriter::Name;
+using Settings = GraphWriter::Settings;
+
+/// "leaky_relu" is "LeakyRelu", unless ONNX has another word.
+std::string word_for(std::string_view name, DType dtype) {
+    static const std::map<std::string_view, const char*> others{
+        {"negative", "Neg"},   {"subtract", "Sub"},        {"multiply", "Mul"},
+        {"divide", "Div"},     {"power", "Pow"},           {"fmod", "Mod"},
+        {"minimum", "Min"},    {"maximum", "Max"},         {"less_equal", "LessOrEqual"},
+        {"gelu_tanh", "Gelu"}, {"left_shift", "BitShift"}, {"right_shift", "BitShift"}};
+    if (others.contains(name)) {
+        return others.at(name);
+    }
+    name.remove_prefix(dtype == DType::boolean && name.starts_with("bitwise_") ? 8 : 0);
+    std::string word;
+    for (size_t i = 0; i < name.size(); ++i) {
+        word.append(name[i] == '_' ? 0 : 1, i == 0 || name[i - 1] == '_'
+                                                ? static_cast<char>(name[i] - 'a' + 'A')
+                                                : name[i]);
+    }
+    return word;
+}
+
+Integers list_of(const PerAxis& values) { return {values.begin(), values.end()}; }
+
+int64_t number(bool flag) { return flag ? 1 : 0; }
+
+class Exporter {
+public:
+    Exporter(const Request& request, const std::vector<Tensor>& inputs)
+        : request_(request), inputs_(inputs) {
+        for (size_t i = 0; i < inputs.size(); ++i) {
+            in_.push_back(request.constant(i) ? graph_.constant(inputs[i])
+                                              : graph_.input(inputs[i].type()));
+        }
+    }
+
+    std::string model() {
+        Name value = std::visit([&](const auto& op) { return write(op); }, request_.op);
+        const DType real = is_float(request_.output.dtype) ? request_.output.dtype : DType::f32;
+        const Overloaded apply{
+            [&](const Unary& op) { return unary(op, value, real); },
+            [&](const Cast& op) { return converted(value, op.to); },
+            [&](const Requantize& op) {
+                return graph_.node("QuantizeLinear",
+                                   {value, scalar(DType::f32, op.scale), scalar(op.to, op.zero)});
+            },
+            [&](const Combine& op) {
+                const Name operand = reshaped(
+                    in_[op.input], op.reach == Reach::whole ? request_.output.shape : Shape{-1});
+                return op.operand_first ? binary(op.kind, operand, value, real)
+                                        : binary(op.kind, value, operand, real);
+            }};
+        for (const EpilogueStep& step : request_.epilogue) {
+            value = std::visit(apply, step);
+        }
+        return graph_.model(value, request_.output);
+    }
+
+private:
+    DType dtype() const { return inputs_[0].dtype(); }
+    int rank() const { return inputs_[0].shape().rank(); }
+    Name scalar(DType type, Scalar value) {
+        return graph_.constant(scalar_tensor(inputs_[0].device(), type, value));
+    }
+    Name list(const Integers& values) {
+        return graph_.constant(tensor_of(inputs_[0].device(), values));
+    }
+    Name converted(const Name& x, DType to) {
+        return graph_.node("Cast", {x}, {{"to", number_of(to)}});
+    }
+    Name reshaped(const Name& x, const Shape& shape) {
+        return graph_.node("Reshape", {x, list(list_of(shape))},
+                           {{"allowzero", number(shape != Shape{-1})}});
+    }
+    Name transposed(const Name& x, const PerAxis& axes, bool wanted = true) {
+        return wanted ? graph_.node("Transpose", {x}, {{"perm", list_of(axes)}}) : x;
+    }
+
+    Name unary(const Unary& op, const Name& x, DType type) {
+        using enum UnaryKind;
+        switch (op.kind) {
+        case silu:
+            return graph_.node("Mul", {x, graph_.node("Sigmoid", {x})});
+        case clip:
+            return graph_.node("Clip", {x, scalar(type, op.alpha), scalar(type, op.beta)});
+        case gelu_tanh:
+            return graph_.node("Gelu", {x}, {{"approximate", "tanh"}});
+        case hard_sigmoid:
+            return graph_.node("HardSigmoid", {x}, {{"alpha", op.alpha}, {"beta", op.beta}});
+        default:
+            return graph_.node(word_for(op.name(), type), {x},
+                               op.kind == leaky_relu || op.kind == elu
+                                   ? Settings{{"alpha", op.alpha}}
+                                   : Settings{});
+        }
+    }
+
+    Name binary(BinaryKind kind, const Name& a, const Name& b, DType type) {
+        using enum BinaryKind;
+        if (kind == not_equal) {
+            return graph_.node("Not", {graph_.node("Equal", {a, b})});
+        }
+        const Settings settings =
+            kind == fmod ? Settings{{"fmod", number(true)}}
+            : kind == left_shift || kind == right_shift
+                ? Settings{{"direction", kind == left_shift ? "LEFT" : "RIGHT"}}
+                : Settings{};
+        return graph_.node(word_for(facts_of(kind).name, type), {a, b}, settings);
+    }
+
+    /// One scale, or else one for every element, as blocks of one.
+    Name with_scales(const char* type, DType integers) {
+        const bool single = inputs_[1].shape().count() == 1 && inputs_[2].shape().count() == 1;
+        const auto spread = [&](const Name& x) {
+            return single ? reshaped(x, {})
+                          : graph_.node("Expand", {x, list(list_of(request_.output.shape))});
+        };
+        return graph_.node(type, {in_[0], spread(in_[1]), spread(converted(in_[2], integers))},
+                           {{"axis", number(false)}, {"block_size", number(!single)}});
+    }
+
+    Name sliding(const char* type, std::vector<Name> inputs, const Sliding& geometry, Layout layout,
+                 Settings settings) {
+        const auto along_axes = [&](std::initializer_list<int64_t SlidingAxis::*> members) {
+            Integers values;
+            for (const auto member : members) {
+                values.insert(values.end(), rank() == 4 ? 1 : 0, geometry.y.*member);
+                values.push_back(geometry.x.*member);
+            }
+            return values;
+        };
+        settings["kernel_shape"] = along_axes({&SlidingAxis::kernel});
+        settings["strides"] = along_axes({&SlidingAxis::stride});
+        settings["dilations"] = along_axes({&SlidingAxis::dilation});
+        settings["pads"] = along_axes({&SlidingAxis::pad_start, &SlidingAxis::pad_end});
+        inputs[0] =
+            transposed(inputs[0], to_channels_first(rank()), layout == Layout::channels_last);
+        return transposed(graph_.node(type, inputs, settings), to_channels_last(rank()),
+                          layout == Layout::channels_last);
+    }
+
+    Name write(const Unary& op) { return unary(op, in_[0], dtype()); }
+    Name write(const Binary& op) { return binary(op.kind, in_[0], in_[1], dtype()); }
+    Name write(const Where&) { return graph_.node("Where", in_); }
+    Name write(const Cast& op) { return converted(in_[0], op.to); }
+    Name write(const Quantize& op) { return with_scales("QuantizeLinear", op.to); }
+    Name write(const Dequantize&) { return with_scales("DequantizeLinear", dtype()); }
+    Name write(const Softmax& op) { return graph_.node(op.log ? "LogSoftmax" : "Softmax", in_); }
+    Name write(const Scan& op) {
+        return graph_.node(op.product ? "CumProd" : "CumSum",
+                           {in_[0], scalar(DType::i64, op.axis)});
+    }
+    Name write(const Reshape& op) { return reshaped(in_[0], op.shape); }
+    Name write(const Bitcast& op) {
+        return graph_.node("BitCast", in_, {{"to", number_of(op.to)}});
+    }
+    Name write(const Transpose& op) { return transposed(in_[0], op.axes); }
+    Name write(const Expand& op) {
+        return graph_.node("Expand", {in_[0], list(list_of(op.shape))});
+    }
+    Name write(const Concat& op) {
+        return graph_.node("Concat", in_, {{"axis", int64_t{op.axis}}});
+    }
+    Name write(const Gather& op) {
+        return graph_.node(op.elementwise ? "GatherElements" : "Gather", in_,
+                           {{"axis", int64_t{op.axis}}});
+    }
+    Name write(const Resample& op) {
+        return graph_.node("tandem.Resample", in_, {{"axis", int64_t{op.axis}}});
+    }
+    Name write(const Suppress& op) {
+        return graph_.node("tandem.Suppress", in_, {{"overlap", op.overlap}, {"most", op.most}});
+    }
+    Name write(const ArgSort& op) {
+        return graph_.node("TopK", {in_[0], list({op.keep})}, {{"largest", number(op.descending)}},
+                           2);
+    }
+    static Name write(const Custom&) {
+        fail(ErrorCode::unsupported, "ONNX cannot hold a kernel of your own");
+    }
+
+    Name write(const Reduce& op) {
+        return graph_.node("Reduce" + word_for(op.name(), dtype()),
+                           {in_[0], list(axis_range(op.first, op.last))});
+    }
+
+    Name write(const Norm& op) {
+        const Tensor ones =
+            Tensor::full(inputs_[0].device(), {dtype(), {inputs_[0].shape()[-1]}}, 1);
+        std::vector<Name> inputs{in_[0], in_.size() > 1 ? in_[1] : graph_.constant(ones)};
+        const bool shifts = in_.size() > 2;
+        inputs.insert(inputs.end(), shifts && op.centred ? 1 : 0, in_.back());
+        const Name y = graph_.node(op.centred ? "LayerNormalization" : "RMSNormalization", inputs,
+                                   {{"epsilon", op.epsilon}});
+        return shifts && !op.centred ? graph_.node("Add", {y, in_[2]}) : y;
+    }
+
+    Name write(const MatMul& op) {
+        PerAxis axes = axis_range(0, inputs_[1].shape().rank());
+        std::swap(axes[-1], axes[-2]);
+        const Name b = transposed(in_[1], axes, op.transpose_b);
+        return is_8_bit_integer(dtype())
+                   ? graph_.node("MatMulInteger", {in_[0], b, converted(in_[2], dtype())})
+                   : graph_.node("MatMul", {in_[0], b});
+    }
+
+    Name write(const Conv& op) {
+        return sliding(is_float(dtype()) ? "Conv" : "ConvInteger",
+                       {in_[0], in_[1], converted(in_[2], dtype())}, op.geometry(request_.inputs),
+                       op.options.layout, {{"group", op.options.groups}});
+    }
+
+    Name write(const Pool& op) {
+        Settings settings{{"ceil_mode", number(op.options.ceil_mode)}};
+        if (op.kind == PoolKind::average) {
+            settings["count_include_pad"] = number(op.options.count_include_pad);
+        }
+        return sliding(op.kind == PoolKind::max ? "MaxPool" : "AveragePool", in_,
+                       op.geometry(request_.inputs), op.options.layout, settings);
+    }
+
+    Name write(const Attention& op) {
+        const PerAxis swap{0, 2, 1, 3};
+        std::vector<Name> inputs = in_;
+        for (size_t i = 0; i < 3; ++i) {
+            inputs[i] = transposed(inputs[i], swap, op.tokens_first[i]);
+        }
+        if (op.causal.value_or(0) != 0) {
+            const AttentionGeometry g = op.geometry(request_.inputs);
+            const Name causal = graph_.constant(additive_mask(
+                causal_mask(inputs_[0].device(), g.queries, g.keys, *op.causal), DType::f32));
+            inputs.resize(4);
+            inputs[3] = in_.size() > 3 ? graph_.node("Add", {in_[3], causal}) : causal;
+        }
+        return transposed(graph_.node("Attention", inputs,
+                                      {{"scale", op.scale}, {"is_causal", number(op.causal == 0)}}),
+                          swap, op.tokens_first[3]);
+    }
+
+    Name write(const Slice& op) {
+        Integers ends;
+        for (int axis = 0; axis < rank(); ++axis) {
+            const int64_t end = op.starts[axis] + op.shape[axis] * op.steps[axis];
+            ends.push_back(end < 0 ? INT64_MIN : end);
+        }
+        return graph_.node("Slice", {in_[0], list(list_of(op.starts)), list(ends),
+                                     list(axis_range(0, rank())), list(list_of(op.steps))});
+    }
+
+    Name write(const Pad& op) {
+        constexpr const char* modes[] = {"constant", "edge", "reflect", "wrap"};
+        Integers pads = list_of(op.before);
+        pads.insert(pads.end(), op.after.begin(), op.after.end());
+        return graph_.node("Pad", {in_[0], list(pads), in_[1]},
+                           {{"mode", modes[static_cast<int>(op.mode)]}});
+    }
+
+    Name write(const Scatter& op) {
+        const std::string how = op.combine ? std::string(facts_of(*op.combine).name, 3) : "none";
+        return graph_.node("ScatterND",
+                           {in_[0], reshaped(in_[1], {inputs_[1].shape().count(), 1}), in_[2]},
+                           {{"reduction", how}});
+    }
+
+    const Request& request_;
+    const std::vector<Tensor>& inputs_;
+    GraphWriter graph_;
+    std::vector<Name> in_;
+};
+
+}  // namespace
+
+void export_step(const Request& request, const std::vector<Tensor>& inputs, const Tensor& output,
+                 const std::filesystem::path& folder) {
+    const std::string model = Exporter(request, inputs).model();
+    std::error_code error;
+    if (std::filesystem::exists(folder / "model.onnx", error)) {
+        fail(ErrorCode::bad_file, "{} is there already, and is left as it is",
+             path_context(folder / "model.onnx"));
+    }
+    std::filesystem::create_directories(folder, error);
+    for (size_t i = 0, place = 0; i < inputs.size(); ++i) {
+        if (!request.constant(i)) {
+            const std::string name = fmt::format("input_{}", place++);
+            write_file_atomically(folder / (name + ".pb"), {tensor_proto(name, inputs[i])});
+        }
+    }
+    write_file_atomically(folder / "output_0.pb", {tensor_proto("", output)});
+    write_file_atomically(folder / "model.onnx", {model});
+}
+
+}  // namespace tandem::onnx

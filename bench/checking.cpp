@@ -1,0 +1,74 @@
+// checking MODEL DEVICE
+// Times td::check in turns with one inference on the CPU, on inputs of ones whose open extents
+// are 1.
+#include <fmt/format.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <chrono>
+#include <tandem/tandem.hpp>
+
+namespace td = tandem;
+
+namespace {
+
+template <class Body>
+double milliseconds_of(Body body) {
+    const auto start = std::chrono::steady_clock::now();
+    body();
+    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+        .count();
+}
+
+double median_of(std::vector<double> values) {
+    std::ranges::sort(values);
+    return values[values.size() / 2];
+}
+
+double peak_megabytes() {
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    return static_cast<double>(usage.ru_maxrss) * 1024 / 1e6;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+    const std::vector<std::string> arguments(argv, argv + argc);
+    const td::Device cpu = td::Device::open("cpu");
+    // Loaded twice, so that the check cannot borrow the other plan's packed weights.
+    const td::Model model = td::Model::load(arguments.at(1));
+    const td::Plan plan = model.compile(td::Device::open(arguments.at(2)));
+    const td::Plan on_cpu = td::Model::load(arguments.at(1)).compile(cpu);
+    std::vector<td::Tensor> inputs;
+    for (const td::ValueInfo& input : model.inputs()) {
+        td::Shape shape;
+        for (const td::Dimension& dimension : input.shape.value()) {
+            shape.push_back(dimension.extent.value_or(1));
+        }
+        inputs.push_back(td::Tensor::full(cpu, {input.dtype, shape}, 1));
+    }
+    plan.run(inputs);
+    on_cpu.run(inputs);
+    const double before = peak_megabytes();
+
+    std::vector<double> checks;
+    std::vector<double> ratios;
+    bool passed = true;
+    for (int round = 0; round < 7; ++round) {
+        checks.push_back(
+            milliseconds_of([&] { passed = td::check(plan, inputs).passed && passed; }));
+        std::vector<double> runs(3);
+        std::ranges::generate(runs, [&] { return milliseconds_of([&] { on_cpu.run(inputs); }); });
+        ratios.push_back(checks.back() / median_of(runs));
+    }
+    fmt::print(
+        "{}: {:.0f} ms, or {:.1f} CPU inferences; peak memory {:.0f} MB before and {:.0f} MB "
+        "after\n",
+        passed ? "passed" : "FAILED", median_of(checks), median_of(ratios), before,
+        peak_megabytes());
+    return passed ? 0 : 1;
+} catch (const std::exception& error) {
+    std::fputs(error.what(), stderr);
+    return 2;
+}

@@ -1,0 +1,141 @@
+#include <fmt/ranges.h>
+
+#include "common.hpp"
+#include "inputs.hpp"
+#include "output.hpp"
+#include "reports.hpp"
+
+namespace tandem::cli {
+namespace {
+
+using Kind = CheckStep::Kind;
+
+Json json_of(const std::optional<std::string>& text) { return text ? Json(*text) : Json(); }
+
+Json json_of(const CheckStep& step) {
+    return {{"name", step.name},
+            {"passed", step.passed},
+            {"error", step.error},
+            {"bound", step.bound},
+            {"kind", step.kind == Kind::output ? "output" : "step"},
+            {"checked", step.kind != Kind::unchecked},
+            {"fallback_reason", step.info.fallback_reason},
+            {"nodes", step.info.nodes},
+            {"operators", step.info.operators},
+            {"kernel", step.info.kernel},
+            {"output", to_string(step.info.output)},
+            {"wrong", step.wrong},
+            {"worst",
+             {{"index", step.worst.index},
+              {"actual", step.worst.actual},
+              {"expected", step.worst.expected}}},
+            {"device_ms", step.device_ms},
+            {"cpu_ms", step.cpu_ms},
+            {"drift", step.drift ? Json(*step.drift) : Json()}};
+}
+
+Json json_of(const CheckReport& report, const Device& device) {
+    Json steps = Json::array();
+    for (const CheckStep& step : report.steps) {
+        steps.push_back(json_of(step));
+    }
+    return {{"device", device.info().id},
+            {"device_name", device.info().name},
+            {"driver", device.info().driver},
+            {"passed", report.passed},
+            {"first_failure", json_of(report.first_failure)},
+            {"first_overflow", json_of(report.first_overflow)},
+            {"reproducer", report.reproducer_note},
+            {"steps", steps}};
+}
+
+std::vector<TestCase> cases_of(const CheckReport& report, const Device& device) {
+    std::vector<TestCase> cases;
+    for (const CheckStep& step : report.steps) {
+        cases.push_back({fmt::format("{} {} {}", step.kind == Kind::output ? "output" : "step",
+                                     cases.size() + 1, step.name),
+                         step.device_ms / 1e3, step.passed ? "" : describe_failure(step, device),
+                         step.info.fallback_reason});
+    }
+    return cases;
+}
+
+void print_report(const CheckReport& report, const Device& device) {
+    const CheckStep* loss = largest_loss(report);
+    std::vector<std::vector<std::string>> rows{
+        {"node", "operators", "error", "bound", loss != nullptr ? "from f32" : "", ""}};
+    for (const CheckStep& step : report.steps) {
+        const bool checked = step.kind != Kind::unchecked;
+        rows.push_back({step.name,
+                        step.kind == Kind::output
+                            ? "(output)"
+                            : fmt::format("{}", fmt::join(step.info.operators, " + ")),
+                        checked ? fmt::format("{:.2g}", step.error) : "",
+                        checked ? fmt::format("{:.2g}", step.bound) : "",
+                        step.drift ? fmt::format("{:.2g}", *step.drift) : "",
+                        !checked      ? "not checked: " + step.info.fallback_reason
+                        : step.passed ? "ok"
+                                      : "WRONG"});
+    }
+    fmt::print("{} against the CPU's unfused operators\n", describe(device));
+    print_table(rows);
+    if (loss != nullptr) {
+        fmt::print("The distance from f32 grows most at {}. {}\n", shown(loss->name),
+                   report.first_overflow
+                       ? fmt::format("The first overflow is at {}.", shown(*report.first_overflow))
+                       : "Nothing overflows.");
+    }
+    const auto failure = std::ranges::find(report.steps, false, &CheckStep::passed);
+    if (failure == report.steps.end()) {
+        const auto unchecked = std::ranges::count(report.steps, Kind::unchecked, &CheckStep::kind);
+        fmt::print("passed{}\n",
+                   unchecked > 0 ? fmt::format(", with {} not checked", unchecked) : "");
+        return;
+    }
+    fmt::print("\nFAILED at {}\n{}", shown(failure->name), describe_failure(*failure, device));
+    if (!report.reproducer_note.empty()) {
+        fmt::print("{}\n", shown(report.reproducer_note));
+    }
+}
+
+}  // namespace
+
+double share_of_bound(const CheckStep& step) {
+    return step.error == 0 ? 0 : step.error == step.bound ? 1 : step.error / step.bound;
+}
+
+const CheckStep* largest_loss(const CheckReport& report) {
+    const CheckStep* worst = nullptr;
+    double highest = 0;
+    double largest_rise = -1;
+    for (const CheckStep& step : report.steps) {
+        if (step.drift && *step.drift - highest > largest_rise) {
+            largest_rise = *step.drift - highest;
+            worst = &step;
+        }
+        highest = std::max(highest, step.drift.value_or(0));
+    }
+    return worst;
+}
+
+ExitCode check_command(const Options& options) {
+    const Device device = open_device_under_test(options);
+    const Model model = Model::load(options.model);
+    const std::vector<Tensor> inputs = gather_inputs(model, device, options, Missing::make_up);
+    const CheckReport report = check(model.compile(device, options.compile), inputs, options.check);
+
+    if (options.json) {
+        print_json(json_of(report, device));
+    } else {
+        print_report(report, device);
+    }
+    if (!options.junit_file.empty()) {
+        write_text(options.junit_file, junit_of(options.model, device, cases_of(report, device)));
+    }
+    if (!options.html_file.empty()) {
+        write_text(options.html_file, html_of(report, device, options));
+    }
+    return report.passed ? success : check_failed;
+}
+
+}  // namespace tandem::cli

@@ -1,0 +1,57 @@
+#include <algorithm>
+
+#include "output.hpp"
+#include "reports.hpp"
+
+namespace tandem::cli {
+
+std::string escaped(const std::string& text) {
+    // The JSON library replaces what is not UTF-8. XML also forbids U+FFFE and U+FFFF.
+    std::string valid = Json::parse(text_of(text));
+    for (const char* forbidden : {"\xef\xbf\xbe", "\xef\xbf\xbf"}) {
+        for (size_t at = 0; (at = valid.find(forbidden, at)) != std::string::npos;) {
+            valid[at + 2] = '\xbd';
+        }
+    }
+    std::string result;
+    for (const char letter : valid) {
+        const bool special = std::string_view("<>&\"'\n").find(letter) != std::string_view::npos;
+        result += special ? fmt::format("&#{};", static_cast<int>(letter))
+                          : shown(std::string(1, letter));
+    }
+    return result;
+}
+
+std::string junit_of(const std::string& suite, const Device& device,
+                     const std::vector<TestCase>& cases) {
+    const auto count = [&](std::string TestCase::* member) {
+        return std::ranges::count_if(cases,
+                                     [&](const TestCase& one) { return !(one.*member).empty(); });
+    };
+    std::string xml = fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
+<testsuites>
+  <testsuite name="{}" tests="{}" failures="{}" errors="0" skipped="{}">
+    <properties>
+      <property name="device" value="{}"/>
+      <property name="driver" value="{}"/>
+    </properties>
+)",
+                                  escaped(suite), cases.size(), count(&TestCase::failure),
+                                  count(&TestCase::skipped), escaped(describe(device)),
+                                  escaped(device.info().driver));
+    for (const TestCase& one : cases) {
+        xml += fmt::format(R"(    <testcase classname="{}" name="{}" time="{:.6f}">)",
+                           escaped(suite), escaped(one.name), one.seconds);
+        if (!one.failure.empty()) {
+            xml += fmt::format(R"(<failure message="{}">{}</failure>)",
+                               escaped(one.failure.substr(0, one.failure.find('\n'))),
+                               escaped(one.failure));
+        } else if (!one.skipped.empty()) {
+            xml += fmt::format(R"(<skipped message="{}"/>)", escaped(one.skipped));
+        }
+        xml += "</testcase>\n";
+    }
+    return xml + "  </testsuite>\n</testsuites>\n";
+}
+
+}  // namespace tandem::cli

@@ -1,0 +1,118 @@
+#include <unistd.h>
+
+#include "common.hpp"
+#include "output.hpp"
+#include "random_models.hpp"
+#include "reports.hpp"
+#include "trials.hpp"
+
+namespace tandem::cli {
+namespace {
+
+struct Job {
+    std::string name;
+    std::string flags;                 ///< Those that run it alone.
+    std::function<std::string()> run;  ///< Gives what went wrong, or nothing.
+};
+
+std::string run_case(const test::Case& one, const Device& device) {
+    test::restart_random();
+    for (const test::Trial& trial : one.trials()) {
+        if (const std::string fault = test::first_fault(device, trial); !fault.empty()) {
+            return fault + "\n";
+        }
+    }
+    return "";
+}
+
+std::string run_random(std::uint64_t seed, const Device& device) {
+    const test::RandomModel random = test::random_model(seed);
+    const CheckReport report =
+        check(random.model.compile(device, {.precision = random.precision}), {random.input});
+    const auto failure = std::ranges::find(report.steps, false, &CheckStep::passed);
+    return report.passed ? "" : describe_failure(*failure, device);
+}
+
+std::vector<Job> jobs_for(const Options& options, const Device& device) {
+    std::vector<Job> jobs;
+    for (const test::Case& one : test::all_cases()) {
+        jobs.push_back(
+            {one.name, "--filter " + one.name, [one, device] { return run_case(one, device); }});
+    }
+    for (std::uint64_t seed = options.seed;
+         seed < std::uint64_t{options.seed} + options.random_cases; ++seed) {
+        jobs.push_back({fmt::format("random_{}", seed),
+                        fmt::format("--filter random --random 1 --seed {}", seed),
+                        [seed, device] { return run_random(seed, device); }});
+    }
+    std::erase_if(
+        jobs, [&](const Job& job) { return job.name.find(options.filter) == std::string::npos; });
+    if (jobs.empty()) {
+        throw Error(ErrorCode::invalid_argument,
+                    fmt::format("no case has \"{}\" in its name", shown(options.filter)));
+    }
+    return jobs;
+}
+
+TestCase run_job(const Job& job, const Options& options) {
+    TestCase result{job.name};
+    const double ms = milliseconds_of([&] {
+        try {
+            result.failure = job.run();
+        } catch (const Error& error) {
+            (error.code() == ErrorCode::unsupported ? result.skipped : result.failure) =
+                std::string(error.what()) + "\n";
+        }
+    });
+    result.seconds = ms / 1e3;
+    if (!result.failure.empty()) {
+        result.failure += fmt::format("To repeat it: tandem selftest --device {} {}\n",
+                                      options.device, job.flags);
+    }
+    return result;
+}
+
+}  // namespace
+
+ExitCode selftest_command(const Options& options) {
+    const Device device = open_device_under_test(options);
+    const std::vector<Job> jobs = jobs_for(options, device);
+    const bool terminal = isatty(STDERR_FILENO) != 0;
+    std::vector<TestCase> results;
+    Json cases = Json::array();
+    int failed = 0;
+    int skipped = 0;
+    for (const Job& job : jobs) {
+        if (terminal) {
+            fmt::print(stderr, "\r\033[K{} of {}: {}", results.size() + 1, jobs.size(), job.name);
+        }
+        const TestCase& result = results.emplace_back(run_job(job, options));
+        if (terminal) {
+            fmt::print(stderr, "\r\033[K");
+        }
+        failed += result.failure.empty() ? 0 : 1;
+        skipped += result.skipped.empty() ? 0 : 1;
+        cases.push_back({{"name", result.name},
+                         {"passed", result.failure.empty()},
+                         {"failure", result.failure},
+                         {"skipped", result.skipped}});
+        if (!options.json && !(result.failure + result.skipped).empty()) {
+            fmt::print("{} {}\n{}\n", result.failure.empty() ? "skipped" : "FAILED", result.name,
+                       result.failure + result.skipped);
+            std::fflush(stdout);
+        }
+    }
+
+    if (options.json) {
+        print_json({{"device", device.info().id}, {"passed", failed == 0}, {"cases", cases}});
+    } else {
+        fmt::print("{}, driver {}: {} passed, {} failed, {} skipped\n", describe(device),
+                   device.info().driver, std::ssize(results) - failed - skipped, failed, skipped);
+    }
+    if (!options.junit_file.empty()) {
+        write_text(options.junit_file, junit_of("selftest", device, results));
+    }
+    return failed > 0 ? check_failed : skipped == std::ssize(results) ? device_trouble : success;
+}
+
+}  // namespace tandem::cli
