@@ -12,7 +12,7 @@ NODE_TESTS = TANDEM_NODE_TESTS=$$($(BUILD)/venv-test/bin/python -c \
     'import onnx; print(onnx.__path__[0])')/backend/test/data/node
 PYTEST_ENVIRONMENT = TANDEM_PROGRAMS=$(BUILD)/bin POCL_WORK_GROUP_SPECIALIZATION=0
 
-.PHONY: build demo test test-full bench lint clean test-programs bench-programs
+.PHONY: build demo test test-full bench bench-gpu lint clean test-programs bench-programs
 
 build:
 	@scripts/install-packages build
@@ -32,6 +32,9 @@ test-full: test-programs $(BUILD)/venv-test $(BUILD)/venv-bench
 
 bench: bench-programs $(BUILD)/venv-bench
 	$(BUILD)/venv-bench/bin/python bench/compare.py --bin $(BUILD)/bin $(BENCH_FLAGS)
+
+bench-gpu: bench-programs $(BUILD)/venv-bench
+	$(BUILD)/venv-bench/bin/python bench/gpu.py --bin $(BUILD)/bin $(BENCH_FLAGS)
 
 lint: $(BUILD)/venv-lint
 	@scripts/install-packages build test bench

@@ -2,13 +2,14 @@
 # the forwarders, and the macros that send CLHPP to them. A function left out fails to link.
 set(functions
     clBuildProgram clCreateBuffer clCreateCommandQueue clCreateContext clCreateKernel
-    clCreateProgramWithBinary clCreateProgramWithSource clEnqueueNDRangeKernel clEnqueueReadBuffer
-    clEnqueueWriteBuffer clFinish clGetCommandQueueInfo clGetDeviceIDs clGetDeviceInfo
+    clCreateProgramWithBinary clCreateProgramWithSource clEnqueueMapBuffer clEnqueueNDRangeKernel
+    clEnqueueReadBuffer clEnqueueUnmapMemObject clEnqueueWriteBuffer clFinish clFlush
+    clGetCommandQueueInfo clGetDeviceIDs clGetDeviceInfo
     clGetEventProfilingInfo clGetKernelWorkGroupInfo clGetMemObjectInfo clGetPlatformIDs
     clGetPlatformInfo clGetProgramBuildInfo clGetProgramInfo clReleaseCommandQueue clReleaseContext
     clReleaseDevice clReleaseEvent clReleaseKernel clReleaseMemObject clReleaseProgram
     clRetainCommandQueue clRetainContext clRetainDevice clRetainEvent clRetainKernel
-    clRetainMemObject clRetainProgram clSetKernelArg clSetKernelExecInfo)
+    clRetainMemObject clRetainProgram clSetKernelArg clSetKernelExecInfo clWaitForEvents)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 list(TRANSFORM functions REPLACE ".+" "X(\\0)" OUTPUT_VARIABLE entries)
@@ -31,6 +32,6 @@ tandem_layer(tandem_cl ${sources} ${generated}/embedded.cpp)
 tandem_precompile(tandem_cl)
 target_include_directories(tandem_cl PUBLIC ${generated})
 target_link_libraries(tandem_cl PUBLIC tandem_common OpenCL::Headers OpenCL::HeadersCpp
-    PRIVATE nlohmann_json::nlohmann_json)
+    PRIVATE nlohmann_json::nlohmann_json TBB::tbb)
 # CLHPP keeps OpenCL's aligned scalar types in templates, which GCC remarks on.
 target_compile_options(tandem_cl PUBLIC -Wno-ignored-attributes)

@@ -24,6 +24,7 @@ public:
     void finish() override;
 
     CLContext& context() { return context_; }
+    size_t held_bytes() const { return allocator_->held_bytes(); }
 
     /// A user's buffer, which is retained. Throws unless it can hold a tensor of this device.
     BufferPtr adopt(cl_mem memory, size_t bytes);

@@ -47,7 +47,8 @@ private:
         const int64_t head = matrix % g_.heads;
         const auto start = [&](Place place, const AttentionGeometry::Strides& strides,
                                int64_t own) {
-            return address<float>(place) + batch * strides.batch + own * strides.head;
+            return address<float>(place) + strides.first + batch * strides.batch +
+                   own * strides.head;
         };
         float* keys = scratch;
         float* values = keys + key_floats_;

@@ -10,10 +10,14 @@ bool follows_integers(const Epilogue& epilogue) {
 
 }  // namespace
 
-Finisher::Finisher(const IsaTable& isa, const Epilogue& epilogue, int64_t columns)
-    : columns_(columns), epilogue_(follows_integers(epilogue) ? Epilogue{} : epilogue) {
+Finisher::Finisher(const IsaTable& isa, const Epilogue& epilogue, int64_t columns,
+                   bool has_micro_kernel)
+    : columns_(columns),
+      epilogue_(follows_integers(epilogue) || !has_micro_kernel ? Epilogue{} : epilogue) {
     if (follows_integers(epilogue)) {
         epilogue_.rest.assign(epilogue.begin() + 1, epilogue.end());
+    } else if (!has_micro_kernel) {
+        epilogue_.rest = epilogue;
     }
     const Overloaded function_for{
         [&](const Unary& step) { return isa.unary(step.kind, DType::f32); },
@@ -58,6 +62,17 @@ void Finisher::after_store(const Arguments& arguments, const OutputBlock& block,
             }
         }
         pass.function(map);
+    }
+}
+
+void Finisher::after_store(const Arguments& arguments, int64_t first, int64_t count) const {
+    while (count > 0) {
+        const int64_t column = first % columns_;
+        const int64_t width = std::min(count, columns_ - column);
+        const int64_t rows = width == columns_ ? count / columns_ : 1;
+        after_store(arguments, {first / columns_, rows, column, width});
+        first += rows * width;
+        count -= rows * width;
     }
 }
 

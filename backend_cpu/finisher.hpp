@@ -16,8 +16,9 @@ struct OutputBlock {
 /// other step is a pass over the block while that is still in cache.
 class Finisher {
 public:
-    /// After integer sums, every step is a pass.
-    Finisher(const IsaTable& isa, const Epilogue& epilogue, int64_t columns);
+    /// After integer sums, or with no micro-kernel, every step is a pass.
+    Finisher(const IsaTable& isa, const Epilogue& epilogue, int64_t columns,
+             bool has_micro_kernel = true);
 
     /// Whether the output is narrower than the sums, which then need memory of their own.
     bool narrows() const {
@@ -29,6 +30,9 @@ public:
     /// `sums` has the block's rows one after another if it narrows, and is not used otherwise.
     void after_store(const Arguments& arguments, const OutputBlock& block,
                      float* sums = nullptr) const;
+
+    /// The same for a run of elements, which may start and end within rows.
+    void after_store(const Arguments& arguments, int64_t first, int64_t count) const;
 
 private:
     struct Pass {

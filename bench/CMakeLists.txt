@@ -10,3 +10,15 @@ target_link_libraries(lengths PRIVATE tandem::tandem fmt::fmt)
 
 tandem_executable(checking checking.cpp)
 target_link_libraries(checking PRIVATE tandem::tandem fmt::fmt)
+
+foreach(name variants plan_costs)
+    tandem_executable(${name} ${name}.cpp)
+    target_link_libraries(${name} PRIVATE tandem_internals)
+endforeach()
+
+find_package(CLBlast QUIET)
+find_library(TANDEM_REAL_OPENCL libOpenCL.so.1 NO_CACHE)
+if(CLBlast_FOUND AND TANDEM_REAL_OPENCL)
+    tandem_executable(clblast_matmul clblast_matmul.cpp)
+    target_link_libraries(clblast_matmul PRIVATE tandem::tandem OpenCL::Headers clblast fmt::fmt)
+endif()

@@ -5,25 +5,16 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <chrono>
 #include <tandem/tandem.hpp>
+
+#include "timing.hpp"
 
 namespace td = tandem;
 
 namespace {
 
-template <class Body>
-double milliseconds_of(Body body) {
-    const auto start = std::chrono::steady_clock::now();
-    body();
-    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
-        .count();
-}
-
-double median_of(std::vector<double> values) {
-    std::ranges::sort(values);
-    return values[values.size() / 2];
-}
+using td::bench::median_of;
+using td::bench::milliseconds_of;
 
 double peak_megabytes() {
     rusage usage{};

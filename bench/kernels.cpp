@@ -19,13 +19,15 @@ using Tensors = std::vector<Tensor>;
 
 const Device* device = nullptr;
 
+/// A long prime period, which no row or tile shares, is quicker than a gigabyte of draws.
+constexpr int64_t period = 1'000'003;
+
 bool on_gpu() { return device->info().kind == DeviceKind::opencl_gpu; }
 
 template <class T>
 std::vector<T> random_values(int64_t count) {
     static std::mt19937_64 engine;
-    // A long prime period, which no row or tile shares, is quicker than a gigabyte of draws.
-    constexpr int64_t period = 1'000'003;
+
     std::vector<T> values(count);
     std::generate_n(values.begin(), std::min(count, period), [] {
         return std::is_integral_v<T> ? static_cast<T>(engine())
@@ -78,6 +80,43 @@ void square_matmul(State& state) {
         correct = correct && std::abs(c[row * n + column] - exact) < 2e-5 * std::sqrt(n);
     }
     time_calls(state, correct, "FLOP", 2 * std::pow(n, 3), [&] { matmul(x, y); });
+}
+
+/// A plan: the size, the DType, and whether B is a constant.
+void planned_matmul(State& state) {
+    const int64_t n = state.range(0);
+    const auto dtype = static_cast<DType>(state.range(1));
+    const auto matrix = [&] {
+        return cast(Tensor::from(*device, {n, n}, random_values<float>(n * n)), dtype);
+    };
+    const Tensor b = matrix();
+    const Tensors inputs = state.range(2) != 0 ? Tensors{matrix()} : Tensors{matrix(), b};
+    const auto product = [&](const Tensors& x) -> Tensors {
+        return {matmul(x[0], x.size() > 1 ? x[1] : b)};
+    };
+    const Plan plan = Model::trace(product, std::vector(inputs.size(), b.type())).compile(*device);
+    time_calls(state, check(plan, inputs).passed, "FLOP", 2 * std::pow(n, 3),
+               [&] { plan.run(inputs); });
+}
+
+/// An operator on a matrix of 1 GB on a GPU, whose rows have `range(0)` elements. A strip along the
+/// axis `across` gives a strip of the result along `to`, and that is checked against the CPU's.
+void streaming(State& state, Tensor (*operation)(const Tensor&), int across, int to) {
+    const int64_t count = int64_t{1} << (on_gpu() ? 28 : 24);
+
+    const Tensor drawn = Tensor::from(*device, {1, period}, random_values<float>(period));
+    const Tensor values =
+        slice(reshape(broadcast_to(drawn, {count / period + 1, period}), {-1}), {{0, 0, count}});
+    const Tensor x = reshape(values, {-1, state.range(0)});
+    const Plan plan =
+        Model::trace([&](const Tensors& in) -> Tensors { return {operation(in[0])}; }, {x.type()})
+            .compile(*device);
+    const Tensor y = plan.run({x})[0];
+    const Device cpu = Device::open("cpu");
+    const Tensor expected = operation(slice(x, {{across, -8}}).to(cpu));
+    const Tensor error = max(abs(slice(y, {{to, -8}}).to(cpu) - expected)) / max(abs(expected));
+    time_calls(state, error.to_vector<float>()[0] < 1e-5, "bytes",
+               static_cast<double>(x.type().bytes() + y.type().bytes()), [&] { plan.run({x}); });
 }
 
 /// Rows of `range(0)` elements that fill 1 GB on a GPU and 256 MB elsewhere. With `range(1)` set,
@@ -137,6 +176,27 @@ void register_benchmarks() {
     };
     add("fma_peak", fma_peak);
     add("matmul", square_matmul)->Arg(256)->Arg(1024)->Arg(on_gpu() ? 4096 : 2048);
+    for (const DType dtype : {DType::f32, DType::f16}) {
+        for (const int constant : {1, 0}) {
+            add("planned_matmul", planned_matmul)
+                ->Args({on_gpu() ? 4096 : 1024, static_cast<int>(dtype), constant})
+                ->Iterations(on_gpu() ? 200 : 10);
+        }
+    }
+    const auto add_streaming = [&](const char* name, Tensor (*operation)(const Tensor&), int across,
+                                   int to) {
+        benchmark::RegisterBenchmark(name, streaming, operation, across, to)
+            ->UseRealTime()
+            ->Unit(benchmark::kMillisecond)
+            ->Arg(128)
+            ->Arg(16384)
+            ->Iterations(50);
+    };
+    add_streaming("softmax", [](const Tensor& x) { return softmax(x); }, 0, 0);
+    add_streaming("layer_norm", [](const Tensor& x) { return layer_norm(x); }, 0, 0);
+    add_streaming("sum_rows", [](const Tensor& x) { return sum(x, {1}); }, 0, 0);
+    add_streaming("sum_columns", [](const Tensor& x) { return sum(x, {0}); }, 1, 0);
+    add_streaming("transpose", [](const Tensor& x) { return transpose(x, {1, 0}); }, 0, 1);
     add_elementwise("add_f32", elementwise<float, std::plus<>>);
     add_elementwise("and_u8", elementwise<std::uint8_t, std::bit_and<>>);
     add_elementwise("xor_i32", elementwise<std::int32_t, std::bit_xor<>>);

@@ -1,31 +1,59 @@
 """The benchmark networks, as PyTorch modules and as ONNX files."""
 
 import logging
+import types
 import warnings
 from pathlib import Path
 
 import torch
 import torchvision
+from onnxruntime import quantization
 
 NAMES = ("resnet50", "mobilenet_v2", "mobilenet_v3_large", "efficientnet_b0")
 IMAGE = (3, 224, 224)
+TOKENS = 128
+
+
+class MiniLM(torch.nn.Module):
+    def __init__(self) -> None:
+        import transformers  # It takes seconds to import, and only this network needs it.
+
+        super().__init__()
+        sizes = {"hidden_size": 384, "num_hidden_layers": 6, "intermediate_size": 1536}
+        self.bert = transformers.BertModel(transformers.BertConfig(**sizes))
+
+    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        states: torch.Tensor = self.bert(tokens).last_hidden_state
+        return states
+
+
+def example(name: str, batch: int) -> torch.Tensor:
+    seeded = torch.Generator().manual_seed(batch)
+    if name == "minilm":
+        return torch.randint(1000, 20000, (batch, TOKENS), generator=seeded)
+    return torch.randn(batch, *IMAGE, generator=seeded)
 
 
 def build(name: str) -> torch.nn.Module:
-    """A torchvision network with seeded weights, so that no download is needed.
+    """MiniLM or a torchvision network, with seeded weights so that no download is needed.
 
     Its batch norms are given the statistics of seeded images. With their defaults, the signal fades
-    to nothing in a deep network, and any two implementations would agree.
+    to nothing in a deep network, and any two implementations would agree. The same goes for ViT's
+    head, which starts as zeros, and ConvNeXt's layer scales.
     """
     torch.manual_seed(0)
-    network: torch.nn.Module = torchvision.models.get_model(name)
-    for module in network.modules():
-        if isinstance(module, torch.nn.BatchNorm2d):
-            module.momentum = 1.0
-            torch.nn.init.uniform_(module.weight, 0.2, 0.8)
-            torch.nn.init.normal_(module.bias, 0.2, 0.2)
-    with torch.no_grad():
-        network.train()(torch.randn(4, *IMAGE))
+    network: torch.nn.Module = MiniLM() if name == "minilm" else torchvision.models.get_model(name)
+    for path, parameter in network.named_parameters():
+        if path.endswith(("layer_scale", "head.weight", "in_proj_bias", "out_proj.bias")):
+            torch.nn.init.normal_(parameter, 0, 0.1)
+    norms = [module for module in network.modules() if isinstance(module, torch.nn.BatchNorm2d)]
+    for norm in norms:
+        norm.momentum = 1.0
+        torch.nn.init.uniform_(norm.weight, 0.2, 0.8)
+        torch.nn.init.normal_(norm.bias, 0.2, 0.2)
+    if norms:
+        with torch.no_grad():
+            network.train()(torch.randn(4, *IMAGE))
     return network.eval()
 
 
@@ -43,7 +71,7 @@ def export(name: str, folder: Path, *, dynamo: bool = True) -> Path:
         warnings.simplefilter("ignore")
         torch.onnx.export(
             build(name),
-            (torch.randn(2, *IMAGE),),
+            (example(name, 2),),
             path,
             input_names=["images"],
             output_names=["logits"],
@@ -52,4 +80,14 @@ def export(name: str, folder: Path, *, dynamo: bool = True) -> Path:
             dynamic_axes=None if dynamo else {"images": {0: "batch"}},
             verbose=False,
         )
+    return path
+
+
+def quantized(model: Path) -> Path:
+    """An image network in int8, from ONNX Runtime's quantiser in its QDQ form."""
+    path = model.with_stem(f"{model.stem}_int8")
+    if not path.exists():
+        feeds = iter([{"images": example(model.stem, 4).numpy()}])
+        reader = types.SimpleNamespace(get_next=lambda: next(feeds, None))
+        quantization.quantize_static(model, path, reader, per_channel=True)
     return path

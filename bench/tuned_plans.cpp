@@ -1,20 +1,16 @@
-// tuned_plans MODEL BATCH TUNING_FILE...
+// tuned_plans MODEL BATCH f32|f16 TUNING_FILE...
 // Times a 224 x 224 classifier untuned and with each file, in turns in one process: the cost of a
 // launch differs more between processes than tuning changes it. For each it prints the median
 // milliseconds, and the median of its speed over the untuned plan's.
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <cstdio>
 #include <tandem/tandem.hpp>
 
+#include "timing.hpp"
+
 namespace tandem::bench {
 namespace {
-
-double median(std::vector<double> values) {
-    std::sort(values.begin(), values.end());
-    return values[values.size() / 2];
-}
 
 struct Contestant {
     Plan plan;
@@ -24,18 +20,17 @@ struct Contestant {
     void take_turn() {
         std::vector<double> runs(5);
         for (double& time : runs) {
-            const auto start = std::chrono::steady_clock::now();
-            plan.run({input});
-            plan.device().finish();
-            time =
-                std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
-                    .count();
+            time = milliseconds_of([&] {
+                plan.run({input});
+                plan.device().finish();
+            });
         }
-        times.push_back(median(runs));
+        times.push_back(median_of(runs));
     }
 };
 
-void compare(const Model& model, std::int64_t batch, const std::vector<std::string>& files) {
+void compare(const Model& model, std::int64_t batch, Precision precision,
+             const std::vector<std::string>& files) {
     const Shape shape{batch, 3, 224, 224};
     std::vector<float> pixels(shape.count());
     for (size_t i = 0; i < pixels.size(); ++i) {
@@ -44,7 +39,8 @@ void compare(const Model& model, std::int64_t batch, const std::vector<std::stri
     std::vector<Contestant> contestants;
     for (const std::string& file : files) {
         const Device device = Device::open("auto", {.tuning_file = file});
-        contestants.push_back({model.compile(device), Tensor::from(device, shape, pixels)});
+        contestants.push_back(
+            {model.compile(device, {.precision = precision}), Tensor::from(device, shape, pixels)});
         if (!check(contestants.back().plan, {contestants.back().input}).passed) {
             throw std::runtime_error("the plan for \"" + file + "\" is wrong");
         }
@@ -58,7 +54,7 @@ void compare(const Model& model, std::int64_t batch, const std::vector<std::stri
         std::vector<double> gains = contestants[0].times;
         std::transform(gains.begin(), gains.end(), contestant.times.begin(), gains.begin(),
                        std::divides());
-        std::printf("%f %f\n", median(contestant.times), median(gains));
+        std::printf("%f %f\n", median_of(contestant.times), median_of(gains));
     }
 }
 
@@ -69,12 +65,14 @@ int main(int argc, char** argv) {
     try {
         const std::vector<std::string> words(argv, argv + argc);
         const std::int64_t batch = std::stoll(words.at(2));
+        const auto precision =
+            words.at(3) == "f16" ? tandem::Precision::f16 : tandem::Precision::f32;
         std::vector<std::string> files{""};
-        files.insert(files.end(), words.begin() + 3, words.end());
-        tandem::bench::compare(tandem::Model::load(words[1]), batch, files);
+        files.insert(files.end(), words.begin() + 4, words.end());
+        tandem::bench::compare(tandem::Model::load(words[1]), batch, precision, files);
         return 0;
     } catch (const std::exception& error) {
-        std::fprintf(stderr, "tuned_plans MODEL BATCH TUNING_FILE...: %s\n", error.what());
+        std::fprintf(stderr, "tuned_plans MODEL BATCH f32|f16 TUNING_FILE...: %s\n", error.what());
         return 2;
     }
 }

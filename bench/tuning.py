@@ -67,7 +67,7 @@ def report_tuning(run: Runner, batch: int, modes: list[str]) -> None:
                 "tune", batch, "--mode", mode, "--tuning-file", files[-1], cold=cold
             )
             names.append(f"{mode}, {'cold' if cold else 'again'}, in {report['seconds']:.1f} s")
-    lines = run.output("tuned_plans", run.model, batch, *files).splitlines()
+    lines = run.output("tuned_plans", run.model, batch, "f32", *files).splitlines()
     for name, line in zip(names, lines, strict=True):
         milliseconds, gain = map(float, line.split())
         print(f"  {name}: {milliseconds:.3f} ms, {gain:.3f}x", flush=True)

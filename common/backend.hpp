@@ -70,6 +70,9 @@ struct Request {
     std::span<const ConstantPtr> constants{};  ///< By input; null or missing where it varies.
     bool allows_tf32 = false;                  ///< A product may round its f32 operands to 11 bits.
 
+    /// Without the epilogue's operands.
+    TensorTypes own_inputs() const { return inputs.first(inputs.size() - operand_count(epilogue)); }
+
     ConstantPtr constant(size_t input) const {
         return input < constants.size() ? constants[input] : nullptr;
     }

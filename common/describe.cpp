@@ -44,7 +44,11 @@ std::string attributes_of(const Request& request) {
         [](const Gather& op) { return fmt::format(" axis {}", op.axis); },
         [](const Resample& op) { return fmt::format(" axis {}", op.axis); },
         [](const Scan& op) { return fmt::format(" axis {}", op.axis); },
-        [](const Attention& op) -> Text { return op.causal ? " causal" : ""; },
+        [&](const Attention& op) {
+            const AttentionGeometry g = op.geometry(request.inputs);
+            return fmt::format(" {} heads, {} keys{}", g.heads, g.keys,
+                               op.causal ? ", causal" : "");
+        },
         [&](const Custom& op) { return custom_text(op, request); },
         [](const auto&) { return Text(); }};
     return std::visit(text, request.op);

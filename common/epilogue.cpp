@@ -47,6 +47,12 @@ std::optional<Reach> reach_of(const Shape& operand, const Shape& output) {
     return std::nullopt;
 }
 
+bool reads_a_row(const Epilogue& epilogue) {
+    return std::ranges::any_of(epilogue, [](const EpilogueStep& step) {
+        return std::holds_alternative<Combine>(step) && std::get<Combine>(step).reach == Reach::row;
+    });
+}
+
 size_t operand_count(const Epilogue& epilogue) {
     return std::count_if(epilogue.begin(), epilogue.end(), [](const EpilogueStep& step) {
         return std::holds_alternative<Combine>(step);

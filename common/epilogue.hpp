@@ -35,10 +35,10 @@ struct Requantize {
 
 using EpilogueStep = std::variant<Unary, Combine, Cast, Requantize>;
 
-/// Elementwise f32 steps that MatMul and Conv apply as they store. The result is that of the same
-/// operators unfused, but that 16-bit floats are rounded only once. The operands follow the
-/// operator's own inputs. After integer sums the first step is a Cast to f32, and the last may be a
-/// Requantize.
+/// Elementwise f32 steps that MatMul, Conv, Unary and Binary apply as they store. The result is
+/// that of the same operators unfused, but that 16-bit floats are rounded only once. The operands
+/// follow the operator's own inputs. After integer sums the first step is a Cast to f32, and the
+/// last may be a Requantize.
 using Epilogue = std::vector<EpilogueStep>;
 
 /// Leaves room for a convolution's bias within OpenCL's smallest limit on arguments.
@@ -58,6 +58,8 @@ struct SplitEpilogue {
 
 /// How an operand broadcasts to an output, if an epilogue can read it.
 std::optional<Reach> reach_of(const Shape& operand, const Shape& output);
+
+bool reads_a_row(const Epilogue& epilogue);
 
 /// How many inputs belong to the epilogue.
 size_t operand_count(const Epilogue& epilogue);

@@ -17,14 +17,15 @@ KernelPtr prepare_reduce_stages(Backend& backend, const Request& request,
     for (Pipeline::Slot input = 0;;) {
         const int64_t chunk = chunk_for(geometry);
         const int64_t parts = std::max<int64_t>(ceil_div(geometry.length, chunk), 1);
-        KernelPtr kernel = make_kernel({geometry, mean ? ReduceKind::sum : op.kind, dtype, chunk,
-                                        parts, parts == 1 ? divisor : 1});
+        KernelPtr kernel = make_kernel(
+            {geometry, mean ? ReduceKind::sum : op.kind, input == 0 ? dtype : widened(dtype),
+             parts == 1 ? dtype : widened(dtype), chunk, parts, parts == 1 ? divisor : 1});
         if (parts == 1) {
             pipeline.add_output(std::move(kernel), {input});
             return pipeline.finish();
         }
         input = pipeline.add(std::move(kernel), {input},
-                             {dtype, {geometry.outer, parts, geometry.inner}});
+                             {widened(dtype), {geometry.outer, parts, geometry.inner}});
         geometry.length = parts;
     }
 }

@@ -9,7 +9,8 @@ namespace tandem {
 /// One pass of a reduction: [outer, length, inner] becomes [outer, parts, inner].
 struct ReduceStage : ReduceGeometry {
     ReduceKind kind;  ///< Never `mean`, which is a sum with a divisor.
-    DType dtype;
+    DType dtype;      ///< Of its input. Between stages, 16-bit floats are kept as f32.
+    DType result;
     int64_t chunk;  ///< The terms in each part but the last.
     int64_t parts;
     int64_t divisor;

@@ -40,6 +40,9 @@ constexpr bool is_8_bit_integer(DType dtype) { return dtype == DType::i8 || dtyp
 constexpr bool is_integer(DType dtype) { return dtype >= DType::i8; }
 constexpr bool is_signed_integer(DType dtype) { return dtype >= DType::i8 && dtype <= DType::i64; }
 
+/// The type that arithmetic on a DType is done in.
+constexpr DType widened(DType dtype) { return is_16_bit_float(dtype) ? DType::f32 : dtype; }
+
 /// The unsigned type of the same size, for code that only moves bits.
 DType bits_type(DType dtype);
 

@@ -65,6 +65,7 @@ Trials same_padding(AutoPad side, const Shape& x, const Shape& weights,
 
 #define CASE(name, ...) {#name, [] { return __VA_ARGS__; }}
 #define VARIANTS(name, ...) {#name, [] { return __VA_ARGS__; }, Scope::every_variant}
+#define LONG_VARIANTS(name, ...) {#name, [] { return __VA_ARGS__; }, Scope::many_variants}
 #define LONG_CASE(name, ...) {#name, [] { return __VA_ARGS__; }, Scope::many_programs}
 #define OF_X(...) [](const auto& x) { return __VA_ARGS__; }
 
@@ -176,6 +177,8 @@ std::vector<Case> all_cases() {
         CASE(matmul_empty, products({{{0, 4}, {4, 3}}, {{2, 4}, {4, 0}}, {{2, 3, 0}, {2, 0, 5}}})),
         VARIANTS(matmul_variants, products({{{2, 131, 200}, {2, 200, 132}}})),
         VARIANTS(matmul_ragged_variants, product_sweep({129}, {67}, {133}, true)),
+        LONG_VARIANTS(matmul_few_rows, sweep({0, 1}, OF_X(product_sweep({1, 3}, {8, 37}, {3, 1100}, x != 0)))),
+        VARIANTS(matmul_extremes, extreme_products()),
         CASE(matmul_vectors, known({counting({3}), counting({3, 2})}, [](In t) { return matmul(matmul(t[0], t[1]), slice(t[0], {{0, 1}})); }, {{}, {36}})),
         CASE(matmul_epilogues, sweep({20, 67}, OF_X(epilogues({2, 9, 11}, {11, x})))),
         CASE(gemm_transposed, gemms({6, 5}, {7, 6}, {7}, {.alpha = 2, .transpose_a = true, .transpose_b = true})),
@@ -213,6 +216,14 @@ std::vector<Case> all_cases() {
         CASE(conv_same_lower, same_padding(AutoPad::same_lower, {1, 2, 6, 7}, {3, 2, 3, 2}, {.strides = {2, 1}, .pads = {1, 1, 0, 0}})),
         VARIANTS(conv_variants, Trials{convolution({2, 32, 9, 8}, {72, 16, 3, 3}, {.pads = {1}, .groups = 2})[1]}),
         VARIANTS(conv_ragged_variants, convolution({1, 3, 25, 23}, {35, 3, 7, 7}, {.strides = {2}, .pads = {3}})),
+        LONG_VARIANTS(conv_winograd, Trials{convolution({2, 32, 5, 8}, {20, 32, 3, 3}, {.pads = {1, 0, 1, 2}})[1]}),
+        CASE(conv_patches, sweep({0, 4}, OF_X(convolution({2, 3, 12, 16}, {24, 3, 4, 8}, {.strides = {4}, .pads = {1, x, 0, 3}})))),
+        LONG_VARIANTS(conv_infinities, infinite_convolution()),
+        LONG_VARIANTS(f16_conv_variants, stored_as({f16}, sweep({3, 40}, OF_X(Trials{convolution({2, x, 13, 12}, {72, x, 3, 3}, {.pads = {1}})[1]})))),
+        LONG_VARIANTS(bf16_matmul_variants, stored_as({bf16}, products({{{2, 270, 520}, {2, 520, 264}}}))),
+        LONG_VARIANTS(integer_conv_variants, sweep({5, 48}, OF_X(Trials{integer_convolution({2, x, 9, 11}, {40, x, 3, 3}, u8, i8, {{1, 1}, {1, 1, 1, 2}, {1, 1}})[0]}))),
+        VARIANTS(depthwise_variants, Trials{convolution({2, 12, 7, 19}, {12, 1, 3, 3}, {.strides = {2}, .pads = {1}, .groups = 12})[1]}),
+        LONG_CASE(f16_attention, stored_as({f16}, sweep({8, 64, 80, 128}, OF_X(attending({2, 2, 70 + x, x}, {2, 1, 133, x}))))),
         CASE(conv_epilogues, epilogues({2, 8, 6, 7}, {20, 8, 3, 3})),
         CASE(grouped_epilogues, epilogues({1, 6, 5, 5}, {9, 2, 3, 3}, 3)),
         CASE(conv_3d, convolution({2, 4, 5, 4, 6}, {8, 2, 3, 2, 3}, {.strides = {2}, .pads = {1}, .groups = 2})),

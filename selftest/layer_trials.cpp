@@ -86,6 +86,47 @@ Trials product_sweep(const Index& ms, const Index& ns, const Index& ks, bool tra
     });
 }
 
+Trials extreme_products() {
+    constexpr int64_t side = 40;
+    const auto scaled = [](Real scale) {
+        return naive::map(random({side, side}), [=](Real x) {
+            return naive::convert((2 + x) * scale, DType::f64, DType::f32);
+        });
+    };
+    Trials trials;
+    const auto add = [&](const Array& a, const Array& b) {
+        trials.push_back({{a, b},
+                          [](const Tensors& t) { return matmul(t[0], t[1]); },
+                          naive::matmul(a, b),
+                          {.relative = 3e-6},
+                          true});
+    };
+    for (const auto& [first, second] :
+         {std::pair{2e-38L, 1e22L}, {1e-37L, 1e38L}, {1e-18L, 1e-18L}, {1e17L, 1e18L}}) {
+        add(scaled(first), scaled(second));
+        add(scaled(second), scaled(first));
+    }
+    Array a = scaled(1);
+    Array b = scaled(1);
+    a.values[3] = b.values[5 * side + 7] = std::numeric_limits<Real>::infinity();
+    a.values[2 * side] = -a.values[3];
+    a.values[4 * side + 5] = 0;
+    a.values[9 * side + 39] = b.values[11] = nan;
+    add(a, b);
+    return trials;
+}
+
+Trials infinite_convolution() {
+    Array x = random({1, 32, 6, 6});
+    x.values[8] = std::numeric_limits<Real>::infinity();
+    const std::vector<Array> inputs{x, random({16, 32, 3, 3}), random({16})};
+    const ConvOptions options = spelled_out(ConvOptions{.pads = {1}}, x.shape);
+    return {in_both_layouts(inputs, naive::conv(inputs[0], inputs[1], inputs[2], options), options,
+                            {.absolute = 1e-4}, [](const Tensors& t, const ConvOptions& chosen) {
+                                return conv(t[0], t[1], t[2], chosen);
+                            })[1]};
+}
+
 Trials gemms(const Shape& a, const Shape& b, const Shape& c, const GemmOptions& options) {
     const std::vector<Array> inputs{random(a), random(b), naive::map(random(c), [&](Real x) {
                                         return options.beta == 0 ? nan : x;

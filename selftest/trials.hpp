@@ -28,6 +28,7 @@ enum class Scope {
     usual,
     every_variant,  ///< On OpenCL it is run with each variant, the GPUs' tiles too.
     many_programs,  ///< On OpenCL it is left to the full suite.
+    many_variants,  ///< Both of those.
 };
 
 struct Case {
@@ -76,6 +77,9 @@ Trials selection(const Shapes& three_shapes, const DTypes& dtypes);
 
 Trials products(const ShapePairs& shapes);
 Trials product_sweep(const Index& ms, const Index& ns, const Index& ks, bool transpose_b = false);
+/// Denormals and huge values that cancel in scale, infinities and NaN.
+Trials extreme_products();
+Trials infinite_convolution();
 Trials gemms(const Shape& a, const Shape& b, const Shape& c, const GemmOptions& options);
 
 /// In both layouts. An attribute list with one value stands for all its axes.

@@ -1,8 +1,10 @@
 // Operators that add many terms, in an order that each kernel chooses for itself.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "check/estimate.hpp"
+#include "ops/products.hpp"
 
 namespace tandem {
 namespace {
@@ -73,13 +75,16 @@ Tensor norm_bound(const Norm& op, const Tensors& inputs, const Tensor& result) {
 }
 
 /// An error in a score is a relative error in its weight, and so in the weighted magnitudes.
-Tensor attention_bound(const Attention& op, Tensors inputs, const Tensor& result,
-                       double term_error) {
-    const auto swapped = [&](const Tensor& x, size_t which) {
-        return op.tokens_first[which] ? move_axis(x, 1, 2) : x;
-    };
+Tensor attention_bound(Attention op, Tensors inputs, const Tensor& result, double term_error) {
+    for (size_t i = 0; i < op.views.size(); ++i) {
+        if (const std::optional<HeadsView> view = std::exchange(op.views[i], {})) {
+            const Tensors places = places_along_axes(result.device(), *view);
+            inputs[i] =
+                pick(flattened(inputs[i]), places[0] + places[1] + places[2] + places[3], 0);
+        }
+    }
     const auto lengths = [&](size_t which) {
-        return swapped(sqrt(sum(inputs[which] * inputs[which], {3}, true)), which);
+        return sqrt(sum(inputs[which] * inputs[which], {3}, true));
     };
     const Tensor queries = lengths(0);
     const Tensor keys = lengths(1);
@@ -95,7 +100,7 @@ Tensor attention_bound(const Attention& op, Tensors inputs, const Tensor& result
     const Tensor relative = minimum(2 * score, 2) + (2 * scatter_of(keys.shape()[2], DType::f32) +
                                                      64 * roundoff(DType::f32) + term_error);
     inputs[2] = abs(inputs[2]);
-    return dispatch(op, inputs) * swapped(relative, 3) +
+    return dispatch(op, inputs) * (op.tokens_first ? move_axis(relative, 1, 2) : relative) +
            abs(result) * (2 * drift_of(keys.shape()[2], DType::f32)) + least_normal(DType::f32);
 }
 

@@ -101,17 +101,6 @@ Tensor shared_heads(const Site& site, const Tensor& heads) {
                    : heads;
 }
 
-/// The kernel reads either order of heads and tokens, so a transposition between them is dropped.
-Tensor in_place(const Site& site, const Tensor& heads, bool& tokens_first) {
-    const auto copies = [&](const Tensor& x) {
-        const auto made = site.made_by<Transpose>(x);
-        return made && !made->op.keeps_order(made->inputs[0].shape());
-    };
-    const Tensor swapped = transpose(heads, heads_and_tokens);
-    tokens_first = copies(heads) && !copies(swapped);
-    return tokens_first ? swapped : heads;
-}
-
 Tensor one_mask(const Site& site, const std::vector<Tensor>& masks) {
     std::optional<Tensor> total;
     for (const Tensor& mask : masks) {
@@ -150,9 +139,6 @@ std::optional<Tensor> as_attention(const Site& site) {
         shared[0].shape()[1] == shared[1].shape()[1]) {
         std::ranges::copy(shared, inputs.begin() + 1);
     }
-    for (size_t i = 0; i < inputs.size(); ++i) {
-        inputs[i] = in_place(site, inputs[i], pattern.op.tokens_first[i]);
-    }
     if (!pattern.masks.empty()) {
         inputs.push_back(fitted_mask(one_mask(site, pattern.masks), keys));
     }
@@ -165,13 +151,18 @@ std::optional<Tensor> with_tokens_first(const Site& site, const Transpose& op) {
     const auto reshaped = site.made_only_by<Reshape>(site.inputs[0]);
     const Tensor heads = reshaped ? reshaped->inputs[0] : site.inputs[0];
     auto made = site.made_only_by<Attention>(heads);
-    const bool swaps = op.axes == PerAxis(heads_and_tokens) || op.axes == PerAxis{1, 0, 2};
-    if (!made || !swaps || with_rank(site.inputs[0].shape(), 4) != heads.shape()) {
+    // It pays if the heads end up just before the depth. What is left is then at most a swap of
+    // rows.
+    const PerAxis axes = op.axes == PerAxis{1, 0, 2} ? PerAxis(heads_and_tokens) : op.axes;
+    const bool swaps = axes.rank() == 4 && axes[2] == 1 && axes[3] == 3;
+    if (!made || !swaps || made->op.tokens_first ||
+        with_rank(site.inputs[0].shape(), 4) != heads.shape()) {
         return std::nullopt;
     }
-    made->op.tokens_first[3] = !made->op.tokens_first[3];
+    made->op.tokens_first = true;
     site.tracer.set_name(site.tracer.producer(heads)->name);
-    return reshape(dispatch(made->op, made->inputs), site.node.type.shape);
+    const Tensor tokens = dispatch(made->op, made->inputs);
+    return reshape(axes[0] == 0 ? tokens : transpose(tokens, {1, 0, 2, 3}), site.node.type.shape);
 }
 
 }  // namespace
@@ -179,15 +170,6 @@ std::optional<Tensor> with_tokens_first(const Site& site, const Transpose& op) {
 std::optional<Tensor> recognise_attention(const Site& site) {
     if (const auto* transposition = site.node.as<Transpose>()) {
         return with_tokens_first(site, *transposition);
-    }
-    if (const auto* given = site.node.as<Attention>()) {
-        Attention op = *given;
-        std::vector<Tensor> inputs = site.inputs;
-        for (size_t i = 0; i < 3; ++i) {
-            inputs[i] =
-                op.tokens_first[i] ? inputs[i] : in_place(site, inputs[i], op.tokens_first[i]);
-        }
-        return dispatch(op, inputs);
     }
     const bool possible = site.node.as<MatMul>() != nullptr &&
                           widened(site.node.type.dtype) == DType::f32 &&

@@ -52,8 +52,8 @@ Graph rewritten(Graph graph, const Device& host, const CompileOptions& options) 
     if (options.optimize) {
         graph = rewrite(graph, host, {simplify});
         graph = rewrite(graph, host, {recognise_activations, recognise_norms, recognise_attention});
-        graph = rewrite(graph, host, {simplify, choose_layout});
-        graph = rewrite(graph, host, {simplify, fold_into_weights});
+        graph = rewrite(graph, host, {swap_rows_late, simplify, choose_layout});
+        graph = rewrite(graph, host, {simplify, fold_into_weights, view_heads});
     }
     if (options.precision == Precision::f16 || options.precision == Precision::bf16) {
         const DType low = options.precision == Precision::f16 ? DType::f16 : DType::bf16;

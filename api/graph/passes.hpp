@@ -19,8 +19,16 @@ std::optional<Tensor> recognise_activations(const Site& site);
 /// Makes one operator of a layer norm or an RMS norm, with its scale and bias.
 std::optional<Tensor> recognise_norms(const Site& site);
 
-/// Makes one operator of attention, with its scales, masks, shared heads and transposes.
+/// Makes one operator of attention, with its scales, masks, shared heads and the transposition of
+/// its output.
 std::optional<Tensor> recognise_attention(const Site& site);
+
+/// Has attention read its inputs from before their reshapes, transposes and slices. Three
+/// projections of one tensor become one.
+std::optional<Tensor> view_heads(const Site& site);
+
+/// Moves a swap of the batch and the tokens past a linear layer, towards the one that undoes it.
+std::optional<Tensor> swap_rows_late(const Site& site);
 
 /// Runs Conv and Pool channels-last, and moves the transposes back past the operators after them.
 /// Those between two convolutions meet and cancel.
@@ -32,7 +40,8 @@ std::optional<Tensor> fold_into_weights(const Site& site);
 /// Stores f32 values as a 16-bit float wherever their range allows.
 std::optional<Tensor> lower_precision(const Site& site, DType low);
 
-/// Makes elementwise operators steps of the epilogue of the MatMul or Conv before them.
+/// Makes elementwise operators steps of the epilogue of the product, or the elementwise operator,
+/// before them.
 std::optional<Tensor> fuse_epilogue(const Site& site);
 
 /// Those that the options ask for. `host` folds the constants.

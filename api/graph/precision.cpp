@@ -45,11 +45,16 @@ size_t narrowed_inputs(const Node& node) {
                                  : node.inputs.size();
 }
 
-/// A mask's lowest value would become infinite, and an epsilon zero.
-bool fits(const Tensor& constant, DType low) {
+/// A mask's lowest value would become infinite, and an epsilon zero. A tiny bias may well become
+/// that.
+bool fits(const Site& site, const Tensor& constant, DType low) {
     const float largest = constant_of(constant)->largest();
-    return low == DType::bf16 ? largest < 1e38F
-                              : largest == 0 || (largest >= 0x1p-14F && largest <= 65504);
+    const auto* binary = site.node.as<Binary>();
+    const bool is_bias = constant.shape().count() > 1 &&
+                         (site.node.as<Concat>() || (binary && binary->kind == BinaryKind::add));
+    return low == DType::bf16
+               ? largest < 1e38F
+               : largest <= 65504 && (largest >= 0x1p-14F || largest == 0 || is_bias);
 }
 
 /// A constant remembers what it was a cast of, for the cross-check to measure the loss.
@@ -74,7 +79,7 @@ std::optional<Tensor> lower_precision(const Site& site, DType low) {
         if (input.dtype() != DType::f32) {
             continue;
         }
-        if (!is_traced(input) && !fits(input, low)) {
+        if (!is_traced(input) && !fits(site, input, low)) {
             return std::nullopt;
         }
         const auto widening = site.made_by<Cast>(input);

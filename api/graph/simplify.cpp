@@ -157,6 +157,14 @@ std::optional<Tensor> simplify(const Site& site) {
     using Result = std::optional<Tensor>;
     const Overloaded rule{
         [&](const Reshape& op) -> Result { return reshape_early(site, site.inputs[0], op.shape); },
+        [&](const Transpose& op) {
+            // One that moves the last axis is kept, since the layout pass follows the channels by
+            // it.
+            const bool renames = op.axes.rank() > 0 && op.axes[-1] == op.axes.rank() - 1 &&
+                                 op.keeps_order(site.inputs[0].shape()) &&
+                                 !site.made_by<Transpose>(site.inputs[0]);
+            return renames ? Result(reshape(site.inputs[0], site.node.type.shape)) : std::nullopt;
+        },
         [&](const MatMul& op) { return transposed_operand(site, op); },
         [&](const Slice& op) { return one_slice(site, op); },
         [&](const Concat&) -> Result {

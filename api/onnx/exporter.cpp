@@ -235,7 +235,14 @@ private:
         const PerAxis swap{0, 2, 1, 3};
         std::vector<Name> inputs = in_;
         for (size_t i = 0; i < 3; ++i) {
-            inputs[i] = transposed(inputs[i], swap, op.tokens_first[i]);
+            if (op.views[i]) {
+                std::vector<Name> places;
+                for (const Tensor& part : places_along_axes(inputs_[i].device(), *op.views[i])) {
+                    places.push_back(graph_.constant(part));
+                }
+                inputs[i] = graph_.node("Gather", {reshaped(in_[i], {inputs_[i].shape().count()}),
+                                                   graph_.node("Sum", places)});
+            }
         }
         if (op.causal.value_or(0) != 0) {
             const AttentionGeometry g = op.geometry(request_.inputs);
@@ -246,7 +253,7 @@ private:
         }
         return transposed(graph_.node("Attention", inputs,
                                       {{"scale", op.scale}, {"is_causal", number(op.causal == 0)}}),
-                          swap, op.tokens_first[3]);
+                          swap, op.tokens_first);
     }
 
     Name write(const Slice& op) {

@@ -36,8 +36,6 @@ Integers integers_of(const Tensor& x);
 /// A cast that does not copy a tensor that has the type.
 Tensor as(const Tensor& x, DType dtype);
 
-/// The type that arithmetic on a DType is done in.
-inline DType widened(DType dtype) { return is_16_bit_float(dtype) ? DType::f32 : dtype; }
 inline Tensor widened(const Tensor& x) { return as(x, widened(x.dtype())); }
 
 inline Tensor flattened(const Tensor& x) { return reshape(x, {x.shape().count()}); }

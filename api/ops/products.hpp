@@ -20,4 +20,7 @@ Tensor causal_mask(const Device& device, int64_t queries, int64_t keys, int64_t 
 /// Keys or values, with each head repeated for the queries' heads that share it.
 Tensor for_each_head(const Tensor& shared, const Tensor& queries);
 
+/// Four tensors whose sum has the place of each element of a view.
+std::vector<Tensor> places_along_axes(const Device& device, const HeadsView& view);
+
 }  // namespace tandem

@@ -1,5 +1,6 @@
-// Depthwise convolution of channels-last images. An item makes four channels of one pixel.
-// Weights are [kernel y][kernel x][channel].
+// Depthwise convolution of channels-last images, with weights as [kernel y][kernel x][channel]. An
+// item makes four channels of PIXELS neighbouring pixels. For more than one, the host defines the
+// kernel's SIDE and its STRIDE along x, and each input is loaded once for all that it reaches.
 #include "epilogue.h"
 #include "sliding.h"
 
@@ -7,26 +8,56 @@ kernel void depthwise(BUFFER(input), BUFFER(weights), BUFFER(output), SLIDING(co
                       EPILOGUE_PARAMETERS) {
     const Sliding s = SLIDING_OF(conv);
     const uindex_t quads = (s.input_channels + 3) / 4;
-    const index_t pixel = (uindex_t)get_global_id(0) / quads;
-    const int channel = (uindex_t)get_global_id(0) % quads * 4;
-    if (pixel >= (index_t)s.batch * s.y.output * s.x.output) {
+    const uindex_t runs = (s.x.output + PIXELS - 1) / PIXELS;
+    const uindex_t run = (uindex_t)get_global_id(0) / quads;
+    const int channel = ((uindex_t)get_global_id(0) - run * quads) * 4;
+    const uindex_t line = run / runs;
+    if (line >= (uindex_t)s.batch * s.y.output) {
         return;
     }
-    const Patch patch = patch_of(s, pixel);
+    const int first = (run - line * runs) * PIXELS;
+    const Patch patch = patch_at(s, line, first);
     const int count = s.input_channels - channel;
     global const stored_t* image = POINTER(stored_t, input) + channel;
     global const stored_t* weight = POINTER(stored_t, weights) + channel;
 
-    float4 sum = 0.0f;
+    float4 sums[PIXELS];
+    UNROLL for (int p = 0; p < PIXELS; ++p) sums[p] = 0.0f;
+#ifdef SIDE
+UNROLL_BY(ROWS_AT_ONCE)
+    for (int ky = 0; ky < SIDE; ++ky) {
+        const int y = patch.top + ky * s.y.dilation;
+        global const stored_t* row = image + pixel_at(s, patch, clamp(y, 0, s.y.input - 1), 0);
+        float4 w[SIDE];
+        UNROLL for (int kx = 0; kx < SIDE; ++kx) {
+            w[kx] = LOAD4(STORED)(weight + (ky * SIDE + kx) * s.input_channels, OUTPUT_ALIGNED ? 4 : count, OUTPUT_ALIGNED);
+        }
+        UNROLL for (int i = 0; i < (PIXELS - 1) * STRIDE + SIDE; ++i) {
+            // Every load is from the image, so that none waits for a branch.
+            const int x = patch.left + i;
+            const float4 value = LOAD4(STORED)(row + (index_t)clamp(x, 0, s.x.input - 1) * s.input_channels, OUTPUT_ALIGNED ? 4 : count, OUTPUT_ALIGNED);
+            const float4 padded = inside(s.y, y) && inside(s.x, x) ? value : (float4)(0.0f);
+            UNROLL for (int p = 0; p < PIXELS; ++p) {
+                const int kx = i - p * STRIDE;
+                if (kx >= 0 && kx < SIDE) sums[p] = fma(padded, w[kx], sums[p]);
+            }
+        }
+    }
+#else
     for (int ky = 0; ky < s.y.size; ++ky) {
         const int y = patch.top + ky * s.y.dilation;
         for (int kx = 0; kx < s.x.size; ++kx, weight += s.input_channels) {
             const int x = patch.left + kx * s.x.dilation;
             if (inside(s.y, y) && inside(s.x, x)) {
-                sum = fma(LOAD4(STORED)(image + pixel_at(s, patch, y, x), count, OUTPUT_ALIGNED),
-                          LOAD4(STORED)(weight, count, OUTPUT_ALIGNED), sum);
+                sums[0] = fma(LOAD4(STORED)(image + pixel_at(s, patch, y, x), count, OUTPUT_ALIGNED), LOAD4(STORED)(weight, count, OUTPUT_ALIGNED), sums[0]);
             }
         }
     }
-    FINISH_QUAD(POINTER(output_t, output), sum, pixel * s.input_channels + channel, channel, count);
+#endif
+    const float4 shift = BIAS_AT(channel, count);
+    UNROLL for (int p = 0; p < PIXELS; ++p) {
+        const index_t at = (line * s.x.output + first + p) * s.input_channels + channel;
+        const int stored = first + p < s.x.output ? count : 0;
+        FINISH_SUM(POINTER(output_t, output), sums[p] + shift + RESIDUAL_AT(at, stored), at, channel, stored);
+    }
 }

@@ -2,9 +2,13 @@
 // flattened output, so its store is aligned whatever the width of the rows.
 //
 // For each of OUT, A, B and C the host defines the element type (A_T) and a type of words that
-// holds LANES of them (A_WORDS), and for an input how it is read (A_ACCESS).
+// holds LANES of them (A_WORDS), and for an input how it is read (A_ACCESS). With STEPS, a chain of
+// further operators follows as an epilogue.
 #include "formulas.h"
 #include "storage.h"
+#ifdef STEPS
+#include "epilogue.h"
+#endif
 #ifdef CAST
 #include "cast.h"
 #endif
@@ -111,8 +115,15 @@ static inline index_t next_offset(private index_t* position, long4 strides, long
 #define APPLY(part) FORMULA(a.part, b.part, c.part)
 #endif
 
+// `place` is where the launch starts in the output, and the length of the output's last axis.
+#ifdef STEPS
+#define CHAIN_PARAMETERS , long2 place, EPILOGUE_PARAMETERS
+#else
+#define CHAIN_PARAMETERS
+#endif
+
 // `extents` is the width, the height, the depth and their product.
-kernel void elementwise(long4 extents, TENSOR(out), TENSOR(a), OTHER_PARAMETERS) {
+kernel void elementwise(long4 extents, TENSOR(out), TENSOR(a), OTHER_PARAMETERS CHAIN_PARAMETERS) {
     const index_t first = (index_t)get_global_id(0) * LANES;
     const index_t count = (index_t)extents.w - first;
     if (count <= 0) {
@@ -133,7 +144,14 @@ kernel void elementwise(long4 extents, TENSOR(out), TENSOR(a), OTHER_PARAMETERS)
     LOAD(c, C_T, C_WORDS, C_ACCESS)
 #endif
 
-    OUT_WORDS result;
+    #ifdef STEPS
+    UNROLL for (int i = 0; i < LANES; i += 4) {
+        const float4 quad = (float4)(APPLY(lanes[i]), APPLY(lanes[(i + 1) % LANES]), APPLY(lanes[(i + 2) % LANES]), APPLY(lanes[(i + 3) % LANES]));
+        const index_t at = (index_t)place.x + first + i;
+        FINISH_QUAD(POINTER(output_t, out) - place.x, quad, at, (uindex_t)at % (uindex_t)place.y, min(count - i, (index_t)LANES));
+    }
+#else
+OUT_WORDS result;
 #ifdef WORDWISE
     result = APPLY(words);
 #else
@@ -146,7 +164,6 @@ kernel void elementwise(long4 extents, TENSOR(out), TENSOR(a), OTHER_PARAMETERS)
     } else {
         const PACKET(OUT_T, OUT_WORDS) tail = {result};
         FOR_LANES {
-            if (i < count) to[i] = tail.lanes[i];
-        }
-    }
+            if (i < count) to[i] = tail.lanes[i]; } }
+#endif
 }

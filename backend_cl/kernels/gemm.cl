@@ -2,6 +2,7 @@
 // of 4 x 4. Slices of TILE_K terms pass through local memory, and the next slice waits in registers
 // while this one is multiplied. Rows and columns past the edge are computed, but not stored.
 #include "epilogue.h"
+#include "gemm_rows.h"
 #include "strided.h"
 
 #define ITEMS_M (TILE_M / ITEM_M)
@@ -38,7 +39,47 @@ typedef float4 term4_t;
 #define MULTIPLY_ADD fma
 #endif
 
-#include "gemm_loaders.h"
+// An item reads A_QUADS runs of four terms: the same terms of several rows.
+typedef struct {
+    AShape shape;
+    ARow rows[A_QUADS];
+    Tap tap;
+    int zero;
+} ALoader;
+
+// Up to four terms from a tap on. Integers lose their zero point. Padding stays 0.
+static inline term4_t load_terms(private const ALoader* loader, global const TYPE(A_KIND) * a,
+                                 int q, Tap tap, int count) {
+    count = present(loader->shape, loader->rows[q], tap) ? count : 0;
+    const term4_t terms =
+        LOAD4(A_KIND)(a + locate(loader->shape, loader->rows[q], tap), count, A_ALIGNED);
+#ifdef INTEGERS
+    return terms - (count > 0 ? loader->zero : 0);
+#else
+    return terms;
+#endif
+}
+
+// The next slice's quads, with 0 for terms past `remaining`.
+static inline void load_a(private term4_t* quads, private ALoader* loader,
+                          global const TYPE(A_KIND) * a, int remaining) {
+    Tap taps[4] = {loader->tap};
+    UNROLL for (int i = 1; i < 4 && !A_ALIGNED; ++i) {
+        taps[i] = advance(loader->shape, taps[i - 1], 1);
+    }
+    UNROLL for (int q = 0; q < A_QUADS; ++q) {
+        if (A_ALIGNED) {
+            quads[q] = load_terms(loader, a, q, taps[0], remaining);
+        } else {
+            term_t terms[4];
+            UNROLL for (int i = 0; i < 4; ++i) {
+                terms[i] = load_terms(loader, a, q, taps[i], i < remaining ? 1 : 0).x;
+            }
+            quads[q] = (term4_t)(terms[0], terms[1], terms[2], terms[3]);
+        }
+    }
+    loader->tap = advance(loader->shape, loader->tap, TILE_K);
+}
 
 static inline void store_transposed(local term_t* column, const int pitch, term4_t quad) {
     column[0] = quad.x;
@@ -101,7 +142,7 @@ static inline void multiply_slice(private term4_t (*sums)[ITEM_N / 4], local con
 }
 
 // `sizes`: m, n, k, and the terms in one part of a split of k.
-// `strides`: between rows of B, between rows of C, between parts' copies of C, and the products.
+// `strides`: between rows of B, between rows of C, and then the parts and the products.
 // `product_step`: the rows and columns of C from one product to the next.
 GROUP_OF(ITEMS)
 kernel void gemm(BUFFER(a), BUFFER(b), BUFFER(c), long4 sizes, long4 strides, STRIDED_PAIR(products),
@@ -133,7 +174,10 @@ kernel void gemm(BUFFER(a), BUFFER(b), BUFFER(c), long4 sizes, long4 strides, ST
     global const TYPE(B_KIND)* b = POINTER(TYPE(B_KIND), b) + matrices.y + first_term * b_step +
                             first_column * (B_TRANSPOSED ? b_stride : 1);
     const int a_term = item % QUADS_K * 4;
-    START_A(loader, first_term + a_term)
+    ALoader loader;
+loader.shape = A_SHAPE;
+loader.tap = tap_of(loader.shape, first_term + a_term);
+UNROLL for (int q = 0; q < A_QUADS; ++q) loader.rows[q] = row_of(loader.shape, ROW_OF_QUAD(q));
 #ifdef INTEGERS
 loader.zero = *POINTER(int, zero);
 #endif
@@ -159,7 +203,7 @@ loader.zero = *POINTER(int, zero);
     }
 
     // Four rows at a time, so that their residuals are loaded together.
-    global output_t* c = POINTER(output_t, c) + part * strides.z;
+    global output_t* c = POINTER(output_t, c) + part * (m * n * strides.w);
     const index_t c_stride = strides.y;
     UNROLL for (int j = 0; j < ITEM_N / 4; ++j) {
         const int inner = x + j * ITEMS_N * 4;

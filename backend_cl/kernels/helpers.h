@@ -19,6 +19,8 @@
 #define JOIN_TOKENS(a, b) a##b
 #define JOIN(a, b) JOIN_TOKENS(a, b)
 #define UNROLL _Pragma("unroll")
+#define PRAGMA(words) _Pragma(#words)
+#define UNROLL_BY(count) PRAGMA(unroll count)
 #define GROUP_OF(items) __attribute__((reqd_work_group_size(items, 1, 1)))
 
 // These do nothing unless TANDEM_OPENCL_DEBUG is set. OpenCL C 1.2 has no variadic macros, so

@@ -2,14 +2,14 @@
 #include "rows.h"
 
 // `flags` says whether it is centred, has a scale, and has a bias.
-GROUP_OF(ITEMS)
-kernel void norm(BUFFER(input), BUFFER(scale), BUFFER(bias), BUFFER(output), long row_length,
+GROUP_OF(GROUP)
+kernel void norm(BUFFER(input), BUFFER(scale), BUFFER(bias), BUFFER(output), long2 sizes,
                  int4 flags, float epsilon) {
-    local float sums[ITEMS];
-    local float squares[ITEMS];
-    const index_t length = row_length;
-    global const stored_t* row = POINTER(stored_t, input) + (index_t)get_group_id(0) * length;
-    global stored_t* to = POINTER(stored_t, output) + (index_t)get_group_id(0) * length;
+    local float sums[GROUP];
+    local float squares[GROUP];
+    const index_t length = OWN_LENGTH;
+    global const stored_t* row = POINTER(stored_t, input) + TEAM * length;
+    global stored_t* to = POINTER(stored_t, output) + TEAM * length;
     HOLD(row)
 
     float2 total = 0.0f;

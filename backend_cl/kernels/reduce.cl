@@ -1,10 +1,13 @@
 // One stage of a reduction by FORMULA: [outer, length, inner] becomes [outer, parts, inner].
-// With ITEMS defined, a group makes each result, from contiguous terms. Otherwise an item does.
+// With ITEMS defined, a team makes each result, from contiguous terms. Otherwise an item does.
+// Elements are stored as SOURCE_T and TARGET_T, which for 16-bit floats are of the kinds FROM and
+// TO.
 #include "formulas.h"
 #include "group_reduce.h"
+#include "storage.h"
 
 #ifdef ITEMS
-#define GROUP_SIZE GROUP_OF(ITEMS)
+#define GROUP_SIZE GROUP_OF(GROUP)
 #define WORKERS ITEMS
 #else
 #define GROUP_SIZE
@@ -20,22 +23,23 @@ kernel void reduce(BUFFER(input), BUFFER(output), long4 sizes, long results, lon
     const uindex_t parts = sizes.w;
     const index_t first = (index_t)(result / inner % parts) * (index_t)sizes.z;
     const index_t terms = result < results ? min((index_t)sizes.z, length - first) : 0;
-    global const T* from =
-        POINTER(T, input) + ((result / inner / parts * length + first) * inner + result % inner);
+    global const SOURCE_T* from =
+        POINTER(SOURCE_T, input) +
+        ((result / inner / parts * length + first) * inner + result % inner);
 
     T total = IDENTITY;
-#pragma unroll 4
+#pragma unroll 8
     for (index_t term = get_global_id(0) % WORKERS; term < terms; term += WORKERS) {
-        total = FORMULA(total, from[term * inner]);
+        total = FORMULA(total, WIDEN(FROM)(from[term * inner]));
     }
 #ifdef ITEMS
-    local T scratch[ITEMS];
+    local T scratch[GROUP];
     GROUP_REDUCE(total, FORMULA, scratch);
 #endif
 #ifndef UNSIGNED_T
     total /= (T)divisor;
 #endif
     if (result < results && get_global_id(0) % WORKERS == 0) {
-        POINTER(T, output)[result] = total;
+        POINTER(TARGET_T, output)[result] = NARROW(TO)(total);
     }
 }

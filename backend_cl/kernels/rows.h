@@ -1,4 +1,4 @@
-// Kernels that read each row several times. A group of ITEMS takes a row, in quads that are dealt
+// Kernels that read each row several times. A team of ITEMS takes a row, in quads that are dealt
 // out in turn. If HELD is above 0, that many quads for each item cover the row, and it is read from
 // memory only once.
 #ifndef TANDEM_ROWS_H
@@ -8,15 +8,22 @@
 #include "group_reduce.h"
 #include "storage.h"
 
-#define QUAD_AT(q) (((q) * ITEMS + (index_t)get_local_id(0)) * 4)
+// `sizes` is the length and the number of the rows. A team past the last gets an empty one.
+#define OWN_LENGTH (TEAM < sizes.y ? (index_t)sizes.x : 0)
+#define ALIGNED (sizes.x % 4 == 0)
+#define QUAD_AT(q) (((q) * ITEMS + (index_t)MEMBER) * 4)
 
 // FOR_QUADS runs its body with `q`, in which QUAD(row) is that quad's values.
 #if HELD > 0
 #define FOR_QUADS UNROLL for (int q = 0; q < HELD; ++q)
 #define QUAD(row) row##_held[q]
-#define HOLD(row)            \
-    float4 row##_held[HELD]; \
-    FOR_QUADS row##_held[q] = LOAD4(STORED)(row + QUAD_AT(q), length - QUAD_AT(q), ALIGNED);
+#define HOLD(row)                                                                              \
+    float4 row##_held[HELD];                                                                   \
+    if (ALIGNED) {                                                                             \
+        FOR_QUADS row##_held[q] = LOAD4(STORED)(row + QUAD_AT(q), length - QUAD_AT(q), true);  \
+    } else {                                                                                   \
+        FOR_QUADS row##_held[q] = LOAD4(STORED)(row + QUAD_AT(q), length - QUAD_AT(q), false); \
+    }
 #else
 #define FOR_QUADS for (index_t q = 0; QUAD_AT(q) < length; ++q)
 #define QUAD(row) LOAD4(STORED)(row + QUAD_AT(q), length - QUAD_AT(q), ALIGNED)
@@ -25,9 +32,6 @@
 
 // The first `count` lanes of a quad, and `filler` in the rest.
 static inline float4 first_lanes(float4 quad, index_t count, float filler) {
-    if (ALIGNED) {
-        return count > 0 ? quad : (float4)(filler);
-    }
     return (float4)(count > 0 ? quad.x : filler, count > 1 ? quad.y : filler,
                     count > 2 ? quad.z : filler, count > 3 ? quad.w : filler);
 }

@@ -46,13 +46,18 @@ typedef struct {
     int left;
 } Patch;
 
-static inline Patch patch_of(Sliding s, uindex_t pixel) {
-    const uindex_t line = pixel / s.x.output;
+// `line` counts the output's rows through the whole batch.
+static inline Patch patch_at(Sliding s, uindex_t line, int x) {
     const uindex_t image = line / s.y.output;
     const Patch patch = {image * s.y.input * s.x.input * s.input_channels,
                          (int)(line - image * s.y.output) * s.y.stride - s.y.pad_start,
-                         (int)(pixel - line * s.x.output) * s.x.stride - s.x.pad_start};
+                         x * s.x.stride - s.x.pad_start};
     return patch;
+}
+
+static inline Patch patch_of(Sliding s, uindex_t pixel) {
+    const uindex_t line = pixel / s.x.output;
+    return patch_at(s, line, pixel - line * s.x.output);
 }
 
 static inline index_t pixel_at(Sliding s, Patch patch, int y, int x) {

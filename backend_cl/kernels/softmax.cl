@@ -1,13 +1,13 @@
 // Softmax, or with LOG its logarithm.
 #include "rows.h"
 
-GROUP_OF(ITEMS)
-kernel void softmax(BUFFER(input), BUFFER(output), long row_length) {
-    local float tops[ITEMS];
-    local float totals[ITEMS];
-    const index_t length = row_length;
-    global const stored_t* row = POINTER(stored_t, input) + (index_t)get_group_id(0) * length;
-    global stored_t* to = POINTER(stored_t, output) + (index_t)get_group_id(0) * length;
+GROUP_OF(GROUP)
+kernel void softmax(BUFFER(input), BUFFER(output), long2 sizes) {
+    local float tops[GROUP];
+    local float totals[GROUP];
+    const index_t length = OWN_LENGTH;
+    global const stored_t* row = POINTER(stored_t, input) + TEAM * length;
+    global stored_t* to = POINTER(stored_t, output) + TEAM * length;
     HOLD(row)
 
     // A NaN is passed over here, and spoils the sum below.

@@ -1,6 +1,7 @@
 #include <algorithm>
 
-#include "operators/cl_simple_kernel.hpp"
+#include "nvidia/variants.hpp"
+#include "operators/attention_launch.hpp"
 
 namespace tandem::opencl {
 namespace {
@@ -24,6 +25,18 @@ KernelPtr build(CLContext& context, const Request& request, const AttentionTile&
     if (tile.local_bytes() > context.options.local_bytes) {
         fail(ErrorCode::unsupported, "an attention tile does not fit the device's local memory");
     }
+    const AttentionGeometry g = std::get<Attention>(request.op).geometry(request.inputs);
+    CLProgram program = program_for("attention", request);
+    program.define("ROWS", tile.rows).define("ITEMS_Y", tile.items_y);
+    program.define("CHUNKS", ceil_div(g.value_depth, 64));
+    program.define("ALIGNED", g.depth % 4 == 0 && g.value_depth % 4 == 0);
+    return attention_kernel(context, request, program, tile.queries(), 16 * tile.items_y);
+}
+
+}  // namespace
+
+KernelPtr attention_kernel(CLContext& context, const Request& request, CLProgram program,
+                           int queries, int items, double term_error) {
     const auto& op = std::get<Attention>(request.op);
     const AttentionGeometry g = op.geometry(request.inputs);
     const int64_t reach = std::clamp(op.causal.value_or(g.keys), -g.queries, g.keys);
@@ -31,26 +44,20 @@ KernelPtr build(CLContext& context, const Request& request, const AttentionTile&
     const cl_int8 sizes{{narrow(g.heads), narrow(g.group), narrow(g.queries), narrow(g.keys),
                          narrow(g.depth), narrow(g.value_depth), static_cast<cl_int>(reach),
                          request.inputs.size() > 3}};
+    program.define("STORED", request.output.dtype);
 
-    CLProgram program = program_for("attention", request);
-    program.define("STORED", request.output.dtype)
-        .define("ROWS", tile.rows)
-        .define("ITEMS_Y", tile.items_y);
-    program.define("CHUNKS", ceil_div(g.value_depth, 64));
-    program.define("ALIGNED", g.depth % 4 == 0 && g.value_depth % 4 == 0);
-
-    const int64_t items = 16 * tile.items_y;
-    const int64_t groups = narrow(g.batch * g.heads * ceil_div(g.queries, tile.queries()));
+    const int64_t groups = narrow(g.batch * g.heads * ceil_div(g.queries, queries));
     const CLSimpleKernel::Launch launch{groups * items, static_cast<size_t>(items),
-                                        tile.rows * g.keys * (g.depth + g.value_depth) / 8};
+                                        2 * g.keys * (g.depth + g.value_depth) * queries / items,
+                                        term_error};
+    const size_t size = size_of(request.output.dtype);
     return simple_kernel(context, program, launch, [=](ArgumentBinder& bind, const Arguments& a) {
-        bind(a.inputs[0], vector_of(g.query), a.inputs[1], vector_of(g.key), a.inputs[2],
+        bind(a.inputs[0] + g.query.first * size, vector_of(g.query),
+             a.inputs[1] + g.key.first * size, vector_of(g.key), a.inputs[2] + g.value.first * size,
              vector_of(g.value), a.inputs.back(), vector_of(g.mask), a.output, vector_of(g.output),
              sizes, op.scale, cl_int{op.nan_to_zero});
     });
 }
-
-}  // namespace
 
 Variants attention_variants(CLContext& context, const Request& request) {
     const AttentionGeometry g = std::get<Attention>(request.op).geometry(request.inputs);
@@ -59,10 +66,10 @@ Variants attention_variants(CLContext& context, const Request& request) {
     std::stable_partition(tiles.begin(), tiles.end(), [&](const AttentionTile& tile) {
         const int64_t groups = g.batch * g.heads * ceil_div(g.queries, tile.queries());
         return tile.rows == 1 ||
-               (2 * g.queries > tile.queries() && groups >= context.options.compute_units);
+               (2 * g.queries > tile.queries() && 2 * groups >= context.options.compute_units);
     });
 
-    Variants variants;
+    Variants variants = nvidia::attention_variants(context, request);
     for (const AttentionTile& tile : tiles) {
         variants.push_back({fmt::format("{} queries, {} items", tile.queries(), 16 * tile.items_y),
                             [&context, &request, tile] { return build(context, request, tile); }});

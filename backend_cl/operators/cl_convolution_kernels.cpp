@@ -1,4 +1,6 @@
-#include "operators/cl_gemm_kernel.hpp"
+#include <algorithm>
+
+#include "operators/gemm_problem.hpp"
 
 namespace tandem::opencl {
 namespace {
@@ -58,52 +60,71 @@ public:
 class CLDepthwiseConvolutionLayerKernel final : public CLConvolutionKernel {
 public:
     CLDepthwiseConvolutionLayerKernel(CLContext& context, const Request& request,
-                                      const Sliding& conv)
+                                      const Sliding& conv, int64_t pixels)
         : CLConvolutionKernel(context, request, conv) {
-        const int64_t pixels = conv.batch * conv.y.output * conv.x.output;
-        configure(program_for("depthwise", request, conv.input_channels % 4 == 0),
-                  Window::flat(pixels * ceil_div(conv.input_channels, 4)), "depthwise");
+        CLProgram program = program_for("depthwise", request, conv.input_channels % 4 == 0);
+        program.define("PIXELS", pixels);
+        if (is_common(conv)) {
+            program.define("SIDE", conv.x.kernel).define("STRIDE", conv.x.stride);
+            program.define("ROWS_AT_ONCE", conv.x.kernel * pixels <= 12 ? conv.x.kernel : 1);
+        }
+        configure(program, Window::flat(items(conv, pixels)), "depthwise");
+    }
+
+    /// These kernels get code of their own.
+    static bool is_common(const Sliding& conv) {
+        return conv.x.kernel == conv.y.kernel && conv.x.kernel <= 7 && conv.x.stride <= 2 &&
+               conv.x.dilation == 1 && conv.x.input * conv.y.input > 0;
+    }
+
+    static int64_t items(const Sliding& conv, int64_t pixels) {
+        return conv.batch * conv.y.output * ceil_div(conv.x.output, pixels) *
+               ceil_div(conv.input_channels, 4);
     }
 };
 
-/// Every kernel reads weights as [kernel y][kernel x][input channel of the group][output channel].
-Pipeline::Slots with_packed_weights(Pipeline& pipeline, const Request& request) {
-    Pipeline::Slots slots = pipeline.inputs();
-    slots[1] = pipeline.pack(Transpose{to_outputs_last(request.output.shape.rank())}, 1);
-    return slots;
-}
-
-template <class Specific>
-Variant variant_of(const char* name, CLContext& context, const Request& request,
-                   const Sliding& conv) {
-    return {name, [&context, &request, conv] {
-                auto kernel = std::make_unique<Specific>(context, request, conv);
+template <class Specific, class... More>
+Variant variant_of(std::string name, CLContext& context, const Request& request,
+                   const Sliding& conv, More... more) {
+    return {std::move(name), [&context, &request, conv, more...] {
+                auto kernel = std::make_unique<Specific>(context, request, conv, more...);
                 Pipeline pipeline(context.backend, request);
                 pipeline.add_output(std::move(kernel), with_packed_weights(pipeline, request));
                 return pipeline.finish();
             }};
 }
 
-/// A row of A is an output pixel, and each group is a product.
-Variants implicit_gemm_variants(CLContext& context, const Request& request, const Sliding& conv) {
-    const int64_t outputs = conv.output_channels / conv.groups;
-    GemmProblem problem{.m = conv.batch * conv.y.output * conv.x.output,
-                        .n = outputs,
-                        .k = depth_of(conv),
-                        .products = Window::flat(conv.groups),
-                        .a = {.strides = {conv.input_channels / conv.groups}},
-                        .b = {.strides = {outputs}},
-                        .side_by_side = true,
-                        .a_stride = conv.input_channels,
-                        .b_stride = conv.output_channels,
-                        .epilogue = is_float(request.inputs[0].dtype) ? with_bias(request.epilogue)
-                                                                      : request.epilogue};
-    if (!is_pointwise(conv)) {
-        problem.convolution = conv;
-    }
-    return gemm_variants(context, request, problem, [&request](Pipeline& pipeline) {
-        return with_packed_weights(pipeline, request);
+/// More pixels for an item mean fewer loads, as long as there are items enough to fill the device.
+Variants depthwise_variants(CLContext& context, const Request& request, const Sliding& conv) {
+    using Depthwise = CLDepthwiseConvolutionLayerKernel;
+    const int64_t enough = int64_t{context.options.compute_units} * context.tuning.busy_items;
+    std::vector<int64_t> choices =
+        Depthwise::is_common(conv) ? std::vector<int64_t>{4, 2, 1, 7} : std::vector<int64_t>{1};
+    std::ranges::stable_partition(choices, [&](int64_t pixels) {
+        return pixels == 1 ||
+               (pixels * conv.x.stride <= 4 && Depthwise::items(conv, pixels) >= enough);
     });
+    Variants variants;
+    for (const int64_t pixels : choices) {
+        variants.push_back(variant_of<Depthwise>(fmt::format("depthwise {}", pixels), context,
+                                                 request, conv, pixels));
+    }
+    return variants;
+}
+
+Variants dense_variants(CLContext& context, const Request& request, const Sliding& conv) {
+    Variants variants = gemm_variants(context, request, convolution_problem(request, conv));
+    const bool on_tensor_cores = context.tensor_cores.best() != nvidia::Instruction::none &&
+                                 (request.output.dtype != DType::f32 || request.allows_tf32 ||
+                                  context.tensor_cores.splits_f32());
+    if (has_winograd(request, conv)) {
+        const auto place =
+            on_tensor_cores ? variants.end() : variants.begin() + (winograd_wins(conv) ? 0 : 1);
+        variants.insert(place, {"winograd", [&context, &request, conv] {
+                                    return winograd_kernel(context, request, conv);
+                                }});
+    }
+    return variants;
 }
 
 }  // namespace
@@ -117,10 +138,9 @@ Variants conv_variants(CLContext& context, const Request& request) {
         variants = {{"channels last",
                      [&] { return prepare_through_channels_last(context.backend, request); }}};
     } else if (is_depthwise(conv) && !integers) {
-        variants = {
-            variant_of<CLDepthwiseConvolutionLayerKernel>("depthwise", context, request, conv)};
+        variants = depthwise_variants(context, request, conv);
     } else if (depth_of(conv) > 0) {
-        variants = implicit_gemm_variants(context, request, conv);
+        variants = dense_variants(context, request, conv);
     }
 
     if (integers) {

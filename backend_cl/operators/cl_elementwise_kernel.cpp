@@ -45,7 +45,7 @@ CLProgram formula_program(const Request& request) {
         program.define(fmt::format("TO_{}", cast_kind(to)));
     } else if (quantizes) {
         program.define("QUANTIZE");
-    } else if (request.inputs.size() < 3) {
+    } else if (request.own_inputs().size() < 3) {
         define_arithmetic(program, from);
         if (is_16_bit_float(to)) {
             program.define("RESULT", to);
@@ -76,8 +76,9 @@ CLElementwiseKernel::CLElementwiseKernel(CLContext& context, const Request& requ
 CLElementwiseKernel::CLElementwiseKernel(CLContext& context, const Request& request,
                                          CLProgram program)
     : ICLKernel(context),
-      broadcast_(request.inputs, request.output.shape),
-      output_type_(request.output.dtype) {
+      broadcast_(request.own_inputs(), request.output.shape),
+      output_type_(request.output.dtype),
+      columns_(request.output.shape.rank() > 0 ? request.output.shape[-1] : 1) {
     if (const auto* unary = std::get_if<Unary>(&request.op)) {
         parameters_ = {{unary->alpha, unary->beta}};
     }
@@ -91,15 +92,19 @@ CLElementwiseKernel::CLElementwiseKernel(CLContext& context, const Request& requ
         program.define(fmt::format("{}_WORDS", name), word_type(lanes * size_of(dtype)));
     };
     define_tensor("OUT", output_type_);
-    for (size_t i = 0; i < request.inputs.size(); ++i) {
+    for (size_t i = 0; i < request.own_inputs().size(); ++i) {
         const std::string name(1, static_cast<char>('A' + i));
         const DType dtype = input_types_.emplace_back(request.inputs[i].dtype);
         define_tensor(name, dtype);
         program.define(name + "_ACCESS", access_of(broadcast_.input(i), broadcast_.output()));
         all_full = all_full && lanes * size_of(dtype) == 16;
     }
-    program.define("INPUTS", request.inputs.size());
+    program.define("INPUTS", input_types_.size());
     program.define("LANES", lanes);
+    if (!request.epilogue.empty()) {
+        define_epilogue(program, chain_.emplace(request.epilogue), request.inputs, output_type_,
+                        lanes > 1 && request.output.shape.count() % 4 == 0);
+    }
     program.define("NARROW_PACKETS", all_full && lanes > 4);
     define_index(program, request);
     configure(program, Window::flat(slice_size(broadcast_.window), lanes), name_of(request.op));
@@ -114,7 +119,8 @@ int64_t CLElementwiseKernel::lanes_for(const Request& request) const {
     const Window& window = broadcast_.window;
     const bool slices_aligned =
         window.rank() <= launch_dimensions || slice_size(window) % lanes == 0;
-    return slices_aligned ? lanes : 1;
+    const bool splits_rows = columns_ % 4 != 0 && reads_a_row(request.epilogue);
+    return slices_aligned && !splits_rows ? lanes : 1;
 }
 
 int CLElementwiseKernel::launches() const {
@@ -125,16 +131,17 @@ void CLElementwiseKernel::run(const Window& window, const CLQueue& queue,
                               const Arguments& arguments) const {
     broadcast_.window.for_each_slice(launch_dimensions, [&](const Window& slice) {
         const cl_long4 extents{{slice[0].end, slice[1].end, slice[2].end, slice_size(slice)}};
-        const TensorArgument output{arguments.output, output_type_, broadcast_.output(), slice};
-        const auto input = [&](size_t i) {
-            return TensorArgument{arguments.inputs[i], input_types_[i], broadcast_.input(i), slice};
-        };
+        ArgumentBinder bind = binder();
+        bind(extents, TensorArgument{arguments.output, output_type_, broadcast_.output(), slice});
+        for (size_t i = 0; i < input_types_.size(); ++i) {
+            bind(TensorArgument{arguments.inputs[i], input_types_[i], broadcast_.input(i), slice});
+        }
         if (input_types_.size() == 1) {
-            set_arguments(extents, output, input(0), parameters_);
-        } else if (input_types_.size() == 2) {
-            set_arguments(extents, output, input(0), input(1));
-        } else {
-            set_arguments(extents, output, input(0), input(1), input(2));
+            bind(parameters_);
+        }
+        if (chain_) {
+            bind(cl_long2{{broadcast_.output().first(slice), columns_}},
+                 EpilogueArguments{*chain_, arguments.inputs});
         }
         enqueue(queue, *this, window);
     });

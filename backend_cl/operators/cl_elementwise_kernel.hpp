@@ -4,7 +4,8 @@
 
 namespace tandem::opencl {
 
-/// Unary, Binary, Where and Cast, with broadcasting. An item takes sixteen bytes.
+/// Unary, Binary, Where and Cast, with broadcasting. An item takes sixteen bytes. Floats may
+/// go on through an epilogue.
 class CLElementwiseKernel : public ICLKernel {
 public:
     CLElementwiseKernel(CLContext& context, const Request& request);
@@ -25,6 +26,8 @@ private:
     std::vector<DType> input_types_;
     DType output_type_;
     cl_float2 parameters_{};
+    std::optional<SplitEpilogue> chain_;
+    cl_long columns_;
 };
 
 enum class BitwiseOperation { bitwise_and, bitwise_or, bitwise_xor, bitwise_not };

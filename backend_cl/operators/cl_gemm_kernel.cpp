@@ -1,7 +1,9 @@
-#include "operators/cl_gemm_kernel.hpp"
+// The GEMM core in plain OpenCL C.
 
 #include <algorithm>
 #include <cmath>
+
+#include "operators/gemm_problem.hpp"
 
 namespace tandem::opencl {
 namespace {
@@ -26,51 +28,28 @@ struct GemmChoice {
     }
 };
 
-bool multiples_of_four(int64_t extent, int64_t stride, const View& starts) {
-    const auto divisible = [](int64_t value) { return value % 4 == 0; };
-    return divisible(extent) && divisible(stride) &&
-           std::all_of(starts.strides.begin(), starts.strides.end(), divisible);
-}
-
 class CLGemmKernel final : public ICLKernel {
 public:
     CLGemmKernel(CLContext& context, const Request& request, const GemmProblem& problem,
                  const GemmChoice& choice)
         : ICLKernel(context),
           epilogue_(choice.parts == 1 ? problem.epilogue : Epilogue{}),
-          sizes_{{problem.m, problem.n, narrow(problem.k), choice.part_terms(problem)}},
-          strides_{{problem.b_stride, request.output.shape[-1], request.output.shape.count(),
-                    problem.products.steps()}},
-          products_(problem.products, problem.a, problem.b),
-          product_step_{
-              {problem.side_by_side ? 0 : problem.m, problem.side_by_side ? problem.n : 0}},
-          a_stride_(problem.a_stride),
+          operands_(request, problem, choice.part_terms(problem), choice.parts),
           item_cost_(choice.part_terms(problem) * choice.tile.item_m * choice.tile.item_n) {
         const GemmTile& tile = choice.tile;
         if (tile.local_bytes() > context.options.local_bytes) {
             fail(ErrorCode::unsupported, "a GEMM tile does not fit the device's local memory");
         }
-        CLProgram program = CLProgram::built_in("gemm");
+        CLProgram program = gemm_program("gemm", request, problem);
         program.define("TILE_M", tile.m).define("TILE_N", tile.n).define("TILE_K", tile.k);
         program.define("ITEM_M", tile.item_m).define("ITEM_N", tile.item_n);
-        int64_t a_run = problem.k;
-        if (problem.convolution) {
-            program.define("CONVOLUTION");
-            convolution_.emplace(*problem.convolution);
-            a_run = problem.convolution->input_channels / problem.convolution->groups;
-        }
-        const int64_t b_run = problem.b_transposed ? problem.k : problem.n;
-        program.define("A_ALIGNED", multiples_of_four(a_run, problem.a_stride, problem.a));
-        program.define("B_ALIGNED", multiples_of_four(b_run, problem.b_stride, problem.b));
+        program.define("A_ALIGNED", problem.a_aligned(4)).define("B_ALIGNED", problem.b_aligned(4));
         program.define("B_TRANSPOSED", problem.b_transposed);
-        program.define("A_KIND", request.inputs[0].dtype).define("B_KIND", request.inputs[1].dtype);
         if (is_integer(request.inputs[0].dtype)) {
             program.define("INTEGERS");
             zero_input_ = 2;
         }
-        if (request.output.dtype == DType::i32) {
-            program.define("RAW_SUMS");
-        }
+
         define_epilogue(program, epilogue_, request.inputs,
                         choice.parts == 1 ? request.output.dtype : DType::f32, problem.n % 4 == 0);
         define_index(program, request);
@@ -83,25 +62,16 @@ public:
 private:
     void run(const Window& window, const CLQueue& queue,
              const Arguments& arguments) const override {
-        const auto set_with = [&](const auto& a_parameters) {
-            set_arguments(arguments.inputs[0], arguments.inputs[1], arguments.output, sizes_,
-                          strides_, products_, product_step_, a_parameters,
-                          arguments.inputs[zero_input_],
-                          EpilogueArguments{epilogue_, arguments.inputs});
-        };
-        convolution_ ? set_with(*convolution_) : set_with(a_stride_);
+        ArgumentBinder bind = binder();
+        operands_.bind(bind, arguments);
+        bind(arguments.inputs[zero_input_], EpilogueArguments{epilogue_, arguments.inputs});
         enqueue(queue, *this, window);
     }
 
     SplitEpilogue epilogue_;
-    cl_long4 sizes_;
-    cl_long4 strides_;
-    StridedPair products_;
-    cl_long2 product_step_;
-    cl_long a_stride_;
+    GemmArguments operands_;
     int64_t item_cost_;
     size_t zero_input_ = 0;  ///< Only integers read it.
-    std::optional<SlidingArguments> convolution_;
 };
 
 /// Input 0 holds the parts. The others are the request's, for the epilogue.
@@ -169,10 +139,10 @@ std::vector<GemmChoice> choices_for(const CLContext& context, const GemmProblem&
 }
 
 KernelPtr build(CLContext& context, const Request& request, const GemmProblem& problem,
-                const GemmInputs& inputs, const GemmChoice& choice) {
+                const GemmChoice& choice) {
     auto gemm = std::make_unique<CLGemmKernel>(context, request, problem, choice);
     Pipeline pipeline(context.backend, request);
-    Pipeline::Slots slots = inputs(pipeline);
+    Pipeline::Slots slots = with_packed_weights(pipeline, request);
     if (choice.parts == 1) {
         pipeline.add_output(std::move(gemm), slots);
     } else {
@@ -187,38 +157,19 @@ KernelPtr build(CLContext& context, const Request& request, const GemmProblem& p
 
 }  // namespace
 
-Variants gemm_variants(CLContext& context, const Request& request, const GemmProblem& problem,
-                       const GemmInputs& inputs) {
+Variants portable_gemm_variants(CLContext& context, const Request& request,
+                                const GemmProblem& problem) {
     const auto shared = std::make_shared<const GemmProblem>(problem);
     Variants variants;
     for (const GemmChoice& choice : choices_for(context, problem)) {
         if (choice.parts > 1 && is_integer(request.inputs[0].dtype)) {
             continue;  // The parts are f32.
         }
-        variants.push_back({"gemm " + choice.name(), [&context, &request, shared, inputs, choice] {
-                                return build(context, request, *shared, inputs, choice);
+        variants.push_back({"gemm " + choice.name(), [&context, &request, shared, choice] {
+                                return build(context, request, *shared, choice);
                             }});
     }
     return variants;
-}
-
-Variants matmul_variants(CLContext& context, const Request& request) {
-    const MatMulGeometry geometry = MatMul::geometry(request.inputs, request.output.shape);
-    const bool transposed = std::get<MatMul>(request.op).transpose_b;
-    GemmProblem problem{.m = geometry.m,
-                        .n = geometry.n,
-                        .k = geometry.k,
-                        .products = geometry.batch,
-                        .a_stride = geometry.k,
-                        .b_stride = transposed ? geometry.k : geometry.n,
-                        .b_transposed = transposed,
-                        .epilogue = request.epilogue};
-    for (int d = 0; d < Window::dimensions; ++d) {
-        problem.a.strides[d] = geometry.a.strides[d] * geometry.m * geometry.k;
-        problem.b.strides[d] = geometry.b.strides[d] * geometry.n * geometry.k;
-    }
-    return gemm_variants(context, request, problem,
-                         [](Pipeline& pipeline) { return pipeline.inputs(); });
 }
 
 }  // namespace tandem::opencl

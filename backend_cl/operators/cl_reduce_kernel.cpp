@@ -23,25 +23,24 @@ int64_t chunk_for(const ReduceGeometry& geometry) {
     return geometry.length <= 64 ? 64 : std::min<int64_t>(root, 256);
 }
 
-/// One of two sizes, so that new lengths seldom mean new programs.
-size_t group_for(int64_t length, size_t largest) {
-    return length <= 256 ? std::min<size_t>(32, largest) : largest;
-}
-
 class CLReduceKernel final : public ICLKernel {
 public:
     CLReduceKernel(CLContext& context, const ReduceStage& stage, size_t largest_group)
         : ICLKernel(context), stage_(stage), results_(stage.outer * stage.parts * stage.inner) {
-        const size_t items = takes_groups(stage) ? group_for(stage.length, largest_group) : 0;
         CLProgram program = CLProgram::built_in("reduce");
-        define_reduction(program, stage.kind, stage.dtype);
+        define_reduction(program, stage.kind, widened(stage.dtype));
+        const auto kind_of = [](DType dtype) {
+            return is_16_bit_float(dtype) ? dtype : DType::f32;
+        };
+        program.define("SOURCE_T", type_name(stage.dtype)).define("FROM", kind_of(stage.dtype));
+        program.define("TARGET_T", type_name(stage.result)).define("TO", kind_of(stage.result));
         define_index(program, std::max(results_, stage.outer * stage.length * stage.inner));
-        if (items > 0) {
-            program.define("ITEMS", items);
+        if (takes_groups(stage)) {
+            const Teams teams(program, stage.length, largest_group);
+            configure(program, Window::flat(results_ * teams.items), "reduce rows", teams.group);
+        } else {
+            configure(program, Window::flat(results_), "reduce columns");
         }
-        configure(program,
-                  Window::flat(results_ * std::max<int64_t>(static_cast<int64_t>(items), 1)),
-                  items > 0 ? "reduce rows" : "reduce columns", items);
     }
 
 private:

@@ -11,43 +11,40 @@ Variants row_variants(CLContext& context, const Request& request, const CLProgra
     constexpr int64_t most_held = 16;
     const int64_t length = request.output.shape[-1];
     const int64_t rows = request.output.shape.count() / length;
-    // Few sizes, so that new lengths seldom mean new programs.
-    const size_t preferred = length <= 256 ? 32 : length <= 1024 ? 64 : 256;
-
-    return by_group_size(std::min(preferred, context.tuning.group_items), [=, &context,
-                                                                           &request](size_t items) {
-        const int64_t quads = ceil_div(length, 4 * static_cast<int64_t>(items));
+    return by_group_size(context.tuning.group_items, [=, &context, &request](size_t largest) {
         CLProgram program = bare;
-        program.define("STORED", request.output.dtype)
-            .define("ALIGNED", length % 4 == 0)
-            .define("ITEMS", items);
-        program.define("HELD",
-                       quads > most_held ? 0 : std::bit_ceil<size_t>(std::max<int64_t>(quads, 2)));
-        return simple_kernel(context, program, {rows * static_cast<int64_t>(items), items}, bind);
+        const Teams teams(program, length, largest);
+        const int64_t quads = ceil_div(length, 4 * teams.items);
+        program.define("STORED", request.output.dtype);
+        program.define("HELD", quads > most_held ? 0
+                                                 : std::bit_ceil<size_t>(std::max<int64_t>(
+                                                       quads, length <= 64 ? 2 : 4)));
+        return simple_kernel(context, program, {rows * teams.items, teams.group}, bind);
     });
 }
+
+cl_long2 sizes_of(const Shape& rows) { return {{rows[-1], rows.count() / rows[-1]}}; }
 
 }  // namespace
 
 Variants softmax_variants(CLContext& context, const Request& request) {
-    const cl_long length = request.output.shape[-1];
+    const cl_long2 sizes = sizes_of(request.output.shape);
     CLProgram program = program_for("softmax", request);
     program.define("LOG", std::get<Softmax>(request.op).log);
-    return row_variants(context, request, program,
-                        [length](ArgumentBinder& bind, const Arguments& a) {
-                            bind(a.inputs[0], a.output, length);
-                        });
+    return row_variants(
+        context, request, program,
+        [sizes](ArgumentBinder& bind, const Arguments& a) { bind(a.inputs[0], a.output, sizes); });
 }
 
 Variants norm_variants(CLContext& context, const Request& request) {
     const Norm op = std::get<Norm>(request.op);
-    const cl_long length = request.output.shape[-1];
+    const cl_long2 sizes = sizes_of(request.output.shape);
     return row_variants(
         context, request, program_for("norm", request),
         [=](ArgumentBinder& bind, const Arguments& a) {
             // An input that is not there is never read, so any buffer stands in for it.
             const cl_int4 flags{{op.centred, a.inputs.size() > 1, a.inputs.size() > 2, 0}};
-            bind(a.inputs[0], a.inputs[flags.s[1]], a.inputs.back(), a.output, length, flags,
+            bind(a.inputs[0], a.inputs[flags.s[1]], a.inputs.back(), a.output, sizes, flags,
                  op.epsilon);
         });
 }

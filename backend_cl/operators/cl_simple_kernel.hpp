@@ -16,31 +16,27 @@ public:
         int64_t items;
         size_t required_group = 0;
         int64_t item_cost = 0;
+        double term_error = 0;
     };
 
     CLSimpleKernel(CLContext& context, const CLProgram& program, const Launch& launch, Bind bind)
-        : ICLKernel(context), bind_(std::move(bind)), item_cost_(launch.item_cost) {
+        : ICLKernel(context), bind_(std::move(bind)), launch_(launch) {
         configure(program, Window::flat(launch.items), program.name, launch.required_group);
     }
 
-    int64_t item_cost() const override { return item_cost_; }
+    int64_t item_cost() const override { return launch_.item_cost; }
+    double term_error() const override { return launch_.term_error; }
 
 private:
-    struct Everything {
-        const Bind& function;
-        const Arguments& arguments;
-
-        void bind(ArgumentBinder& binder) const { function(binder, arguments); }
-    };
-
     void run(const Window& window, const CLQueue& queue,
              const Arguments& arguments) const override {
-        set_arguments(Everything{bind_, arguments});
+        ArgumentBinder bind = binder();
+        bind_(bind, arguments);
         enqueue(queue, *this, window);
     }
 
     Bind bind_;
-    int64_t item_cost_;
+    Launch launch_;
 };
 
 inline KernelPtr simple_kernel(CLContext& context, const CLProgram& program,

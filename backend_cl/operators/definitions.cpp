@@ -1,5 +1,6 @@
 #include "operators/definitions.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <limits>
 
@@ -104,13 +105,23 @@ void define_epilogue(CLProgram& program, const SplitEpilogue& epilogue, TensorTy
         .define("BIAS", epilogue.bias ? inputs[*epilogue.bias].dtype : stored);
 }
 
+Teams::Teams(CLProgram& program, int64_t length, size_t largest_group)
+    : items(std::min<int64_t>(length <= 64     ? 8
+                              : length <= 256  ? 16
+                              : length <= 1024 ? 64
+                                               : 256,
+                              static_cast<int64_t>(largest_group))),
+      group(std::clamp<size_t>(128, items, largest_group)) {
+    program.define("ITEMS", items).define("GROUP", group);
+}
+
 void EpilogueArguments::bind(ArgumentBinder& binder) const {
     const Overloaded bind_step{
         [&](const Unary& step) { binder(cl_float2{{step.alpha, step.beta}}); },
         [&](const Requantize& step) { binder(cl_float2{{step.scale, step.zero}}); },
         [&](const Combine& step) { binder(inputs[step.input]); }, [](const Cast&) {}};
-    // An operand that is not there is never read, so any buffer stands in for it.
-    binder(inputs[epilogue.bias.value_or(0)], inputs[epilogue.residual.value_or(0)],
+    binder(epilogue.bias ? inputs[*epilogue.bias] : Place{},
+           epilogue.residual ? inputs[*epilogue.residual] : Place{},
            cl_int2{{epilogue.bias ? 1 : 0, epilogue.residual ? 1 : 0}},
            cl_float2{{epilogue.lowest, epilogue.highest}});
     for (const EpilogueStep& step : epilogue.rest) {

@@ -27,6 +27,15 @@ void define_reduction(CLProgram& program, ReduceKind kind, DType dtype);
 void define_epilogue(CLProgram& program, const SplitEpilogue& epilogue, TensorTypes inputs,
                      DType output, bool aligned);
 
+/// Chooses and defines what group_reduce.h needs, for rows of some length. There are few choices,
+/// so that new lengths seldom mean new programs.
+struct Teams {
+    Teams(CLProgram& program, int64_t length, size_t largest_group);
+
+    int64_t items;
+    size_t group;
+};
+
 /// Binds EPILOGUE_PARAMETERS.
 struct EpilogueArguments {
     const SplitEpilogue& epilogue;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "operators/gemm_problem.hpp"
 #include "widen.hpp"
 
 namespace tandem::opencl {
@@ -21,7 +22,7 @@ bool computes_in_f64(const Request& request) {
 
 bool needs_widening(const Request& request) {
     const auto only_f32 = []<class Specific>(const Specific&) {
-        return one_of<Specific, Reduce, Scan, Scatter>;
+        return one_of<Specific, Scan, Scatter>;
     };
     return computes_in_16_bits(request) && std::visit(only_f32, request.op);
 }
@@ -77,7 +78,7 @@ Variants variants_for(CLContext& context, const Request& request) {
                    [&](const Scan&) { return only(scan_kernel); },
                    [&](const MatMul&) {
                        return has_tiled_product(request.inputs[0].dtype)
-                                  ? matmul_variants(context, request)
+                                  ? gemm_variants(context, request, matmul_problem(request))
                                   : only(plain_matmul_kernel);
                    },
                    [&](const Conv&) { return conv_variants(context, request); },

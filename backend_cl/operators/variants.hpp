@@ -29,7 +29,7 @@ Variants softmax_variants(CLContext& context, const Request& request);
 Variants norm_variants(CLContext& context, const Request& request);
 Variants attention_variants(CLContext& context, const Request& request);
 Variants suppress_variants(CLContext& context, const Request& request);
-Variants matmul_variants(CLContext& context, const Request& request);
+
 Variants conv_variants(CLContext& context, const Request& request);
 Variants pool_variants(CLContext& context, const Request& request);
 Variants custom_variants(CLContext& context, const Request& request);
@@ -41,6 +41,11 @@ KernelPtr scatter_kernel(CLContext& context, const Request& request);
 KernelPtr sort_kernel(CLContext& context, const Request& request);
 KernelPtr scan_kernel(CLContext& context, const Request& request);
 KernelPtr plain_matmul_kernel(CLContext& context, const Request& request);
+
+bool has_winograd(const Request& request, const Sliding& conv);
+/// Over the portable GEMM.
+bool winograd_wins(const Sliding& conv);
+KernelPtr winograd_kernel(CLContext& context, const Request& request, const Sliding& conv);
 
 /// Every way to run a request.
 Variants variants_for(CLContext& context, const Request& request);

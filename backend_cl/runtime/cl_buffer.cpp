@@ -1,17 +1,35 @@
 #include "runtime/cl_buffer.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 #include "fail.hpp"
 
 namespace tandem::opencl {
+
+std::uint64_t new_buffer_number() {
+    static std::atomic<std::uint64_t> last = 0;
+    return ++last;
+}
 
 CLAllocator::CLAllocator(cl::Context context, cl::CommandQueue queue,
                          const CLDeviceOptions& options)
     : context_(std::move(context)),
       queue_(std::move(queue)),
       max_allocation_(options.max_allocation),
-      max_spare_bytes_(options.global_bytes / 16) {}
+      max_spare_bytes_(options.global_bytes / 16),
+      discrete_(options.discrete) {}
+
+CLStaging* CLAllocator::staging_for(size_t bytes) {
+    if (!discrete_ || bytes < CLStaging::least_bytes) {
+        return nullptr;
+    }
+    const std::scoped_lock lock(mutex_);
+    if (!staging_) {
+        staging_.emplace(context_, queue_);
+    }
+    return staging_->usable() ? &*staging_ : nullptr;
+}
 
 BufferPtr CLAllocator::allocate(size_t bytes, bool recycle) {
     if (bytes > max_allocation_) {
@@ -23,7 +41,13 @@ BufferPtr CLAllocator::allocate(size_t bytes, bool recycle) {
     if (buffer() == nullptr) {
         buffer = create(bytes);
     }
-    return std::make_shared<CLBuffer>(shared_from_this(), std::move(buffer), recycle ? bytes : 0);
+    used_bytes_ += bytes;
+    return std::make_shared<CLBuffer>(shared_from_this(), std::move(buffer), bytes, recycle);
+}
+
+size_t CLAllocator::held_bytes() {
+    const std::scoped_lock lock(mutex_);
+    return used_bytes_ + spare_bytes_;
 }
 
 cl::Buffer CLAllocator::take_spare(size_t bytes) {
@@ -52,8 +76,12 @@ cl::Buffer CLAllocator::create(size_t bytes) {
     return buffer;
 }
 
-void CLAllocator::give_back(cl::Buffer buffer, size_t bytes) noexcept {
+void CLAllocator::give_back(cl::Buffer buffer, size_t bytes, bool recycle) noexcept {
     constexpr size_t max_spares = 32;
+    used_bytes_ -= bytes;
+    if (!recycle) {
+        return;
+    }
     try {
         const std::scoped_lock lock(mutex_);
         spares_.emplace_back(bytes, std::move(buffer));
@@ -67,19 +95,19 @@ void CLAllocator::give_back(cl::Buffer buffer, size_t bytes) noexcept {
     }
 }
 
-CLBuffer::CLBuffer(std::shared_ptr<CLAllocator> allocator, cl::Buffer buffer, size_t recycled_bytes)
+CLBuffer::CLBuffer(std::shared_ptr<CLAllocator> allocator, cl::Buffer buffer, size_t bytes,
+                   bool recycle)
     : allocator_(std::move(allocator)),
       buffer_(std::move(buffer)),
-      recycled_bytes_(recycled_bytes) {}
+      bytes_(bytes),
+      recycle_(recycle) {}
 
-CLBuffer::~CLBuffer() {
-    if (recycled_bytes_ > 0) {
-        allocator_->give_back(std::move(buffer_), recycled_bytes_);
-    }
-}
+CLBuffer::~CLBuffer() { allocator_->give_back(std::move(buffer_), bytes_, recycle_); }
 
 void CLBuffer::write(size_t offset, std::span<const std::byte> bytes) {
-    if (!bytes.empty()) {
+    if (CLStaging* staging = allocator_->staging_for(bytes.size())) {
+        staging->write(buffer_, offset, bytes);
+    } else if (!bytes.empty()) {
         check(allocator_->queue().enqueueWriteBuffer(buffer_, CL_TRUE, offset, bytes.size(),
                                                      bytes.data()),
               "copy to the device");
@@ -87,7 +115,9 @@ void CLBuffer::write(size_t offset, std::span<const std::byte> bytes) {
 }
 
 void CLBuffer::read(size_t offset, std::span<std::byte> bytes) const {
-    if (!bytes.empty()) {
+    if (CLStaging* staging = allocator_->staging_for(bytes.size())) {
+        staging->read(buffer_, offset, bytes);
+    } else if (!bytes.empty()) {
         check(allocator_->queue().enqueueReadBuffer(buffer_, CL_TRUE, offset, bytes.size(),
                                                     bytes.data()),
               "copy from the device");

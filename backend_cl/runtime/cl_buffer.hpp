@@ -1,12 +1,17 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <mutex>
 
 #include "buffer.hpp"
 #include "runtime/cl_device_options.hpp"
+#include "runtime/cl_staging.hpp"
 
 namespace tandem::opencl {
+
+/// A number that no other buffer has had.
+std::uint64_t new_buffer_number();
 
 /// Makes device buffers, and keeps a few released ones: a driver's allocation can cost more than a
 /// kernel. Reuse needs no wait, since the one queue runs in order.
@@ -19,7 +24,13 @@ public:
 
     const cl::CommandQueue& queue() const { return queue_; }
 
-    void give_back(cl::Buffer buffer, size_t bytes) noexcept;
+    /// The way for a transfer of this size, or null if that is the driver's own.
+    CLStaging* staging_for(size_t bytes);
+
+    void give_back(cl::Buffer buffer, size_t bytes, bool recycle) noexcept;
+
+    /// In use, or kept as spares.
+    size_t held_bytes();
 
 private:
     cl::Buffer take_spare(size_t bytes);
@@ -32,15 +43,20 @@ private:
     std::mutex mutex_;
     std::deque<std::pair<size_t, cl::Buffer>> spares_;  ///< The oldest first.
     size_t spare_bytes_ = 0;
+    std::atomic<size_t> used_bytes_ = 0;
+    bool discrete_;
+    std::optional<CLStaging> staging_;
 };
 
 class CLBuffer final : public Buffer {
 public:
-    /// `recycled_bytes` is the size under which it returns to the allocator, or 0 if it does not.
-    CLBuffer(std::shared_ptr<CLAllocator> allocator, cl::Buffer buffer, size_t recycled_bytes);
+    /// `bytes` is 0 for a user's buffer.
+    CLBuffer(std::shared_ptr<CLAllocator> allocator, cl::Buffer buffer, size_t bytes,
+             bool recycle = false);
     ~CLBuffer() override;
 
     const cl::Buffer& handle() const { return buffer_; }
+    std::uint64_t number() const { return number_; }
 
     void write(size_t offset, std::span<const std::byte> bytes) override;
     void read(size_t offset, std::span<std::byte> bytes) const override;
@@ -48,7 +64,9 @@ public:
 private:
     std::shared_ptr<CLAllocator> allocator_;
     cl::Buffer buffer_;
-    size_t recycled_bytes_;
+    size_t bytes_;
+    bool recycle_;
+    std::uint64_t number_ = new_buffer_number();
 };
 
 }  // namespace tandem::opencl

@@ -103,7 +103,16 @@ cl::Program CLCompileContext::obtain(const CLProgram& program, const std::string
     cl::Program built = from_source(source, program.name, options);
     ++builds_;
     kernel_of(built, program.name);  // Mali compiles only now, so the binary is taken after it.
-    if (const std::string binary = binary_of(built); !binary.empty()) {
+    std::string binary = binary_of(built);
+    if (program.rewrite_binary != nullptr) {
+        binary = program.rewrite_binary(std::move(binary));
+        built = from_binary(binary, program.name, options);
+        if (built() == nullptr) {
+            fail(ErrorCode::unsupported, "the driver refuses the rewritten binary of {}",
+                 program.name);
+        }
+    }
+    if (!binary.empty()) {
         cache_.store(key, binary);
     }
     return built;
@@ -123,6 +132,7 @@ cl::Program CLCompileContext::from_binary(const std::string& binary, const std::
     if (status == CL_SUCCESS) {
         const cl::Kernel trial(program, name.c_str(), &status);
     }
+
     return status == CL_SUCCESS ? program : cl::Program();
 }
 

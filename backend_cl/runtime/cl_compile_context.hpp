@@ -29,6 +29,8 @@ struct CLProgram {
     std::string name;
     std::string source;  ///< It may include the headers of kernels/.
     std::set<std::string> options{};
+    /// If it is set, the driver's binary goes through this and is built again.
+    std::string (*rewrite_binary)(std::string) = nullptr;
 };
 
 /// Builds programs for one device, each once, and keeps them on disk. It may be used from many

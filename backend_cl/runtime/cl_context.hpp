@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend.hpp"
+#include "nvidia/tensor_cores.hpp"
 #include "runtime/cl_compile_context.hpp"
 #include "runtime/cl_queue.hpp"
 #include "tuning/static_tuning.hpp"
@@ -23,6 +24,7 @@ struct CLContext {
     cl::Device device;
     CLDeviceOptions options;
     StaticTuning tuning;
+    nvidia::TensorCores tensor_cores;
     bool debug;  ///< Kernel printf and assertions, and a wait after every launch.
     cl::Context context;
     CLQueue queue;

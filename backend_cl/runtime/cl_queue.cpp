@@ -1,5 +1,6 @@
 #include "runtime/cl_queue.hpp"
 
+#include "runtime/cl_buffer.hpp"
 #include "stopwatch.hpp"
 
 namespace tandem::opencl {
@@ -20,8 +21,21 @@ CLQueue::CLQueue(const cl::Context& context, const cl::Device& device,
     check(status, "create a queue");
 }
 
+void CLQueue::add_counters(const cl::Context& context) {
+    std::vector<cl_uint> zeros(counter_count);
+    cl_int status = CL_SUCCESS;
+    counters = {cl::Buffer(context, CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR,
+                           zeros.size() * sizeof(cl_uint), zeros.data(), &status),
+                new_buffer_number()};
+    check(status, "allocate a queue's counters");
+}
+
 CLTimer::CLTimer(const cl::Context& context, const cl::Device& device, const CLQueue& usual)
-    : usual_(usual), profiled_(context, device, CL_QUEUE_PROFILING_ENABLE) {}
+    : usual_(usual), profiled_(context, device, CL_QUEUE_PROFILING_ENABLE) {
+    if (usual.counters.buffer() != nullptr) {
+        profiled_.add_counters(context);
+    }
+}
 
 double CLTimer::seconds_of(const Kernel& kernel, Arguments arguments) {
     std::vector<cl::Event> events;

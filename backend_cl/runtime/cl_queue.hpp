@@ -11,9 +11,20 @@ struct CLQueue : Probe {
             cl_command_queue_properties properties);
     explicit CLQueue(cl::CommandQueue existing) : handle(std::move(existing)) {}
 
+    /// Zeros, for the groups of one launch to count on and set back. Launches of two queues may
+    /// overlap, so each has its own.
+    struct Counters {
+        cl::Buffer buffer;
+        std::uint64_t number = 0;
+    };
+    static constexpr int counter_count = 1024;
+
+    void add_counters(const cl::Context& context);
+
     void finish() const { check(handle.finish(), "finish its work"); }
 
     cl::CommandQueue handle;
+    Counters counters;
     std::vector<cl::Event>* events = nullptr;  ///< If it is set, each launch adds its event.
 };
 

@@ -1,13 +1,21 @@
 #include "runtime/icl_kernel.hpp"
 
-#include "runtime/cl_buffer.hpp"
-
 namespace tandem::opencl {
 
+void ArgumentBinder::add(const CLQueue::Counters& counters) {
+    add_buffer(counters.buffer, counters.number);
+}
+
+void ArgumentBinder::add_buffer(const cl::Buffer& buffer, std::uint64_t number) {
+    // A new buffer may have a released one's handle, but not its number.
+
+    set({reinterpret_cast<const char*>(&number), sizeof(number)},
+        static_cast<const void*>(&buffer()), sizeof(cl_mem));
+}
+
 void ArgumentBinder::add(const Place& place) {
-    const cl::Buffer& buffer = static_cast<const CLBuffer*>(place.buffer)->handle();
-    // A new buffer may have a released one's handle, so buffers are always set.
-    set(static_cast<const void*>(&buffer()), sizeof(cl_mem));
+    const auto* buffer = static_cast<const CLBuffer*>(place.buffer);
+    buffer != nullptr ? add_buffer(buffer->handle(), buffer->number()) : add_buffer({}, 0);
     add(static_cast<cl_long>(place.offset));
 }
 
@@ -18,19 +26,17 @@ void ArgumentBinder::add(const TensorArgument& tensor) {
 }
 
 void ArgumentBinder::add_bytes(const void* value, size_t size) {
-    const std::string_view bytes(static_cast<const char*>(value), size);
-    known_.resize(std::max<size_t>(known_.size(), index_ + 1));
-    if (known_[index_] == bytes) {
-        ++index_;
-    } else {
-        set(value, size);
-        known_[index_ - 1] = bytes;
-    }
+    set({static_cast<const char*>(value), size}, value, size);
 }
 
-void ArgumentBinder::set(const void* value, size_t size) {
-    if (const cl_int status = clSetKernelArg(kernel_, index_, size, value); status != CL_SUCCESS) {
-        check(status, fmt::format("set argument {} of a kernel to {} bytes", index_, size));
+void ArgumentBinder::set(std::string_view key, const void* value, size_t size) {
+    known_.resize(std::max<size_t>(known_.size(), index_ + 1));
+    if (known_[index_] != key) {
+        if (const cl_int status = clSetKernelArg(kernel_, index_, size, value);
+            status != CL_SUCCESS) {
+            check(status, fmt::format("set argument {} of a kernel to {} bytes", index_, size));
+        }
+        known_[index_] = key;
     }
     ++index_;
 }

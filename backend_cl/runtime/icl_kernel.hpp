@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "runtime/cl_buffer.hpp"
 #include "runtime/cl_context.hpp"
 
 namespace tandem::opencl {
@@ -20,7 +21,7 @@ struct TensorArgument {
 /// Sets a kernel's arguments in order. A type may bind several through `bind(binder)`.
 class ArgumentBinder {
 public:
-    /// `known` has the bytes that each argument was last set to, so that most need no call.
+    /// `known` has what each argument was last set to, so that most need no call.
     ArgumentBinder(cl_kernel kernel, std::vector<std::string>& known)
         : kernel_(kernel), known_(known) {}
 
@@ -41,10 +42,14 @@ private:
             add_bytes(&value, sizeof(value));
         }
     }
+    void add(const CLQueue::Counters& counters);
     void add(const Place& place);
     void add(const TensorArgument& tensor);
 
-    void set(const void* value, size_t size);
+    void add_buffer(const cl::Buffer& buffer, std::uint64_t number);
+
+    /// Sets the next argument, unless it was last set under the same key.
+    void set(std::string_view key, const void* value, size_t size);
 
     cl_kernel kernel_;
     std::vector<std::string>& known_;
@@ -107,9 +112,11 @@ protected:
     virtual void run(const Window& window, const CLQueue& queue,
                      const Arguments& arguments) const = 0;
 
+    ArgumentBinder binder() const { return {kernel_(), known_arguments_}; }
+
     template <class... Values>
     void set_arguments(const Values&... values) const {
-        ArgumentBinder{kernel_(), known_arguments_}(values...);
+        binder()(values...);
     }
 
 private:

@@ -60,7 +60,7 @@ std::vector<int> batch_size_modifiers(TuningMode mode) {
 }
 
 size_t variants_to_try(TuningMode mode) {
-    return mode == TuningMode::rapid    ? 6
+    return mode == TuningMode::rapid    ? 4
            : mode == TuningMode::normal ? 32
                                         : std::numeric_limits<size_t>::max();
 }

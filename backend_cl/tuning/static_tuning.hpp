@@ -25,6 +25,7 @@ struct StaticTuning {
     size_t group_items = 64;  ///< For kernels that take any group size.
     int busy_items = 128;     ///< How many GEMM items a compute unit needs to reach its speed.
     std::vector<GemmTile> gemm_tiles{};
+    int gemv_rows = 4;  ///< Up to this many rows, a product is done one row at a time.
     size_t launch_work = size_t{1} << 31;  ///< The most multiply-adds in a launch, for watchdogs.
     bool parallel_builds = false;
     bool true_event_times = true;

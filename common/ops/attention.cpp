@@ -26,12 +26,17 @@ AttentionGeometry::Strides strides_of(const Shape& stored, bool tokens_first) {
 }  // namespace
 
 AttentionGeometry Attention::geometry(TensorTypes inputs) const {
-    for (const TensorType& input : inputs) {
-        require(input.shape.rank() == 4, "the inputs need four axes, but one is {}", input.shape);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+        require(inputs[i].shape.rank() == 4 || (i < views.size() && views[i]),
+                "the inputs need four axes, but one is {}", inputs[i].shape);
     }
-    const Shape q = swapped(inputs[0].shape, tokens_first[0]);
-    const Shape k = swapped(inputs[1].shape, tokens_first[1]);
-    const Shape v = swapped(inputs[2].shape, tokens_first[2]);
+    const auto view = [&](size_t i) {
+        return views[i] ? *views[i]
+                        : HeadsView{inputs[i].shape, strides_of(inputs[i].shape, false)};
+    };
+    const auto [q, query] = view(0);
+    const auto [k, key] = view(1);
+    const auto [v, value] = view(2);
     require(k[0] == q[0] && k[3] == q[3] && k[1] > 0 && q[1] % k[1] == 0 && k[2] > 0 && k[3] > 0,
             "the queries {} do not go with the keys {}", q, k);
     require(axes_between(k, 0, 3) == axes_between(v, 0, 3),
@@ -45,7 +50,7 @@ AttentionGeometry Attention::geometry(TensorTypes inputs) const {
                 "the mask {} does not fit the scores {}", inputs[3], scores);
         mask = strides_of(inputs[3].shape, false);
     }
-    const Shape output = swapped({q[0], q[1], q[2], v[3]}, tokens_first[3]);
+    const Shape output = swapped({q[0], q[1], q[2], v[3]}, tokens_first);
     return {.batch = q[0],
             .heads = q[1],
             .group = q[1] / k[1],
@@ -53,17 +58,17 @@ AttentionGeometry Attention::geometry(TensorTypes inputs) const {
             .keys = k[2],
             .depth = q[3],
             .value_depth = v[3],
-            .query = strides_of(inputs[0].shape, tokens_first[0]),
-            .key = strides_of(inputs[1].shape, tokens_first[1]),
-            .value = strides_of(inputs[2].shape, tokens_first[2]),
-            .output = strides_of(output, tokens_first[3]),
+            .query = query,
+            .key = key,
+            .value = value,
+            .output = strides_of(output, tokens_first),
             .mask = mask};
 }
 
 TensorType Attention::infer(TensorTypes inputs) const {
     const AttentionGeometry g = geometry(inputs);
     return {layer_dtype(inputs.first(3)),
-            swapped({g.batch, g.heads, g.queries, g.value_depth}, tokens_first[3])};
+            swapped({g.batch, g.heads, g.queries, g.value_depth}, tokens_first)};
 }
 
 }  // namespace tandem

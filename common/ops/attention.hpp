@@ -13,6 +13,9 @@ struct AttentionGeometry {
         int64_t batch = 0;
         int64_t head = 0;
         int64_t token = 0;
+        int64_t first = 0;
+
+        bool operator==(const Strides&) const = default;
     };
 
     int64_t batch;
@@ -29,6 +32,14 @@ struct AttentionGeometry {
     Strides mask;
 };
 
+/// [batch, heads, tokens, depth], somewhere in a tensor of any shape.
+struct HeadsView {
+    Shape shape;
+    AttentionGeometry::Strides strides;
+
+    bool operator==(const HeadsView&) const = default;
+};
+
 /// softmax(scale Q K^T + mask) V. Inputs: Q, K and V as [batch, heads, tokens, depth], and perhaps
 /// an f32 mask that broadcasts to [batch, heads, queries, keys] and has every key.
 struct Attention {
@@ -37,8 +48,10 @@ struct Attention {
     std::optional<int64_t> causal{};
     /// A query whose softmax is NaN, as when it sees no key, gives zeros.
     bool nan_to_zero = false;
-    /// Which of Q, K, V and the output are [batch, tokens, heads, depth] instead.
-    std::array<bool, 4> tokens_first{};
+    /// Where Q, K and V are in their inputs, if they are not simply those.
+    std::array<std::optional<HeadsView>, 3> views{};
+    /// The output is [batch, tokens, heads, depth] instead.
+    bool tokens_first = false;
 
     static const char* name() { return "attention"; }
     TensorType infer(TensorTypes inputs) const;

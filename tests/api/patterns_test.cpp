@@ -58,7 +58,7 @@ TEST(Recognition, ANormsSharedValuesAreKept) {
         return {bare * constant({24}), bare, -centred};
     };
     EXPECT_THAT(checked_steps(cpu_device(), tokens, function),
-                ElementsAre("mean", "subtract", "layer_norm", "multiply", "negative"));
+                ElementsAre("mean", "layer_norm", "multiply", "subtract+negative"));
 }
 
 TEST(Recognition, AMeanAlongAnotherAxisIsNoCentring) {
@@ -99,8 +99,7 @@ TEST(Recognition, GelusSharedValuesAreKept) {
         const Tensor curve = erf(x / 1.4142135);
         return {x * (curve + 1) * 0.5, curve};
     };
-    EXPECT_THAT(checked_steps(cpu_device(), tokens, function),
-                ElementsAre("divide", "erf", "gelu"));
+    EXPECT_THAT(checked_steps(cpu_device(), tokens, function), ElementsAre("divide+erf", "gelu"));
 }
 
 TEST_P(Patterns, AttentionTakesItsScaleMaskAndTransposes) {
@@ -124,7 +123,7 @@ TEST_P(Patterns, ScaledDotProductAttentionWithSharedHeadsAndARowThatSeesNothing)
         const Tensor weights = softmax(matmul(heads_of(x, 4) * 0.6, keys * 0.6) + mask);
         return {tokens_of(matmul(where(not_equal(weights, weights), 0, weights), repeated))};
     };
-    EXPECT_THAT(checked_steps(device(), tokens, function), ElementsAre("slice", "attention"));
+    EXPECT_THAT(checked_steps(device(), tokens, function), ElementsAre("attention"));
 }
 
 TEST(Recognition, AttentionAsBatchedProductsWithAChosenMask) {
@@ -151,6 +150,64 @@ TEST(Recognition, AttentionsSharedOutputKeepsItsOrder) {
     };
     EXPECT_THAT(checked_steps(cpu_device(), tokens, function),
                 ElementsAre("attention", "transpose"));
+}
+
+Tensor linear(const Tensor& x, int64_t outputs) {
+    return matmul(x, constant({x.shape()[-1], outputs}) * 0.3) + constant({outputs});
+}
+
+TEST_P(Patterns, ThreeProjectionsBecomeOneUnlessOneIsNeeded) {
+    const auto attend = [](bool keep_keys) {
+        return [=](const Tensor& x) -> Tensors {
+            const Tensor keys = heads_of(matmul(x, constant({24, 8})), 1);
+            const Tensor y =
+                tokens_of(attention(heads_of(linear(x, 24), 3), keys, heads_of(linear(x, 16), 1)));
+            return keep_keys ? Tensors{y, keys} : Tensors{y};
+        };
+    };
+    EXPECT_THAT(checked_steps(device(), tokens, attend(false)),
+                ElementsAre("matmul+add", "attention"));
+    EXPECT_EQ(checked_steps(device(), tokens, attend(true)).size(), 4);
+}
+
+TEST_P(Patterns, MultiheadAttentionWithTheTokensFirstCopiesNothing) {
+    const auto function = [](const Tensor& x) -> Tensors {
+        const Tensor packed =
+            transpose(reshape(linear(transpose(x, {1, 0, 2}), 72), {7, 2, 3, 24}), {2, 0, 1, 3});
+        const auto heads = [&](int64_t which) {
+            return reshape(
+                transpose(reshape(slice(packed, {{0, which, which + 1}}), {7, 6, 8}), {1, 0, 2}),
+                {2, 3, 7, 8});
+        };
+        const Tensor mixed =
+            reshape(transpose(attention(heads(0), heads(1), heads(2)), {2, 0, 1, 3}), {14, 24});
+        return {transpose(reshape(linear(mixed, 24), {7, 2, 24}), {1, 0, 2}) + x};
+    };
+    EXPECT_THAT(checked_steps(device(), tokens, function),
+                ElementsAre("matmul+add", "attention", "matmul+add+add"));
+}
+
+TEST_P(Patterns, HeadsThatAreNoViewAreCopied) {
+    const auto function = [](const Tensor& x) -> Tensors {
+        const auto heads = [&](const Range& range) { return heads_of(slice(x, {range}), 2); };
+        return {attention(heads({2, 1, 9}), heads({2, 0, 16, 2}), heads({.axis = 1, .step = -1}))};
+    };
+    EXPECT_EQ(std::ranges::count(checked_steps(device(), tokens, function), "slice"), 3);
+}
+
+TEST_P(Patterns, ElementwiseChainsAreOneStep) {
+    for (const Shape& shape : {Shape{3, 50, 24}, Shape{2, 2051}, Shape{2, 3, 2, 3, 8}}) {
+        const auto function = [&](const Tensor& x) -> Tensors {
+            Shape alternate = shape;
+            for (int axis = shape.rank() - 2; axis >= 0; axis -= 2) {
+                alternate[axis] = 1;
+            }
+            const Tensor shared = relu(x * constant(alternate) + constant({shape[-1]}));
+            return {2 - tanh(shared) * x, shared};
+        };
+        EXPECT_THAT(checked_steps(device(), shape, function),
+                    ElementsAre("multiply+add+relu", "tanh+multiply+subtract"));
+    }
 }
 
 TEST(Copies, TransposesCancelAcrossReshapes) {
@@ -181,14 +238,15 @@ TEST(Copies, WhatChangesNothingIsDroppedUnlessItIsAnOutput) {
         return {concat({slice(x, {{1, 0, 0}}), x * 1}, 1) + exp(wide) * shared, shared};
     };
     EXPECT_THAT(checked_steps(cpu_device(), tokens, function),
-                ElementsAre("slice", "mean", "broadcast_to", "exp", "multiply", "add"));
+                ElementsAre("slice", "mean", "broadcast_to", "exp", "multiply+add"));
 }
 
 TEST(Copies, EqualWorkIsDoneOnce) {
     const auto function = [](const Tensor& x) -> Tensors {
         return {tanh(x + 2) * tanh(x + 2) + tanh(x + 3)};
     };
-    EXPECT_EQ(std::ranges::count(checked_steps(cpu_device(), tokens, function), "tanh"), 2);
+    EXPECT_THAT(checked_steps(cpu_device(), tokens, function),
+                ElementsAre("add+tanh", "add+tanh", "multiply+add"));
 }
 
 TEST_P(Patterns, AnEpilogueReachesAcrossAReshape) {
@@ -239,6 +297,14 @@ TEST_P(Patterns, F16KeepsMasksSumsAndSquaresInF32) {
     const auto steps = checked_steps(device(), tokens, function, Precision::f16);
     EXPECT_THAT(steps, ::testing::IsSupersetOf({"matmul+multiply f16", "layer_norm f16",
                                                 "attention f16", "multiply", "sum"}));
+}
+
+TEST(Precision, ATinyBiasIsStoredIn16Bits) {
+    const auto function = [](const Tensor& x) -> Tensors {
+        return {matmul(x, constant({24, 8})) + constant({8}) * 1e-6};
+    };
+    EXPECT_THAT(checked_steps(cpu_device(), tokens, function, Precision::f16),
+                Contains("matmul+add f16"));
 }
 
 TEST(Precision, WeightsOutsideTheRangeOfF16StayF32) {

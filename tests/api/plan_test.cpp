@@ -36,9 +36,9 @@ TEST_P(Plans, AValueWithTwoUsersOrThatIsAnOutputIsNotAbsorbed) {
         const Tensor z = conv_3x3(y * 2 + y);
         return {z, relu(z)};
     };
-    EXPECT_THAT(checked_steps(device(), images, shared),
-                ElementsAre("transpose", "conv", "multiply", "add", "conv", "transpose", "relu",
-                            "transpose"));
+    EXPECT_THAT(
+        checked_steps(device(), images, shared),
+        ElementsAre("transpose", "conv", "multiply+add", "conv", "transpose", "relu", "transpose"));
 }
 
 TEST_P(Plans, APoolThatIsReadTwice) {
@@ -47,7 +47,7 @@ TEST_P(Plans, APoolThatIsReadTwice) {
         return {p + relu(p)};
     };
     EXPECT_THAT(checked_steps(device(), images, function),
-                ElementsAre("transpose", "max_pool", "relu", "add", "transpose"));
+                ElementsAre("transpose", "max_pool", "relu+add", "transpose"));
 }
 
 TEST_P(Plans, AConcatenationThenAProduct) {
@@ -78,9 +78,9 @@ TEST(Passes, SpelledOutActivationsBecomeOneStep) {
         return {y * sigmoid(y), hard_sigmoid(x, 1.0F / 6, 0.5F) * x, x * hard_sigmoid(x), x * gate,
                 gate};
     };
-    EXPECT_THAT(checked_steps(cpu_device(), {3, 5}, function),
-                ElementsAre("sigmoid", "matmul+silu", "hard_swish", "hard_sigmoid", "multiply",
-                            "multiply"));
+    EXPECT_THAT(
+        checked_steps(cpu_device(), {3, 5}, function),
+        ElementsAre("sigmoid", "matmul+silu", "hard_swish", "hard_sigmoid+multiply", "multiply"));
 }
 
 TEST(Passes, ATransposedOperandBecomesAFlagAndConstantsFold) {
@@ -154,7 +154,7 @@ TEST_P(Plans, ManyThreadsGetTheBitsThatOneDoes) {
 TEST(Plan, TheArenaReusesMemory) {
     const auto chain = [](Tensors x) {
         for (int i = 0; i < 50; ++i) {
-            x[0] = tanh(x[0]);
+            x[0] = softmax(x[0]);
         }
         return x;
     };

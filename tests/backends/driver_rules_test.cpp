@@ -94,7 +94,8 @@ TEST_F(Drivers, WithoutFp64OnlyThatStepFallsBack) {
     folder.write("model.onnx", OnnxWriter()
                                    .input("x", {-1, 24})
                                    .output("y")
-                                   .node("Cast", {"x"}, {"y"}, {{"to", int64_t{11}}})
+                                   .node("Relu", {"x"}, {"r"})
+                                   .node("Cast", {"r"}, {"y"}, {{"to", int64_t{11}}})
                                    .bytes());
     const std::string settings = "extensions=cl_khr_fp64_not_really";
     EXPECT_THAT(run(settings, "info").err, HasSubstr("cl_khr_fp64), and the CPU fallback is off"));
@@ -125,6 +126,38 @@ TEST_F(Drivers, ALongLaunchIsCutIntoPieces) {
     EXPECT_GT(count("later_piece"), 0);
 }
 
+TEST_F(Drivers, TensorCoresThatFailTheirProbeAreNotUsed) {
+    const std::string hopper =
+        "name=NVIDIA H100;vendor=NVIDIA;extensions=cl_nv_device_attribute_query;capability=9";
+    use_product(200, 64, 64);
+    const nlohmann::json checked = report(hopper, "check");
+    if (checked["steps"][0]["kernel"].get<std::string>().starts_with("wgmma")) {
+        GTEST_SKIP() << "the real device has tensor cores";
+    }
+    EXPECT_THAT(checked["steps"][0]["kernel"].get<std::string>(), ::testing::StartsWith("gemm"));
+
+    // A failed build is not cached, so each probe is tried again unless it is switched off.
+    for (const auto& [setting, probes] : {std::pair{"", 2}, {"mma", 1}, {"off", 0}}) {
+        more_environment = {std::string("TANDEM_TENSOR_CORES=") + setting};
+        report(hopper, "info");
+        EXPECT_EQ(count("from_source"), probes) << setting;
+    }
+    more_environment = {"TANDEM_TENSOR_CORES=no"};
+    EXPECT_THAT(run(hopper, "info").err, HasSubstr("must be off, mma or wgmma"));
+}
+
+TEST_F(Drivers, LargeTransfersToADiscreteDeviceGoThroughPinnedMemory) {
+    use_product(200'003, 24, 4);
+    EXPECT_EQ(report("name=Card;discrete", "check")["passed"], true);
+    EXPECT_GE(count("flush"), 5);
+}
+
+TEST_F(Drivers, ARunSetsOnlyTheArgumentsThatChange) {
+    report("", "bench", {"--runs", "50"});
+    // Each run has a new output, and three launches.
+    EXPECT_LT(count("set_argument"), 100 + count("launch") / 3);
+}
+
 TEST_F(Drivers, NothingIsCalledOnceTheProcessIsExiting) {
     expect_right("");
     EXPECT_GT(count("release_context"), 0);
@@ -140,6 +173,7 @@ TEST_F(Drivers, DebugModeSetsUpArmsPrintfAndWaitsAfterEachLaunch) {
     EXPECT_THAT(done.out, HasSubstr("from Arm's printf"));
     EXPECT_THAT(done.out, Not(HasSubstr("assertion failed")));
     EXPECT_EQ(count("printf_buffer 1048576"), 1);
+    EXPECT_EQ(run(settings, "bench", {"--runs", "1"}).code, 0);
     EXPECT_EQ(count("launch  \nfinish"), count("launch"));
 }
 

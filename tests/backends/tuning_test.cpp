@@ -121,7 +121,7 @@ TEST_F(Tuning, ADamagedFileIsReportedAndLeftAlone) {
 TEST_F(Tuning, AStopKeepsWhatIsDoneAndTheNextRunGoesOn) {
     const DeviceOptions options{.tuning_file = folder / "t.json"};
     const auto function = [](const std::vector<Tensor>& x) {
-        return std::vector{exp(relu(abs(x[0])))};
+        return std::vector{exp(x[0]), relu(x[0]), abs(x[0])};
     };
     const auto tuned_before_stop = [&](int most, double budget) {
         int tuned = 0;

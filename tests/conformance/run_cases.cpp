@@ -11,6 +11,10 @@
 namespace tandem::test {
 namespace {
 
+Device checking(const Device& device) {
+    return device_on(Internals::of(device).backend, {.check = true});
+}
+
 /// Whatever the device is, it takes a large GPU's tiles and splits.
 void check_every_variant(const Device& device, const Trial& trial) {
     opencl::CLContext& context = static_cast<opencl::CLBackend&>(backend_of(device)).context();
@@ -27,7 +31,7 @@ void check_every_variant(const Device& device, const Trial& trial) {
             name = variants[0].name;
             return opencl::build_first(variants);
         };
-        const Array result = run_eagerly(guarded(device, prepare), trial);
+        const Array result = run_eagerly(checking(guarded(device, prepare)), trial);
         EXPECT_EQ(difference(result, trial.expected, trial.tolerance), "") << name;
     }
     context.tuning = own;
@@ -43,11 +47,12 @@ private:
     void run_on(const Device& device) const {
         const Trials trials = case_.trials();
         ASSERT_FALSE(trials.empty());
-        const Device checked = device_on(Internals::of(guarded(device)).backend, {.check = true});
+        const Device checked = checking(guarded(device));
         for (const Trial& trial : trials) {
             // Checking compares each operator with the CPU backend, and must raise no false alarm.
             EXPECT_EQ(first_fault(checked, trial), "");
-            if (case_.scope == Scope::every_variant && !is_host(device)) {
+            if ((case_.scope == Scope::every_variant || case_.scope == Scope::many_variants) &&
+                !is_host(device)) {
                 check_every_variant(device, trial);
             }
         }
@@ -63,7 +68,7 @@ private:
 
     void run_on_opencl() const {
         TANDEM_NEED_OPENCL();
-        if (case_.scope == Scope::many_programs && !full_run()) {
+        if (case_.scope >= Scope::many_programs && !full_run()) {
             GTEST_SKIP() << "it builds many programs, and is left to `make test-full`";
         }
         run_on(opencl_device().value());

@@ -5,6 +5,7 @@
 // clang-format off
 //   name, vendor, version, driver, extensions  what the device says of itself; any `name` makes it a GPU
 //   max_group, local_bytes, max_allocation     the device's limits
+//   capability, discrete                       NVIDIA's major compute capability; it has its own memory
 //   kernel_group                               the limit that built kernels report
 //   real_group, refusal                        larger groups fail at launch, with this status
 //   no_platforms                               clGetPlatformIDs gives -1001
@@ -162,6 +163,14 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t room, vo
         !text.empty()) {
         return answer(text.c_str(), text.size() + 1, room, value, size);
     }
+    const std::map<cl_device_info, const char*> words{
+        {CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, "capability"},
+        {CL_DEVICE_HOST_UNIFIED_MEMORY, "discrete"}};
+    if (words.contains(name) && !setting(words.at(name)).empty()) {
+        const auto word = static_cast<cl_uint>(
+            name == CL_DEVICE_HOST_UNIFIED_MEMORY ? 0 : number("capability", 0));
+        return answer(&word, sizeof(word), room, value, size);
+    }
     const std::map<cl_device_info, long> numbers{
         {CL_DEVICE_TYPE, setting("name").empty() ? 0 : CL_DEVICE_TYPE_GPU},
         {CL_DEVICE_MAX_WORK_GROUP_SIZE, number("max_group", 0)},
@@ -264,6 +273,16 @@ cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
         return answer(&limit, sizeof(limit), room, value, size);
     }
     return REAL(clGetKernelWorkGroupInfo)(kernel, device, name, room, value, size);
+}
+
+cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void* value) {
+    log("set_argument");
+    return REAL(clSetKernelArg)(kernel, index, size, value);
+}
+
+cl_int clFlush(cl_command_queue queue) {
+    log("flush");
+    return REAL(clFlush)(queue);
 }
 
 cl_int clSetKernelExecInfo(cl_kernel, cl_kernel_exec_info name, size_t size, const void* value) {

@@ -37,10 +37,11 @@ constexpr Mutation mutations[] = {
     {"a skipped last term", "kx < s.x.size", "kx < s.x.size - 1"},
     {"a skipped last term", "c < channels", "c < channels - (ky + 1 == s.y.size && kx + 1 == s.x.size)"},
     {"a skipped last term", "i < (int)sizes.z", "i < (int)sizes.z - 1"},
+    {"a skipped last term", "const int k = sizes.z", "const int k = sizes.z - 1"},
     {"a skipped last term", "place < keys &&", "place < keys - 1 &&"},
     {"a dropped bias", "ADDEND(STORED, residual, adds.y", "ADDEND(STORED, residual, 0"},
     {"a dropped bias", "if (flags.z)", "if (0)"},
-    {"a dropped bias", "(count) > 0 ? loader->zero : 0", "0"},
+    {"a dropped bias", "count > 0 ? loader->zero : 0", "0"},
     {"a dropped bias", "scores[r][j] * scale + shift", "scores[r][j] * scale"},
     {"one element off by 1%", "exp(x) * scale", "exp(x) * scale * (float4)(get_global_id(0) == 0 ? 1.01f : 1.0f, 1.0f, 1.0f, 1.0f)"},
     {"one element off by 1%", "total /= (T)divisor", "total /= (T)divisor * (result == 3 ? 1.01f : 1.0f)"},
@@ -48,7 +49,7 @@ constexpr Mutation mutations[] = {
     {"one element off by 1%", "sums[r][c] * (1.0f / whole)", "sums[r][c] * (1.0f / whole) * (float4)(get_global_id(0) == 0 && r == 0 ? 1.01f : 1.0f, 1.0f, 1.0f, 1.0f)"},
     {"sums kept in f16", "const float sum = total.x + term", "const float sum = from_f16(to_f16(total.x + term))"},
     {"sums kept in f16", "total[r] += weight", "total[r] = from_f16(to_f16(total[r] + weight))"},
-    {"sums kept in f16", "total = FORMULA(total, from[term * inner])", "total = from_f16(to_f16(FORMULA(total, from[term * inner])))"},
+    {"sums kept in f16", "FORMULA(total, WIDEN(FROM)(from[term * inner]))", "from_f16(to_f16(FORMULA(total, WIDEN(FROM)(from[term * inner]))))"},
 };
 // clang-format on
 
@@ -108,6 +109,7 @@ protected:
     void SetUp() override {
         const std::filesystem::path library = beside_tests("libfake_opencl.so");
         setenv("TANDEM_OPENCL_LIBRARY", library.c_str(), 1);
+        setenv("TANDEM_TENSOR_CORES", "off", 1);  // The mutations are of the portable kernels.
         TANDEM_NEED_OPENCL();
     }
 

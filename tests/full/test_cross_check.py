@@ -9,7 +9,7 @@ import runner
 import zoo
 
 SEEDS = int(os.environ.get("TANDEM_TEST_SEEDS", "3"))
-TRANSFORMERS = {"vit": [], "convnext": [], "minilm": ["--shape", "1x128"] * 3}
+NAMES = [*networks.NAMES, "vit_b_16", "convnext_tiny", "minilm"]
 
 
 def passes(*words):
@@ -18,16 +18,13 @@ def passes(*words):
 
 
 @pytest.mark.parametrize("device", runner.DEVICES)
-@pytest.mark.parametrize("precision", ["f32", "f16", "bf16"])
-@pytest.mark.parametrize("name", [*networks.NAMES, *TRANSFORMERS])
+@pytest.mark.parametrize("precision", ["f32", "tf32", "f16", "bf16"])
+@pytest.mark.parametrize("name", NAMES)
 def test_benchmark_models(name, precision, device):
-    if name in TRANSFORMERS:
-        model = zoo.export(name, "torchscript")
-    else:
-        model = networks.export(name, zoo.MODELS, dynamo=False)
+    model = networks.export(name, zoo.MODELS)
     flags = ["--device", device, "--precision", precision, "--no-fallback"]
     for seed in range(SEEDS):
-        passes("check", model, *flags, *TRANSFORMERS.get(name, []), "--seed", str(seed))
+        passes("check", model, *flags, "--seed", str(seed))
 
 
 @pytest.mark.parametrize("device", runner.DEVICES)

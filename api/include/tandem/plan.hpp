@@ -6,8 +6,9 @@
 
 namespace tandem {
 
-/// The least exact arithmetic that a plan may use. tf32 is met by f32. With f16 or bf16, an f32
-/// model's weights and most of its values are stored in 16 bits. Its inputs and outputs stay f32.
+/// The least exact arithmetic that a plan may use. tf32 lets tensor cores round a product's
+/// operands to 11 bits. With f16 or bf16, an f32 model's weights and most of its values are stored
+/// in 16 bits. Its inputs and outputs stay f32.
 enum class Precision { f32, tf32, f16, bf16 };
 
 struct CompileOptions {

@@ -1,0 +1,192 @@
+// Attention reads its heads wherever they are, so the copies that models make to lay them out can
+// go.
+#include <algorithm>
+#include <numeric>
+
+#include "graph/element_map.hpp"
+#include "graph/passes.hpp"
+#include "ops/axes.hpp"
+
+namespace tandem {
+namespace {
+
+/// Heads, as moves of the elements of `source`.
+struct Route {
+    Shape heads;
+    Tensor source;
+    std::vector<std::pair<Op, Shape>> moves{};  ///< In order, each with its input's shape.
+    bool shared = false;                        ///< Whether anything on the way has another use.
+};
+
+Route route_to(const Site& site, const Tensor& heads) {
+    constexpr size_t most_moves = 12;
+    Route route{heads.shape(), heads};
+    for (;;) {
+        route.shared = route.shared || site.uses_of(route.source) > 1;
+        const Node* node = site.tracer.producer(route.source);
+        if (node == nullptr || route.moves.size() == most_moves ||
+            !(node->as<Reshape>() || node->as<Transpose>() || node->as<Slice>())) {
+            return route;
+        }
+        route.source = site.tracer.inputs_of(*node)[0];
+        route.moves.emplace(route.moves.begin(), *node->op, route.source.shape());
+    }
+}
+
+/// `map` says where the route's source lies. Every token must stay as aligned as a dense one is.
+std::optional<HeadsView> view_along(const Route& route, ElementMap map) {
+    for (const auto& [op, shape] : route.moves) {
+        if (!map.follow(op, shape)) {
+            return std::nullopt;
+        }
+    }
+    const std::optional<PerAxis> strides = map.strides(route.heads);
+    if (!strides || (*strides)[3] > 1) {
+        return std::nullopt;
+    }
+    const HeadsView view{route.heads, {(*strides)[0], (*strides)[1], (*strides)[2], map.offset()}};
+    const auto aligned = [lanes = std::gcd<int64_t>(route.heads[3], 8)](int64_t at) {
+        return at % lanes == 0;
+    };
+    return aligned(map.offset()) && std::all_of(strides->begin(), strides->end() - 1, aligned)
+               ? std::optional(view)
+               : std::nullopt;
+}
+
+/// x W + b, with constant W and b.
+struct Projection {
+    Made<MatMul> product;
+    Tensor bias;
+    const Node* node;
+};
+
+std::optional<Projection> projection_in(const Site& site, const Route& route) {
+    Tensor value = route.source;
+    std::optional<Tensor> bias;
+    for (const auto& [sums, addend] : site.operands_of(route.source, BinaryKind::add)) {
+        if (!is_traced(addend) && sums.shape() == value.shape() &&
+            reach_of(addend.shape(), sums.shape()) == Reach::row) {
+            value = sums;
+            bias = flattened(addend);
+        }
+    }
+    const auto product = route.shared ? std::nullopt : site.made_only_by<MatMul>(value);
+    if (!product || is_traced(product->inputs[1]) || product->inputs[1].shape().rank() != 2) {
+        return std::nullopt;
+    }
+    return Projection{*product,
+                      bias ? *bias
+                           : Tensor::full(product->inputs[1].device(),
+                                          {value.dtype(), {value.shape()[-1]}}, -0.0),
+                      site.tracer.producer(value)};
+}
+
+/// Queries, keys and values that are projections of one tensor come from one wider product.
+std::optional<Tensor> with_one_projection(const Site& site, Attention op,
+                                          const std::vector<Route>& routes) {
+    std::vector<Projection> parts;
+    std::vector<Tensor> weights;
+    std::vector<Tensor> biases;
+    int64_t width = 0;
+    for (const Route& route : routes) {
+        const std::optional<Projection> part = projection_in(site, route);
+        if (!part) {
+            return std::nullopt;
+        }
+        parts.push_back(*part);
+        if (!same_value(part->product.inputs[0], parts[0].product.inputs[0]) ||
+            part->product.op != parts[0].product.op) {
+            return std::nullopt;
+        }
+        weights.push_back(part->product.inputs[1]);
+        biases.push_back(part->bias);
+        width += route.source.shape()[-1];
+    }
+    for (int64_t i = 0, offset = 0; i < 3; ++i) {
+        const Shape& shape = routes[i].source.shape();
+        op.views[i] = view_along(routes[i], {shape.count() / shape[-1], width, offset, shape[-1]});
+        offset += shape[-1];
+        if (!op.views[i]) {
+            return std::nullopt;
+        }
+    }
+
+    const Made<MatMul>& first = parts[0].product;
+    site.tracer.set_name(parts[0].node->name);
+    site.tracer.set_origin(parts[0].node->origin);
+    const Tensor all =
+        dispatch(first.op, {first.inputs[0], concat(weights, first.op.transpose_b ? 0 : 1)}) +
+        concat(biases, 0);
+    site.tracer.set_name(site.node.name);
+    site.tracer.set_origin(site.node.origin);
+    std::vector<Tensor> inputs = site.inputs;
+    std::fill_n(inputs.begin(), 3, all);
+    return dispatch(op, inputs);
+}
+
+/// A tensor whose rows were [inner][outer] before they became [outer][inner].
+struct Swap {
+    Tensor before;
+    int64_t outer;
+    int64_t inner;
+};
+
+std::optional<Swap> swap_in(const Site& site, const Tensor& value) {
+    const auto reshaped = site.made_only_by<Reshape>(value);
+    const Tensor& moved = reshaped ? reshaped->inputs[0] : value;
+    const auto made = site.made_only_by<Transpose>(moved);
+    if (!made || moved.shape().rank() < 3 || value.shape().rank() == 0 ||
+        value.shape().count() == 0) {
+        return std::nullopt;
+    }
+    Axes swapped = axis_range(0, moved.shape().rank());
+    std::swap(swapped[0], swapped[1]);
+    const bool whole_rows = axes_from(moved.shape(), 2).count() == value.shape()[-1];
+    return made->op.axes == PerAxis(swapped) && whole_rows
+               ? std::optional(Swap{made->inputs[0], moved.shape()[0], moved.shape()[1]})
+               : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Tensor> view_heads(const Site& site) {
+    const auto* given = site.node.as<Attention>();
+    if (given == nullptr || site.node.type.shape.count() == 0) {
+        return std::nullopt;
+    }
+    std::vector<Route> routes;
+    for (const Tensor& heads : std::span(site.inputs).first(3)) {
+        routes.push_back(route_to(site, heads));
+    }
+    if (std::optional<Tensor> merged = with_one_projection(site, *given, routes)) {
+        return merged;
+    }
+    Attention op = *given;
+    std::vector<Tensor> inputs = site.inputs;
+    for (size_t i = 0; i < routes.size(); ++i) {
+        op.views[i] = routes[i].moves.empty()
+                          ? std::nullopt
+                          : view_along(routes[i], {1, 0, 0, routes[i].source.shape().count()});
+        inputs[i] = op.views[i] ? routes[i].source : inputs[i];
+    }
+    return dispatch(op, inputs);
+}
+
+std::optional<Tensor> swap_rows_late(const Site& site) {
+    const bool multiplies = site.node.as<MatMul>() != nullptr;
+    for (size_t side = 0; side < (site.node.as<Binary>() ? 2 : multiplies ? 1 : 0); ++side) {
+        const std::optional<Swap> swap = swap_in(site, site.inputs[side]);
+        const Shape& other = site.inputs[1 - side].shape();
+        if (swap && !is_traced(site.inputs[1 - side]) &&
+            (multiplies ? other.rank() == 2
+                        : other.rank() <= 1 && site.inputs[side].shape() == site.node.type.shape)) {
+            std::vector<Tensor> inputs = site.inputs;
+            inputs[side] = reshape(swap->before, {swap->inner, swap->outer, -1});
+            return reshape(transpose(dispatch(*site.node.op, inputs), {1, 0, 2}),
+                           site.node.type.shape);
+        }
+    }
+    return std::nullopt;
+}
+
+}  // namespace tandem

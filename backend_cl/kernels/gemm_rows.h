@@ -1,0 +1,88 @@
+// Where a GEMM finds the terms of A. Each kind of A defines
+//   A_PARAMETERS, A_SHAPE   its kernel parameters, and the AShape that they make
+//   ARow, row_of            one row
+//   Tap, tap_of, advance    one term of every row
+//   present, locate         whether a row has an element at a tap, which padding has not, and where
+#ifndef TANDEM_GEMM_ROWS_H
+#define TANDEM_GEMM_ROWS_H
+
+#include "sliding.h"
+
+#ifndef CONVOLUTION
+
+// A row-major matrix.
+#define A_PARAMETERS long a_stride
+#define A_SHAPE ((index_t)a_stride)
+
+typedef index_t AShape;
+typedef index_t ARow;
+typedef int Tap;
+
+static inline ARow row_of(AShape stride, index_t row) { return row * stride; }
+static inline Tap tap_of(AShape stride, int term) { return term; }
+static inline Tap advance(AShape stride, Tap tap, int terms) { return tap + terms; }
+static inline bool present(AShape stride, ARow row, Tap tap) { return true; }
+static inline index_t locate(AShape stride, ARow row, Tap tap) { return row + tap; }
+
+#else
+
+// Channels-last images. A row is an output pixel, and its terms are the kernel's [y][x][channel].
+#define A_PARAMETERS SLIDING(conv)
+#define A_SHAPE shape_of(SLIDING_OF(conv))
+
+typedef struct {
+    Sliding conv;
+    int channels;  // In one group.
+} AShape;
+
+typedef Patch ARow;
+
+typedef struct {
+    int y;  // Dilated.
+    int x;
+    int channel;
+} Tap;
+
+static inline AShape shape_of(Sliding conv) {
+    const AShape shape = {conv, (uint)conv.input_channels / conv.groups};
+    return shape;
+}
+
+static inline ARow row_of(AShape shape, index_t row) { return patch_of(shape.conv, row); }
+
+static inline Tap tap_of(AShape shape, int term) {
+    const Sliding s = shape.conv;
+    const uint cell = (uint)term / shape.channels;
+    const Tap tap = {cell / s.x.size * s.y.dilation, cell % s.x.size * s.x.dilation,
+                     term - cell * shape.channels};
+    return tap;
+}
+
+static inline Tap advance(AShape shape, Tap tap, int terms) {
+    const Sliding s = shape.conv;
+#pragma unroll 1
+    for (tap.channel += terms; tap.channel >= shape.channels; tap.channel -= shape.channels) {
+        tap.x += s.x.dilation;
+        if (tap.x == s.x.size * s.x.dilation) {
+            tap.x = 0;
+            tap.y += s.y.dilation;
+        }
+    }
+    return tap;
+}
+
+static inline bool present(AShape shape, ARow row, Tap tap) {
+    return inside(shape.conv.y, row.top + tap.y) & inside(shape.conv.x, row.left + tap.x);
+}
+
+// The row's part and the tap's are worked out apart, since each is shared. Either may wrap round.
+static inline index_t locate(AShape shape, ARow row, Tap tap) {
+    const uindex_t width = shape.conv.x.input;
+    const uindex_t channels = shape.conv.input_channels;
+    return (row.image + (row.top * width + row.left) * channels) +
+           ((tap.y * width + tap.x) * channels + tap.channel);
+}
+
+#endif
+
+#endif

@@ -1,0 +1,98 @@
+// The PTX instructions, of sm_80 and later, that OpenCL C has no words for. Local memory is reached
+// by its 32-bit addresses.
+#ifndef TANDEM_NVIDIA_PTX_H
+#define TANDEM_NVIDIA_PTX_H
+
+#include "storage.h"
+
+#define TEXT_OF(x) #x
+#define TEXT(x) TEXT_OF(x)
+#define LOCAL_ADDRESS(pointer) ((uint)(size_t)(pointer))
+
+// A kind's name in PTX. f32 reaches the tensor cores as tf32.
+#define PTX_TYPE(kind) JOIN(kind, _ptx)
+#define f32_ptx "tf32"
+#define f16_ptx "f16"
+#define bf16_ptx "bf16"
+#define i8_ptx "s8"
+#define u8_ptx "u8"
+
+// Starts to copy 16 bytes, or zeros if they are not there.
+static inline void start_copy(uint to, global const void* from, bool there) {
+    asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
+                 "r"(there ? 16 : 0));
+}
+
+// Copies are waited for in the batches that they were committed in.
+#define COMMIT_COPIES() asm volatile("cp.async.commit_group;" ::: "memory")
+#define AWAIT_COPIES(pending) asm volatile("cp.async.wait_group " TEXT(pending) ";" ::: "memory")
+#define WARP_BARRIER() asm volatile("bar.warp.sync 0xffffffff;" ::: "memory")
+#define DEVICE_FENCE() asm volatile("fence.acq_rel.gpu;" ::: "memory")
+
+static inline void store_local(uint to, uint4 words) {
+    asm volatile("st.shared.v4.b32 [%0], {%1,%2,%3,%4};" ::"r"(to), "r"((uint)words.x),
+                 "r"((uint)words.y), "r"((uint)words.z), "r"((uint)words.w)
+                 : "memory");
+}
+
+static inline void store_local_pair(uint to, uint first, uint second) {
+    asm volatile("st.shared.v2.b32 [%0], {%1,%2};" ::"r"(to), "r"(first), "r"(second) : "memory");
+}
+
+// Reads past this multiprocessor's cache, to see what other groups have stored.
+static inline uint4 load_fresh(global const uint4* from) {
+    uint x, y, z, w;
+    asm volatile("ld.global.cg.v4.b32 {%0,%1,%2,%3}, [%4];"
+                 : "=r"(x), "=r"(y), "=r"(z), "=r"(w)
+                 : "l"(from));
+    return (uint4)(x, y, z, w);
+}
+
+// Counts an arrival, and says whether it is the last. That one sets the counter back to 0.
+static inline bool arrives_last(global uint* counter, uint arrivals) {
+    uint before;
+    asm volatile("atom.global.inc.u32 %0, [%1], %2;"
+                 : "=r"(before)
+                 : "l"(counter), "r"(arrivals - 1)
+                 : "memory");
+    return before == arrivals - 1;
+}
+
+// Four matrices of 8 rows of 16 bytes. Each lane names one row, and gets one word of each matrix.
+#define DEFINE_MATRIX_LOAD(name, form)                                                       \
+    static inline uint4 name(uint row) {                                                     \
+        uint x, y, z, w;                                                                     \
+        asm volatile("ldmatrix.sync.aligned.m8n8.x4" form ".shared.b16 {%0,%1,%2,%3}, [%4];" \
+                     : "=r"(x), "=r"(y), "=r"(z), "=r"(w)                                    \
+                     : "r"(row));                                                            \
+        return (uint4)(x, y, z, w);                                                          \
+    }
+DEFINE_MATRIX_LOAD(load_matrices, "")
+DEFINE_MATRIX_LOAD(load_matrices_transposed, ".trans")
+
+// A warp's product of 16 rows by 8 columns, over 32 bytes of terms. Of the sums, lane 4 g + t has
+// columns 2 t and 2 t + 1 of row g, and then of row g + 8.
+#define MMA(form, constraint, sums, a, b0, b1)                                                     \
+    asm("mma.sync.aligned." form " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"          \
+        : constraint((sums)[0]), constraint((sums)[1]), constraint((sums)[2]),                     \
+          constraint((sums)[3])                                                                    \
+        : "r"((uint)(a).x), "r"((uint)(a).y), "r"((uint)(a).z), "r"((uint)(a).w), "r"((uint)(b0)), \
+          "r"((uint)(b1)))
+
+static inline uint to_tf32(float value) {
+    uint bits;
+    asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(value));
+    return bits;
+}
+
+// An f32 is split into a high part of 11 bits, and the rest. Both are scaled up, so that even a
+// denormal's parts are normal numbers. What overflows instead gives a sum that is not finite.
+#define SPLIT_SCALE 0x1p24f
+static inline uint4 high_part(float4 x) {
+    return (as_uint4(x * SPLIT_SCALE) + 0x1000u) & 0xffffe000u;
+}
+static inline uint4 low_part(float4 x, uint4 high) {
+    return as_uint4(fma(x, (float4)(SPLIT_SCALE), -as_float4(high)));
+}
+
+#endif

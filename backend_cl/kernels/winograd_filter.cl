@@ -1,0 +1,30 @@
+// G g G^T for each 3 x 3 filter of weights that are [output][input][3][3].
+#include "winograd.h"
+
+static inline float4 spread(float a, float b, float c) {
+    return (float4)(a, (a + c + b) * 0.5f, (a + c - b) * 0.5f, c);
+}
+
+kernel void winograd_filter(BUFFER(weights), BUFFER(output), SLIDING(conv)) {
+    const Sliding s = SLIDING_OF(conv);
+    const index_t filters = (index_t)s.input_channels * s.output_channels;
+    const index_t at = get_global_id(0);
+    if (at >= filters) {
+        return;
+    }
+    global const stored_t* g =
+        POINTER(stored_t, weights) +
+        (at % s.output_channels * s.input_channels + at / s.output_channels) * 9;
+    float rows[3][4];
+    UNROLL for (int y = 0; y < 3; ++y) {
+        vstore4(spread(WIDEN(STORED)(g[3 * y]), WIDEN(STORED)(g[3 * y + 1]), WIDEN(STORED)(g[3 * y + 2])), 0, rows[y]);
+    }
+    UNROLL for (int x = 0; x < 4; ++x) {
+        const float4 column = spread(rows[0][x], rows[1][x], rows[2][x]);
+        global float* to = POINTER(float, output) + (x * filters + at);
+        to[0] = column.s0;
+        to[4 * filters] = column.s1;
+        to[8 * filters] = column.s2;
+        to[12 * filters] = column.s3;
+    }
+}

@@ -1,0 +1,258 @@
+#include <fmt/ranges.h>
+
+#include "nvidia/probe.hpp"
+#include "nvidia/tiles.hpp"
+#include "nvidia/variants.hpp"
+#include "operators/cl_simple_kernel.hpp"
+
+namespace tandem::opencl::nvidia {
+namespace {
+
+/// Brings back the lines that kernels/nvidia_wgmma.h hid from the driver's own target.
+std::string for_sm_90a(std::string ptx) {
+    constexpr std::string_view target = ".target sm_90";
+    if (const size_t at = ptx.find(target);
+        at != std::string::npos && ptx[at + target.size()] != 'a') {
+        ptx.insert(at + target.size(), "a");
+    }
+    for (const std::string_view mark : {"exit; //@", "//@"}) {
+        for (size_t at = ptx.find(mark); at != std::string::npos; at = ptx.find(mark, at)) {
+            ptx.replace(at, mark.size(), mark.size(), ' ');
+        }
+    }
+    return ptx;
+}
+
+void define_tile(CLProgram& program, const Tile& tile, const Arithmetic& arithmetic) {
+    const int ahead = tile.stages - (tile.overlaps ? 2 : 1);
+    const int sums = tile.m * tile.n / tile.warps / 32;
+    program.define("TILE_M", tile.m).define("TILE_N", tile.n).define("WARPS", tile.warps);
+    program.define("STAGES", tile.stages)
+        .define("OVERLAP", tile.overlaps && !arithmetic.split)
+        .define("TURNS", tile.overlaps && arithmetic.split)
+        .define("AHEAD", ahead)
+        .define("PENDING", ahead - 1);
+    program.define("JOINS", tile.joins())
+        .define("PARTS_AT_ONCE", std::max(1, 128 / sums / tile.resident));
+    program.define("HOPPER", tile.instruction == Instruction::wgmma);
+    program.options.insert(
+        fmt::format("-cl-nv-maxrregcount={}", std::min(255, 256 / tile.warps / tile.resident * 8)));
+    if (tile.instruction == Instruction::wgmma) {
+        std::vector<std::string> names;
+        std::vector<std::string> operands;
+        for (int i = 0; i < tile.n / 2; ++i) {
+            names.push_back(fmt::format("%{}", i));
+            operands.push_back(fmt::format("SUM_OPERAND(sums[{}])", i));
+        }
+        program.source.insert(
+            0, fmt::format("#define SUM_NAMES \"{}\"\n#define SUM_OPERANDS(sums) {}\n",
+                           fmt::join(names, ","), fmt::join(operands, ",")));
+        program.rewrite_binary = for_sm_90a;
+    }
+}
+
+void define_terms(CLProgram& program, const Arithmetic& arithmetic) {
+    program.define("TERM_BYTES", arithmetic.term_bytes).define("SPLIT", arithmetic.split);
+}
+
+/// 16-bit matrices need no packing. A constant is packed all the same, unless its terms run along
+/// its rows.
+bool reads_b_as_it_is(const Request& request, const GemmProblem& problem) {
+    return is_16_bit_float(request.inputs[1].dtype) && !problem.filters && problem.b_aligned(8) &&
+           (problem.b_transposed || !request.constant(1));
+}
+
+/// The elements in a row that kernels/nvidia_pack.cl makes.
+int64_t packed_pitch(const Arithmetic& arithmetic, int64_t terms) {
+    return round_up(terms, arithmetic.run()) * (arithmetic.split ? 2 : 1) +
+           (arithmetic.term_bytes == 1 ? 16 : 0);
+}
+
+class CLTensorGemmKernel final : public ICLKernel {
+public:
+    CLTensorGemmKernel(CLContext& context, const Request& request, const GemmProblem& problem,
+                       const Choice& choice, int64_t b_elements)
+        : ICLKernel(context),
+          arithmetic_(request),
+          operands_(request, problem, choice.part_terms, choice.parts),
+          epilogue_(problem.epilogue) {
+        const Tile& tile = choice.tile;
+        const int64_t items = int64_t{32} * tile.warps;
+        const int64_t groups = narrow(choice.tiles(problem) * choice.parts);
+        // A tensor core does the work of many items.
+        item_cost_ = choice.part_terms * tile.m * tile.n / items / 2;
+        workspace_bytes_ = choice.parts > 1 ? groups * tile.m * tile.n * sizeof(float) : 0;
+
+        CLProgram program = gemm_program("nvidia_gemm", request, problem);
+        define_tile(program, tile, arithmetic_);
+
+        define_terms(program, arithmetic_);
+        program.define("TERM_WORD", word_type(arithmetic_.term_bytes))
+            .define("A_ALIGNED", problem.a_aligned(arithmetic_.run()));
+        program.define("B_ACROSS", !problem.b_transposed);
+        define_epilogue(program, epilogue_, request.inputs, request.output.dtype,
+                        problem.n % 4 == 0);
+        // A tile's last rows may lie past the end.
+        define_index(program,
+                     std::max({request.inputs[0].shape.count(),
+                               request.output.shape.count() + 256 * request.output.shape[-1],
+                               b_elements + 256 * problem.b_stride}));
+        configure(program, Window::flat(groups * items),
+                  (problem.convolution ? "implicit " : "") + choice.name(), items);
+    }
+
+    size_t workspace_bytes() const override { return workspace_bytes_; }
+    int64_t item_cost() const override { return item_cost_; }
+
+    /// Split, each part is cut to 11 bits and the low parts' product is left out. In every form,
+    /// tensor cores cut off their sums instead of rounding them.
+    double term_error() const override {
+        return arithmetic_.term_bytes == 4 && !arithmetic_.split ? 0x1.1p-10 : 0x1p-19;
+    }
+
+private:
+    void run(const Window& window, const CLQueue& queue,
+             const Arguments& arguments) const override {
+        ArgumentBinder bind = binder();
+        operands_.bind(bind, arguments);
+        const bool joins = workspace_bytes_ > 0;
+        bind(arithmetic_.term_bytes == 1 ? arguments.inputs[2] : Place{},
+             joins ? arguments.workspace : Place{});
+        joins ? bind(queue.counters) : bind(CLQueue::Counters{});
+        bind(EpilogueArguments{epilogue_, arguments.inputs});
+        enqueue(queue, *this, window);
+    }
+
+    Arithmetic arithmetic_;
+    GemmArguments operands_;
+    SplitEpilogue epilogue_;
+    int64_t item_cost_ = 0;
+    size_t workspace_bytes_ = 0;
+};
+
+/// The same problem, on the result of `pack`.
+GemmProblem after_packing(GemmProblem problem, const Arithmetic& arithmetic) {
+    problem.b_transposed = true;
+    problem.b_stride = packed_pitch(arithmetic, problem.k);
+    for (int64_t& stride : problem.b.strides) {
+        stride = (problem.filters ? stride : stride / problem.k) * problem.b_stride;
+    }
+    return problem;
+}
+
+TensorType packed_type(const Request& request, const GemmProblem& problem) {
+    const TensorType& b = request.inputs[1];
+    return {b.dtype, {b.shape.count() / problem.k, packed_pitch(Arithmetic(request), problem.k)}};
+}
+
+Pipeline::Slot pack(CLContext& context, Pipeline& pipeline, const Request& request,
+                    const GemmProblem& problem) {
+    const Arithmetic arithmetic(request);
+    const TensorType type = packed_type(request, problem);
+    const int64_t cell_terms = problem.filters ? request.inputs[1].shape[1] : problem.k;
+    const bool terms_first = !problem.filters && !problem.b_transposed;
+    const cl_long4 sizes{{problem.n, problem.k, type.shape[0], type.shape[1]}};
+    const cl_long4 strides{{terms_first ? 1 : problem.k,
+                            terms_first ? problem.n : problem.k / cell_terms, cell_terms, 0}};
+
+    CLProgram program = CLProgram::built_in("nvidia_pack");
+    program.define("B_KIND", type.dtype);
+    define_terms(program, arithmetic);
+    define_index(program, 2 * type.shape.count());
+    const int64_t items = type.shape[0] * round_up(ceil_div(problem.k, arithmetic.run()), 2);
+    return pipeline.pack(fmt::format("tensor cores {} {}", type, strides.s),
+                         simple_kernel(context, program, {items},
+                                       [=](ArgumentBinder& bind, const Arguments& a) {
+                                           bind(a.inputs[0], a.output, sizes, strides);
+                                       }),
+                         1, type);
+}
+
+KernelPtr build(CLContext& context, const Request& request, const GemmProblem& problem,
+                const Choice& choice) {
+    const bool direct = reads_b_as_it_is(request, problem);
+    auto gemm = std::make_unique<CLTensorGemmKernel>(
+        context, request, direct ? problem : after_packing(problem, Arithmetic(request)), choice,
+        (direct ? request.inputs[1] : packed_type(request, problem)).shape.count());
+    Pipeline pipeline(context.backend, request);
+    Pipeline::Slots slots = pipeline.inputs();
+    slots[1] = direct ? 1 : pack(context, pipeline, request, problem);
+    pipeline.add_output(std::move(gemm), slots);
+    return pipeline.finish();
+}
+
+/// A ragged product of small whole numbers, on the tile with the most local memory. For split f32,
+/// some of them need their low parts.
+bool probe(CLContext& context, const Request& like, Instruction instruction) {
+    const Arithmetic arithmetic(like);
+    const int64_t m = 131;
+    const int64_t n = 72;
+    const int64_t k = 6 * arithmetic.step() + 16;
+    const Op op = MatMul{};
+    std::vector<TensorType> inputs{{like.inputs[0].dtype, {m, k}}, {like.inputs[1].dtype, {k, n}}};
+    if (arithmetic.term_bytes == 1) {
+        inputs.push_back({DType::i32});
+    }
+    const TensorType output = infer(op, inputs);
+    const Request request{
+        .op = op, .inputs = inputs, .output = output, .allows_tf32 = like.allows_tf32};
+
+    // Most of B is zero, so that 16 bits hold every sum.
+    const auto a = [&](int64_t i) {
+        return scattered(i) + (arithmetic.split && i % k % 2 == 0 ? 4096 : 0);
+    };
+    const auto b = [&](int64_t i) {
+        return i / n % 13 != i % n % 13
+                   ? 0
+                   : scattered(i) / 4 + (arithmetic.split && i / n % 2 == 1 ? 4096 : 0);
+    };
+    const auto elements = [&](size_t tensor, int64_t i) -> double {
+        if (tensor < inputs.size()) {
+            return tensor == 0 ? a(i) : tensor == 1 ? b(i) : 0;
+        }
+        int sum = 0;
+        for (int64_t term = i % n % 13; term < k; term += 13) {
+            sum += a(i / n * k + term) * b(term * n + i % n);
+        }
+        return sum;
+    };
+    const Choice choice{tiles_for(instruction, arithmetic).front(), round_up(k, arithmetic.step()),
+                        1};
+    return gives(context.backend, *build(context, request, matmul_problem(request), choice),
+                 request, elements);
+}
+
+}  // namespace
+
+bool suits_tensor_cores(const Request& request, const GemmProblem& problem) {
+    const bool packs_each_time = !request.constant(1) && !reads_b_as_it_is(request, problem);
+    return problem.k >= (Arithmetic(request).split ? 32 : 16) && problem.n >= 16 &&
+           (!packs_each_time || (problem.m >= 256 && problem.m * problem.n * problem.k >= 1 << 27));
+}
+
+Variants gemm_variants(CLContext& context, const Request& request, const GemmProblem& problem) {
+    const Arithmetic arithmetic(request);
+    if (problem.k == 0 || (arithmetic.split && !context.tensor_cores.splits_f32())) {
+        return {};
+    }
+    const bool across = reads_b_as_it_is(request, problem) && !problem.b_transposed;
+    const auto shared = std::make_shared<const GemmProblem>(problem);
+    Variants variants;
+    for (const Choice& choice : choices_for(context, arithmetic, problem)) {
+        if (across && choice.tile.n % 64 != 0) {
+            continue;
+        }
+        variants.push_back({choice.name(), [&context, &request, shared, choice] {
+                                const Instruction instruction = choice.tile.instruction;
+                                context.tensor_cores.require_working(
+                                    fmt::format("{} on {} and {}{}", name_of(instruction),
+                                                request.inputs[0].dtype, request.inputs[1].dtype,
+                                                request.allows_tf32 ? " as tf32" : ""),
+                                    [&] { return probe(context, request, instruction); });
+                                return build(context, request, *shared, choice);
+                            }});
+    }
+    return variants;
+}
+
+}  // namespace tandem::opencl::nvidia

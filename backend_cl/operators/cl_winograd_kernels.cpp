@@ -1,0 +1,77 @@
+// 3 x 3 convolution by Winograd's F(2x2, 3x3), as kernels/winograd.h describes it.
+#include "operators/cl_simple_kernel.hpp"
+#include "pipeline.hpp"
+
+namespace tandem::opencl {
+namespace {
+
+int64_t tiles_of(const Sliding& conv) {
+    return conv.batch * ceil_div(conv.y.output, 2) * ceil_div(conv.x.output, 2);
+}
+
+}  // namespace
+
+bool has_winograd(const Request& request, const Sliding& conv) {
+    const auto plain = [](const SlidingAxis& axis) {
+        return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
+    };
+    return is_float(request.inputs[0].dtype) && plain(conv.y) && plain(conv.x) &&
+           conv.groups == 1 && conv.input_channels >= 32 && conv.input_channels % 4 == 0 &&
+           conv.output_channels % 4 == 0;
+}
+
+bool winograd_wins(const Sliding& conv) {
+    // In multiply-adds: moving one element of a transformed tile, and two more launches.
+    constexpr int64_t element_cost = 64;
+    constexpr int64_t launch_cost = 250'000'000;
+    const int64_t filters = conv.input_channels * conv.output_channels;
+    const int64_t tile_cost =
+        16 * (filters + element_cost * (conv.input_channels + conv.output_channels));
+    return tiles_of(conv) * tile_cost + launch_cost <
+           conv.batch * conv.y.output * conv.x.output * 9 * filters;
+}
+
+KernelPtr winograd_kernel(CLContext& context, const Request& request, const Sliding& conv) {
+    const int64_t tiles = tiles_of(conv);
+    const int64_t inputs = conv.input_channels;
+    const int64_t outputs = conv.output_channels;
+    const SlidingArguments geometry(conv);
+    const auto program_of = [&](const char* name) {
+        CLProgram program = CLProgram::built_in(name);
+        define_index(program,
+                     std::max(request.inputs[0].shape.count(),
+                              16 * std::max(inputs * outputs, tiles * std::max(inputs, outputs))));
+        return program.define("STORED", request.output.dtype);
+    };
+    const auto transform = [&](const char* name, int64_t items) {
+        return simple_kernel(context, program_of(name), {items},
+                             [geometry](ArgumentBinder& bind, const Arguments& a) {
+                                 bind(a.inputs[0], a.output, geometry);
+                             });
+    };
+
+    Pipeline pipeline(context.backend, request);
+    const Pipeline::Slot filters =
+        pipeline.pack("winograd", transform("winograd_filter", inputs * outputs), 1,
+                      {DType::f32, {16, inputs, outputs}});
+    const Pipeline::Slot patches = pipeline.add(transform("winograd_input", tiles * inputs / 4),
+                                                {0}, {DType::f32, {16, tiles, inputs}});
+    Pipeline::Slots slots = pipeline.inputs();
+    slots.push_back(pipeline.add(MatMul{}, {patches, filters}));
+
+    const SplitEpilogue epilogue(with_bias(request.epilogue));
+    CLProgram program = program_of("winograd_output");
+    define_epilogue(program, epilogue, request.inputs, request.output.dtype, true);
+    // Each input meets weights that it has no term with, and those products cancel only to
+    // rounding.
+    pipeline.add_output(
+        simple_kernel(context, program, {.items = tiles * outputs / 4, .term_error = 0x1p-18},
+                      [=](ArgumentBinder& bind, const Arguments& a) {
+                          bind(a.inputs.back(), a.inputs[0], a.inputs[1], a.output, geometry,
+                               EpilogueArguments{epilogue, a.inputs});
+                      }),
+        slots);
+    return pipeline.finish();
+}
+
+}  // namespace tandem::opencl
