@@ -12,7 +12,7 @@ NODE_TESTS = TANDEM_NODE_TESTS=$$($(BUILD)/venv-test/bin/python -c \
     'import onnx; print(onnx.__path__[0])')/backend/test/data/node
 PYTEST_ENVIRONMENT = TANDEM_PROGRAMS=$(BUILD)/bin POCL_WORK_GROUP_SPECIALIZATION=0
 
-.PHONY: build demo test test-full bench bench-gpu lint clean test-programs bench-programs
+.PHONY: build demo test test-full test-ports bench bench-gpu lint clean test-programs bench-programs
 
 build:
 	@scripts/install-packages build
@@ -29,6 +29,10 @@ test: test-programs $(BUILD)/venv-test
 test-full: test-programs $(BUILD)/venv-test $(BUILD)/venv-bench
 	TANDEM_TEST_FULL=1 $(NODE_TESTS) $(CTEST) --timeout 14400
 	$(PYTEST_ENVIRONMENT) $(BUILD)/venv-bench/bin/pytest tests/onnx tests/full
+
+test-ports:
+	@scripts/install-packages build test ports
+	scripts/test-ports $(BUILD) $(CMAKE_FLAGS)
 
 bench: bench-programs $(BUILD)/venv-bench
 	$(BUILD)/venv-bench/bin/python bench/compare.py --bin $(BUILD)/bin $(BENCH_FLAGS)

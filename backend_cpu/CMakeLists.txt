@@ -5,6 +5,10 @@ target_link_libraries(tandem_cpu PUBLIC tandem_common PRIVATE TBB::tbb)
 
 file(GLOB isa_sources CONFIGURE_DEPENDS isa/*.cpp)
 
+# On x86, GCC interleaves independent chains of instructions only when it is asked to.
+set_source_files_properties(isa/map.cpp PROPERTIES
+    COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns>;$<$<CXX_COMPILER_ID:GNU>:-fsched-pressure>")
+
 # The micro-kernels for one instruction set. They are optimised in every build type, since only
 # inlining keeps the standard library's functions from being emitted with these instructions.
 function(tandem_isa isa)
@@ -18,8 +22,8 @@ endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
     tandem_isa(sse2 -msse2)
-    tandem_isa(avx2 -mavx2 -mfma)
-    tandem_isa(avx512 -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl -mfma)
+    tandem_isa(avx2 -mavx2 -mfma -mf16c)
+    tandem_isa(avx512 -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl -mfma -mf16c)
     # GCC 12 warns about the undefined vectors inside its own AVX-512 intrinsics.
     target_compile_options(tandem_avx512 PRIVATE
         $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>)

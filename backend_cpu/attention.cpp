@@ -23,7 +23,8 @@ public:
           // Each part of a head packs its keys and values again, so there are few.
           parts_(std::min(ceil_div(g_.queries, block_rows),
                           ceil_div(int64_t{2} * threads_.count(), g_.batch * g_.heads))),
-          key_floats_(round_up(g_.keys, isa_.lanes) * g_.depth),
+          pitch_(round_up(g_.keys, isa_.lanes)),
+          key_floats_(pitch_ * g_.depth),
           value_floats_(round_up(g_.value_depth, isa_.lanes) * g_.keys) {}
 
     std::string name() const override { return "blocked attention"; }
@@ -38,7 +39,7 @@ public:
 
 private:
     size_t scratch_bytes() const {
-        const int64_t scores = std::min(block_rows, g_.queries) * g_.keys;
+        const int64_t scores = std::min(block_rows, g_.queries) * pitch_;
         return aligned_size((key_floats_ + value_floats_ + scores) * sizeof(float));
     }
 
@@ -62,14 +63,15 @@ private:
         float* output = start(arguments.output, g_.output, head);
         for (int64_t row = part * block_rows; row < g_.queries; row += parts_ * block_rows) {
             const int64_t rows = std::min(block_rows, g_.queries - row);
-            multiply(queries + row * g_.query.token, g_.query.token, keys, scores, g_.keys,
-                     {rows, g_.keys, g_.depth});
+            multiply(queries + row * g_.query.token, g_.query.token, keys, scores, pitch_,
+                     {rows, pitch_, g_.depth});
             to_probabilities(scores, mask, row, rows);
-            multiply(scores, g_.keys, values, output + row * g_.output.token, g_.output.token,
+            multiply(scores, pitch_, values, output + row * g_.output.token, g_.output.token,
                      {rows, g_.value_depth, g_.keys});
         }
     }
 
+    /// They take the scale too.
     void pack_keys(const float* source, float* target) const {
         for (int64_t key = 0; key < g_.keys; key += isa_.gemm_columns) {
             const int64_t columns = std::min<int64_t>(isa_.gemm_columns, g_.keys - key);
@@ -81,16 +83,18 @@ private:
             isa_.transpose(
                 {source + key * g_.key.token, g_.key.token, panel, width, columns, g_.depth});
         }
+        multiply_({1, key_floats_, {{target, 0, false}, {&op_.scale, 0, true}}, target, 0, 0, 0});
     }
 
     void pack_values(const float* source, float* target) const {
         for (int64_t column = 0; column < g_.value_depth; column += isa_.gemm_columns) {
             const int64_t columns = std::min<int64_t>(isa_.gemm_columns, g_.value_depth - column);
             const int64_t width = round_up(columns, isa_.lanes);
-            for (int64_t key = 0; key < g_.keys; ++key, target += width) {
-                std::copy_n(source + key * g_.value.token + column, columns, target);
-                std::fill(target + columns, target + width, 0.0F);
+            float* panel = target + column * g_.keys;
+            if (columns < width) {
+                std::fill_n(panel, width * g_.keys, 0.0F);
             }
+            isa_.copy({source + column, g_.value.token, panel, width, g_.keys, columns});
         }
     }
 
@@ -99,36 +103,34 @@ private:
                   std::array<int64_t, 3> size) const {
         const auto [rows, columns, terms] = size;
         for (int64_t term = 0; term < terms; term += most_terms) {
-            isa_.gemm({a + term,
-                       a_stride,
-                       b,
-                       c,
-                       c_stride,
-                       rows,
-                       columns,
-                       term,
-                       std::min(most_terms, terms - term),
-                       terms,
-                       {nullptr, nullptr, -infinity, infinity},
-                       false});
+            isa_.gemm({.a = a + term,
+                       .a_stride = a_stride,
+                       .b = b,
+                       .c = c,
+                       .c_stride = c_stride,
+                       .rows = rows,
+                       .columns = columns,
+                       .first_term = term,
+                       .depth = std::min(most_terms, terms - term),
+                       .all_terms = terms,
+                       .adds = term > 0});
         }
     }
 
     void to_probabilities(float* scores, const float* mask, int64_t first_row, int64_t rows) const {
-        const int64_t keys = g_.keys;
-        for (int64_t row = first_row; row < first_row + rows; ++row, scores += keys) {
-            const MapInput own{scores, 0, false};
-            multiply_({1, keys, {own, {&op_.scale, 0, true}}, scores, 0, 0, 0});
-            if (mask != nullptr) {
-                add_({1, keys, {own, {mask + row * g_.mask.token, 0, false}}, scores, 0, 0, 0});
-            }
-            if (op_.causal) {
-                std::fill(scores + std::clamp<int64_t>(row + *op_.causal + 1, 0, keys),
-                          scores + keys, -infinity);
-            }
-            isa_.softmax(scores, scores, 1, keys, false);
-            if (op_.nan_to_zero && std::isnan(scores[0])) {
-                std::fill_n(scores, keys, 0.0F);
+        if (mask != nullptr) {
+            const MapInput shifts{mask + first_row * g_.mask.token, g_.mask.token, false};
+            add_({rows, g_.keys, {{scores, pitch_, false}, shifts}, scores, pitch_, 0, 0});
+        }
+        for (int64_t row = 0; row < rows; ++row) {
+            const int64_t seen = op_.causal ? first_row + row + *op_.causal + 1 : g_.keys;
+            std::fill(scores + row * pitch_ + std::clamp<int64_t>(seen, 0, g_.keys),
+                      scores + (row + 1) * pitch_, -infinity);
+        }
+        isa_.softmax(scores, scores, rows, pitch_, false);
+        for (int64_t row = 0; op_.nan_to_zero && row < rows; ++row) {
+            if (std::isnan(scores[row * pitch_])) {
+                std::fill_n(scores + row * pitch_, pitch_, 0.0F);
             }
         }
     }
@@ -140,6 +142,7 @@ private:
     MapFunction add_;
     MapFunction multiply_;
     int64_t parts_;
+    int64_t pitch_;  ///< Of the scores, whose rows are whole vectors.
     int64_t key_floats_;
     int64_t value_floats_;
 };

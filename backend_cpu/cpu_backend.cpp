@@ -1,5 +1,6 @@
 #include "cpu_backend.hpp"
 
+#include "buffer_pool.hpp"
 #include "drivers.hpp"
 #include "machine.hpp"
 #include "pipeline.hpp"
@@ -11,7 +12,7 @@ namespace {
 class CpuBackend final : public Backend {
 public:
     CpuBackend(int threads, const IsaTable& isa)
-        : threads_(threads), context_{*this, isa, threads_} {
+        : threads_(threads), context_{*this, isa, threads_, cache_sizes()} {
         ProcessorNames names = processor_names();
         info_ = {.id = "cpu",
                  .kind = DeviceKind::cpu,
@@ -28,7 +29,7 @@ public:
 
     const DeviceInfo& info() const override { return info_; }
 
-    BufferPtr allocate(size_t bytes) override { return std::make_shared<HostBuffer>(bytes); }
+    BufferPtr allocate(size_t bytes) override { return buffers_->allocate(bytes); }
 
     BufferPtr adopt(const HostBufferPtr& constant, DType dtype) override {
         if (reinterpret_cast<std::uintptr_t>(constant->data()) % size_of(dtype) == 0) {
@@ -123,6 +124,7 @@ private:
                    : prepare_pool(context_, request);
     }
 
+    std::shared_ptr<BufferPool> buffers_ = std::make_shared<BufferPool>();
     Threads threads_;
     Context context_;
     DeviceInfo info_;

@@ -3,6 +3,7 @@
 
 #include "backend.hpp"
 #include "isa/table.hpp"
+#include "machine.hpp"
 #include "threads.hpp"
 
 namespace tandem::cpu {
@@ -12,6 +13,7 @@ struct Context {
     Backend& backend;
     const IsaTable& isa;
     const Threads& threads;
+    const Caches& caches;
 };
 
 template <class T = std::byte>

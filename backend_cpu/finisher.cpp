@@ -1,11 +1,20 @@
 #include "finisher.hpp"
 
+#include <algorithm>
+#include <utility>
+
 namespace tandem::cpu {
 
 namespace {
 
-bool follows_integers(const Epilogue& epilogue) {
-    return !epilogue.empty() && std::holds_alternative<Cast>(epilogue[0]);
+/// The product that follows integer sums' cast, if it has one factor or one for each column.
+std::optional<Combine> scale_of(const Epilogue& epilogue) {
+    const Combine* step = epilogue.size() > 1 && std::holds_alternative<Cast>(epilogue[0])
+                              ? std::get_if<Combine>(&epilogue[1])
+                              : nullptr;
+    return step != nullptr && step->kind == BinaryKind::multiply && step->reach != Reach::whole
+               ? std::optional(*step)
+               : std::nullopt;
 }
 
 }  // namespace
@@ -13,10 +22,10 @@ bool follows_integers(const Epilogue& epilogue) {
 Finisher::Finisher(const IsaTable& isa, const Epilogue& epilogue, int64_t columns,
                    bool has_micro_kernel)
     : columns_(columns),
-      epilogue_(follows_integers(epilogue) || !has_micro_kernel ? Epilogue{} : epilogue) {
-    if (follows_integers(epilogue)) {
-        epilogue_.rest.assign(epilogue.begin() + 1, epilogue.end());
-    } else if (!has_micro_kernel) {
+      scale_(scale_of(epilogue)),
+      epilogue_(has_micro_kernel ? Epilogue(epilogue.begin() + (scale_ ? 2 : 0), epilogue.end())
+                                 : Epilogue{}) {
+    if (!has_micro_kernel) {
         epilogue_.rest = epilogue;
     }
     const Overloaded function_for{
@@ -34,8 +43,12 @@ Finish Finisher::in_registers(const Arguments& arguments, const OutputBlock& blo
         return input ? address<float>(arguments.inputs[*input]) + offset : nullptr;
     };
     return {at(epilogue_.bias, block.column),
-            at(epilogue_.residual, block.row * columns_ + block.column), epilogue_.lowest,
-            epilogue_.highest};
+            at(epilogue_.residual, block.row * columns_ + block.column),
+            columns_,
+            epilogue_.lowest,
+            epilogue_.highest,
+            scale_ ? at(scale_->input, scale_->reach == Reach::row ? block.column : 0) : nullptr,
+            scale_ && scale_->reach == Reach::scalar};
 }
 
 void Finisher::after_store(const Arguments& arguments, const OutputBlock& block,
@@ -60,6 +73,12 @@ void Finisher::after_store(const Arguments& arguments, const OutputBlock& block,
             if (step.operand_first) {
                 std::swap(map.inputs[0], map.inputs[1]);
             }
+        }
+        const auto continues = [&](const MapInput& input) {
+            return input.data == nullptr || input.row_stride == (input.repeats ? 0 : map.columns);
+        };
+        if (map.output_stride == map.columns && std::ranges::all_of(map.inputs, continues)) {
+            map.columns *= std::exchange(map.rows, 1);
         }
         pass.function(map);
     }

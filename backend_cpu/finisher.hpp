@@ -12,11 +12,11 @@ struct OutputBlock {
     int64_t columns;
 };
 
-/// Runs an Epilogue. A leading bias, residual and clamp go to the micro-kernel as a Finish. Any
-/// other step is a pass over the block while that is still in cache.
+/// Runs an Epilogue. A leading scale, bias, residual and clamp go to the micro-kernel as a Finish.
+/// Any other step is a pass over the block while that is still in cache.
 class Finisher {
 public:
-    /// After integer sums, or with no micro-kernel, every step is a pass.
+    /// With no micro-kernel, every step is a pass.
     Finisher(const IsaTable& isa, const Epilogue& epilogue, int64_t columns,
              bool has_micro_kernel = true);
 
@@ -24,6 +24,8 @@ public:
     bool narrows() const {
         return !passes_.empty() && std::holds_alternative<Requantize>(passes_.back().step);
     }
+
+    bool has_passes() const { return !passes_.empty(); }
 
     Finish in_registers(const Arguments& arguments, const OutputBlock& block) const;
 
@@ -44,6 +46,7 @@ private:
                      const OutputBlock& block) const;
 
     int64_t columns_;
+    std::optional<Combine> scale_;
     SplitEpilogue epilogue_;
     std::vector<Pass> passes_;
 };

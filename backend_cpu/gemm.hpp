@@ -13,7 +13,12 @@ struct GemmSize {
     int64_t k;
     /// The inputs are 8-bit integers. They are widened to i16, and k counts pairs of those.
     bool integers;
+    /// What float panels are kept as. Those in 16 bits are widened into the cache one at a time.
+    DType weights = DType::f32;
 };
+
+/// f32, or the 16-bit float that a request's constant weights were cast from.
+DType stored_weights(const Request& request);
 
 /// How to read `matrices` B matrices from a dense tensor. Term `tap * run + i` of column j is at
 /// `j * column_stride + i * term_stride + tap` in its matrix.
@@ -24,6 +29,10 @@ struct WeightLayout {
     int64_t column_stride;
 };
 
+/// The start and the length of part `index` of `parts`, in whole units, of a length.
+std::pair<int64_t, int64_t> share(int64_t length, int64_t unit, int64_t index, int64_t parts);
+int64_t largest_share(int64_t length, int64_t unit, int64_t parts);
+
 /// Input 0 holds A, and input 1 the packed B matrices.
 class GemmKernel : public Kernel {
 public:
@@ -33,9 +42,9 @@ public:
     const GemmSize& size() const { return size_; }
 
 protected:
-    /// `gathers` says that `load_a` needs its scratch memory.
+    /// `a_stride` is that of the rows that `load_a` gives in place, or none if it gathers them.
     GemmKernel(const Context& context, const GemmSize& size, const Epilogue& epilogue,
-               int64_t output_columns, bool gathers);
+               int64_t output_columns, std::optional<int64_t> a_stride);
 
     struct Placement {
         int64_t b_matrix;
@@ -67,12 +76,20 @@ private:
         int64_t row_blocks;
         int64_t column_blocks;
         int64_t terms;
+        bool rows_first;
+    };
+
+    /// Where a thread keeps its parts of A, B and C, in bytes. A is first.
+    struct Scratch {
+        size_t panel;
+        size_t sums;
+        size_t end;
     };
 
     Blocking choose_blocking() const;
-    size_t gather_bytes() const;
-    size_t scratch_bytes() const;
+    Scratch lay_out_scratch() const;
     void run_task(const Arguments& arguments, int64_t task, Place scratch) const;
+    void multiply_widened(const GemmBlock& whole, const std::uint16_t* weights, float* panel) const;
 
     Context context_;
     GemmSize size_;
@@ -81,6 +98,8 @@ private:
     bool gathers_;
     bool has_epilogue_;
     Blocking blocking_;
+    bool copies_a_;
+    Scratch scratch_;
 };
 
 /// The kernel for an 8-bit request. It widens input 0 less its zero point, as runs of `run` values
@@ -93,7 +112,13 @@ KernelPtr with_integer_pairs(const Context& context, const Request& request,
 std::string form_of(const GemmSize& size, const WeightLayout& layout);
 
 /// The kernel that packs input 1 of a request, once if it is constant, and then runs `gemm`.
-KernelPtr with_packed_weights(const Context& context, const Request& request,
-                              std::unique_ptr<GemmKernel> gemm, const WeightLayout& layout);
+KernelPtr with_packed_weights(const Context& context, const Request& request, KernelPtr gemm,
+                              const GemmSize& size, const WeightLayout& layout);
+
+bool winograd_wins(const Sliding& conv);
+
+/// It takes the same inputs as `direct`, which it runs if any sum is not finite.
+KernelPtr winograd_kernel(const Context& context, const Sliding& conv, const Epilogue& epilogue,
+                          KernelPtr direct);
 
 }  // namespace tandem::cpu

@@ -4,21 +4,59 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <cstring>
+#include <fstream>
 
 #include "fail.hpp"
+#include "types.hpp"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
 #endif
 
 namespace tandem::cpu {
+namespace {
+
+namespace fs = std::filesystem;
+
+#if defined(__x86_64__)
+/// Not every compiler's `__builtin_cpu_supports` knows it. CPUID traps in a virtual machine.
+bool has_f16c() {
+    static const bool present = [] {
+        std::array<unsigned, 4> words{};
+        __get_cpuid(1, &words[0], &words[1], &words[2], &words[3]);
+        return (words[2] & bit_F16C) != 0;
+    }();
+    return present;
+}
+#endif
+
+/// The number that a file starts with, or 0.
+int64_t number_in(const fs::path& path) {
+    int64_t number = 0;
+    std::ifstream(path) >> number;
+    return number;
+}
+
+/// One group's own limit, in either version of the interface.
+int64_t quota_of(const fs::path& group) {
+    int64_t time = 0;
+    int64_t period = 0;
+    if (!(std::ifstream(group / "cpu.max") >> time >> period)) {
+        time = number_in(group / "cpu.cfs_quota_us");
+        period = number_in(group / "cpu.cfs_period_us");
+    }
+    return time > 0 && period > 0 ? ceil_div(time, period) : INT_MAX;
+}
+
+}  // namespace
 
 std::vector<const IsaTable*> supported_isas() {
 #if defined(__x86_64__)
     std::vector<const IsaTable*> tables{&sse2::table};
     __builtin_cpu_init();
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && has_f16c()) {
         tables.push_back(&avx2::table);
         if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
             __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512vl")) {
@@ -65,6 +103,41 @@ ProcessorNames processor_names() {
 #else
     return {"", "AArch64 processor"};
 #endif
+}
+
+const Caches& cache_sizes() {
+    static const Caches caches = [] {
+        Caches found;
+        // Linux lists the first data cache, the first instruction cache and the second, in KiB.
+        const fs::path listed = "/sys/devices/system/cpu/cpu0/cache";
+        for (const auto& [bytes, name] :
+             {std::pair{&found.first, "index0"}, {&found.second, "index2"}}) {
+            const int64_t size = number_in(listed / name / "size") << 10;
+            *bytes = size > 0 ? std::clamp(size, *bytes / 2, *bytes * 4) : *bytes;
+        }
+        return found;
+    }();
+    return caches;
+}
+
+int processor_quota(const fs::path& groups, const fs::path& mounts) {
+    int64_t least = INT_MAX;
+    std::ifstream list(groups);
+    std::string number;
+    std::string controllers;
+    std::string path;
+    while (std::getline(list, number, ':') && std::getline(list, controllers, ':') &&
+           std::getline(list, path)) {
+        if (controllers.empty() || ("," + controllers + ",").find(",cpu,") != std::string::npos) {
+            // A limit on any group above this one holds too.
+            fs::path group = mounts / controllers;
+            least = std::min(least, quota_of(group));
+            for (const fs::path& part : fs::path(path).relative_path()) {
+                least = std::min(least, quota_of(group /= part));
+            }
+        }
+    }
+    return static_cast<int>(least);
 }
 
 size_t memory_bytes() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,5 +22,17 @@ struct ProcessorNames {
 ProcessorNames processor_names();
 
 size_t memory_bytes();
+
+/// The bytes in one core's data caches.
+struct Caches {
+    int64_t first = 32 << 10;
+    int64_t second = 512 << 10;
+};
+const Caches& cache_sizes();
+
+/// How many processors' time the control groups allow a process, rounded up, or else INT_MAX. The
+/// arguments are the file that lists its groups, and the folder where groups are mounted.
+int processor_quota(const std::filesystem::path& groups = "/proc/self/cgroup",
+                    const std::filesystem::path& mounts = "/sys/fs/cgroup");
 
 }  // namespace tandem::cpu

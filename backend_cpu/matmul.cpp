@@ -5,13 +5,9 @@ namespace {
 
 class MatMulKernel final : public GemmKernel {
 public:
-    MatMulKernel(const Context& context, const MatMulGeometry& geometry, const Epilogue& epilogue,
-                 bool integers)
-        : GemmKernel(context,
-                     {geometry.batch.steps(), geometry.m, geometry.n,
-                      integers ? ceil_div(geometry.k, 2) : geometry.k, integers},
-                     epilogue, geometry.n, false),
-          geometry_(geometry) {}
+    MatMulKernel(const Context& context, const MatMulGeometry& geometry, const GemmSize& size,
+                 const Epilogue& epilogue)
+        : GemmKernel(context, size, epilogue, geometry.n, size.k), geometry_(geometry) {}
 
     std::string name() const override { return "gemm " + tile_name(); }
 
@@ -35,13 +31,19 @@ KernelPtr prepare_matmul(const Context& context, const Request& request) {
     const MatMulGeometry geometry = MatMul::geometry(request.inputs, request.output.shape);
     const bool transposed = std::get<MatMul>(request.op).transpose_b;
     const bool integers = is_integer(request.inputs[0].dtype);
-    auto gemm = std::make_unique<MatMulKernel>(context, geometry, request.epilogue, integers);
+    const GemmSize size{geometry.batch.steps(),
+                        geometry.m,
+                        geometry.n,
+                        integers ? ceil_div(geometry.k, 2) : geometry.k,
+                        integers,
+                        stored_weights(request)};
+    auto gemm = std::make_unique<MatMulKernel>(context, geometry, size, request.epilogue);
     const WeightLayout layout{.matrices = geometry.b_matrices,
                               .taps = 1,
                               .term_stride = transposed ? 1 : geometry.n,
                               .column_stride = transposed ? geometry.k : 1};
     return integers ? with_integer_pairs(context, request, std::move(gemm), layout, geometry.k)
-                    : with_packed_weights(context, request, std::move(gemm), layout);
+                    : with_packed_weights(context, request, std::move(gemm), size, layout);
 }
 
 }  // namespace tandem::cpu

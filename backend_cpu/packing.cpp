@@ -11,13 +11,34 @@ namespace {
 class PackKernel final : public Kernel {
 public:
     PackKernel(const Context& context, const GemmSize& size, const WeightLayout& layout)
-        : context_(context), n_(size.n), k_(size.k), layout_(layout) {}
+        : context_(context), n_(size.n), k_(size.k), stored_(size.weights), layout_(layout) {}
 
-    TensorType result() const { return {DType::f32, {layout_.matrices, padded_columns(), k_}}; }
+    TensorType result() const { return {stored_, {layout_.matrices, padded_columns(), k_}}; }
 
     std::string name() const override { return "pack"; }
 
+    size_t workspace_bytes() const override {
+        return stored_ == DType::f32 ? 0 : 2 * result().bytes();
+    }
+
     void run(const Arguments& arguments) const override {
+        if (stored_ == DType::f32) {
+            return pack_all(arguments);
+        }
+        pack_all({arguments.inputs, arguments.workspace});
+        context_.isa.cast(DType::f32, stored_)({1,
+                                                result().shape.count(),
+                                                {{address(arguments.workspace), 0, false}},
+                                                address(arguments.output),
+                                                0,
+                                                0,
+                                                0});
+    }
+
+private:
+    int64_t padded_columns() const { return round_up(n_, context_.isa.lanes); }
+
+    void pack_all(const Arguments& arguments) const {
         // Rows of a row-major B are read a few at a time across all panels, as memory has them.
         const int64_t run = k_ / layout_.taps;
         Window window = Window::of({layout_.matrices, run, n_});
@@ -28,9 +49,6 @@ public:
             piece.for_each_slice(0, [&](const Window& block) { pack(arguments, block); });
         });
     }
-
-private:
-    int64_t padded_columns() const { return round_up(n_, context_.isa.lanes); }
 
     void pack(const Arguments& arguments, const Window& block) const {
         const int64_t column = block[0].start;
@@ -57,12 +75,12 @@ private:
             return;
         }
         const int64_t stride = layout_.column_stride;
+        if (stride == 1) {
+            context_.isa.copy({source, layout_.term_stride, target, width, terms, columns});
+            return;
+        }
         for (int64_t term = 0; term < terms;
              ++term, source += layout_.term_stride, target += width) {
-            if (stride == 1) {
-                std::copy_n(source, columns, target);
-                continue;
-            }
             for (int64_t column = 0; column < columns; ++column) {
                 target[column] = source[column * stride];
             }
@@ -72,23 +90,25 @@ private:
     Context context_;
     int64_t n_;
     int64_t k_;
+    DType stored_;
     WeightLayout layout_;
 };
 
 }  // namespace
 
 std::string form_of(const GemmSize& size, const WeightLayout& layout) {
-    return fmt::format("panels {}", std::array{size.n, size.k, layout.matrices, layout.taps,
-                                               layout.term_stride, layout.column_stride});
+    return fmt::format("{} panels {}", size.weights,
+                       std::array{size.n, size.k, layout.matrices, layout.taps, layout.term_stride,
+                                  layout.column_stride});
 }
 
-KernelPtr with_packed_weights(const Context& context, const Request& request,
-                              std::unique_ptr<GemmKernel> gemm, const WeightLayout& layout) {
-    auto pack = std::make_unique<PackKernel>(context, gemm->size(), layout);
+KernelPtr with_packed_weights(const Context& context, const Request& request, KernelPtr gemm,
+                              const GemmSize& size, const WeightLayout& layout) {
+    auto pack = std::make_unique<PackKernel>(context, size, layout);
     const TensorType packed = pack->result();
     Pipeline pipeline(context.backend, request);
     Pipeline::Slots inputs = pipeline.inputs();
-    inputs[1] = pipeline.pack(form_of(gemm->size(), layout), std::move(pack), 1, packed);
+    inputs[1] = pipeline.pack(form_of(size, layout), std::move(pack), 1, packed);
     pipeline.add_output(std::move(gemm), inputs);
     return pipeline.finish();
 }

@@ -72,8 +72,9 @@ KernelPtr prepare_depthwise(const Context& context, const Request& request,
     Pipeline pipeline(context.backend, request);
     Pipeline::Slots inputs = pipeline.inputs();
     inputs[1] = pipeline.pack(Transpose{to_outputs_last(request.output.shape.rank())}, 1);
-    pipeline.add_output(
-        std::make_unique<StencilKernel>(context, request, geometry, context.isa.depthwise), inputs);
+    pipeline.add_output(std::make_unique<StencilKernel>(context, request, geometry,
+                                                        context.isa.depthwise(geometry.x)),
+                        inputs);
     return pipeline.finish();
 }
 

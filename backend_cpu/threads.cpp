@@ -5,40 +5,51 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
-#include <climits>
+#include <atomic>
+
+#include "machine.hpp"
 
 namespace tandem::cpu {
+namespace {
 
-struct Threads::Arena {
-    tbb::task_arena arena;
-};
+/// It heeds the process's affinity.
+int processors() {
+    static const int count = tbb::info::default_concurrency();
+    return count;
+}
 
-// oneTBB has no more workers than the process has processors, and warns if asked for more.
-Threads::Threads(int count)
-    : count_(count == 1 ? 1
-                        : std::min(count > 0 ? count : INT_MAX, tbb::info::default_concurrency())),
-      arena_(count_ > 1 ? new Arena{tbb::task_arena(count_)} : nullptr) {}
-
-Threads::~Threads() = default;
-
-void Threads::run_parallel(int64_t tasks, const void* context, Task task) const {
-    const auto run_range = [&](const tbb::blocked_range<int64_t>& range) {
-        const int thread = tbb::this_task_arena::current_thread_index();
-        for (int64_t i = range.begin(); i < range.end(); ++i) {
-            task(context, i, thread);
+void run_in_callers_arena(const Job& job, int threads) {
+    std::atomic<int64_t> next = 0;
+    const auto work = [&](int thread) {
+        for (int64_t task = next++; task < job.tasks; task = next++) {
+            job.function(job.context, task, thread);
         }
     };
-    const auto grain = static_cast<size_t>(ceil_div(tasks, int64_t{16} * count_));
-    arena_->arena.execute([&] {
-        // Isolated from the caller's task group, whose cancellation would skip part of the output.
+    // The caller may hold a lock that its other tasks want, and its group's cancellation would skip
+    // part of the output.
+    tbb::this_task_arena::isolate([&] {
         tbb::task_group_context group(tbb::task_group_context::isolated);
-        tbb::parallel_for(tbb::blocked_range<int64_t>(0, tasks, grain), run_range,
-                          tbb::simple_partitioner(), group);
+        tbb::parallel_for(0, threads, work, group);
     });
 }
 
+}  // namespace
+
+// oneTBB has no more workers than the process has processors, and warns if asked for more.
+Threads::Threads(int count)
+    : count_(count == 1 ? 1 : std::min(count > 0 ? count : processor_quota(), processors())),
+      team_(count_ > 1 ? std::make_unique<Team>(count_) : nullptr) {}
+
+void Threads::run_parallel(const Job& job) const {
+    if (const int allowed = tbb::this_task_arena::max_concurrency(); allowed < processors()) {
+        run_in_callers_arena(job, std::min(allowed, count_));
+    } else {
+        team_->run(job);
+    }
+}
+
 int64_t Threads::parts_for(int64_t steps, int64_t cost) const {
-    constexpr int64_t least_work = 16384;
+    constexpr int64_t least_work = 8192;
     const int64_t parts = std::min(steps, steps * std::max<int64_t>(cost, 1) / least_work);
     if (count_ == 1 || parts <= 1) {
         return 1;

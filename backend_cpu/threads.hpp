@@ -2,16 +2,17 @@
 
 #include <memory>
 
+#include "team.hpp"
 #include "window.hpp"
 
 namespace tandem::cpu {
 
-/// A fixed number of oneTBB threads, shared by all who run kernels on one device.
+/// A fixed number of oneTBB threads, shared by all who run kernels on one device. A caller inside a
+/// `task_arena` smaller than the machine gets that arena's threads instead.
 class Threads {
 public:
-    /// 0 means all that the process may use.
+    /// 0 means all that the process's affinity and quota allow.
     explicit Threads(int count);
-    ~Threads();
 
     int count() const { return count_; }
 
@@ -25,9 +26,10 @@ public:
             }
             return;
         }
-        run_parallel(tasks, &body, [](const void* context, int64_t task, int thread) {
+        const auto call = [](const void* context, int64_t task, int thread) {
             (*static_cast<const Body*>(context))(task, thread);
-        });
+        };
+        run_parallel({tasks, &body, call});
     }
 
     /// Calls `body(piece)` for pieces that make up a window. `cost` is about the elements that one
@@ -43,14 +45,11 @@ public:
     }
 
 private:
-    using Task = void (*)(const void* context, int64_t task, int thread);
-
-    void run_parallel(int64_t tasks, const void* context, Task task) const;
+    void run_parallel(const Job& job) const;
     int64_t parts_for(int64_t steps, int64_t cost) const;
 
-    struct Arena;
     int count_;
-    std::unique_ptr<Arena> arena_;
+    std::unique_ptr<Team> team_;
 };
 
 }  // namespace tandem::cpu

@@ -20,7 +20,7 @@ HEADER = "| Work | Tandem | Peer | Speed |\n|---|---|---|---|"
 def row(work: str, unit: str, peer_name: str, pairs: list[tuple[float, float]]) -> str:
     """Each side's median over the rounds, and the median of their ratios."""
     ours, peer = (statistics.median(side) for side in zip(*pairs, strict=True))
-    speed = statistics.median(b / a if unit == "ms" else a / b for a, b in pairs)
+    speed = statistics.median(a / b if unit.endswith("/s") else b / a for a, b in pairs)
     return f"| {work} | {ours:.3g} {unit} | {peer_name} {peer:.3g} | {speed:.2f}x |"
 
 

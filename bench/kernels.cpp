@@ -62,6 +62,13 @@ void fma_peak(State& state) {
     state.counters["FLOP"] = benchmark::Counter(operations, benchmark::Counter::kIsRate);
 }
 
+/// What an eager call costs in itself.
+void small_add(State& state) {
+    const Tensor x = Tensor::from(*device, {16}, random_values<float>(16));
+    time_calls(state, (x + x).to_vector<float>()[15] == 2 * x.to_vector<float>()[15], "calls", 1,
+               [&] { add(x, x); });
+}
+
 /// An eager call, so B is packed each time.
 void square_matmul(State& state) {
     const int64_t n = state.range();
@@ -175,6 +182,7 @@ void register_benchmarks() {
         add(name, function)->ArgsProduct({{1024, 1001}, {0, 1}})->Iterations(on_gpu() ? 200 : 10);
     };
     add("fma_peak", fma_peak);
+    add("small_add", small_add);
     add("matmul", square_matmul)->Arg(256)->Arg(1024)->Arg(on_gpu() ? 4096 : 2048);
     for (const DType dtype : {DType::f32, DType::f16}) {
         for (const int constant : {1, 0}) {

@@ -84,9 +84,16 @@ def export(name: str, folder: Path, *, dynamo: bool = True) -> Path:
 
 
 def quantized(model: Path) -> Path:
-    """An image network in int8, from ONNX Runtime's quantiser in its QDQ form."""
+    """In int8, from ONNX Runtime's quantiser in the form that it advises.
+
+    That is QDQ for an image network, and dynamic for a transformer.
+    """
     path = model.with_stem(f"{model.stem}_int8")
-    if not path.exists():
+    if path.exists():
+        return path
+    if model.stem == "minilm":
+        quantization.quantize_dynamic(model, path, per_channel=True)
+    else:
         feeds = iter([{"images": example(model.stem, 4).numpy()}])
         reader = types.SimpleNamespace(get_next=lambda: next(feeds, None))
         quantization.quantize_static(model, path, reader, per_channel=True)

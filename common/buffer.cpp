@@ -30,13 +30,24 @@ HostBuffer::HostBuffer(size_t size) {
     if (start == nullptr) {
         fail(ErrorCode::out_of_memory, "cannot allocate {} bytes of host memory", size);
     }
-    owner_.reset(start, std::free);
+    allocation_ = start;
     ask_for_large_pages(start, size);
     bytes_ = {static_cast<std::byte*>(std::align(cache_line, size, start, space)), size};
 }
 
 HostBuffer::HostBuffer(std::span<std::byte> bytes, std::shared_ptr<void> owner)
-    : owner_(std::move(owner)), bytes_(bytes) {}
+    : mapping_(std::move(owner)), bytes_(bytes) {}
+
+HostBuffer::~HostBuffer() { std::free(allocation_); }
+
+void HostBuffer::evict() const {
+    constexpr size_t page = 64 << 10;  // A multiple of any system's.
+    void* start = data();
+    size_t size = bytes_.size();
+    if (mapping_ && std::align(page, page, start, size) != nullptr) {
+        madvise(start, size / page * page, MADV_DONTNEED);
+    }
+}
 
 void HostBuffer::write(size_t offset, std::span<const std::byte> bytes) {
     std::copy(bytes.begin(), bytes.end(), data() + offset);

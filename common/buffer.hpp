@@ -30,8 +30,15 @@ public:
     /// Uninitialised memory of its own.
     explicit HostBuffer(size_t size);
 
-    /// Memory at any alignment that `owner` keeps alive, such as part of a mapped file.
+    /// A mapping of a file, or part of one, at any alignment. `owner` keeps it alive.
     HostBuffer(std::span<std::byte> bytes, std::shared_ptr<void> owner);
+
+    HostBuffer(const HostBuffer&) = delete;
+    HostBuffer& operator=(const HostBuffer&) = delete;
+    ~HostBuffer() override;
+
+    /// If it maps a file, takes its pages out of this process until they are next read.
+    void evict() const;
 
     std::byte* data() const { return bytes_.data(); }
     std::span<std::byte> bytes() const { return bytes_; }
@@ -40,7 +47,8 @@ public:
     void read(size_t offset, std::span<std::byte> bytes) const override;
 
 private:
-    std::shared_ptr<void> owner_;
+    void* allocation_ = nullptr;
+    std::shared_ptr<void> mapping_;
     std::span<std::byte> bytes_;
 };
 

@@ -104,6 +104,9 @@ BufferPtr Constant::form(const Backend& backend, const std::string& name,
         buffer = BufferPtr(address,
                            [made = std::move(made), self = shared_from_this()](Buffer*) mutable {
                                made.reset();
+                               if (self->given_) {
+                                   self->given_->evict();
+                               }
                                self.reset();
                            });
         entry = buffer;

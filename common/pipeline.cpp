@@ -50,12 +50,14 @@ public:
         return total;
     }
 
-    double term_error() const override {
-        double largest = 0;
+    TermError term_error() const override {
+        TermError worst;
         for (const Pipeline::Stage& stage : stages_) {
-            largest = std::max(largest, stage.kernel->term_error());
+            const TermError own = stage.kernel->term_error();
+            worst = {std::max(worst.of_own, own.of_own),
+                     std::max(worst.of_largest, own.of_largest)};
         }
-        return largest;
+        return worst;
     }
 
     bool reads(size_t input) const override { return read_[input]; }

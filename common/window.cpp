@@ -29,7 +29,7 @@ int Window::rank() const {
 int64_t Window::steps() const {
     int64_t product = 1;
     for (const Dimension& dimension : dims_) {
-        product *= dimension.steps();
+        product *= dimension.step == 1 ? dimension.extent() : dimension.steps();
     }
     return product;
 }

@@ -185,7 +185,8 @@ Trials epilogues(const Shape& x, const Shape& weights, int64_t groups) {
     const Operation start = [=](const Tensors& t) {
         return convolves ? conv(t[0], t[1], t[2], options) : matmul(t[0], t[1]);
     };
-    const Tolerance tolerance{.absolute = 2e-5};
+    const int64_t terms = convolves ? weights.count() / weights[0] : weights[0];
+    const Tolerance tolerance{.absolute = 2e-5 * std::max(1.0, static_cast<double>(terms) / 72)};
     return {{inputs, [=](const Tensors& t) { return clip(start(t) + t[4] + t[3], -0.5, 0.75); },
              usual, tolerance, true},
             {inputs,

@@ -15,7 +15,7 @@ file(GLOB sources CONFIGURE_DEPENDS api/*.cpp backends/*.cpp cli/*.cpp)
 tandem_executable(unit_tests ${sources})
 tandem_precompile(unit_tests <gmock/gmock.h> <nlohmann/json.hpp>)
 target_compile_options(unit_tests PRIVATE -O0)
-target_link_libraries(unit_tests PRIVATE tandem_test_support tandem_pictures nlohmann_json::nlohmann_json GTest::gmock_main)
+target_link_libraries(unit_tests PRIVATE tandem_test_support tandem_pictures nlohmann_json::nlohmann_json TBB::tbb GTest::gmock_main)
 add_dependencies(unit_tests tandem_cli classify own_kernel)
 
 tandem_executable(node_tests onnx/node_tests.cpp)

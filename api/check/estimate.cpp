@@ -161,7 +161,7 @@ std::vector<Tensor> own_inputs(const Request& request, const std::vector<Tensor>
     return {inputs.begin(), inputs.end() - static_cast<int64_t>(operand_count(request.epilogue))};
 }
 
-Estimate before_epilogue(const Op& op, const std::vector<Tensor>& inputs, double term_error) {
+Estimate before_epilogue(const Op& op, const std::vector<Tensor>& inputs, TermError term_error) {
     if (const auto* unary = std::get_if<Unary>(&op)) {
         return after_unary(*unary, {inputs[0]});
     }
@@ -178,7 +178,7 @@ Estimate before_epilogue(const Op& op, const std::vector<Tensor>& inputs, double
 
 }  // namespace
 
-Estimate estimate(const Request& request, std::vector<Tensor> inputs, double term_error) {
+Estimate estimate(const Request& request, std::vector<Tensor> inputs, TermError term_error) {
     if (computes_in_16_bits(request)) {
         for (Tensor& input : inputs) {
             input = widened(input);

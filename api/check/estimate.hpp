@@ -27,13 +27,13 @@ inline double roundoff(DType dtype) {
 inline double least_normal(DType dtype) { return dtype == DType::f64 ? 0x1p-1022 : 0x1p-126; }
 
 /// The inputs are on the CPU. `term_error` is the kernel's.
-Estimate estimate(const Request& request, std::vector<Tensor> inputs, double term_error);
+Estimate estimate(const Request& request, std::vector<Tensor> inputs, TermError term_error);
 
 /// The value alone, with every 16-bit float kept as f32.
 Tensor evaluate_in_f32(const Request& request, std::vector<Tensor> inputs);
 
 /// The bound of an operator that is not elementwise, or none if it is exact.
 std::optional<Tensor> bound_of_sums(const Op& op, const std::vector<Tensor>& inputs,
-                                    const Tensor& result, double term_error);
+                                    const Tensor& result, TermError term_error);
 
 }  // namespace tandem

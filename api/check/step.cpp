@@ -103,6 +103,21 @@ bool specials_agree(double actual, double expected, double bound, double overflo
            (bound > 0 && (actual > 0) == (expected > 0) && finite + slack >= overflow);
 }
 
+constexpr int64_t block_length = 64;
+
+/// Whether a block's errors are all finite, and within a share of their bounds. The fixed length
+/// and the lack of branches let it be vectorised.
+template <class T>
+bool is_unremarkable(const T* actual, const T* expected, const T* bounds, T share) {
+    int beyond = 0;
+    for (int64_t i = 0; i < block_length; ++i) {
+        const T error = std::abs(actual[i] - expected[i]);
+        beyond |= error <= share * bounds[i] ? 0 : 1;
+        beyond |= error <= std::numeric_limits<T>::max() ? 0 : 1;
+    }
+    return beyond == 0;
+}
+
 template <class T>
 void compare_as(const Tensor& stored, const Estimate& estimate, Tally& tally) {
     const std::array held{as(stored, dtype_of<T>()), as(estimate.value, dtype_of<T>()),
@@ -118,6 +133,13 @@ void compare_as(const Tensor& stored, const Estimate& estimate, Tally& tally) {
     }
     auto threshold = static_cast<T>(tally.threshold());
     for (int64_t i = 0, count = stored.shape().count(); i < count; ++i) {
+        static constexpr std::array<T, block_length> exact{};
+        if (i % block_length == 0 && i + block_length <= count &&
+            is_unremarkable(actual + i, expected + i, bounds ? bounds + i : exact.data(),
+                            threshold)) {
+            i += block_length - 1;
+            continue;
+        }
         const T bound = bounds != nullptr ? bounds[i] : 0;
         const T error = std::abs(actual[i] - expected[i]);
         if ((error <= threshold * bound && std::isfinite(error)) ||

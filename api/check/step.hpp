@@ -12,7 +12,7 @@ struct KernelRun {
     const Request& request;
     std::vector<Tensor> inputs;  ///< On the CPU, as the kernel will see them.
     Place output;
-    double term_error;
+    TermError term_error;
     std::function<double()> run;  ///< Runs the kernel, and gives its time in seconds.
 };
 

@@ -33,14 +33,21 @@ double relative_bound(int64_t terms, DType dtype) {
 /// For an operator that is linear in each float input: the same on absolute values gives the sum of
 /// the terms' magnitudes.
 Tensor linear_bound(const Op& op, Tensors inputs, const Tensor& result, int64_t terms,
-                    double term_error) {
+                    TermError term_error) {
     for (Tensor& input : inputs) {
         input = is_float(input.dtype()) ? abs(input) : input;
     }
     const DType dtype = result.dtype();
-    return dispatch(op, inputs) * (scatter_of(terms, dtype) + term_error) +
-           abs(result) * drift_of(terms, dtype) +
-           static_cast<double>(terms + 1) * least_normal(dtype);
+    const Tensor magnitudes = dispatch(op, inputs);
+    Tensor least =
+        scalar_tensor(result.device(), dtype, static_cast<double>(terms + 1) * least_normal(dtype));
+    if (term_error.of_largest > 0) {
+        const Layout layout = std::get<Conv>(op).options.layout;
+        const Tensor finite = where(less(magnitudes, infinity), magnitudes, 0);
+        least = least + global_max_pool(finite, layout) * term_error.of_largest;
+    }
+    return magnitudes * (scatter_of(terms, dtype) + term_error.of_own) +
+           abs(result) * drift_of(terms, dtype) + least;
 }
 
 /// Whether a partial product leaves the range depends on the order, so then any result is right.
@@ -75,7 +82,7 @@ Tensor norm_bound(const Norm& op, const Tensors& inputs, const Tensor& result) {
 }
 
 /// An error in a score is a relative error in its weight, and so in the weighted magnitudes.
-Tensor attention_bound(Attention op, Tensors inputs, const Tensor& result, double term_error) {
+Tensor attention_bound(Attention op, Tensors inputs, const Tensor& result, TermError term_error) {
     for (size_t i = 0; i < op.views.size(); ++i) {
         if (const std::optional<HeadsView> view = std::exchange(op.views[i], {})) {
             const Tensors places = places_along_axes(result.device(), *view);
@@ -98,7 +105,7 @@ Tensor attention_bound(Attention op, Tensors inputs, const Tensor& result, doubl
         score = score + shift * (2 * roundoff(DType::f32));
     }
     const Tensor relative = minimum(2 * score, 2) + (2 * scatter_of(keys.shape()[2], DType::f32) +
-                                                     64 * roundoff(DType::f32) + term_error);
+                                                     64 * roundoff(DType::f32) + term_error.of_own);
     inputs[2] = abs(inputs[2]);
     return dispatch(op, inputs) * (op.tokens_first ? move_axis(relative, 1, 2) : relative) +
            abs(result) * (2 * drift_of(keys.shape()[2], DType::f32)) + least_normal(DType::f32);
@@ -115,7 +122,7 @@ Tensor suppress_bound(const Suppress& op, const Tensors& inputs, const Tensor& r
 }  // namespace
 
 std::optional<Tensor> bound_of_sums(const Op& op, const Tensors& inputs, const Tensor& result,
-                                    double term_error) {
+                                    TermError term_error) {
     if (const auto* suppress = std::get_if<Suppress>(&op)) {
         return suppress_bound(*suppress, inputs, result);
     }

@@ -1,5 +1,7 @@
 #include "graph/fallback.hpp"
 
+#include <deque>
+
 namespace tandem {
 namespace {
 
@@ -16,9 +18,8 @@ public:
     bool reads(size_t input) const override { return kernel_->reads(input); }
 
     void run(const Arguments& arguments) const override {
-        std::vector<HostBuffer> copies;
+        std::deque<HostBuffer> copies;
         std::vector<Place> places(inputs_.size());
-        copies.reserve(inputs_.size());
         for (size_t i = 0; i < inputs_.size(); ++i) {
             if (reads(i)) {
                 places[i].buffer = &copies.emplace_back(inputs_[i].bytes());

@@ -106,8 +106,8 @@ public:
 
     /// Split, each part is cut to 11 bits and the low parts' product is left out. In every form,
     /// tensor cores cut off their sums instead of rounding them.
-    double term_error() const override {
-        return arithmetic_.term_bytes == 4 && !arithmetic_.split ? 0x1.1p-10 : 0x1p-19;
+    TermError term_error() const override {
+        return {arithmetic_.term_bytes == 4 && !arithmetic_.split ? 0x1.1p-10 : 0x1p-19};
     }
 
 private:

@@ -77,12 +77,46 @@ TANDEM_INLINE To convert(From x) {
     }
 }
 
+/// Converts whole vectors where the processor has an instruction for it, and gives their elements.
+template <class From, class To>
+TANDEM_INLINE int64_t convert_natively([[maybe_unused]] const From* from, [[maybe_unused]] To* to,
+                                       [[maybe_unused]] int64_t count) {
+    int64_t i = 0;
+    [[maybe_unused]] constexpr bool widens =
+        std::is_same_v<From, Half> && std::is_same_v<To, float>;
+    [[maybe_unused]] constexpr bool narrows =
+        std::is_same_v<From, float> && std::is_same_v<To, Half>;
+#if defined(__F16C__)
+    for (; (widens || narrows) && i + 8 <= count; i += 8) {
+        if constexpr (widens) {
+            _mm256_storeu_ps(
+                to + i,
+                _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from + i))));
+        } else if constexpr (narrows) {
+            _mm_storeu_si128(reinterpret_cast<__m128i*>(to + i),
+                             _mm256_cvtps_ph(_mm256_loadu_ps(from + i), _MM_FROUND_TO_NEAREST_INT));
+        }
+    }
+#elif defined(TANDEM_ISA_NEON)
+    for (; (widens || narrows) && i + 4 <= count; i += 4) {
+        if constexpr (widens) {
+            vst1q_f32(to + i, vcvt_f32_f16(vld1_f16(reinterpret_cast<const float16_t*>(from + i))));
+        } else if constexpr (narrows) {
+            vst1_f16(reinterpret_cast<float16_t*>(to + i), vcvt_f16_f32(vld1q_f32(from + i)));
+        }
+    }
+#endif
+    return i;
+}
+
 /// A cast has no broadcasting, so its Map is one row.
 template <class From, class To>
 void cast_row(const Map& map) {
+    const auto* from = static_cast<const From*>(map.inputs[0].data);
+    auto* to = static_cast<To*>(map.output);
+    const int64_t done = convert_natively(from, to, map.columns);
     scalar_run(
-        static_cast<To*>(map.output), map.columns, [](From x) { return convert<To>(widen(x)); },
-        static_cast<const From*>(map.inputs[0].data));
+        to + done, map.columns - done, [](From x) { return convert<To>(widen(x)); }, from + done);
 }
 
 template <class In, class Out, class Formula>

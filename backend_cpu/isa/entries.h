@@ -23,13 +23,18 @@ MapFunction quantize(DType to);
 MapFunction dequantize(DType from);
 ReduceFunction reduce(ReduceKind kind, DType dtype);
 StencilFunction pool(PoolKind kind, DType dtype);
-void depthwise(const Stencil& stencil);
+StencilFunction depthwise(const SlidingAxis& x);
+void any_depthwise(const Stencil& stencil);
 void gemm(const GemmBlock& block);
 void integer_gemm(const GemmBlock& block);
 void normalise(const NormRows& job);
 void resample(const Resampling& job);
 void softmax(const float* input, float* output, int64_t rows, int64_t length, bool log);
-void transpose(const Transposition& block);
+void copy(const BlockCopy& block);
+void transpose(const BlockCopy& block);
+void winograd_input(const WinogradTiles& tiles, const float* images);
+void winograd_weights(const WinogradWeights& weights);
+bool winograd_output(const WinogradTiles& tiles, const Finish& steps, float* images);
 
 /// Gives `choose(T{})` for the type that does a DType's arithmetic, or null if none does.
 template <class Function, class Choose>

@@ -37,23 +37,53 @@ TANDEM_INLINE void for_each_vector(Visit visit) {
     }
 }
 
-/// Applies a Finish to a tile of sums that starts `offset` elements into the output, at `column`.
+/// Calls `visit(r, the start of row r)`.
+template <int rows, class T, class Visit>
+TANDEM_INLINE void for_each_row(T* start, int64_t stride, Visit visit) {
+    advance(start, 0);
+    for_each_vector<rows, 1>([&](int r, int) {
+        visit(r, start);
+        advance(start, stride);
+    });
+}
+
+template <class T, int rows, int vectors, bool ragged>
+TANDEM_INLINE void add_tile(Vector<T> (&sums)[rows][vectors], Columns<vectors, ragged> columns,
+                            const T* tile, int64_t stride) {
+    for_each_row<rows>(tile, stride, [&](int r, const T* line) {
+        for_each_vector<1, vectors>([&](int, int v) { sums[r][v] += columns.read(line, v); });
+    });
+}
+
+template <class T, int rows, int vectors, bool ragged>
+TANDEM_INLINE void store_tile(const Vector<T> (&sums)[rows][vectors],
+                              Columns<vectors, ragged> columns, T* tile, int64_t stride) {
+    for_each_row<rows>(tile, stride, [&](int r, T* line) {
+        for_each_vector<1, vectors>([&](int, int v) { columns.write(line, v, sums[r][v]); });
+    });
+}
+
+/// Applies a Finish, all but its scale, to a tile of sums.
 template <int rows, int vectors, bool ragged>
 TANDEM_INLINE void finish_tile(Floats (&sums)[rows][vectors], const Finish& finish,
-                               Columns<vectors, ragged> columns, int64_t column, int64_t offset,
-                               int64_t stride) {
+                               Columns<vectors, ragged> columns, int64_t row, int64_t column) {
     if (finish.bias != nullptr) {
         for_each_vector<rows, vectors>(
             [&](int r, int v) { sums[r][v] += columns.read(finish.bias + column, v); });
     }
     if (finish.residual != nullptr) {
-        for_each_vector<rows, vectors>([&](int r, int v) {
-            sums[r][v] += columns.read(finish.residual + offset + r * stride, v);
-        });
+        const int64_t stride = finish.residual_stride;
+        add_tile(sums, columns, finish.residual + row * stride + column, stride);
     }
-    for_each_vector<rows, vectors>([&](int r, int v) {
-        sums[r][v] = formula::clip(sums[r][v], {finish.lowest, finish.highest});
-    });
+    // These take turns with multiply-adds, so they are left out where they do nothing.
+    if (finish.lowest > -infinity) {
+        for_each_vector<rows, vectors>(
+            [&](int r, int v) { sums[r][v] = at_least(sums[r][v], finish.lowest); });
+    }
+    if (finish.highest < infinity) {
+        for_each_vector<rows, vectors>(
+            [&](int r, int v) { sums[r][v] = at_most(sums[r][v], finish.highest); });
+    }
 }
 
 }  // namespace tandem::cpu::TANDEM_ISA

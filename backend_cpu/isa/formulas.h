@@ -1,7 +1,7 @@
 // Each elementwise formula, once, under the name of its kind.
 #pragma once
 
-#include "isa/simd.h"
+#include "isa/exponential.h"
 
 namespace tandem::cpu::TANDEM_ISA::formula {
 
@@ -250,17 +250,22 @@ TANDEM_FROM_LIBM(asinh)
 TANDEM_FROM_LIBM(acosh)
 TANDEM_FROM_LIBM(atanh)
 
+TANDEM_INLINE Vector<double> quick_exp(Vector<double> x) { return exp(x, {}); }
+TANDEM_INLINE Vector<double> normal_distribution(Vector<double> x) {
+    return 0.5 * (1.0 + erf(x * 0.70710678118654752, {}));
+}
+
 TANDEM_FORMULA(sqrt) { return xsimd::sqrt(x); }
 TANDEM_FORMULA(round) { return nearbyint(x, p); }
 TANDEM_FORMULA(leaky_relu) { return xsimd::select(x < Vector<T>(T(0)), x * T(p.alpha), x); }
 TANDEM_FORMULA(clip) { return at_most(at_least(x, T(p.alpha)), T(p.beta)); }
 TANDEM_FORMULA(elu) { return xsimd::select(x < Vector<T>(T(0)), expm1(x, p) * T(p.alpha), x); }
-TANDEM_FORMULA(sigmoid) { return T(1) / (T(1) + exp(-x, p)); }
+TANDEM_FORMULA(sigmoid) { return T(1) / (T(1) + quick_exp(-x)); }
 TANDEM_FORMULA(hard_sigmoid) { return clip(x * T(p.alpha) + T(p.beta), {0, 1}); }
 TANDEM_FORMULA(hard_swish) { return x * clip(x * (T(1) / 6) + T(0.5), {0, 1}); }
-TANDEM_FORMULA(silu) { return x * sigmoid(x, p); }
+TANDEM_FORMULA(silu) { return x / (T(1) + quick_exp(-x)); }
 TANDEM_FORMULA(softplus) { return relu(x, p) + log1p(exp(-xsimd::abs(x), p), p); }
-TANDEM_FORMULA(gelu) { return x * T(0.5) * (T(1) + erf(x * T(0.70710678118654752), p)); }
+TANDEM_FORMULA(gelu) { return x * normal_distribution(x); }
 
 /// (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel for negative u.
 TANDEM_FORMULA(gelu_tanh) {

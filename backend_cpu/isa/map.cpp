@@ -6,13 +6,20 @@
 namespace tandem::cpu::TANDEM_ISA {
 namespace {
 
-template <Domain domain, class Formula>
+constexpr bool is_long_activation(UnaryKind kind) {
+    using enum UnaryKind;
+    return kind == sigmoid || kind == silu || kind == gelu || kind == gelu_tanh;
+}
+
+template <Domain domain, bool is_long, class Formula>
 MapFunction unary_for(DType dtype, Formula) {
     return for_type<MapFunction>(dtype, []<class T>(T) -> MapFunction {
         if constexpr (in_domain<domain, T>) {
             return [](const Map& map) __attribute__((flatten)) {
                 const formula::Parameters parameters{map.alpha, map.beta};
-                map_vectors<T, 0>(map, [=](Vector<T> x) { return Formula{}(x, parameters); });
+                constexpr int together = is_long && std::is_same_v<T, float> ? 4 : 1;
+                map_vectors<T, together, 0>(map,
+                                            [=](Vector<T> x) { return Formula{}(x, parameters); });
             };
         }
         return nullptr;
@@ -33,7 +40,7 @@ MapFunction binary_for(DType dtype, Formula) {
         if constexpr (domain == Domain::compared) {
             return compare<T, Formula>;
         } else if constexpr (in_domain<domain, T>) {
-            return [](const Map& map) { map_vectors<T, 0, 1>(map, Formula{}); };
+            return [](const Map& map) { map_vectors<T, 1, 0, 1>(map, Formula{}); };
         }
         return nullptr;
     });
@@ -41,7 +48,7 @@ MapFunction binary_for(DType dtype, Formula) {
 
 void logical_not(const Map& map) {
     using Bytes = Vector<std::uint8_t>;
-    map_vectors<std::uint8_t, 0>(map, [](Bytes x) { return x ^ Bytes(1); });
+    map_vectors<std::uint8_t, 1, 0>(map, [](Bytes x) { return x ^ Bytes(1); });
 }
 
 template <class T>
@@ -61,9 +68,10 @@ MapFunction unary(UnaryKind kind, DType dtype) {
         return kind == UnaryKind::bitwise_not ? logical_not : nullptr;
     }
     switch (kind) {
-#define TANDEM_CASE(name, domain) \
-    case UnaryKind::name:         \
-        return unary_for<Domain::domain>(dtype, [](auto x, auto p) { return formula::name(x, p); });
+#define TANDEM_CASE(name, domain)                                              \
+    case UnaryKind::name:                                                      \
+        return unary_for<Domain::domain, is_long_activation(UnaryKind::name)>( \
+            dtype, [](auto x, auto p) { return formula::name(x, p); });
         TANDEM_UNARY_KINDS(TANDEM_CASE)
 #undef TANDEM_CASE
     }

@@ -35,10 +35,22 @@ TANDEM_INLINE T* output_row(const Map& map, int64_t row) {
     return static_cast<T*>(map.output) + row * map.output_stride;
 }
 
-template <class T, class Formula, class... Readers>
+template <int together, class T, class Formula, class... Readers>
 TANDEM_INLINE void vector_row(T* output, int64_t columns, Formula formula, const Readers&... in) {
+    constexpr int64_t width = lanes_of<T>;
     int64_t column = 0;
-    for (; column + lanes_of<T> <= columns; column += lanes_of<T>) {
+    if constexpr (together > 1) {
+        for (; column + together * width <= columns; column += together * width) {
+            Vector<T> results[together];
+            TANDEM_FOR (v, together) {
+                results[v] = formula(load(in.at(column + v * width))...);
+            }
+            TANDEM_FOR (v, together) {
+                store(output + column + v * width, results[v]);
+            }
+        }
+    }
+    for (; column + width <= columns; column += width) {
         store(output + column, formula(load(in.at(column))...));
     }
     if (const int64_t rest = columns - column; rest > 0) {
@@ -46,12 +58,13 @@ TANDEM_INLINE void vector_row(T* output, int64_t columns, Formula formula, const
     }
 }
 
-/// Applies a formula on vectors to inputs of the output's type. `inputs` is 0, or 0 and 1.
-template <class T, int... inputs, class Formula>
+/// Applies a formula on vectors to inputs of the output's type. `inputs` is 0, or 0 and 1. A long
+/// formula waits on its own steps, unless several vectors go through it `together`.
+template <class T, int together, int... inputs, class Formula>
 TANDEM_INLINE void map_vectors(const Map& map, Formula formula) {
     for (int64_t row = 0; row < map.rows; ++row) {
-        vector_row(output_row<T>(map, row), map.columns, formula,
-                   RowReader<T, lanes_of<T>>(map.inputs[inputs], row)...);
+        vector_row<together>(output_row<T>(map, row), map.columns, formula,
+                             RowReader<T, lanes_of<T>>(map.inputs[inputs], row)...);
     }
 }
 

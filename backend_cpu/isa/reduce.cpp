@@ -95,12 +95,32 @@ TANDEM_INLINE void transform_row(const float* input, float* output, int64_t leng
     }
 }
 
-/// Sums in blocks, so that a row of millions does not lose its small terms.
-float accurate_sum(const float* row, int64_t length) {
-    constexpr int64_t block = 8192;
+/// It may pass over a NaN, which reaches every result through their sum all the same.
+struct AnyGreatest {
+    static constexpr float identity = -infinity;
+    static Floats combine(Floats a, Floats b) { return at_least(a, b); }
+};
+
+/// Stores exp(x - top), and gives their sum. Blocks keep a row of millions accurate.
+TANDEM_INLINE float exponentiate(const float* input, float* output, int64_t length, float top) {
+    constexpr int64_t block = 256 * lanes;
     double total = 0;
-    for (int64_t i = 0; i < length; i += block) {
-        total += reduce_row<Sum<float>>(row + i, smaller(block, length - i));
+    int64_t i = 0;
+    while (i + lanes <= length) {
+        Floats sum(0.0F);
+        for (const int64_t end = smaller(length, i + block); i + lanes <= end; i += lanes) {
+            const Floats y =
+                formula::exp_in_range(at_least(load(input + i) - top, formula::least_exponent));
+            store(output + i, y);
+            sum += y;
+        }
+        total += fold_lanes(sum, formula::add<Floats>);
+    }
+    if (i < length) {
+        store(output + i, formula::quick_exp(load(input + i, length - i) - top), length - i);
+        for (; i < length; ++i) {
+            total += output[i];
+        }
     }
     return static_cast<float>(total);
 }
@@ -123,9 +143,8 @@ ReduceFunction reduce(ReduceKind kind, DType dtype) {
 __attribute__((flatten)) void softmax(const float* input, float* output, int64_t rows,
                                       int64_t length, bool log) {
     for (int64_t row = 0; row < rows; ++row, input += length, output += length) {
-        const float top = reduce_row<Greatest<float>>(input, length);
-        transform_row(input, output, length, [=](Floats x) { return formula::exp(x - top, {}); });
-        const float total = accurate_sum(output, length);
+        const float top = reduce_row<AnyGreatest>(input, length);
+        const float total = exponentiate(input, output, length, top);
         if (log) {
             const float shift = __builtin_logf(total);
             transform_row(input, output, length, [=](Floats x) { return x - top - shift; });

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 // Each instruction set gets xsimd under a name of its own, so that the linker cannot share a
 // function that was not inlined with code that must run on an older processor.
@@ -14,7 +15,10 @@
 #include "isa/table.hpp"
 
 #define TANDEM_INLINE inline __attribute__((always_inline))
-#define TANDEM_UNROLL _Pragma("GCC unroll 16")
+#define TANDEM_UNROLL _Pragma("GCC unroll 32")
+#define TANDEM_FOR(index, count) \
+    TANDEM_UNROLL                \
+    for (int index = 0; (index) < (count); ++(index))
 
 namespace tandem::cpu::TANDEM_ISA {
 
@@ -93,8 +97,24 @@ TANDEM_INLINE void store(T* to, Vector<T> value, int64_t count) {
     // AVX2's masked store takes some forty cycles on AMD processors.
     T staged[lanes_of<T>];
     store(staged, value);
-    std::memcpy(to, staged, count * sizeof(T));
+    const T* from = staged;
+    TANDEM_UNROLL
+    for (int piece = lanes_of<T>; piece > 0; piece /= 2) {
+        if ((count & piece) != 0) {
+            std::memcpy(to, from, piece * sizeof(T));
+            to += piece;
+            from += piece;
+        }
+    }
 #endif
+}
+
+/// Moves a pointer in unrolled code. The compiler would rather work out every address beforehand,
+/// and then has too few registers to hold them.
+template <class T>
+TANDEM_INLINE void advance(T*& pointer, int64_t step) {
+    pointer += step;
+    asm volatile("" : "+r"(pointer));
 }
 
 /// a * b + c, fused where the processor can. xsimd 8's AVX-512 `fma` is not.
@@ -106,19 +126,33 @@ TANDEM_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
 #endif
 }
 
-/// c + a0 * b0 + a1 * b1 in each lane, where a and b hold pairs of i16 and c holds i32.
-TANDEM_INLINE Vector<int> multiply_add_pairs(Vector<int> a, Vector<int> b, Vector<int> c) {
+// The steps of a register tile. AVX2's tile leaves one register spare, and compilers that are free
+// to reorder its steps spill sums, which costs a tenth of the speed or more.
+
+TANDEM_INLINE void accumulate(Floats& sum, Floats a, Floats b) {
+#if defined(TANDEM_ISA_AVX2)
+    asm volatile("vfmadd231ps %2, %1, %0" : "+x"(sum.data) : "x"(a.data), "x"(b.data));
+#else
+    sum = multiply_add(a, b, sum);
+#endif
+}
+
+/// Adds a0 * b0 + a1 * b1 in each lane, where a and b hold pairs of i16.
+TANDEM_INLINE void accumulate(Vector<int>& sum, Vector<int> a, Vector<int> b) {
 #if defined(TANDEM_ISA_AVX512)
-    return c + Vector<int>(_mm512_madd_epi16(a, b));
+    sum += Vector<int>(_mm512_madd_epi16(a, b));
 #elif defined(TANDEM_ISA_AVX2)
-    return c + Vector<int>(_mm256_madd_epi16(a, b));
+    __m256i products;
+    asm volatile("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0"
+                 : "+x"(sum.data), "=&x"(products)
+                 : "x"(a.data), "x"(b.data));
 #elif defined(TANDEM_ISA_SSE2)
-    return c + Vector<int>(_mm_madd_epi16(a, b));
+    sum += Vector<int>(_mm_madd_epi16(a, b));
 #else
     const int16x8_t left = vreinterpretq_s16_s32(a);
     const int16x8_t right = vreinterpretq_s16_s32(b);
-    return c + Vector<int>(vpaddq_s32(vmull_s16(vget_low_s16(left), vget_low_s16(right)),
-                                      vmull_high_s16(left, right)));
+    sum += Vector<int>(vpaddq_s32(vmull_s16(vget_low_s16(left), vget_low_s16(right)),
+                                  vmull_high_s16(left, right)));
 #endif
 }
 
@@ -132,16 +166,27 @@ TANDEM_INLINE V at_most(V x, std::type_identity_t<V> bound) {
     return XSIMD_VERSION_MAJOR >= 14 ? xsimd::min(x, bound) : xsimd::min(bound, x);
 }
 
+/// Lane i becomes lane i ^ distance.
+template <int distance, class T, int... lane>
+TANDEM_INLINE Vector<T> exchange_lanes(Vector<T> value, std::integer_sequence<int, lane...>) {
+    using Plain __attribute__((vector_size(sizeof(value)))) = T;
+    const auto plain = __builtin_bit_cast(Plain, value.data);
+    return __builtin_bit_cast(decltype(value.data),
+                              __builtin_shufflevector(plain, plain, (lane ^ distance)...));
+}
+
 /// Combines all the lanes of a vector with an elementwise function.
-template <class T, class Combine>
+template <class T, int distance = lanes_of<T> / 2, class Combine>
 TANDEM_INLINE T fold_lanes(Vector<T> value, Combine combine) {
-    T staged[2 * lanes_of<T>] = {};
-    for (int half = lanes_of<T> / 2; half > 0; half /= 2) {
+    if constexpr (distance == 0) {
+        T staged[lanes_of<T>];
         store(staged, value);
-        value = combine(value, load(staged + half));
+        return staged[0];
+    } else {
+        const auto other =
+            exchange_lanes<distance>(value, std::make_integer_sequence<int, lanes_of<T>>());
+        return fold_lanes<T, distance / 2>(combine(value, other), combine);
     }
-    store(staged, value);
-    return staged[0];
 }
 
 }  // namespace tandem::cpu::TANDEM_ISA

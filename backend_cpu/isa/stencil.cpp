@@ -1,36 +1,16 @@
-// Depthwise convolution and pooling: vectors run across the channels of one output pixel.
+// Pooling and any depthwise convolution: vectors run across the channels of one output pixel.
 #include "isa/entries.h"
 #include "isa/finish.h"
 #include "isa/reducers.h"
+#include "isa/taps.h"
 
 namespace tandem::cpu::TANDEM_ISA {
 namespace {
 
-/// The taps of one output that fall inside the image, along one axis.
-struct Taps {
-    int64_t first;
-    int64_t count;
-    int64_t input;   ///< What tap `first` reads.
-    int64_t padded;  ///< The taps inside the image or its padding.
-};
-
-TANDEM_INLINE int64_t taps_below(const SlidingAxis& axis, int64_t origin, int64_t limit) {
-    if (origin + (axis.kernel - 1) * axis.dilation < limit) {
-        return axis.kernel;
-    }
-    return origin >= limit ? 0 : (limit - origin + axis.dilation - 1) / axis.dilation;
-}
-
-TANDEM_INLINE Taps taps_of(const SlidingAxis& axis, int64_t output) {
-    const int64_t origin = output * axis.stride - axis.pad_start;
-    const int64_t first = taps_below(axis, origin, 0);
-    return {first, taps_below(axis, origin, axis.input) - first, origin + first * axis.dilation,
-            taps_below(axis, origin, axis.input + axis.pad_end)};
-}
-
 struct Pixel {
     Taps y;
     Taps x;
+    int64_t number;  ///< In the call.
     int64_t offset;  ///< In the output.
 };
 
@@ -66,7 +46,7 @@ struct Depthwise {
             });
         });
         const int64_t offset = pixel.offset + channel;
-        finish_tile(sums, job.finish, columns, channel, offset, 0);
+        finish_tile(sums, job.finish, columns, pixel.number, channel);
         for_each_vector<1, vectors>([&](int, int v) {
             columns.write(static_cast<float*>(job.output) + offset, v, sums[0][v]);
         });
@@ -122,7 +102,7 @@ __attribute__((flatten)) void run_row(const Stencil& stencil) {
 
     const Taps rows = taps_of(geometry.y, job.y);
     for (int64_t x = job.first_x; x < job.last_x; ++x) {
-        const Pixel pixel{rows, taps_of(geometry.x, x),
+        const Pixel pixel{rows, taps_of(geometry.x, x), x - job.first_x,
                           (x - job.first_x) * geometry.input_channels};
         run_channels<Kernel, vectors>(job, pixel, 0);
     }
@@ -130,7 +110,7 @@ __attribute__((flatten)) void run_row(const Stencil& stencil) {
 
 }  // namespace
 
-void depthwise(const Stencil& stencil) { run_row<Depthwise, 8>(stencil); }
+void any_depthwise(const Stencil& stencil) { run_row<Depthwise, 8>(stencil); }
 
 StencilFunction pool(PoolKind kind, DType dtype) {
     if (kind == PoolKind::average) {

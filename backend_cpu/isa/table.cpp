@@ -25,7 +25,11 @@ constinit const IsaTable table = {
     .softmax = softmax,
     .normalise = normalise,
     .resample = resample,
+    .copy = copy,
     .transpose = transpose,
+    .winograd_input = winograd_input,
+    .winograd_weights = winograd_weights,
+    .winograd_output = winograd_output,
 };
 
 }  // namespace tandem::cpu::TANDEM_ISA

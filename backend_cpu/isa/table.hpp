@@ -51,8 +51,13 @@ using ReduceFunction = void (*)(const Reduction&);
 struct Finish {
     const float* bias;      ///< One value for each column.
     const float* residual;  ///< Laid out as the output is.
+    int64_t residual_stride;
     float lowest;
     float highest;
+    /// Integer sums become floats, and are first multiplied by this: one value for each column, or
+    /// one for all.
+    const float* scale;
+    bool scale_repeats;
 };
 
 /// C (+)= A B over `depth` terms from term `first_term` on.
@@ -62,18 +67,49 @@ struct Finish {
 ///
 /// For `integer_gemm`, each element of A and B is a pair of i16 terms, and C is i32.
 struct GemmBlock {
-    const float* a;  ///< The block's first row, at `first_term`.
-    int64_t a_stride;
-    const float* b;  ///< The start of the block's first panel.
-    float* c;
-    int64_t c_stride;
-    int64_t rows;
-    int64_t columns;
-    int64_t first_term;  ///< C is overwritten if this is 0, and added to otherwise.
-    int64_t depth;
-    int64_t all_terms;
-    Finish finish;  ///< Applied by the block that has the last term, to floats only.
-    bool to_float;  ///< That block stores integer sums as f32.
+    const float* a = nullptr;  ///< The block's first row, at `first_term`.
+    int64_t a_stride = 0;
+    const float* b = nullptr;  ///< The start of the block's first panel.
+    float* c = nullptr;
+    int64_t c_stride = 0;
+    int64_t rows = 0;
+    int64_t columns = 0;
+    int64_t first_term = 0;
+    int64_t depth = 0;
+    int64_t all_terms = 0;
+    bool adds = false;               ///< Otherwise C is overwritten.
+    const Finish* finish = nullptr;  ///< With one, integer sums are stored as f32.
+    /// Each tile of rows meets all the panels before the next does. Otherwise each panel meets all
+    /// the rows.
+    bool rows_first = false;
+    /// What a later call will read, to be fetched meanwhile. It may point anywhere.
+    const float* ahead = nullptr;
+    int64_t ahead_floats = 0;
+};
+
+inline constexpr int winograd_outputs = 4;  ///< Along each side of a tile.
+inline constexpr int winograd_points = winograd_outputs + 2;
+
+/// Some channels of a run of a convolution's tiles, in their 36 transformed planes.
+struct WinogradTiles {
+    const Sliding* geometry;
+    int64_t first_tile;
+    int64_t tiles;
+    int64_t first_channel;
+    int64_t channels;
+    float* planes;
+    int64_t plane_stride;
+    int64_t tile_stride;  ///< At least the channels, in whole vectors.
+};
+
+/// One row of 6 planes, from `count` floats of each of 9 taps, in whole vectors.
+struct WinogradWeights {
+    const float* weights;
+    int64_t tap_stride;
+    int64_t count;
+    int64_t row;
+    float* planes;
+    int64_t plane_stride;
 };
 
 /// Columns [first_x, last_x) of output row y of one channels-last image. Each channel is alone.
@@ -114,8 +150,8 @@ struct Resampling {
     int64_t columns;
 };
 
-/// target[column][row] = source[row][column], for elements of four bytes.
-struct Transposition {
+/// A block of elements of four bytes, with the source's rows and columns.
+struct BlockCopy {
     const void* source;
     int64_t source_stride;
     void* target;
@@ -139,14 +175,20 @@ struct IsaTable {
     MapFunction (*dequantize)(DType from);
     ReduceFunction (*reduce)(ReduceKind, DType);
     StencilFunction (*pool)(PoolKind, DType);
+    StencilFunction (*depthwise)(const SlidingAxis& x);
 
-    StencilFunction depthwise;
     void (*gemm)(const GemmBlock&);
     void (*integer_gemm)(const GemmBlock&);
     void (*softmax)(const float* input, float* output, int64_t rows, int64_t length, bool log);
     void (*normalise)(const NormRows&);
     void (*resample)(const Resampling&);
-    void (*transpose)(const Transposition&);
+    void (*copy)(const BlockCopy&);
+    void (*transpose)(const BlockCopy&);
+
+    void (*winograd_input)(const WinogradTiles&, const float* images);
+    void (*winograd_weights)(const WinogradWeights&);
+    /// The Finish belongs to the start of the images. It says whether all the sums were finite.
+    bool (*winograd_output)(const WinogradTiles&, const Finish&, float* images);
 };
 
 namespace sse2 {

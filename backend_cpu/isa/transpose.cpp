@@ -1,3 +1,4 @@
+// Copies of blocks, as they are or transposed.
 #include "isa/entries.h"
 #include "isa/simd.h"
 
@@ -7,9 +8,13 @@ namespace {
 using Word = std::uint32_t;
 using Quad = xsimd::batch<Word, NarrowArch>;
 
+/// With three rows, the last is used twice, and each store runs one word past its column.
+template <int rows>
 TANDEM_INLINE void transpose_4x4(const Word* source, int64_t source_stride, Word* target,
                                  int64_t target_stride) {
-    const auto row = [&](int r) { return Quad::load_unaligned(source + r * source_stride); };
+    const auto row = [&](int r) {
+        return Quad::load_unaligned(source + smaller(r, rows - 1) * source_stride);
+    };
     const Quad even[] = {xsimd::zip_lo(row(0), row(2)), xsimd::zip_hi(row(0), row(2))};
     const Quad odd[] = {xsimd::zip_lo(row(1), row(3)), xsimd::zip_hi(row(1), row(3))};
     for (int64_t half = 0; half < 2; ++half) {
@@ -19,8 +24,34 @@ TANDEM_INLINE void transpose_4x4(const Word* source, int64_t source_stride, Word
     }
 }
 
+template <int width>
+TANDEM_INLINE void move(const Word* source, Word* target) {
+    if constexpr (width == lanes) {
+        store(target, load(source));
+    } else {
+        std::memcpy(target, source, width * sizeof(Word));
+    }
+}
+
+/// Each row has at least `width` words. Its last move overlaps the one before.
+template <int width>
+TANDEM_INLINE void copy_rows(BlockCopy block) {
+    const auto* source = static_cast<const Word*>(block.source);
+    auto* target = static_cast<Word*>(block.target);
+    const int64_t last = block.columns - width;
+    for (int64_t row = 0; row < block.rows; ++row) {
+        for (int64_t column = 0; column < last; column += width) {
+            move<width>(source + column, target + column);
+            advance(source, 0);  // Or the compiler would make the loop a call of memcpy.
+        }
+        move<width>(source + last, target + last);
+        source += block.source_stride;
+        target += block.target_stride;
+    }
+}
+
 /// The edges of a block, which are less than four wide or high.
-TANDEM_INLINE void transpose_edge(const Transposition& block, int64_t first_row, int64_t last_row,
+TANDEM_INLINE void transpose_edge(const BlockCopy& block, int64_t first_row, int64_t last_row,
                                   int64_t first_column) {
     const auto* source = static_cast<const char*>(block.source);
     auto* target = static_cast<char*>(block.target);
@@ -34,15 +65,32 @@ TANDEM_INLINE void transpose_edge(const Transposition& block, int64_t first_row,
 
 }  // namespace
 
-void transpose(const Transposition& block) {
+void copy(const BlockCopy& block) {
+    if (block.columns >= lanes) {
+        copy_rows<lanes>(block);
+    } else if (block.columns >= 4) {
+        copy_rows<4>(block);
+    } else if (block.columns > 0) {
+        copy_rows<1>(block);
+    }
+}
+
+void transpose(const BlockCopy& block) {
     const auto* source = static_cast<const Word*>(block.source);
     auto* target = static_cast<Word*>(block.target);
+    if (block.rows == 3 && block.target_stride == 3) {  // Colour planes into pixels.
+        int64_t column = 0;
+        for (; column + 4 < block.columns; column += 4) {
+            transpose_4x4<3>(source + column, block.source_stride, target + column * 3, 3);
+        }
+        return transpose_edge(block, 0, 3, column);
+    }
     const int64_t rows = block.rows / 4 * 4;
     const int64_t columns = block.columns / 4 * 4;
     for (int64_t column = 0; column < columns; column += 4) {
         for (int64_t row = 0; row < rows; row += 4) {
-            transpose_4x4(source + row * block.source_stride + column, block.source_stride,
-                          target + column * block.target_stride + row, block.target_stride);
+            transpose_4x4<4>(source + row * block.source_stride + column, block.source_stride,
+                             target + column * block.target_stride + row, block.target_stride);
         }
     }
     transpose_edge(block, 0, rows, columns);

@@ -1,0 +1,52 @@
+#include "buffer_pool.hpp"
+
+#include <algorithm>
+
+namespace tandem::cpu {
+namespace {
+
+constexpr size_t least_bytes = size_t{128} << 10;
+constexpr size_t most_idle_bytes = size_t{48} << 20;
+constexpr size_t most_idle = 16;
+
+}  // namespace
+
+// Keeping a buffer is part of a destructor, and must not allocate.
+BufferPool::BufferPool() { idle_.reserve(most_idle + 1); }
+
+BufferPtr BufferPool::allocate(size_t bytes) {
+    if (bytes < least_bytes || bytes > most_idle_bytes / 2) {
+        return std::make_shared<HostBuffer>(bytes);
+    }
+    return HostBufferPtr(take(bytes).release(), [pool = weak_from_this()](HostBuffer* released) {
+        Owned buffer(released);
+        if (const auto alive = pool.lock()) {
+            alive->keep(std::move(buffer));
+        }
+    });
+}
+
+BufferPool::Owned BufferPool::take(size_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    const auto found =
+        std::ranges::find(idle_, bytes, [](const Owned& idle) { return idle->bytes().size(); });
+    if (found == idle_.end()) {
+        return std::make_unique<HostBuffer>(bytes);
+    }
+    Owned buffer = std::move(*found);
+    idle_.erase(found);
+    idle_bytes_ -= bytes;
+    return buffer;
+}
+
+void BufferPool::keep(Owned buffer) {
+    const std::scoped_lock lock(mutex_);
+    idle_bytes_ += buffer->bytes().size();
+    idle_.insert(idle_.begin(), std::move(buffer));
+    while (idle_.size() > most_idle || idle_bytes_ > most_idle_bytes) {
+        idle_bytes_ -= idle_.back()->bytes().size();
+        idle_.pop_back();
+    }
+}
+
+}  // namespace tandem::cpu

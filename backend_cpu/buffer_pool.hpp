@@ -1,0 +1,29 @@
+#pragma once
+
+#include <mutex>
+#include <vector>
+
+#include "buffer.hpp"
+
+namespace tandem::cpu {
+
+/// Keeps the last few large buffers for the next tensors of their sizes. The C library would give
+/// their pages back to the system, and faulting those in again takes longer than most operators.
+class BufferPool : public std::enable_shared_from_this<BufferPool> {
+public:
+    BufferPool();
+
+    BufferPtr allocate(size_t bytes);
+
+private:
+    using Owned = std::unique_ptr<HostBuffer>;
+
+    Owned take(size_t bytes);
+    void keep(Owned buffer);
+
+    std::mutex mutex_;
+    std::vector<Owned> idle_;  ///< The newest first.
+    size_t idle_bytes_ = 0;
+};
+
+}  // namespace tandem::cpu

@@ -1,0 +1,143 @@
+// Depthwise convolution with a common width and stride. A vector of channels slides along a run of
+// outputs, so that each input is loaded once for all the taps of a kernel row that meet it.
+#include "isa/entries.h"
+#include "isa/finish.h"
+#include "isa/taps.h"
+
+namespace tandem::cpu::TANDEM_ISA {
+namespace {
+
+/// Enough sums to hide the latency of a multiply-add.
+constexpr int run_pixels = 8;
+
+/// A run of outputs, and the inputs that it reads.
+struct Run {
+    const float* image;  ///< At the first kernel row inside the image. Its start may be padding.
+    const float* weights;
+    int64_t kernel_rows;
+    int64_t row_stride;
+    int64_t channels;
+    unsigned inside;  ///< A bit for each input pixel of a row.
+    int64_t pixels;
+    int64_t offset;  ///< In the output.
+};
+
+constexpr int span_of(int width, int stride) { return (run_pixels - 1) * stride + width; }
+
+/// With `edge`, some inputs are padding or some outputs do not exist.
+template <int width, int stride, bool edge, bool ragged>
+TANDEM_INLINE void slide(const Stencil& job, const Run& run, int64_t channel,
+                         Columns<1, ragged> columns) {
+    constexpr int inputs = span_of(width, stride);
+    const int64_t step = run.channels;
+    const float* weight = run.weights + channel;
+    Floats sums[run_pixels];
+    TANDEM_FOR (p, run_pixels) {
+        sums[p] = Floats(0.0F);
+    }
+#pragma GCC unroll 1
+    for (int64_t row = 0; row < run.kernel_rows; ++row) {
+        Floats weights[width];
+        TANDEM_FOR (tap, width) {
+            weights[tap] = columns.read(weight, 0);
+            advance(weight, step);
+        }
+        const float* input = run.image + row * run.row_stride + channel;
+        TANDEM_FOR (x, inputs) {
+            if (!edge || __builtin_expect((run.inside & 1U << x) != 0, 1)) {
+                const Floats value = columns.read(input, 0);
+                TANDEM_FOR (p, run_pixels) {
+                    if (const int tap = x - p * stride; tap >= 0 && tap < width) {
+                        accumulate(sums[p], value, weights[tap]);
+                    }
+                }
+            }
+            advance(input, step);
+        }
+    }
+
+    const Finish& finish = job.finish;
+    const Floats bias = finish.bias ? columns.read(finish.bias + channel, 0) : Floats(0.0F);
+    TANDEM_FOR (p, run_pixels) {
+        sums[p] += bias;
+    }
+    if (finish.residual != nullptr) {
+        const float* residual = finish.residual + run.offset + channel;
+        TANDEM_FOR (p, run_pixels) {
+            sums[p] += !edge || p < run.pixels ? columns.read(residual, 0) : Floats(0.0F);
+            advance(residual, step);
+        }
+    }
+    if (finish.lowest > -infinity || finish.highest < infinity) {
+        TANDEM_FOR (p, run_pixels) {
+            sums[p] = formula::clip(sums[p], {finish.lowest, finish.highest});
+        }
+    }
+    float* output = static_cast<float*>(job.output) + run.offset + channel;
+    TANDEM_FOR (p, run_pixels) {
+        if (!edge || __builtin_expect(p < run.pixels, 1)) {
+            columns.write(output, 0, sums[p]);
+            advance(output, step);
+        }
+    }
+}
+
+template <int width, int stride>
+__attribute__((flatten)) void slide_row(const Stencil& stencil) {
+    // Local copies, which the compiler knows that no store to the output changes.
+    const Stencil job = stencil;
+    const Sliding g = *job.geometry;
+    const int64_t channels = g.input_channels;
+    const Taps rows = taps_of(g.y, job.y);
+    constexpr int64_t inputs = span_of(width, stride);
+    for (int64_t x = job.first_x; x < job.last_x; x += run_pixels) {
+        const int64_t left = x * stride - g.x.pad_start;
+        const auto below = [&](int64_t limit) {
+            return limit > left ? (1U << smaller(limit - left, inputs)) - 1 : 0U;
+        };
+        const Run run{
+            static_cast<const float*>(job.image) + (rows.input * g.x.input + left) * channels,
+            job.weights + rows.first * width * channels,
+            rows.count,
+            g.y.dilation * g.x.input * channels,
+            channels,
+            below(g.x.input) & ~below(0),
+            smaller(run_pixels, job.last_x - x),
+            (x - job.first_x) * channels};
+        int64_t channel = 0;
+        if (run.inside == (1U << inputs) - 1 && run.pixels == run_pixels) {
+            for (; channel + lanes <= channels; channel += lanes) {
+                slide<width, stride, false>(job, run, channel, Columns<1, false>{});
+            }
+        }
+        for (; channel + lanes <= channels; channel += lanes) {
+            slide<width, stride, true>(job, run, channel, Columns<1, false>{});
+        }
+        if (channel < channels) {
+            slide<width, stride, true>(job, run, channel, Columns<1, true>{channels - channel});
+        }
+    }
+}
+
+}  // namespace
+
+StencilFunction depthwise(const SlidingAxis& x) {
+    constexpr struct {
+        int width;
+        int stride;
+        StencilFunction function;
+    } sliders[] = {{3, 1, slide_row<3, 1>},
+                   {3, 2, slide_row<3, 2>},
+                   {5, 1, slide_row<5, 1>},
+                   {5, 2, slide_row<5, 2>},
+                   {7, 1, slide_row<7, 1>}};
+    for (const auto& slider : sliders) {
+        if (x.kernel == slider.width && x.stride == slider.stride && x.dilation == 1 &&
+            x.output >= run_pixels / 2) {
+            return slider.function;
+        }
+    }
+    return any_depthwise;
+}
+
+}  // namespace tandem::cpu::TANDEM_ISA

@@ -1,0 +1,196 @@
+// 3 x 3 convolution by Winograd's F(4x4, 3x3): a tile of 16 outputs from 36 products in place of
+// 144. Each of those 36 planes is a GEMM of [tiles][inputs] by [inputs][outputs].
+//
+// Transformed weights would be four times as large, and reading them from memory would cost more
+// than the transform does. So they stay in the direct kernel's panels, and are transformed into the
+// cache as they are needed.
+#include <atomic>
+
+#include "gemm.hpp"
+
+namespace tandem::cpu {
+namespace {
+
+constexpr int64_t planes = int64_t{winograd_points} * winograd_points;
+
+/// The input channels of one pass. It is fixed, so that nothing but the shapes decides a result.
+constexpr int64_t most_terms = 64;
+
+/// Keeps planes, whose sizes are often powers of two, out of each other's cache sets.
+constexpr int64_t skew = 16;
+
+int64_t tiles_of(const Sliding& conv) {
+    return conv.batch * ceil_div(conv.y.output, winograd_outputs) *
+           ceil_div(conv.x.output, winograd_outputs);
+}
+
+class WinogradKernel final : public Kernel {
+public:
+    WinogradKernel(const Context& context, const Sliding& conv, const Epilogue& epilogue,
+                   KernelPtr direct)
+        : isa_(context.isa),
+          threads_(context.threads),
+          conv_(conv),
+          finisher_(isa_, with_bias(epilogue), conv.output_channels),
+          direct_(std::move(direct)),
+          tiles_(tiles_of(conv)),
+          passes_(ceil_div(conv.input_channels, most_terms)),
+          terms_(round_up(ceil_div(conv.input_channels, passes_), 16)),
+          panels_(ceil_div(conv.output_channels, isa_.gemm_columns)),
+          blocks_(choose_blocks(context.caches)),
+          block_tiles_(largest_share(tiles_, isa_.gemm_rows, blocks_)),
+          together_(std::min<int64_t>(blocks_, threads_.count())) {}
+
+    std::string name() const override { return "winograd " + std::string(isa_.name); }
+
+    /// An input meets weights that it has no term with, and even outputs that it is no part of.
+    TermError term_error() const override { return {.of_largest = 0x1p-16}; }
+
+    size_t workspace_bytes() const override {
+        const int64_t floats = together_ * block_floats() + threads_.count() * scratch_floats();
+        return std::max(floats * sizeof(float), direct_->workspace_bytes());
+    }
+
+    void run(const Arguments& arguments) const override {
+        std::atomic<bool> finite = true;
+        for (int64_t first = 0; first < blocks_; first += together_) {
+            const int64_t blocks = std::min(together_, blocks_ - first);
+            float* inputs = address<float>(arguments.workspace);
+            float* scratch = inputs + together_ * block_floats();
+            threads_.run(blocks * passes_, [&](int64_t task, int) {
+                const int64_t block = task / passes_;
+                transform_inputs(arguments, first + block, task % passes_,
+                                 inputs + block * block_floats());
+            });
+            threads_.run(blocks * panels_, [&](int64_t task, int thread) {
+                const int64_t block = task / panels_;
+                if (!multiply(arguments, first + block, task % panels_,
+                              inputs + block * block_floats(),
+                              scratch + thread * scratch_floats())) {
+                    finite = false;
+                }
+            });
+        }
+        // The transforms would spread an infinity or a NaN over its tile.
+        finite ? finish(arguments) : direct_->run(arguments);
+    }
+
+private:
+    /// A block's tiles share each transform of the weights, so there should be many. But its
+    /// transformed inputs are read again for each panel, and should stay near.
+    int64_t choose_blocks(const Caches& caches) const {
+        const int64_t tile_bytes = planes * (passes_ * terms_ + isa_.gemm_columns) * 4;
+        const int64_t blocks =
+            ceil_div(tiles_, std::clamp<int64_t>(caches.second / 2 / tile_bytes, 60, 120));
+        const int64_t busy = ceil_div(threads_.count(), panels_);
+        return std::max(blocks, std::min(busy, ceil_div(tiles_, isa_.gemm_rows)));
+    }
+
+    int64_t input_plane() const { return block_tiles_ * terms_ + skew; }
+    int64_t weight_plane() const { return terms_ * isa_.gemm_columns + skew; }
+    int64_t product_plane() const { return block_tiles_ * isa_.gemm_columns + skew; }
+    int64_t block_floats() const { return passes_ * planes * input_plane(); }
+    int64_t scratch_floats() const {
+        return winograd_points * weight_plane() + planes * product_plane();
+    }
+
+    int64_t depth_of_pass(int64_t pass) const {
+        return std::min(terms_, conv_.input_channels - pass * terms_);
+    }
+
+    void transform_inputs(const Arguments& arguments, int64_t block, int64_t pass,
+                          float* inputs) const {
+        const auto [first, tiles] = share(tiles_, isa_.gemm_rows, block, blocks_);
+        isa_.winograd_input({&conv_, first, tiles, pass * terms_, depth_of_pass(pass),
+                             inputs + pass * planes * input_plane(), input_plane(), terms_},
+                            address<float>(arguments.inputs[0]));
+    }
+
+    /// One panel of one block's outputs. It says whether they are all finite.
+    bool multiply(const Arguments& arguments, int64_t block, int64_t panel, const float* inputs,
+                  float* scratch) const {
+        const auto [first, tiles] = share(tiles_, isa_.gemm_rows, block, blocks_);
+        const int64_t column = panel * isa_.gemm_columns;
+        const int64_t columns =
+            std::min<int64_t>(isa_.gemm_columns, conv_.output_channels - column);
+        const int64_t width = round_up(columns, isa_.lanes);
+        const int64_t tap_stride = conv_.input_channels * width;
+        const float* weights =
+            address<float>(arguments.inputs[1]) + column * 9 * conv_.input_channels;
+        float* products = scratch + winograd_points * weight_plane();
+
+        GemmBlock gemm{.a_stride = terms_, .c_stride = width, .rows = tiles, .columns = width};
+        for (int64_t pass = 0; pass < passes_; ++pass) {
+            const float* own = weights + pass * terms_ * width;
+            const float* next =
+                pass + 1 < passes_ ? own + terms_ * width : weights + 9 * tap_stride;
+            gemm.depth = depth_of_pass(pass);
+            gemm.adds = pass > 0;
+            for (int64_t plane = 0; plane < planes; ++plane) {
+                if (plane % winograd_points == 0) {
+                    isa_.winograd_weights({own, tap_stride, gemm.depth * width,
+                                           plane / winograd_points, scratch, weight_plane()});
+                }
+                gemm.a = inputs + (pass * planes + plane) * input_plane();
+                gemm.b = scratch + plane % winograd_points * weight_plane();
+                gemm.c = products + plane * product_plane();
+                // Four planes fetch each of the next pass's nine taps.
+                gemm.ahead_floats = terms_ * width / 4;
+                gemm.ahead = next + plane / 4 * tap_stride + plane % 4 * gemm.ahead_floats;
+                isa_.gemm(gemm);
+            }
+        }
+        return isa_.winograd_output(
+            {&conv_, first, tiles, column, columns, products, product_plane(), width},
+            finisher_.in_registers(arguments, {}), address<float>(arguments.output));
+    }
+
+    void finish(const Arguments& arguments) const {
+        if (finisher_.has_passes()) {
+            const int64_t channels = conv_.output_channels;
+            const Window pixels = Window::flat(conv_.batch * conv_.y.output * conv_.x.output);
+            threads_.split(pixels, channels, [&](const Window& piece) {
+                finisher_.after_store(arguments, {piece[0].start, piece[0].extent(), 0, channels});
+            });
+        }
+    }
+
+    const IsaTable& isa_;
+    const Threads& threads_;
+    Sliding conv_;
+    Finisher finisher_;
+    KernelPtr direct_;
+    int64_t tiles_;
+    int64_t passes_;
+    int64_t terms_;
+    int64_t panels_;
+    int64_t blocks_;
+    int64_t block_tiles_;  ///< In the largest block.
+    int64_t together_;     ///< The blocks whose inputs are transformed at once.
+};
+
+}  // namespace
+
+bool winograd_wins(const Sliding& conv) {
+    const auto plain = [](const SlidingAxis& axis) {
+        return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
+    };
+    if (!plain(conv.y) || !plain(conv.x) || conv.groups != 1) {
+        return false;
+    }
+    // In multiply-adds: one channel of a tile's transform, and one filter's.
+    constexpr double tile_cost = 800;
+    constexpr double filter_cost = 110;
+    const auto inputs = static_cast<double>(conv.input_channels);
+    const auto outputs = static_cast<double>(conv.output_channels);
+    const double each_tile = 1.2 * planes * inputs * outputs + tile_cost * (inputs + outputs);
+    return static_cast<double>(tiles_of(conv)) * each_tile + filter_cost * inputs * outputs <
+           static_cast<double>(conv.batch * conv.y.output * conv.x.output) * 9 * inputs * outputs;
+}
+
+KernelPtr winograd_kernel(const Context& context, const Sliding& conv, const Epilogue& epilogue,
+                          KernelPtr direct) {
+    return std::make_unique<WinogradKernel>(context, conv, epilogue, std::move(direct));
+}
+
+}  // namespace tandem::cpu

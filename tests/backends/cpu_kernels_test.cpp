@@ -1,0 +1,99 @@
+// What the conformance cases leave open: which kernel the CPU takes, and how exact it is.
+#include <cmath>
+
+#include "support/fixtures.hpp"
+#include "support/planned.hpp"
+
+namespace tandem::test {
+namespace {
+
+Plan planned(const Device& device, const Shape& shape, const std::function<Tensor(Tensor)>& layer) {
+    return Model::trace([&](const Tensors& x) { return Tensors{layer(x[0])}; },
+                        {{DType::f32, shape}})
+        .compile(device);
+}
+
+std::function<Tensor(Tensor)> three_by_three(int64_t inputs, int64_t outputs) {
+    return [weights = constant({outputs, inputs, 3, 3})](const Tensor& x) {
+        return conv(x, weights, {}, {.pads = {1, 1, 1, 1}, .layout = Layout::channels_last});
+    };
+}
+
+// A tile's zeros share their rounding with its large values, which is no fault.
+TEST(CpuWinograd, PassesTheCheckBesideLargeValuesAndNumbersThatAreNot) {
+    const Shape shape{2, 19, 22, 70};
+    const Plan plan = planned(cpu_device(), shape, three_by_three(70, 41));
+    EXPECT_THAT(plan.prepare({shape}).steps.at(0).kernel, HasSubstr("winograd"));
+    for (const float odd_one : {1.0F, 1e6F, 3e38F, -INFINITY, NAN}) {
+        for (const int64_t pixel : {0, 21, 22 * 4 + 3, 22 * 7 + 8, 2 * 19 * 22 - 1}) {
+            std::vector<float> values(shape.count());
+            values[pixel * 70 + 69] = odd_one;
+            EXPECT_TRUE(check(plan, {Tensor::from(cpu_device(), shape, values)}).passed)
+                << odd_one << " at " << pixel;
+        }
+    }
+}
+
+TEST(CpuWinograd, TheNumberOfThreadsChangesNoBit) {
+    const Tensor x = constant({3, 30, 29, 48});
+    const auto layer = three_by_three(48, 48);
+    const auto result = [&](int threads) {
+        return planned(Device::open("cpu", {.threads = threads}), x.shape(), layer)
+            .run({x})[0]
+            .to_vector<float>();
+    };
+    EXPECT_TRUE(result(1) == result(0));
+}
+
+TEST(CpuProducts, SixteenBitWeightsGiveWhatTheirWideValuesDo) {
+    for (const DType dtype : {DType::f16, DType::bf16}) {
+        for (const int64_t rows : {1, 40}) {
+            const Tensor narrow = cast(constant({700, 75}), dtype);
+            const Tensor x = cast(constant({rows, 700}), dtype);
+            const auto layer = [&](const Tensors& in) { return Tensors{matmul(in[0], narrow)}; };
+            const Plan plan = Model::trace(layer, {x.type()}).compile(cpu_device());
+            EXPECT_EQ(cast(plan.run({x})[0], DType::f32).to_vector<float>(),
+                      cast(matmul(x, narrow), DType::f32).to_vector<float>());
+        }
+    }
+}
+
+/// The limits are those of docs/architecture.md.
+TEST(CpuFunctions, KeepTheirStatedErrors) {
+    struct Function {
+        const char* name;
+        Tensor (*ours)(const Tensor&);
+        double (*exact)(double);
+        double ulps;
+        bool of_argument = false;
+    };
+    const Function functions[] = {
+        {"exp", exp, [](double x) { return std::exp(x); }, 2},
+        {"tanh", tanh, [](double x) { return std::tanh(x); }, 2},
+        {"erf", erf, [](double x) { return std::erf(x); }, 3},
+        {"sigmoid", sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }, 4},
+        {"silu", silu, [](double x) { return x / (1 + std::exp(-x)); }, 4},
+        {"gelu", gelu, [](double x) { return x / 2 * std::erfc(-x / std::sqrt(2)); }, 4, true}};
+    std::vector<float> points;
+    for (int i = -60000; i < 60000; ++i) {
+        points.push_back(static_cast<float>(87 * std::pow(i / 60000.0, 3)));
+    }
+    for (const std::string& isa : cpu_device().info().features) {
+        const Tensor x =
+            Tensor::from(Device::open("cpu", {.cpu_isa = isa}), {std::ssize(points)}, points);
+        for (const Function& function : functions) {
+            const std::vector<float> results = function.ours(x).to_vector<float>();
+            double worst = 0;
+            for (size_t i = 0; i < points.size(); ++i) {
+                const double exact = function.exact(points[i]);
+                const double unit = 0x1p-23 * std::abs(function.of_argument ? points[i] : exact);
+                const double error = std::abs(results[i] - exact) / std::max(unit, 0x1p-149);
+                worst = error <= worst ? worst : error;
+            }
+            EXPECT_LE(worst, function.ulps) << function.name << " on " << isa;
+        }
+    }
+}
+
+}  // namespace
+}  // namespace tandem::test
