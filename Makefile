@@ -10,9 +10,12 @@ COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
 CTEST = ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
 NODE_TESTS = TANDEM_NODE_TESTS=$$($(BUILD)/venv-test/bin/python -c \
     'import onnx; print(onnx.__path__[0])')/backend/test/data/node
-PYTEST_ENVIRONMENT = TANDEM_PROGRAMS=$(BUILD)/bin POCL_WORK_GROUP_SPECIALIZATION=0
+PYTEST_ENVIRONMENT = TANDEM_PROGRAMS=$(BUILD)/bin PYTHONPATH=$(abspath $(BUILD))/python \
+    TANDEM_CACHE_DIR=$(abspath $(BUILD))/test-cache POCL_WORK_GROUP_SPECIALIZATION=0
+WITH_TESTS = -DTANDEM_BUILD_TESTS=ON -DTANDEM_BUILD_PYTHON=ON \
+    -DPython_EXECUTABLE=$(abspath $(BUILD))/venv-test/bin/python
 
-.PHONY: build demo test test-full test-ports bench bench-gpu lint clean test-programs bench-programs
+.PHONY: build demo package wheel test test-full test-ports bench bench-gpu lint clean test-programs bench-programs
 
 build:
 	@scripts/install-packages build
@@ -22,13 +25,23 @@ build:
 demo: build
 	@scripts/demo $(BUILD)
 
-test: test-programs $(BUILD)/venv-test
-	$(NODE_TESTS) $(CTEST)
-	TANDEM_TEST_DEVICES=cpu $(PYTEST_ENVIRONMENT) $(BUILD)/venv-test/bin/pytest --quiet tests/onnx
+package: build
+	@scripts/install-packages package
+	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)/packages
 
-test-full: test-programs $(BUILD)/venv-test $(BUILD)/venv-bench
+wheel: $(BUILD)/venv-test
+	@scripts/install-packages build
+	$(BUILD)/venv-test/bin/pip wheel --no-deps --wheel-dir $(BUILD)/packages .
+
+test: test-programs
+	$(NODE_TESTS) $(CTEST)
+	TANDEM_TEST_DEVICES=cpu $(PYTEST_ENVIRONMENT) $(BUILD)/venv-test/bin/pytest --quiet \
+	    tests/onnx tests/python tests/docs
+
+test-full: test-programs $(BUILD)/venv-bench
+	@scripts/install-packages package
 	TANDEM_TEST_FULL=1 $(NODE_TESTS) $(CTEST) --timeout 14400
-	$(PYTEST_ENVIRONMENT) $(BUILD)/venv-bench/bin/pytest tests/onnx tests/full
+	$(PYTEST_ENVIRONMENT) $(BUILD)/venv-bench/bin/pytest tests
 
 test-ports:
 	@scripts/install-packages build test ports
@@ -40,18 +53,17 @@ bench: bench-programs $(BUILD)/venv-bench
 bench-gpu: bench-programs $(BUILD)/venv-bench
 	$(BUILD)/venv-bench/bin/python bench/gpu.py --bin $(BUILD)/bin $(BENCH_FLAGS)
 
-lint: $(BUILD)/venv-lint
+lint: $(BUILD)/venv-lint $(BUILD)/venv-test
 	@scripts/install-packages build test bench
-	cmake -S . -B $(BUILD)/lint -G Ninja -DTANDEM_BUILD_TESTS=ON -DTANDEM_BUILD_BENCHMARKS=ON \
-	    -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+	cmake -S . -B $(BUILD)/lint -G Ninja $(WITH_TESTS) -DTANDEM_BUILD_BENCHMARKS=ON
 	scripts/lint $(BUILD)
 
 clean:
 	rm -rf $(BUILD)
 
-test-programs:
+test-programs: $(BUILD)/venv-test
 	@scripts/install-packages build test
-	$(CONFIGURE) -DTANDEM_BUILD_TESTS=ON
+	$(CONFIGURE) $(WITH_TESTS)
 	$(COMPILE)
 
 bench-programs:

@@ -85,6 +85,8 @@ Tensor allocate_tensor(const Device& device, const TensorType& type);
 /// A tensor's memory. Throws for a traced tensor, which has none.
 BufferPtr buffer_of(const Tensor& tensor);
 
+bool overlap(const Tensor& a, const Tensor& b);
+
 /// The memory of a tensor on a CPU device.
 HostBufferPtr host_buffer_of(const Tensor& tensor);
 
@@ -99,6 +101,9 @@ Tensor tensor_of(const Device& host, const ConstantPtr& constant);
 
 /// The tensor itself, or for a traced one its values, which the graph so far is run for.
 Tensor value_of(const Tensor& tensor);
+
+/// Both have one type, and may be on any devices.
+void copy_into(const Tensor& source, const Tensor& target);
 
 /// A copy with memory of its own.
 Tensor copy_of(const Tensor& tensor, const Device& device);

@@ -1,5 +1,7 @@
+#include "files.hpp"
 #include "graph/tracer.hpp"
 #include "model_source.hpp"
+#include "onnx/exporter.hpp"
 #include "onnx/importer.hpp"
 
 namespace tandem {
@@ -38,6 +40,11 @@ public:
         return counts;
     }
 
+    ModelBytes to_bytes() const override {
+        const auto text = std::make_shared<std::string>(onnx::export_graph(graph_, host));
+        return {.onnx = bytes_of(*text), .owner = text};
+    }
+
 private:
     Graph graph_;
 };
@@ -58,8 +65,17 @@ std::string to_string(const ValueInfo& value) {
 }
 
 Model Model::load(const std::filesystem::path& path) {
-    return Internals::model(onnx::import_model(path));
+    return in_context(path_context(path),
+                      [&] { return Internals::model(onnx::import_model(onnx::ModelFiles(path))); });
 }
+
+Model Model::from_bytes(const ModelBytes& bytes) {
+    return in_context("the model in memory", [&] {
+        return Internals::model(onnx::import_model(onnx::ModelFiles(bytes)));
+    });
+}
+
+ModelBytes Model::to_bytes() const { return Internals::of(*this).to_bytes(); }
 
 Model Model::trace(const Function& function, const std::vector<TensorType>& input_types) {
     require(function != nullptr, "trace: there is no function");

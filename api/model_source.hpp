@@ -11,6 +11,7 @@ struct Model::Source {
     /// Records the model on a tracer whose inputs match `inputs`, and gives the last graph.
     virtual Graph specialise(Tracer& tracer) const = 0;
     virtual std::map<std::string, int> operator_counts() const = 0;
+    virtual ModelBytes to_bytes() const = 0;
 
     Device host = open_host_device();  ///< Holds and folds the constants.
     std::vector<ValueInfo> inputs;

@@ -36,6 +36,40 @@ std::vector<Tensor> Plan::run(const std::vector<Tensor>& inputs) const {
     return Internals::of(*this).run(inputs, nullptr);
 }
 
+void Plan::run_into(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs) const {
+    State& state = Internals::of(*this);
+    const std::vector<ValueInfo>& declared = state.model.outputs();
+    require(outputs.size() == declared.size(), "the model gives {} output{}, not {}",
+            declared.size(), declared.size() == 1 ? "" : "s", outputs.size());
+    const auto name = [&](size_t i) { return printable(declared[i].name); };
+    for (size_t i = 0; i < outputs.size(); ++i) {
+        if (!outputs[i].is_writable()) {
+            fail(ErrorCode::invalid_argument, "the tensor for the output \"{}\" is read-only",
+                 name(i));
+        }
+        for (size_t j = 0; j < i; ++j) {
+            if (overlap(outputs[i], outputs[j])) {
+                fail(ErrorCode::invalid_argument,
+                     "the tensors for the outputs \"{}\" and \"{}\" overlap", name(j), name(i));
+            }
+        }
+    }
+
+    const std::vector<Tensor> results = state.run(inputs, nullptr, outputs);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+        if (results[i].type() != outputs[i].type()) {
+            fail(ErrorCode::invalid_argument,
+                 "the output \"{}\" is {}, but the tensor for it is {}", name(i), results[i].type(),
+                 outputs[i].type());
+        }
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) {
+        if (buffer_of(results[i]) != buffer_of(outputs[i])) {
+            copy_into(results[i], outputs[i]);
+        }
+    }
+}
+
 std::vector<StepProfile> Plan::profile(const std::vector<Tensor>& inputs) const {
     const auto timer = backend_of(device()).make_timer();
     std::vector<StepProfile> steps;

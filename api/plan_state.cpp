@@ -38,14 +38,15 @@ struct NeedsData : std::exception {
 
 }  // namespace
 
-std::vector<Tensor> Plan::State::run(const std::vector<Tensor>& inputs, const StepRunner& runner) {
+std::vector<Tensor> Plan::State::run(const std::vector<Tensor>& inputs, const StepRunner& runner,
+                                     std::span<const Tensor> offered) {
     check_count(inputs.size());
     std::vector<TensorType> types;
     for (const Tensor& input : inputs) {
         types.push_back(input.type());
     }
     if (const auto whole = find_whole(types, inputs)) {
-        return whole->executable->run(inputs, arenas_, runner);
+        return whole->executable->run(inputs, arenas_, runner, offered);
     }
 
     const Tracer::Evaluate run_part = [&](const std::string& node, const Graph& graph,
@@ -59,7 +60,7 @@ std::vector<Tensor> Plan::State::run(const std::vector<Tensor>& inputs, const St
         return run_part("", graph, tracer->values());
     }
     return whole_for(types, inputs, *tracer, std::move(graph))
-        ->executable->run(inputs, arenas_, runner);
+        ->executable->run(inputs, arenas_, runner, offered);
 }
 
 void Plan::State::check_count(size_t given) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "fork.hpp"
 #include "graph/executable.hpp"
 #include "graph/recent.hpp"
 
@@ -9,7 +10,9 @@ struct Plan::State {
     State(Model source, const Device& device, const CompileOptions& options)
         : model(std::move(source)), target{device, cpu_beside(device), options} {}
 
-    std::vector<Tensor> run(const std::vector<Tensor>& inputs, const StepRunner& runner);
+    /// `offered` is as in Executable::run.
+    std::vector<Tensor> run(const std::vector<Tensor>& inputs, const StepRunner& runner,
+                            std::span<const Tensor> offered = {});
     PlanInfo prepare(const std::vector<TensorType>& types);
     void check_count(size_t given) const;
 
@@ -40,8 +43,8 @@ private:
 
     ArenaPool arenas_;
     Recent<Whole> wholes_{16};
-    std::mutex compiling_;
-    std::mutex parts_mutex_;
+    Mutex compiling_;
+    Mutex parts_mutex_;
     std::map<std::string, Recent<Part>> parts_;  ///< By the node at which they end.
 };
 

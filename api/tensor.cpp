@@ -37,6 +37,20 @@ std::uint64_t integer_bits(Number value, DType dtype) {
                      : static_cast<std::uint64_t>(value);
 }
 
+Tensor wrapped(const Device& device, const TensorType& type, std::span<const std::byte> bytes,
+               HostBuffer::Access access, std::shared_ptr<const void> owner) {
+    require(
+        is_host(device),
+        "only the CPU can use memory in place, not {}; wrap it there, and copy it with Tensor::to",
+        device.info().id);
+    require(bytes.data() != nullptr || bytes.empty(), "the memory to wrap is null");
+    require(reinterpret_cast<std::uintptr_t>(bytes.data()) % size_of(type.dtype) == 0,
+            "memory for {} values must be aligned to {} bytes", type.dtype, size_of(type.dtype));
+    check_contents(type, bytes);
+    return Internals::tensor(
+        {type, device, std::make_shared<HostBuffer>(bytes, access, std::move(owner))});
+}
+
 }  // namespace
 
 Tensor allocate_tensor(const Device& device, const TensorType& type) {
@@ -48,6 +62,8 @@ BufferPtr buffer_of(const Tensor& tensor) {
     const auto& state = Internals::of(tensor);
     return state.constant ? state.constant->values() : state.buffer;
 }
+
+bool overlap(const Tensor& a, const Tensor& b) { return buffer_of(a)->overlaps(*buffer_of(b)); }
 
 ConstantPtr constant_of(const Tensor& tensor) {
     const ConstantPtr& own = Internals::of(tensor).constant;
@@ -68,17 +84,21 @@ BufferPtr usable_buffer(const Tensor& tensor) {
                            : buffer_of(tensor);
 }
 
+void copy_into(const Tensor& source, const Tensor& target) {
+    if (is_host(target.device())) {
+        source.read_bytes(host_buffer_of(target)->bytes());
+    } else if (is_host(source.device())) {
+        buffer_of(target)->write(0, host_buffer_of(source)->bytes());
+    } else {
+        const HostBuffer staged(source.type().bytes());
+        source.read_bytes(staged.bytes());
+        buffer_of(target)->write(0, staged.bytes());
+    }
+}
+
 Tensor copy_of(const Tensor& tensor, const Device& device) {
     Tensor copy = allocate_tensor(device, tensor.type());
-    if (is_host(device)) {
-        tensor.read_bytes(host_buffer_of(copy)->bytes());
-    } else if (is_host(tensor.device())) {
-        buffer_of(copy)->write(0, host_buffer_of(tensor)->bytes());
-    } else {
-        const HostBuffer staged(tensor.type().bytes());
-        tensor.read_bytes(staged.bytes());
-        buffer_of(copy)->write(0, staged.bytes());
-    }
+    copy_into(tensor, copy);
     return copy;
 }
 
@@ -107,6 +127,17 @@ Tensor Tensor::from_bytes(const Device& device, const TensorType& type,
     return tensor;
 }
 
+Tensor Tensor::wrap_bytes(const Device& device, const TensorType& type, std::span<std::byte> bytes,
+                          std::shared_ptr<const void> owner) {
+    return wrapped(device, type, bytes, HostBuffer::Access::writable, std::move(owner));
+}
+
+Tensor Tensor::wrap_const_bytes(const Device& device, const TensorType& type,
+                                std::span<const std::byte> bytes,
+                                std::shared_ptr<const void> owner) {
+    return wrapped(device, type, bytes, HostBuffer::Access::read_only, std::move(owner));
+}
+
 Tensor Tensor::full(const Device& device, const TensorType& type, Scalar value) {
     return broadcast_to(scalar_tensor(device, type.dtype, value), type.shape);
 }
@@ -114,6 +145,14 @@ Tensor Tensor::full(const Device& device, const TensorType& type, Scalar value) 
 const TensorType& Tensor::type() const { return Internals::of(*this).type; }
 
 const Device& Tensor::device() const { return Internals::of(*this).device; }
+
+void* Tensor::data() const {
+    require(is_host(device()), "a tensor on {} has no address on the host; move it with Tensor::to",
+            device().info().id);
+    return host_buffer_of(*this)->data();
+}
+
+bool Tensor::is_writable() const { return buffer_of(*this)->is_writable(); }
 
 Tensor Tensor::to(const Device& device) const {
     return is_traced(*this) || this->device() == device ? *this : copy_of(*this, device);
@@ -125,6 +164,7 @@ void Tensor::read_bytes(std::span<std::byte> bytes) const {
 }
 
 void Tensor::write_bytes(std::span<const std::byte> bytes) {
+    require(is_writable(), "the tensor is read-only");
     check_contents(type(), bytes);
     buffer_of(*this)->write(0, bytes);
 }

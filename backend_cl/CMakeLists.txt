@@ -29,7 +29,7 @@ add_custom_command(
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 tandem_layer(tandem_cl ${sources} ${generated}/embedded.cpp)
-tandem_precompile(tandem_cl)
+tandem_unite(tandem_cl)
 target_include_directories(tandem_cl PUBLIC ${generated})
 target_link_libraries(tandem_cl PUBLIC tandem_common OpenCL::Headers OpenCL::HeadersCpp
     PRIVATE nlohmann_json::nlohmann_json TBB::tbb)

@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 tandem_layer(tandem_cpu ${sources})
-tandem_precompile(tandem_cpu)
+tandem_unite(tandem_cpu)
 target_link_libraries(tandem_cpu PUBLIC tandem_common PRIVATE TBB::tbb)
 
 file(GLOB isa_sources CONFIGURE_DEPENDS isa/*.cpp)

@@ -27,20 +27,24 @@ BufferPtr BufferPool::allocate(size_t bytes) {
 }
 
 BufferPool::Owned BufferPool::take(size_t bytes) {
-    const std::scoped_lock lock(mutex_);
-    const auto found =
-        std::ranges::find(idle_, bytes, [](const Owned& idle) { return idle->bytes().size(); });
-    if (found == idle_.end()) {
-        return std::make_unique<HostBuffer>(bytes);
+    if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) {
+        const auto found =
+            std::ranges::find(idle_, bytes, [](const Owned& idle) { return idle->bytes().size(); });
+        if (found != idle_.end()) {
+            Owned buffer = std::move(*found);
+            idle_.erase(found);
+            idle_bytes_ -= bytes;
+            return buffer;
+        }
     }
-    Owned buffer = std::move(*found);
-    idle_.erase(found);
-    idle_bytes_ -= bytes;
-    return buffer;
+    return std::make_unique<HostBuffer>(bytes);
 }
 
 void BufferPool::keep(Owned buffer) {
-    const std::scoped_lock lock(mutex_);
+    const std::unique_lock lock(mutex_, std::try_to_lock);
+    if (!lock) {
+        return;
+    }
     idle_bytes_ += buffer->bytes().size();
     idle_.insert(idle_.begin(), std::move(buffer));
     while (idle_.size() > most_idle || idle_bytes_ > most_idle_bytes) {

@@ -21,7 +21,7 @@ private:
     Owned take(size_t bytes);
     void keep(Owned buffer);
 
-    std::mutex mutex_;
+    std::mutex mutex_;  ///< Nobody waits for it: whoever finds it taken does without the pool.
     std::vector<Owned> idle_;  ///< The newest first.
     size_t idle_bytes_ = 0;
 };

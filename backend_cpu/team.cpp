@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "fork.hpp"
 #include "types.hpp"
 
 namespace tandem::cpu {
@@ -37,6 +38,8 @@ bool spin_until(Ready ready) {
     return false;
 }
 
+}  // namespace
+
 /// One thread's pieces. It takes them from the front, and the others from the back.
 class alignas(128) Seat {
 public:
@@ -54,16 +57,14 @@ public:
         return -1;
     }
 
-    /// Whether a worker is here, or has been asked for.
-    std::atomic<bool> occupied{false};
+    /// The generation of the process whose worker is here or has been asked for, or 0.
+    std::atomic<std::uint32_t> occupant{0};
 
 private:
     static bool is_filled(int64_t range) { return range >> 32 < (range & 0xffffffff); }
 
     std::atomic<int64_t> range_{0};
 };
-
-}  // namespace
 
 class Team::State {
 public:
@@ -117,7 +118,7 @@ public:
                 std::this_thread::yield();
             }
         }
-        seat.occupied = false;
+        seat.occupant = 0;
     }
 
     std::vector<Seat> seats;
@@ -145,12 +146,48 @@ private:
     std::exception_ptr failure_;
 };
 
-struct Team::Arena {
-    tbb::task_arena arena;
+bool has_lost_workers() {
+    static FirstUse use;
+    return use.was_before_fork();
+}
+
+/// Where workers come from. After a fork oneTBB waits for threads that are gone, even to destroy an
+/// arena, so a child uses plain threads.
+class Team::Workers {
+public:
+    explicit Workers(int size) : arena_(has_lost_workers() ? nullptr : new tbb::task_arena(size)) {}
+    Workers(const Workers&) = delete;
+    Workers& operator=(const Workers&) = delete;
+
+    ~Workers() {
+        if (!has_lost_workers()) {
+            delete arena_;
+        }
+    }
+
+    static bool may_use(size_t thread) {
+        using Control = tbb::global_control;
+        return has_lost_workers() ||
+               thread < Control::active_value(Control::max_allowed_parallelism);
+    }
+
+    /// A job gets done without the workers that cannot be started.
+    template <class Body>
+    bool start(const Body& body) noexcept {
+        try {
+            has_lost_workers() ? std::thread(body).detach() : arena_->enqueue(body);
+            return true;
+        } catch (const std::exception&) {
+            return false;
+        }
+    }
+
+private:
+    tbb::task_arena* arena_;
 };
 
 Team::Team(int size)
-    : state_(std::make_shared<State>(size)), arena_(new Arena{tbb::task_arena(size)}) {}
+    : state_(std::make_shared<State>(size)), workers_(std::make_unique<Workers>(size)) {}
 
 Team::~Team() = default;
 
@@ -167,13 +204,13 @@ void Team::run(const Job& job) const {
 
     state_->deal(job, first);
     for (size_t thread = 1; thread < state_->seats.size(); ++thread) {
-        using Control = tbb::global_control;
         Seat& seat = state_->seats[thread];
-        if (!seat.occupied && seat.has_work() &&
-            thread < Control::active_value(Control::max_allowed_parallelism)) {
-            seat.occupied = true;
-            arena_->arena.enqueue(
-                [state = state_, thread] { state->help(static_cast<int>(thread)); });
+        if (seat.occupant != process_generation() && seat.has_work() && Workers::may_use(thread)) {
+            seat.occupant = process_generation();
+            if (!workers_->start(
+                    [state = state_, thread] { state->help(static_cast<int>(thread)); })) {
+                seat.occupant = 0;
+            }
         }
     }
     state_->work(0);

@@ -12,6 +12,9 @@ struct Job {
     void (*function)(const void* context, std::int64_t task, int thread);
 };
 
+/// Whether this process was forked from one that used oneTBB, which it then must not call.
+bool has_lost_workers();
+
 /// oneTBB's workers, kept together from one job to the next. A network's layers take as little as
 /// ten microseconds, which spawning and joining tasks for each would double.
 ///
@@ -30,8 +33,8 @@ public:
 private:
     class State;
     std::shared_ptr<State> state_;
-    struct Arena;
-    std::unique_ptr<Arena> arena_;
+    class Workers;
+    std::unique_ptr<Workers> workers_;
 };
 
 }  // namespace tandem::cpu

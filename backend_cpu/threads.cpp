@@ -41,7 +41,8 @@ Threads::Threads(int count)
       team_(count_ > 1 ? std::make_unique<Team>(count_) : nullptr) {}
 
 void Threads::run_parallel(const Job& job) const {
-    if (const int allowed = tbb::this_task_arena::max_concurrency(); allowed < processors()) {
+    const int allowed = has_lost_workers() ? processors() : tbb::this_task_arena::max_concurrency();
+    if (allowed < processors()) {
         run_in_callers_arena(job, std::min(allowed, count_));
     } else {
         team_->run(job);

@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t planes = int64_t{winograd_points} * winograd_points;
 
 /// The input channels of one pass. It is fixed, so that nothing but the shapes decides a result.
-constexpr int64_t most_terms = 64;
+constexpr int64_t most_channels = 64;
 
 /// Keeps planes, whose sizes are often powers of two, out of each other's cache sets.
 constexpr int64_t skew = 16;
@@ -34,7 +34,7 @@ public:
           finisher_(isa_, with_bias(epilogue), conv.output_channels),
           direct_(std::move(direct)),
           tiles_(tiles_of(conv)),
-          passes_(ceil_div(conv.input_channels, most_terms)),
+          passes_(ceil_div(conv.input_channels, most_channels)),
           terms_(round_up(ceil_div(conv.input_channels, passes_), 16)),
           panels_(ceil_div(conv.output_channels, isa_.gemm_columns)),
           blocks_(choose_blocks(context.caches)),

@@ -16,7 +16,10 @@ function(tandem_fetch target name path sha256)
         set(no_project SOURCE_SUBDIR no-project)
     endif()
     FetchContent_Declare(${name} URL https://github.com/${path}.tar.gz URL_HASH SHA256=${sha256} ${no_project})
+    # It becomes part of whatever links it, so nothing more has to be found at run time.
+    set(BUILD_SHARED_LIBS OFF)
     set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+    set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
     FetchContent_MakeAvailable(${name})
     if(arg_HEADERS)
         add_library(${target} INTERFACE IMPORTED GLOBAL)
@@ -35,6 +38,13 @@ function(tandem_find_headers target header)
 endfunction()
 
 find_package(Threads REQUIRED)
+
+# A static Tandem is installed with the libraries that were fetched for it.
+set(FMT_INSTALL OFF)
+if(TANDEM_INSTALL AND NOT TANDEM_SHARED)
+    set(FMT_INSTALL ON)
+endif()
+set(TBB_INSTALL ${FMT_INSTALL})
 
 find_package(fmt 8.1 QUIET)
 tandem_fetch(fmt::fmt fmt fmtlib/fmt/archive/12.2.0

@@ -16,7 +16,8 @@ function(tandem_layer name)
     add_library(${name} OBJECT ${ARGN})
     tandem_target(${name})
     # Drivers and glue gain nothing from -O3 but compile time. The micro-kernels ask for it.
-    target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O2>)
+    # A parent project with no build type still gets a fast library.
+    target_compile_options(${name} PRIVATE $<$<OR:$<CONFIG:Release>,$<CONFIG:>>:-O2>)
     target_include_directories(${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
     set_property(GLOBAL APPEND PROPERTY TANDEM_OBJECTS $<TARGET_OBJECTS:${name}>)
 endfunction()
@@ -27,10 +28,14 @@ function(tandem_executable name)
     target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)
 endfunction()
 
-# Parsing these is a third of the time that most files take. `make lint` does without them, so that
-# a missing include is still found.
-function(tandem_precompile name)
-    target_precompile_headers(${name} PRIVATE
-        <algorithm> <cmath> <deque> <filesystem> <functional> <map> <memory> <mutex> <ranges> <set>
-        <unordered_map> <variant> <fmt/format.h> <fmt/ranges.h> ${ARGN})
+# Compiles each folder's sources as one, which takes a fraction of the time for the compiler and for
+# clang-tidy. So the names in a folder's unnamed namespaces must differ.
+function(tandem_unite name)
+    set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+    get_target_property(sources ${name} SOURCES)
+    foreach(source IN LISTS sources)
+        get_filename_component(folder ${source} DIRECTORY)
+        get_filename_component(folder "${folder}" NAME)
+        set_property(SOURCE ${source} PROPERTY UNITY_GROUP "${folder}")
+    endforeach()
 endfunction()

@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 tandem_layer(tandem_common ${sources})
-tandem_precompile(tandem_common)
+tandem_unite(tandem_common)
 target_include_directories(tandem_common PUBLIC include)
 target_link_libraries(tandem_common PUBLIC fmt::fmt)

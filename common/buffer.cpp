@@ -2,8 +2,9 @@
 
 #include <sys/mman.h>
 
-#include <algorithm>
 #include <cstdlib>
+#include <cstring>
+#include <functional>
 
 #include "fail.hpp"
 
@@ -35,8 +36,11 @@ HostBuffer::HostBuffer(size_t size) {
     bytes_ = {static_cast<std::byte*>(std::align(cache_line, size, start, space)), size};
 }
 
-HostBuffer::HostBuffer(std::span<std::byte> bytes, std::shared_ptr<void> owner)
-    : mapping_(std::move(owner)), bytes_(bytes) {}
+HostBuffer::HostBuffer(std::span<const std::byte> bytes, Access access,
+                       std::shared_ptr<const void> owner)
+    : access_(access),
+      owner_(std::move(owner)),
+      bytes_(const_cast<std::byte*>(bytes.data()), bytes.size()) {}
 
 HostBuffer::~HostBuffer() { std::free(allocation_); }
 
@@ -44,17 +48,29 @@ void HostBuffer::evict() const {
     constexpr size_t page = 64 << 10;  // A multiple of any system's.
     void* start = data();
     size_t size = bytes_.size();
-    if (mapping_ && std::align(page, page, start, size) != nullptr) {
+    if (access_ == Access::mapped_file && std::align(page, page, start, size) != nullptr) {
         madvise(start, size / page * page, MADV_DONTNEED);
     }
 }
 
+// The bytes may be a view of this buffer.
 void HostBuffer::write(size_t offset, std::span<const std::byte> bytes) {
-    std::copy(bytes.begin(), bytes.end(), data() + offset);
+    if (!bytes.empty()) {
+        std::memmove(data() + offset, bytes.data(), bytes.size());
+    }
 }
 
 void HostBuffer::read(size_t offset, std::span<std::byte> bytes) const {
-    std::copy_n(data() + offset, bytes.size(), bytes.begin());
+    if (!bytes.empty()) {
+        std::memmove(bytes.data(), data() + offset, bytes.size());
+    }
+}
+
+bool HostBuffer::overlaps(const Buffer& other) const {
+    const auto* host = dynamic_cast<const HostBuffer*>(&other);
+    const std::less<> before;
+    return host != nullptr && before(data(), host->data() + host->bytes_.size()) &&
+           before(host->data(), data() + bytes_.size());
 }
 
 }  // namespace tandem

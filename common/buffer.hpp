@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <span>
@@ -20,6 +21,9 @@ public:
 
     virtual void write(size_t offset, std::span<const std::byte> bytes) = 0;
     virtual void read(size_t offset, std::span<std::byte> bytes) const = 0;
+
+    virtual bool is_writable() const { return true; }
+    virtual bool overlaps(const Buffer& other) const { return this == &other; }
 };
 
 using BufferPtr = std::shared_ptr<Buffer>;
@@ -27,11 +31,17 @@ using BufferPtr = std::shared_ptr<Buffer>;
 /// Ordinary memory: the CPU backend's buffers, and every model's constants.
 class HostBuffer final : public Buffer {
 public:
+    enum class Access { writable, read_only, mapped_file };
+
     /// Uninitialised memory of its own.
     explicit HostBuffer(size_t size);
 
-    /// A mapping of a file, or part of one, at any alignment. `owner` keeps it alive.
-    HostBuffer(std::span<std::byte> bytes, std::shared_ptr<void> owner);
+    /// Someone else's memory, at any alignment. `owner` keeps it alive.
+    HostBuffer(std::span<const std::byte> bytes, Access access, std::shared_ptr<const void> owner);
+
+    /// Part of another buffer, for reading.
+    HostBuffer(std::span<const std::byte> part, const std::shared_ptr<HostBuffer>& whole)
+        : HostBuffer(part, std::max(whole->access_, Access::read_only), whole) {}
 
     HostBuffer(const HostBuffer&) = delete;
     HostBuffer& operator=(const HostBuffer&) = delete;
@@ -45,10 +55,13 @@ public:
 
     void write(size_t offset, std::span<const std::byte> bytes) override;
     void read(size_t offset, std::span<std::byte> bytes) const override;
+    bool is_writable() const override { return access_ == Access::writable; }
+    bool overlaps(const Buffer& other) const override;
 
 private:
     void* allocation_ = nullptr;
-    std::shared_ptr<void> mapping_;
+    Access access_ = Access::writable;
+    std::shared_ptr<const void> owner_;
     std::span<std::byte> bytes_;
 };
 

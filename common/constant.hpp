@@ -2,9 +2,9 @@
 
 #include <functional>
 #include <map>
-#include <mutex>
 
 #include "buffer.hpp"
+#include "fork.hpp"
 #include "op.hpp"
 
 namespace tandem {
@@ -60,7 +60,7 @@ private:
     std::vector<ConstantPtr> inputs_;
     int cost_ = 0;
 
-    mutable std::recursive_mutex mutex_;
+    mutable RecursiveMutex mutex_;
     mutable std::weak_ptr<HostBuffer> computed_;
     mutable std::optional<float> largest_;
     mutable std::vector<std::weak_ptr<const Constant>> derived_;

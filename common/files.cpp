@@ -55,7 +55,7 @@ HostBufferPtr map_file(const std::filesystem::path& path) {
     void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
     check_call(start != MAP_FAILED, "map");
     return std::make_shared<HostBuffer>(
-        std::span(static_cast<std::byte*>(start), size),
+        std::span(static_cast<std::byte*>(start), size), HostBuffer::Access::mapped_file,
         std::shared_ptr<void>(start, [size](void* at) { munmap(at, size); }));
 }
 

@@ -186,7 +186,7 @@ std::vector<Case> all_cases() {
         CASE(gemm_transposed, gemms({6, 5}, {7, 6}, {7}, {.alpha = 2, .transpose_a = true, .transpose_b = true})),
         CASE(gemm_column_bias, gemms({5, 6}, {6, 7}, {5, 1}, {})),
         CASE(f16_matmul, stored_as({f16}, product_sweep({1, 33}, {16, 21}, {40}))),
-        VARIANTS(f16_matmul_variants, stored_as({f16}, product_sweep({70}, {72}, {136}, true))),
+        LONG_VARIANTS(f16_matmul_variants, stored_as({f16}, product_sweep({70}, {72}, {136}, true))),
         CASE(f16_epilogues, stored_as({f16}, epilogues({2, 9, 16}, {16, 24}))),
         CASE(other_float_matmul, stored_as({bf16, f64}, products({{{2, 1, 5, 8}, {3, 8, 4}}}))),
         CASE(f64_transposed_matmul, stored_as({f64}, product_sweep({3}, {5}, {7}, true))),

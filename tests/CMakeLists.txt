@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(tandem_test_support STATIC ${sources})
 tandem_target(tandem_test_support)
+tandem_unite(tandem_test_support)
 target_include_directories(tandem_test_support PUBLIC .)
 target_compile_definitions(tandem_test_support PRIVATE TANDEM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(tandem_test_support PRIVATE $<$<CONFIG:Release>:-O1>)
@@ -13,10 +14,10 @@ target_link_libraries(conformance_tests PRIVATE tandem_test_support)
 
 file(GLOB sources CONFIGURE_DEPENDS api/*.cpp backends/*.cpp cli/*.cpp)
 tandem_executable(unit_tests ${sources})
-tandem_precompile(unit_tests <gmock/gmock.h> <nlohmann/json.hpp>)
+tandem_unite(unit_tests)
 target_compile_options(unit_tests PRIVATE -O0)
-target_link_libraries(unit_tests PRIVATE tandem_test_support tandem_pictures nlohmann_json::nlohmann_json TBB::tbb GTest::gmock_main)
-add_dependencies(unit_tests tandem_cli classify own_kernel)
+target_link_libraries(unit_tests PRIVATE tandem_pictures tandem_test_support nlohmann_json::nlohmann_json TBB::tbb GTest::gmock_main)
+add_dependencies(unit_tests tandem_cli own_kernel)
 
 tandem_executable(node_tests onnx/node_tests.cpp)
 target_link_libraries(node_tests PRIVATE tandem_test_support)
@@ -64,7 +65,7 @@ set_property(TEST onnx_opencl_0 onnx_opencl_1 onnx_cpu_0 PROPERTY SKIP_RETURN_CO
 
 if(TARGET tandem_avx2)
     add_test(NAME symbols COMMAND_EXPAND_LISTS
-        COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/backends/check_symbols $<TARGET_FILE:tandem_cli>
+        COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/backends/check_symbols $<TARGET_FILE:tandem>
                 $<TARGET_OBJECTS:tandem_avx2> $<TARGET_OBJECTS:tandem_avx512>)
 
     # An emulated processor with nothing after SSE2 stops at any newer instruction.

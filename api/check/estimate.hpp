@@ -6,6 +6,8 @@
 
 namespace tandem {
 
+inline constexpr double endless = std::numeric_limits<double>::infinity();
+
 struct Estimate {
     /// Arithmetic on 16-bit floats is done in f32, and is not rounded again.
     Tensor value;

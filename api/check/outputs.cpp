@@ -9,8 +9,6 @@
 namespace tandem {
 namespace {
 
-constexpr double endless = std::numeric_limits<double>::infinity();
-
 double only_value(const Tensor& x) { return cast(x, DType::f64).to_vector<double>()[0]; }
 
 Tensor finite_part(const Tensor& x) { return where(less(abs(x), infinity), x, 0); }

@@ -8,8 +8,6 @@
 namespace tandem {
 namespace {
 
-constexpr double endless = std::numeric_limits<double>::infinity();
-
 template <class T>
 const T* data_of(const Tensor& tensor) {
     return reinterpret_cast<const T*>(host_buffer_of(tensor)->data());

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <set>
 
 #include "backend.hpp"
+#include "fork.hpp"
 
 namespace tandem {
 
@@ -38,7 +38,7 @@ public:
     void give_back(Arena arena);
 
 private:
-    std::mutex mutex_;
+    Mutex mutex_;
     std::vector<Arena> idle_;
 };
 

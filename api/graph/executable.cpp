@@ -1,18 +1,18 @@
 #include "graph/executable.hpp"
 
+#include <algorithm>
+
 namespace tandem {
 
 std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, ArenaPool& arenas,
-                                    const StepRunner& runner) const {
+                                    const StepRunner& runner,
+                                    std::span<const Tensor> offered) const {
     std::vector<BufferPtr> input_buffers;
     for (const Tensor& input : inputs) {
         input_buffers.push_back(
             buffer_of(share_memory(input.device(), device_) ? input : copy_of(input, device_)));
     }
-    std::vector<Tensor> outputs;
-    for (const TensorType& type : info().outputs) {
-        outputs.push_back(allocate_tensor(device_, type));
-    }
+    std::vector<Tensor> outputs = make_outputs(inputs, offered);
     ArenaPool::Arena arena = arenas.take(backend_of(device_), info().workspace_bytes);
     BufferPtr faults = take_faults();
 
@@ -51,6 +51,22 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, ArenaPool& a
     }
     arenas.give_back(std::move(arena));
     report_faults(std::move(faults));
+    return outputs;
+}
+
+std::vector<Tensor> Executable::make_outputs(std::span<const Tensor> inputs,
+                                             std::span<const Tensor> offered) const {
+    const bool all_fit = std::ranges::equal(offered, info().outputs, {}, &Tensor::type);
+    const auto serves = [&](const Tensor& output) {
+        return share_memory(output.device(), device_) &&
+               std::ranges::none_of(inputs, [&](const Tensor& in) { return overlap(in, output); });
+    };
+    std::vector<Tensor> outputs;
+    for (const TensorType& type : info().outputs) {
+        const size_t i = outputs.size();
+        outputs.push_back(all_fit && serves(offered[i]) ? offered[i]
+                                                        : allocate_tensor(device_, type));
+    }
     return outputs;
 }
 

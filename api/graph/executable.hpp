@@ -1,5 +1,6 @@
 #pragma once
 
+#include "fork.hpp"
 #include "graph/arena.hpp"
 #include "graph/graph.hpp"
 
@@ -69,17 +70,20 @@ public:
 
     const PlanInfo& info() const { return schedule_.info; }
 
-    /// The inputs have the graph's types. The runner may be null.
+    /// The inputs have the graph's types. The runner may be null. If tensors of the outputs' types
+    /// are offered, the results are those of them that can be written in place.
     std::vector<Tensor> run(std::span<const Tensor> inputs, ArenaPool& arenas,
-                            const StepRunner& runner) const;
+                            const StepRunner& runner, std::span<const Tensor> offered = {}) const;
 
 private:
+    std::vector<Tensor> make_outputs(std::span<const Tensor> inputs,
+                                     std::span<const Tensor> offered) const;
     BufferPtr take_faults() const;
     void report_faults(BufferPtr faults) const;
 
     Device device_;
     Schedule schedule_;
-    mutable std::mutex mutex_;
+    mutable Mutex mutex_;
     mutable std::vector<BufferPtr> idle_faults_;  ///< Each has a zero for every check.
 };
 

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <list>
 #include <memory>
-#include <mutex>
+
+#include "fork.hpp"
 
 namespace tandem {
 
@@ -39,7 +40,7 @@ public:
 
 private:
     size_t limit_;
-    std::mutex mutex_;
+    Mutex mutex_;
     std::list<Shared> entries_;
 };
 

@@ -115,9 +115,9 @@ Tensor load_tensor(const Device& device, const std::filesystem::path& path) {
     return in_context(path_context(path), [&] {
         const HostBufferPtr file = map_file(path);
         if (lower_case(path.extension()) == ".pb" && !text_of(*file).starts_with(magic)) {
-            return copy_of(
-                onnx::TensorReader(open_host_device(), path, file).read(text_of(*file)).tensor,
-                device);
+            onnx::ModelFiles files(path);
+            onnx::TensorReader reader(open_host_device(), files);
+            return copy_of(reader.read(text_of(*files.main())).tensor, device);
         }
         return read_npy(device, text_of(*file));
     });

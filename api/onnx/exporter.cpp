@@ -36,17 +36,14 @@ Integers list_of(const PerAxis& values) { return {values.begin(), values.end()};
 
 int64_t number(bool flag) { return flag ? 1 : 0; }
 
+/// Writes the nodes that do a request's work, on values that the graph has already.
 class Exporter {
 public:
-    Exporter(const Request& request, const std::vector<Tensor>& inputs)
-        : request_(request), inputs_(inputs) {
-        for (size_t i = 0; i < inputs.size(); ++i) {
-            in_.push_back(request.constant(i) ? graph_.constant(inputs[i])
-                                              : graph_.input(inputs[i].type()));
-        }
-    }
+    Exporter(GraphWriter& graph, const Device& host, const Request& request,
+             std::vector<Name> inputs)
+        : graph_(graph), host_(host), request_(request), in_(std::move(inputs)) {}
 
-    std::string model() {
+    Name result() {
         Name value = std::visit([&](const auto& op) { return write(op); }, request_.op);
         const DType real = is_float(request_.output.dtype) ? request_.output.dtype : DType::f32;
         const Overloaded apply{
@@ -65,18 +62,16 @@ public:
         for (const EpilogueStep& step : request_.epilogue) {
             value = std::visit(apply, step);
         }
-        return graph_.model(value, request_.output);
+        return value;
     }
 
 private:
-    DType dtype() const { return inputs_[0].dtype(); }
-    int rank() const { return inputs_[0].shape().rank(); }
+    DType dtype() const { return request_.inputs[0].dtype; }
+    int rank() const { return request_.inputs[0].shape.rank(); }
     Name scalar(DType type, Scalar value) {
-        return graph_.constant(scalar_tensor(inputs_[0].device(), type, value));
+        return graph_.constant(scalar_tensor(host_, type, value));
     }
-    Name list(const Integers& values) {
-        return graph_.constant(tensor_of(inputs_[0].device(), values));
-    }
+    Name list(const Integers& values) { return graph_.constant(tensor_of(host_, values)); }
     Name converted(const Name& x, DType to) {
         return graph_.node("Cast", {x}, {{"to", number_of(to)}});
     }
@@ -122,7 +117,8 @@ private:
 
     /// One scale, or else one for every element, as blocks of one.
     Name with_scales(const char* type, DType integers) {
-        const bool single = inputs_[1].shape().count() == 1 && inputs_[2].shape().count() == 1;
+        const bool single =
+            request_.inputs[1].shape.count() == 1 && request_.inputs[2].shape.count() == 1;
         const auto spread = [&](const Name& x) {
             return single ? reshaped(x, {})
                           : graph_.node("Expand", {x, list(list_of(request_.output.shape))});
@@ -197,8 +193,7 @@ private:
     }
 
     Name write(const Norm& op) {
-        const Tensor ones =
-            Tensor::full(inputs_[0].device(), {dtype(), {inputs_[0].shape()[-1]}}, 1);
+        const Tensor ones = Tensor::full(host_, {dtype(), {request_.inputs[0].shape[-1]}}, 1);
         std::vector<Name> inputs{in_[0], in_.size() > 1 ? in_[1] : graph_.constant(ones)};
         const bool shifts = in_.size() > 2;
         inputs.insert(inputs.end(), shifts && op.centred ? 1 : 0, in_.back());
@@ -208,7 +203,7 @@ private:
     }
 
     Name write(const MatMul& op) {
-        PerAxis axes = axis_range(0, inputs_[1].shape().rank());
+        PerAxis axes = axis_range(0, request_.inputs[1].shape.rank());
         std::swap(axes[-1], axes[-2]);
         const Name b = transposed(in_[1], axes, op.transpose_b);
         return is_8_bit_integer(dtype())
@@ -237,17 +232,18 @@ private:
         for (size_t i = 0; i < 3; ++i) {
             if (op.views[i]) {
                 std::vector<Name> places;
-                for (const Tensor& part : places_along_axes(inputs_[i].device(), *op.views[i])) {
+                for (const Tensor& part : places_along_axes(host_, *op.views[i])) {
                     places.push_back(graph_.constant(part));
                 }
-                inputs[i] = graph_.node("Gather", {reshaped(in_[i], {inputs_[i].shape().count()}),
-                                                   graph_.node("Sum", places)});
+                inputs[i] =
+                    graph_.node("Gather", {reshaped(in_[i], {request_.inputs[i].shape.count()}),
+                                           graph_.node("Sum", places)});
             }
         }
         if (op.causal.value_or(0) != 0) {
             const AttentionGeometry g = op.geometry(request_.inputs);
-            const Name causal = graph_.constant(additive_mask(
-                causal_mask(inputs_[0].device(), g.queries, g.keys, *op.causal), DType::f32));
+            const Name causal = graph_.constant(
+                additive_mask(causal_mask(host_, g.queries, g.keys, *op.causal), DType::f32));
             inputs.resize(4);
             inputs[3] = in_.size() > 3 ? graph_.node("Add", {in_[3], causal}) : causal;
         }
@@ -276,22 +272,52 @@ private:
 
     Name write(const Scatter& op) {
         const std::string how = op.combine ? std::string(facts_of(*op.combine).name, 3) : "none";
-        return graph_.node("ScatterND",
-                           {in_[0], reshaped(in_[1], {inputs_[1].shape().count(), 1}), in_[2]},
-                           {{"reduction", how}});
+        return graph_.node(
+            "ScatterND", {in_[0], reshaped(in_[1], {request_.inputs[1].shape.count(), 1}), in_[2]},
+            {{"reduction", how}});
     }
 
+    GraphWriter& graph_;
+    const Device& host_;
     const Request& request_;
-    const std::vector<Tensor>& inputs_;
-    GraphWriter graph_;
     std::vector<Name> in_;
 };
 
 }  // namespace
 
+std::string export_graph(const Graph& graph, const Device& host) {
+    GraphWriter writer;
+    std::vector<Name> names;
+    for (const Node& node : graph.nodes) {
+        if (!node.op) {
+            names.push_back(node.constant ? writer.constant(*node.constant)
+                                          : writer.input(node.type));
+            continue;
+        }
+        std::vector<Name> inputs;
+        std::vector<TensorType> types;
+        for (const NodeId input : node.inputs) {
+            inputs.push_back(names[input]);
+            types.push_back(graph.nodes[input].type);
+        }
+        names.push_back(Exporter(writer, host, {*node.op, types, node.type}, inputs).result());
+    }
+    for (const NodeId output : graph.outputs) {
+        writer.output(names[output], graph.nodes[output].type);
+    }
+    return writer.model();
+}
+
 void export_step(const Request& request, const std::vector<Tensor>& inputs, const Tensor& output,
                  const std::filesystem::path& folder) {
-    const std::string model = Exporter(request, inputs).model();
+    GraphWriter writer;
+    std::vector<Name> names;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+        names.push_back(request.constant(i) ? writer.constant(inputs[i])
+                                            : writer.input(inputs[i].type()));
+    }
+    writer.output(Exporter(writer, inputs[0].device(), request, names).result(), request.output);
+
     std::error_code error;
     if (std::filesystem::exists(folder / "model.onnx", error)) {
         fail(ErrorCode::bad_file, "{} is there already, and is left as it is",
@@ -305,7 +331,7 @@ void export_step(const Request& request, const std::vector<Tensor>& inputs, cons
         }
     }
     write_file_atomically(folder / "output_0.pb", {tensor_proto("", output)});
-    write_file_atomically(folder / "model.onnx", {model});
+    write_file_atomically(folder / "model.onnx", {writer.model()});
 }
 
 }  // namespace tandem::onnx

@@ -2,9 +2,12 @@
 
 #include <filesystem>
 
-#include "internals.hpp"
+#include "graph/graph.hpp"
 
 namespace tandem::onnx {
+
+/// The bytes of an ONNX model with a traced graph's meaning, inputs and outputs.
+std::string export_graph(const Graph& graph, const Device& host);
 
 /// Writes one step as model.onnx, with input_0.pb, ... for the inputs that are not constants, and
 /// output_0.pb. Compiling that model gives the step again.

@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "files.hpp"
 #include "onnx/call.hpp"
 #include "onnx/order.hpp"
 
@@ -50,7 +49,8 @@ void check_opset(int64_t opset) {
 
 class OnnxSource final : public ModelSource {
 public:
-    explicit OnnxSource(const std::filesystem::path& path) : model_(read_model(host, path)) {
+    explicit OnnxSource(ModelFiles files)
+        : files_(std::move(files)), model_(read_model(host, files_)) {
         check_operators();
         if (model_.opset == 0) {
             fail(ErrorCode::bad_file, "it names no ONNX opset; is it cut off?");
@@ -92,6 +92,8 @@ public:
         return counts;
     }
 
+    ModelBytes to_bytes() const override { return files_.bytes(); }
+
 private:
     void check_operators() const {
         std::vector<std::string> missing;
@@ -113,6 +115,7 @@ private:
         }
     }
 
+    ModelFiles files_;
     ModelProto model_;
 };
 
@@ -133,8 +136,8 @@ const Importers& importers() {
     return table;
 }
 
-std::shared_ptr<const ModelSource> import_model(const std::filesystem::path& path) {
-    return in_context(path_context(path), [&] { return std::make_shared<const OnnxSource>(path); });
+std::shared_ptr<const ModelSource> import_model(ModelFiles files) {
+    return std::make_shared<const OnnxSource>(std::move(files));
 }
 
 }  // namespace tandem::onnx

@@ -86,8 +86,7 @@ void read_opset(std::string_view message, int64_t& opset) {
 
 class GraphReader {
 public:
-    GraphReader(const Device& host, const std::filesystem::path& path, const HostBufferPtr& file)
-        : tensors_(host, path, file) {}
+    GraphReader(const Device& host, ModelFiles& files) : tensors_(host, files) {}
 
     /// Only the main graph's inputs and outputs must have types, which go to `model`.
     GraphProto read_graph(std::string_view message, ModelProto* model = nullptr) {
@@ -202,16 +201,16 @@ private:
 
 }  // namespace
 
-ModelProto read_model(const Device& host, const std::filesystem::path& path) {
+ModelProto read_model(const Device& host, ModelFiles& files) {
     enum { graph = 7, opset_import, functions = 25 };
-    const HostBufferPtr file = map_file(path);
+    const HostBufferPtr& file = files.main();
     const auto body = find_field(text_of(*file), graph);
     if (!body) {
         fail(ErrorCode::bad_file, "it is {}",
              file->bytes().empty() ? "empty" : "not an ONNX model: it has no graph");
     }
     ModelProto model;
-    GraphReader reader(host, path, file);
+    GraphReader reader(host, files);
     for_each_field(text_of(*file), [&](Field& field) {
         if (field.number() == opset_import) {
             read_opset(field.view(), model.opset);

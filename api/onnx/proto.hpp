@@ -56,6 +56,6 @@ struct ModelProto {
     std::map<std::string, FunctionProto> functions;  ///< By the op_type that calls them.
 };
 
-ModelProto read_model(const Device& host, const std::filesystem::path& path);
+ModelProto read_model(const Device& host, ModelFiles& files);
 
 }  // namespace tandem::onnx

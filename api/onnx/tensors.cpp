@@ -9,19 +9,12 @@
 namespace tandem::onnx {
 namespace {
 
-namespace fs = std::filesystem;
-
 const std::map<int64_t, DType>& known_types() {
     static const std::map<int64_t, DType> known = {
         {1, DType::f32},  {2, DType::u8},   {3, DType::i8},      {4, DType::u16},  {5, DType::i16},
         {6, DType::i32},  {7, DType::i64},  {9, DType::boolean}, {10, DType::f16}, {11, DType::f64},
         {12, DType::u32}, {13, DType::u64}, {16, DType::bf16}};
     return known;
-}
-
-bool is_inside(const fs::path& file, const fs::path& folder) {
-    return std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first ==
-           folder.end();
 }
 
 /// Integers of every width, and the bits of 16-bit floats, are stored as 64-bit numbers.
@@ -128,7 +121,7 @@ Tensor TensorReader::tensor_of(const Fields& fields) {
         return external(type, fields.external);
     }
     if (fields.raw) {
-        return mapped(type, file_, *fields.raw);
+        return mapped(type, files_.main(), *fields.raw);
     }
     if (type.dtype == DType::f32) {
         return Tensor::from(host_, type.shape, fields.floats);
@@ -148,8 +141,7 @@ Tensor TensorReader::mapped(const TensorType& type, const HostBufferPtr& file,
     if (type.dtype == DType::boolean) {
         return Tensor::from_bytes(host_, type, bytes_of(bytes));  // This checks each byte.
     }
-    const auto part = file->bytes().subspan(bytes.data() - text_of(*file).data(), bytes.size());
-    return Internals::tensor({type, host_, std::make_shared<HostBuffer>(part, file)});
+    return Internals::tensor({type, host_, std::make_shared<HostBuffer>(bytes_of(bytes), file)});
 }
 
 Tensor TensorReader::external(const TensorType& type,
@@ -159,7 +151,7 @@ Tensor TensorReader::external(const TensorType& type,
     };
     const std::string location = entry("location", "");
     return in_context(fmt::format("external data \"{}\"", printable(location)), [&] {
-        const HostBufferPtr file = external_file(location);
+        const HostBufferPtr& file = files_.external(location);
         const size_t size = file->bytes().size();
         const auto offset = parse_integer<size_t>(entry("offset", "0"));
         const auto length = parse_integer<size_t>(entry("length", std::to_string(type.bytes())));
@@ -169,26 +161,6 @@ Tensor TensorReader::external(const TensorType& type,
         }
         return mapped(type, file, text_of(*file).substr(*offset, *length));
     });
-}
-
-/// A model may name only files in its own folder. If it is a link, as in the Hugging Face cache,
-/// the folder of its target counts too.
-HostBufferPtr TensorReader::external_file(const std::string& location) {
-    HostBufferPtr& file = external_files_[location];
-    if (!file) {
-        std::error_code error;
-        const fs::path folder = fs::canonical(fs::absolute(path_, error).parent_path(), error);
-        const fs::path target_folder = fs::canonical(path_, error).parent_path();
-        const bool beside = fs::exists(folder / location, error);
-        const fs::path found =
-            fs::weakly_canonical((beside ? folder : target_folder) / location, error);
-        if (error || folder.empty() || target_folder.empty() ||
-            !(is_inside(found, folder) || is_inside(found, target_folder))) {
-            fail(ErrorCode::bad_file, "it is outside the model's folder");
-        }
-        file = map_file(found);
-    }
-    return file;
 }
 
 }  // namespace tandem::onnx

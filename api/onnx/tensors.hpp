@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "internals.hpp"
+#include "onnx/model_files.hpp"
 
 namespace tandem::onnx {
 
@@ -19,8 +19,7 @@ struct NamedTensor {
 /// whatever alignment, and are read-only.
 class TensorReader {
 public:
-    TensorReader(Device host, std::filesystem::path path, HostBufferPtr file)
-        : host_(std::move(host)), path_(std::move(path)), file_(std::move(file)) {}
+    TensorReader(Device host, ModelFiles& files) : host_(std::move(host)), files_(files) {}
 
     /// `message` is part of the file.
     NamedTensor read(std::string_view message);
@@ -31,12 +30,9 @@ private:
     Tensor tensor_of(const Fields& fields);
     Tensor mapped(const TensorType& type, const HostBufferPtr& file, std::string_view bytes) const;
     Tensor external(const TensorType& type, const std::map<std::string, std::string>& entries);
-    HostBufferPtr external_file(const std::string& location);
 
     Device host_;
-    std::filesystem::path path_;
-    HostBufferPtr file_;
-    std::map<std::string, HostBufferPtr> external_files_;
+    ModelFiles& files_;
 };
 
 }  // namespace tandem::onnx

@@ -18,7 +18,11 @@ std::string field(int number, const Value& value) {
     } else if constexpr (std::is_integral_v<Value>) {
         writer.add_int64(number, value);
     } else {
-        writer.add_string(number, std::string(value));
+        const std::string_view text(value);
+        if (text.size() > INT32_MAX) {
+            fail(ErrorCode::unsupported, "an ONNX file cannot hold over 2 GB");
+        }
+        writer.add_bytes(number, text.data(), text.size());
     }
     return bytes;
 }
@@ -83,11 +87,16 @@ GraphWriter::Name GraphWriter::node(const std::string& type, const std::vector<N
     return names.back();
 }
 
-std::string GraphWriter::model(const Name& output, const TensorType& type) const {
+void GraphWriter::output(const Name& value, const TensorType& type) {
+    const Name name = fmt::format("output_{}", outputs_++);
+    graph_ += field(1, field(1, value) + field(2, name) + field(4, "Identity"));
+    graph_ += field(12, value_info(name, type));
+}
+
+std::string GraphWriter::model() const {
     constexpr int ir_version = 13;
     constexpr int opset = 26;
-    return field(1, ir_version) +
-           field(7, graph_ + field(2, "step") + field(12, value_info(output, type))) +
+    return field(1, ir_version) + field(7, graph_ + field(2, "tandem")) +
            field(8, field(2, opset)) + field(8, field(1, "tandem") + field(2, 1));
 }
 

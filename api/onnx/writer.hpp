@@ -24,11 +24,14 @@ public:
     Name node(const std::string& type, const std::vector<Name>& inputs,
               const Settings& settings = {}, int outputs = 1);
 
-    std::string model(const Name& output, const TensorType& type) const;
+    void output(const Name& value, const TensorType& type);
+
+    std::string model() const;
 
 private:
     std::string graph_;
     int inputs_ = 0;
+    int outputs_ = 0;
     int values_ = 0;
 };
 

@@ -4,10 +4,10 @@
 
 #include <functional>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <string>
 
+#include "fork.hpp"
 #include "runtime/gpu_target.hpp"
 
 namespace tandem::opencl::nvidia {
@@ -36,14 +36,14 @@ public:
 
 private:
     struct Verdict {
-        std::mutex probing;
+        Mutex probing;
         std::optional<bool> works;
     };
 
     Instruction best_ = Instruction::none;
     bool splits_f32_ = false;
     std::string restriction_;
-    std::mutex mutex_;
+    Mutex mutex_;
     std::map<std::string, Verdict> verdicts_;
 };
 

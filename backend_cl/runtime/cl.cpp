@@ -51,6 +51,9 @@ void check(cl_int status, std::string_view action) {
     if (status == CL_SUCCESS) {
         return;
     }
+    if (CLSymbols::are_inherited()) {
+        fail(ErrorCode::device_unavailable, "{}", inherited_note);
+    }
     const CLSymbols& symbols = CLSymbols::get();
     std::string cause = describe_status(status);
     if (const auto missing = symbols.missing(); status == CL_OUT_OF_RESOURCES && !missing.empty()) {

@@ -124,4 +124,9 @@ void CLBuffer::read(size_t offset, std::span<std::byte> bytes) const {
     }
 }
 
+bool CLBuffer::overlaps(const Buffer& other) const {
+    const auto* device = dynamic_cast<const CLBuffer*>(&other);
+    return device != nullptr && device->buffer_() == buffer_();
+}
+
 }  // namespace tandem::opencl

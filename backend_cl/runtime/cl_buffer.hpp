@@ -2,9 +2,9 @@
 
 #include <atomic>
 #include <deque>
-#include <mutex>
 
 #include "buffer.hpp"
+#include "fork.hpp"
 #include "runtime/cl_device_options.hpp"
 #include "runtime/cl_staging.hpp"
 
@@ -40,7 +40,7 @@ private:
     cl::CommandQueue queue_;
     size_t max_allocation_;
     size_t max_spare_bytes_;
-    std::mutex mutex_;
+    Mutex mutex_;
     std::deque<std::pair<size_t, cl::Buffer>> spares_;  ///< The oldest first.
     size_t spare_bytes_ = 0;
     std::atomic<size_t> used_bytes_ = 0;
@@ -60,6 +60,7 @@ public:
 
     void write(size_t offset, std::span<const std::byte> bytes) override;
     void read(size_t offset, std::span<std::byte> bytes) const override;
+    bool overlaps(const Buffer& other) const override;
 
 private:
     std::shared_ptr<CLAllocator> allocator_;

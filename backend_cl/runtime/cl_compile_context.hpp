@@ -2,9 +2,9 @@
 
 #include <atomic>
 #include <map>
-#include <mutex>
 
 #include "fail.hpp"
+#include "fork.hpp"
 #include "runtime/cl_device_options.hpp"
 #include "runtime/program_cache.hpp"
 
@@ -61,7 +61,7 @@ public:
 
 private:
     struct Entry {
-        std::mutex building;
+        Mutex building;
         cl::Program program;
     };
 
@@ -79,7 +79,7 @@ private:
     ProgramCache cache_;
     std::atomic<int> builds_ = 0;
     std::atomic<int> cautious_ = 0;
-    std::mutex mutex_;
+    Mutex mutex_;
     std::map<std::string, Entry> entries_;
 };
 

@@ -11,7 +11,8 @@ namespace {
 /// One core copies at a fraction of the bus's speed.
 void copy_side_by_side(std::byte* to, const std::byte* from, size_t size) {
     constexpr size_t piece = size_t{512} << 10;
-    if (size <= 2 * piece) {
+    static FirstUse threads;
+    if (size <= 2 * piece || threads.was_before_fork()) {
         std::memcpy(to, from, size);
         return;
     }

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <array>
-#include <mutex>
 #include <span>
 
+#include "fork.hpp"
 #include "runtime/cl.hpp"
 
 namespace tandem::opencl {
@@ -37,7 +37,7 @@ private:
     cl::CommandQueue queue_;
     cl::Buffer pinned_;
     std::byte* memory_ = nullptr;
-    std::mutex mutex_;
+    Mutex mutex_;
     std::array<cl::Event, slots> transfers_;
     size_t next_ = 0;
 };

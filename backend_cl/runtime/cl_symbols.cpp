@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "environment.hpp"
+#include "fork.hpp"
 
 namespace tandem::opencl {
 namespace {
@@ -40,6 +41,11 @@ const CLSymbols& CLSymbols::get() {
     // Never destroyed, since handles may be released while the process exits.
     static const CLSymbols* const symbols = new CLSymbols;
     return *symbols;
+}
+
+bool CLSymbols::are_inherited() {
+    static FirstUse use;
+    return use.was_before_fork();
 }
 
 CLSymbols::CLSymbols() {

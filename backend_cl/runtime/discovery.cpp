@@ -1,8 +1,7 @@
 #include "runtime/discovery.hpp"
 
-#include <mutex>
-
 #include "fail.hpp"
+#include "fork.hpp"
 
 namespace tandem::opencl {
 namespace {
@@ -53,6 +52,10 @@ void add_devices(cl_platform_id platform, std::vector<FoundDevice>& found,
 }  // namespace
 
 std::vector<FoundDevice> discover_devices(std::vector<std::string>& notes) {
+    if (CLSymbols::are_inherited()) {
+        notes.emplace_back(inherited_note);
+        return {};
+    }
     const CLSymbols& symbols = CLSymbols::get();
     if (symbols.library().empty()) {
         notes.push_back(fmt::format("no OpenCL library could be opened; tried\n  {}",
@@ -60,7 +63,7 @@ std::vector<FoundDevice> discover_devices(std::vector<std::string>& notes) {
         return {};
     }
     // Loaders and drivers set themselves up in these calls, and not all do so thread-safely.
-    static std::mutex mutex;
+    static Mutex mutex;
     const std::scoped_lock lock(mutex);
 
     std::vector<FoundDevice> found;

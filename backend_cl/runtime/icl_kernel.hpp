@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "fork.hpp"
 #include "runtime/cl_buffer.hpp"
 #include "runtime/cl_context.hpp"
 
@@ -128,7 +129,7 @@ private:
     int wbsm_hint_ = 0;
     size_t required_group_ = 0;
     mutable std::atomic<size_t> max_group_ = 1;
-    mutable std::mutex arguments_mutex_;
+    mutable Mutex arguments_mutex_;
     mutable std::vector<std::string> known_arguments_;
 };
 

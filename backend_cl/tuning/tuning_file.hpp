@@ -2,10 +2,10 @@
 
 #include <filesystem>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <tandem/tuning.hpp>
 
+#include "fork.hpp"
 #include "runtime/icl_kernel.hpp"
 
 namespace tandem::opencl {
@@ -46,7 +46,7 @@ private:
     std::filesystem::path path_;
     std::string device_key_;
     std::optional<Error> damage_;
-    mutable std::mutex mutex_;
+    mutable Mutex mutex_;
     std::map<std::string, TunedChoice> choices_;
 };
 

@@ -16,10 +16,6 @@ namespace {
 
 using ::testing::ElementsAre;
 
-Model load(const OnnxWriter& writer) {
-    return Model::load(Scratch().write("model.onnx", writer.bytes()));
-}
-
 Tensor integers(const Index& values) {
     return Tensor::from(cpu_device(), {std::ssize(values)}, values);
 }

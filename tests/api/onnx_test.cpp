@@ -5,10 +5,6 @@
 namespace tandem::test {
 namespace {
 
-Model load(const OnnxWriter& writer) {
-    return Model::load(Scratch().write("model.onnx", writer.bytes()));
-}
-
 Array run(const Model& model, const Array& input, const Device& device = cpu_device()) {
     return download(model.compile(device).run({upload(device, input)}).at(0));
 }

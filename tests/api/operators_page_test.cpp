@@ -13,7 +13,6 @@ namespace tandem::test {
 namespace {
 
 using Function = std::function<Tensor(const Tensor&)>;
-using X = const Tensor&;
 
 #define UNARY(name, ...) {#name, [](X x) { return name(x __VA_OPT__(, ) __VA_ARGS__); }},
 

@@ -74,7 +74,6 @@ TEST(Recognition, GeluInEachSpelling) {
     const auto steps_of = [](const std::function<Tensor(const Tensor&)>& f) {
         return checked_steps(cpu_device(), tokens, [&](const Tensor& x) { return Tensors{f(x)}; });
     };
-    using X = const Tensor&;
     EXPECT_THAT(steps_of([](X x) { return x * (erf(x / 1.4142135) + 1) * 0.5; }),
                 ElementsAre("gelu"));
     EXPECT_THAT(steps_of([](X x) { return 0.5 * x * (1 + erf(x * 0.70710678)); }),

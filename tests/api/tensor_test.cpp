@@ -74,25 +74,25 @@ TEST(Tensor, BadContentsAreRefused) {
 }
 
 TEST(Operators, ErrorsGiveTheRuleAndTheValues) {
-    const Tensor images = zeros({1, 64, 8, 8});
+    const Tensor planes = zeros({1, 64, 8, 8});
     const Tensor filters = zeros({4, 64, 3, 3});
-    EXPECT_ERROR(invalid_argument, conv(images, zeros({128, 32, 3, 3})),
+    EXPECT_ERROR(invalid_argument, conv(planes, zeros({128, 32, 3, 3})),
                  "conv: the input has 64 channels, but weights of shape [128, 32, 3, 3] with "
                  "groups = 1 need 32");
-    EXPECT_ERROR(invalid_argument, conv(images, filters, zeros({5})),
+    EXPECT_ERROR(invalid_argument, conv(planes, filters, zeros({5})),
                  "the bias must have the shape [4], not [5]");
-    EXPECT_ERROR(invalid_argument, conv(images, filters, {}, {.strides = {0, 1}}),
+    EXPECT_ERROR(invalid_argument, conv(planes, filters, {}, {.strides = {0, 1}}),
                  "strides must be from 1");
-    EXPECT_ERROR(invalid_argument, conv(images, filters, {}, {.pads = {1, 1}}),
+    EXPECT_ERROR(invalid_argument, conv(planes, filters, {}, {.pads = {1, 1}}),
                  "pads needs 4 values");
-    EXPECT_ERROR(invalid_argument, conv(images, filters, {}, {.groups = 0}),
+    EXPECT_ERROR(invalid_argument, conv(planes, filters, {}, {.groups = 0}),
                  "groups must be positive");
-    EXPECT_ERROR(invalid_argument, conv(images, filters, {}, {.dilations = {9, 1}}),
+    EXPECT_ERROR(invalid_argument, conv(planes, filters, {}, {.dilations = {9, 1}}),
                  "spans 19 cells");
     EXPECT_ERROR(invalid_argument, conv(zeros({1, 1, 2, 2, 2}), zeros({1, 1, 1, 1})),
                  "needs weights of rank 5");
-    EXPECT_ERROR(invalid_argument, max_pool(images, {}), "max_pool: the kernel size must be given");
-    EXPECT_ERROR(invalid_argument, max_pool(images, {.kernel = {2, 2}, .pads = {2, 0, 0, 0}}),
+    EXPECT_ERROR(invalid_argument, max_pool(planes, {}), "max_pool: the kernel size must be given");
+    EXPECT_ERROR(invalid_argument, max_pool(planes, {.kernel = {2, 2}, .pads = {2, 0, 0, 0}}),
                  "a pad of 2");
     EXPECT_ERROR(invalid_argument, matmul(zeros({2, 3}), zeros({4, 5})),
                  "has 3 columns, but the second, [4, 5], has 4");
@@ -105,18 +105,18 @@ TEST(Operators, ErrorsGiveTheRuleAndTheValues) {
     EXPECT_ERROR(invalid_argument, zeros({2}) & zeros({2}),
                  "bitwise_and: takes integers or bool, not f32");
     EXPECT_ERROR(invalid_argument, exp(zeros({2}, DType::i8)), "exp: takes floats, not i8");
-    EXPECT_ERROR(invalid_argument, top_k(images, 99), "cannot take 99 of");
-    EXPECT_ERROR(invalid_argument, attention(images, images, filters), "do not go with the values");
-    EXPECT_ERROR(invalid_argument, sum(images, {4}),
+    EXPECT_ERROR(invalid_argument, top_k(planes, 99), "cannot take 99 of");
+    EXPECT_ERROR(invalid_argument, attention(planes, planes, filters), "do not go with the values");
+    EXPECT_ERROR(invalid_argument, sum(planes, {4}),
                  "sum: axis 4 is out of range for a tensor of rank 4");
-    EXPECT_ERROR(invalid_argument, mean(images, {1, -3}), "axis 1 is named twice");
-    EXPECT_ERROR(invalid_argument, reshape(images, {5, -1}), "4096 elements");
-    EXPECT_ERROR(invalid_argument, transpose(images, {0, 1, 1, 2}), "each axis");
-    EXPECT_ERROR(invalid_argument, concat({images, filters}, 1), "may differ only on axis 1");
-    EXPECT_ERROR(invalid_argument, slice(images, {{.step = 0}}), "slice: a step cannot be 0");
+    EXPECT_ERROR(invalid_argument, mean(planes, {1, -3}), "axis 1 is named twice");
+    EXPECT_ERROR(invalid_argument, reshape(planes, {5, -1}), "4096 elements");
+    EXPECT_ERROR(invalid_argument, transpose(planes, {0, 1, 1, 2}), "each axis");
+    EXPECT_ERROR(invalid_argument, concat({planes, filters}, 1), "may differ only on axis 1");
+    EXPECT_ERROR(invalid_argument, slice(planes, {{.step = 0}}), "slice: a step cannot be 0");
     EXPECT_ERROR(invalid_argument, pad(zeros({3}), {-2, -2}), "crop more than");
     EXPECT_ERROR(invalid_argument,
-                 batch_norm(images, zeros({3}), zeros({64}), zeros({64}), zeros({64})),
+                 batch_norm(planes, zeros({3}), zeros({64}), zeros({64}), zeros({64})),
                  "64 channels, but the scale is [3]");
 }
 

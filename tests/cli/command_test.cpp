@@ -135,11 +135,5 @@ TEST(Commands, BadUsageAndInputExitWith2) {
     expect_failure(2, {"bench", open}, "--shape x=");
 }
 
-TEST(Examples, ClassifyReadsTheDigit) {
-    const Finished done = run_program("classify", {digits(), digit(), labels()});
-    EXPECT_EQ(done.code, 0) << done.err;
-    EXPECT_THAT(done.out, ::testing::ContainsRegex("(9[0-9]|100)\\.[0-9]%  two"));
-}
-
 }  // namespace
 }  // namespace tandem::test

@@ -11,6 +11,7 @@
 namespace tandem::test {
 
 using ::testing::HasSubstr;
+using X = const Tensor&;  ///< For tables of short lambdas.
 
 /// Whether the long suites were asked for, by TANDEM_TEST_FULL.
 bool full_run();

@@ -34,4 +34,9 @@ private:
     std::string graph_;
 };
 
+inline Model load(const OnnxWriter& writer) {
+    const std::string bytes = writer.bytes();
+    return Model::from_bytes({std::as_bytes(std::span(bytes))});
+}
+
 }  // namespace tandem::test

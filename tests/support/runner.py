@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+from files import PROGRAMS
 
-PROGRAMS = Path(os.environ.get("TANDEM_PROGRAMS", Path(__file__).parents[2] / "build/bin"))
 DEVICES = os.environ.get("TANDEM_TEST_DEVICES", "cpu,opencl").split(",")
 
 

@@ -26,6 +26,8 @@ struct DeviceOptions {
     /// Each eager operator is compared with the CPU's, as `check` does for a plan's steps. A wrong
     /// result throws `check_failed`.
     bool check = false;
+
+    bool operator==(const DeviceOptions&) const = default;
 };
 
 /// A shared handle to the CPU backend or to one OpenCL device. Many threads may use it at once.
@@ -47,7 +49,7 @@ public:
 
 private:
     friend Internals;
-    struct State;
+    struct TANDEM_HIDDEN State;
     explicit Device(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
     std::shared_ptr<const State> state_;

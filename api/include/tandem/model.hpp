@@ -23,11 +23,26 @@ struct ValueInfo {
 /// "f32[batch, 3, 224, 224]"
 TANDEM_API std::string to_string(const ValueInfo& value);
 
+/// A model as the contents of its files.
+struct ModelBytes {
+    std::span<const std::byte> onnx{};
+    /// By the locations that the model gives for them.
+    std::map<std::string, std::span<const std::byte>> external_data{};
+    std::shared_ptr<const void> owner{};  ///< Keeps them all alive and unchanged, if it is set.
+};
+
 /// A network and its weights, tied to no device. It is a shared handle and never changes.
 class TANDEM_API Model {
 public:
     /// Reads an ONNX file. The file is mapped, and must not be changed while the model is in use.
     static Model load(const std::filesystem::path& path);
+
+    /// Reads a model from memory. The bytes are copied, unless they have an owner.
+    static Model from_bytes(const ModelBytes& bytes);
+
+    /// What `from_bytes` takes, to send the model to another process. A traced model is written as
+    /// ONNX, which cannot hold a kernel of your own.
+    ModelBytes to_bytes() const;
 
     using Function = std::function<std::vector<Tensor>(const std::vector<Tensor>&)>;
 
@@ -46,7 +61,7 @@ public:
 
 private:
     friend Internals;
-    struct Source;
+    struct TANDEM_HIDDEN Source;
     explicit Model(std::shared_ptr<const Source> source) : source_(std::move(source)) {}
 
     std::shared_ptr<const Source> source_;

@@ -55,6 +55,10 @@ public:
     /// index, a size or a branch depends on the data.
     std::vector<Tensor> run(const std::vector<Tensor>& inputs) const;
 
+    /// The same, into tensors of the outputs' types, on any device. One on the plan's own is
+    /// written in place. It may also be an input, at the cost of a copy.
+    void run_into(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs) const;
+
     /// Compiles for these input shapes, if that has not been done, and describes the result.
     PlanInfo prepare(const std::vector<Shape>& input_shapes) const;
 
@@ -65,7 +69,7 @@ public:
 
 private:
     friend Internals;
-    struct State;
+    struct TANDEM_HIDDEN State;
     explicit Plan(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
     std::shared_ptr<State> state_;

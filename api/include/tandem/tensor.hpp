@@ -55,6 +55,28 @@ public:
     static Tensor from_bytes(const Device& device, const TensorType& type,
                              std::span<const std::byte> bytes);
 
+    /// A tensor over your own memory, with no copy. The device must be the CPU, though a plan on
+    /// any device takes such tensors. The memory must outlast them, and if it is const they are
+    /// read-only.
+    template <ElementRange Range>
+        requires std::ranges::borrowed_range<Range>
+    static Tensor wrap(const Device& device, const Shape& shape, Range&& values) {
+        const TensorType type{dtype_of<std::ranges::range_value_t<Range>>(), shape};
+        const std::span elements(std::ranges::data(values), std::ranges::size(values));
+        if constexpr (std::is_const_v<typename decltype(elements)::element_type>) {
+            return wrap_const_bytes(device, type, std::as_bytes(elements));
+        } else {
+            return wrap_bytes(device, type, std::as_writable_bytes(elements));
+        }
+    }
+
+    /// The bytes must be aligned to the element's size. `owner` is held while anything uses them.
+    static Tensor wrap_bytes(const Device& device, const TensorType& type,
+                             std::span<std::byte> bytes, std::shared_ptr<const void> owner = {});
+    static Tensor wrap_const_bytes(const Device& device, const TensorType& type,
+                                   std::span<const std::byte> bytes,
+                                   std::shared_ptr<const void> owner = {});
+
     /// A tensor with one value everywhere.
     static Tensor full(const Device& device, const TensorType& type, Scalar value);
 
@@ -62,6 +84,12 @@ public:
     const Shape& shape() const { return type().shape; }
     DType dtype() const { return type().dtype; }
     const Device& device() const;
+
+    /// The elements of a tensor on the CPU, valid while any handle to them is.
+    void* data() const;
+
+    /// False for a tensor over const memory, which nothing may write through `data` either.
+    bool is_writable() const;
 
     /// This tensor if it is on that device, and otherwise a copy there.
     Tensor to(const Device& device) const;
@@ -94,7 +122,7 @@ public:
 
 private:
     friend Internals;
-    struct State;
+    struct TANDEM_HIDDEN State;
     explicit Tensor(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
     template <class Range>

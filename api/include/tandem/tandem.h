@@ -1,0 +1,156 @@
+/* Tandem's C interface, for C and for other languages.
+ *
+ * A function that can fail returns a status, and leaves a message for the calling thread. It gives
+ * its results through its last parameters, and on failure a handle among them is NULL. Each handle
+ * is released once, in any order: a plan or a tensor keeps what it needs. Many threads may use one.
+ */
+#ifndef TANDEM_TANDEM_H
+#define TANDEM_TANDEM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+typedef enum tandem_status {
+    TANDEM_OK,
+    TANDEM_INVALID_ARGUMENT,
+    TANDEM_UNSUPPORTED,
+    TANDEM_BAD_FILE,
+    TANDEM_DEVICE_UNAVAILABLE,
+    TANDEM_DEVICE_FAILURE,
+    TANDEM_OUT_OF_MEMORY,
+    TANDEM_CHECK_FAILED,
+    TANDEM_INTERNAL_ERROR
+} tandem_status;
+
+/* The message of this thread's last failure, valid until its next. */
+const char* tandem_last_error(void);
+
+/* Such as "0.1.0". */
+const char* tandem_version(void);
+
+/* Devices */
+
+typedef struct tandem_device tandem_device;
+
+/* How many OpenCL devices there are. Their names are "opencl:0" and so on. */
+tandem_status tandem_opencl_device_count(size_t* count);
+
+/* Opens "auto", "cpu", "opencl", "opencl:INDEX" or "opencl:PART_OF_NAME". 0 threads means all. */
+tandem_status tandem_device_open(const char* name, int threads, tandem_device** device);
+
+/* The name that opens it, and its maker's name for it. They last as long as the handle. */
+const char* tandem_device_id(const tandem_device* device);
+const char* tandem_device_name(const tandem_device* device);
+
+/* Waits for all the work that has been started on it. */
+tandem_status tandem_device_finish(const tandem_device* device);
+
+void tandem_device_release(tandem_device* device);
+
+/* Tensors */
+
+enum {
+    TANDEM_F32,
+    TANDEM_F16,
+    TANDEM_BF16,
+    TANDEM_F64,
+    TANDEM_BOOL,
+    TANDEM_I8,
+    TANDEM_I16,
+    TANDEM_I32,
+    TANDEM_I64,
+    TANDEM_U8,
+    TANDEM_U16,
+    TANDEM_U32,
+    TANDEM_U64
+};
+
+enum { TANDEM_MAX_RANK = 8 };
+
+/* A dense row-major tensor's type. In a model's declarations, an open rank or extent is -1. */
+typedef struct tandem_type {
+    int32_t dtype;
+    int32_t rank;
+    int64_t shape[TANDEM_MAX_RANK];
+} tandem_type;
+
+typedef struct tandem_tensor tandem_tensor;
+
+/* Copies the elements to the device. Here and below, `bytes` must be exactly their size. */
+tandem_status tandem_tensor_create(const tandem_device* device, const tandem_type* type,
+                                   const void* data, size_t bytes, tandem_tensor** tensor);
+
+/* A tensor over your own memory, which must outlast it. The device must be the CPU, though a plan
+ * on any device takes such tensors. */
+tandem_status tandem_tensor_wrap(const tandem_device* device, const tandem_type* type, void* data,
+                                 size_t bytes, tandem_tensor** tensor);
+
+/* Either result may be NULL. */
+tandem_status tandem_tensor_type(const tandem_tensor* tensor, tandem_type* type, size_t* bytes);
+
+/* Waits for the device, and copies the elements out. */
+tandem_status tandem_tensor_read(const tandem_tensor* tensor, void* data, size_t bytes);
+tandem_status tandem_tensor_write(tandem_tensor* tensor, const void* data, size_t bytes);
+
+void tandem_tensor_release(tandem_tensor* tensor);
+
+/* Models */
+
+typedef struct tandem_model tandem_model;
+
+/* Reads an ONNX file, which must not be changed while the model is in use. */
+tandem_status tandem_model_load(const char* path, tandem_model** model);
+
+/* Reads a copy of an ONNX file's contents. */
+tandem_status tandem_model_from_bytes(const void* data, size_t bytes, tandem_model** model);
+
+size_t tandem_model_input_count(const tandem_model* model);
+size_t tandem_model_output_count(const tandem_model* model);
+
+/* The name lasts as long as the handle. Either result may be NULL. */
+tandem_status tandem_model_input(const tandem_model* model, size_t index, const char** name,
+                                 tandem_type* type);
+tandem_status tandem_model_output(const tandem_model* model, size_t index, const char** name,
+                                  tandem_type* type);
+
+void tandem_model_release(tandem_model* model);
+
+/* Plans */
+
+enum { TANDEM_PRECISION_F32, TANDEM_PRECISION_TF32, TANDEM_PRECISION_F16, TANDEM_PRECISION_BF16 };
+
+/* Flags for tandem_model_compile. With this one, a step that the device declines is an error. */
+enum { TANDEM_NO_FALLBACK = 1 };
+
+typedef struct tandem_plan tandem_plan;
+
+tandem_status tandem_model_compile(const tandem_model* model, const tandem_device* device,
+                                   int precision, unsigned flags, tandem_plan** plan);
+
+/* Starts a run, and fills `outputs` with new tensors. The counts must be the model's. */
+tandem_status tandem_plan_run(const tandem_plan* plan, tandem_tensor* const* inputs,
+                              size_t input_count, tandem_tensor** outputs, size_t output_count);
+
+/* The same, into tensors of the outputs' types. */
+tandem_status tandem_plan_run_into(const tandem_plan* plan, tandem_tensor* const* inputs,
+                                   size_t input_count, tandem_tensor* const* outputs,
+                                   size_t output_count);
+
+/* Compares each step with the CPU's. If one is wrong, it gives TANDEM_CHECK_FAILED, and the message
+ * describes the first. */
+tandem_status tandem_plan_check(const tandem_plan* plan, tandem_tensor* const* inputs,
+                                size_t input_count);
+
+void tandem_plan_release(tandem_plan* plan);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,198 @@
+// The Model and Plan classes.
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/variant.h>
+
+#include "bindings.hpp"
+
+namespace tandem::python {
+namespace {
+
+constexpr const char* precisions[] = {"f32", "tf32", "f16", "bf16"};
+constexpr const char* tuning_modes[] = {"off", "rapid", "normal", "exhaustive"};
+
+using ExternalData = std::map<std::string, nb::bytes>;
+
+/// `bytes` never change, so the model uses them in place.
+Model from_bytes(const nb::bytes& onnx, const ExternalData& external_data) {
+    const auto span_of = [](const nb::bytes& bytes) {
+        return std::span(static_cast<const std::byte*>(bytes.data()), bytes.size());
+    };
+    const auto release = [](PyObject* held) {
+        const nb::gil_scoped_acquire acquired;
+        Py_DECREF(held);
+    };
+    ModelBytes bytes{.onnx = span_of(onnx),
+                     .owner = {nb::make_tuple(onnx, external_data).release().ptr(), release}};
+    for (const auto& [location, data] : external_data) {
+        bytes.external_data[location] = span_of(data);
+    }
+    return unlocked([&] { return Model::from_bytes(bytes); });
+}
+
+nb::tuple state_of(const Model& model) {
+    const ModelBytes bytes = unlocked([&] { return model.to_bytes(); });
+    ExternalData external_data;
+    for (const auto& [location, data] : bytes.external_data) {
+        external_data[location] = nb::bytes(data.data(), data.size());
+    }
+    return nb::make_tuple(nb::bytes(bytes.onnx.data(), bytes.onnx.size()), external_data);
+}
+
+Model load(const std::filesystem::path& path) {
+    nb::module_::import_("os").attr("stat")(nb::str(nb::cast(path)));  // For Python's own errors.
+    return unlocked([&] { return Model::load(path); });
+}
+
+Model trace(const nb::callable& function, const nb::args& examples) {
+    std::vector<TensorType> types;
+    for (const nb::handle example : examples) {
+        types.push_back(to_tensor(example).type());
+    }
+    const auto call = [&](const std::vector<Tensor>& inputs) {
+        const nb::object result = function(*nb::cast(inputs));
+        const bool several = PyList_Check(result.ptr()) || PyTuple_Check(result.ptr());
+        std::vector<Tensor> outputs;
+        for (const nb::handle output : several ? result : nb::make_tuple(result)) {
+            outputs.push_back(to_tensor(output));
+        }
+        return outputs;
+    };
+    return Model::trace(call, types);
+}
+
+/// Tuning can take minutes, so it heeds Ctrl-C.
+bool heed_signals(const TuningProgress&) {
+    const nb::gil_scoped_acquire acquired;
+    if (PyErr_CheckSignals() != 0) {
+        throw nb::python_error();
+    }
+    return true;
+}
+
+CompiledPlan compile(const Model& model, const DeviceLike& device, const std::string& precision,
+                     bool allow_fallback, bool optimize, const std::string& tuning, double budget) {
+    const NamedDevice target = to_device(device);
+    const CompileOptions options{
+        choose<Precision>(precision, "precision", precisions),
+        allow_fallback,
+        optimize,
+        {choose<TuningMode>(tuning, "tuning", tuning_modes), budget, heed_signals}};
+    return {unlocked([&] { return model.compile(target.device, options); }), model, target,
+            options};
+}
+
+nb::tuple recipe_of(const CompiledPlan& plan) {
+    const CompileOptions& options = plan.options;
+    return nb::make_tuple(plan.model, plan.device, precisions[static_cast<int>(options.precision)],
+                          options.allow_fallback, options.optimize,
+                          tuning_modes[static_cast<int>(options.tuning.mode)],
+                          options.tuning.budget_seconds);
+}
+
+void compile_again(CompiledPlan* plan, const nb::tuple& recipe) {
+    new (plan) CompiledPlan(nb::cast<CompiledPlan>(nb::type<Model>().attr("compile")(*recipe)));
+}
+
+std::vector<Tensor> run(const CompiledPlan& self, const nb::args& by_place,
+                        const nb::kwargs& by_name) {
+    const std::vector<Tensor> inputs = to_inputs(self.model, by_place, by_name);
+    return unlocked([&] { return self.plan.run(inputs); });
+}
+
+void run_into(const CompiledPlan& self, const Inputs& given, const std::vector<ArrayLike>& arrays) {
+    const std::vector<Tensor> inputs = to_inputs(self.model, nb::make_tuple(given), nb::dict());
+    std::vector<Tensor> outputs;
+    for (const ArrayLike& array : arrays) {
+        outputs.push_back(to_output(array));
+    }
+    unlocked([&] { self.plan.run_into(inputs, outputs); });
+}
+
+PlanInfo prepare(const CompiledPlan& self, const std::vector<Integers>& shapes) {
+    return unlocked([&] { return self.plan.prepare({shapes.begin(), shapes.end()}); });
+}
+
+auto declared_shape(const ValueInfo& value) {
+    using Extent = std::optional<std::variant<std::int64_t, std::string>>;
+    std::optional<std::vector<Extent>> shape;
+    if (value.shape) {
+        shape.emplace();
+        for (const auto& [extent, name] : *value.shape) {
+            shape->push_back(extent ? Extent(*extent) : name.empty() ? Extent() : Extent(name));
+        }
+    }
+    return shape;
+}
+
+void bind_records(nb::module_& module) {
+    bind_record<ValueInfo>(module, "ValueInfo", "An input or output, as the model declares it.")
+        .def_ro("name", &ValueInfo::name)
+        .def_prop_ro("dtype", [](const ValueInfo& value) { return to_string(value.dtype); })
+        .def_prop_ro("shape", declared_shape,
+                     "An open extent is its name or None. With an open rank, this is None.");
+    bind_record<StepInfo>(module, "StepInfo", "One kernel of a plan.")
+        .def_ro("name", &StepInfo::name)
+        .def_ro("nodes", &StepInfo::nodes, "Every node of the model whose work it does.")
+        .def_ro("operators", &StepInfo::operators, "The main one, and then those fused into it.")
+        .def_ro("kernel", &StepInfo::kernel)
+        .def_ro("fallback_reason", &StepInfo::fallback_reason,
+                "Why it runs on the CPU, if it does.");
+    bind_record<PlanInfo>(module, "PlanInfo", "A plan as compiled for one set of input shapes.")
+        .def_ro("steps", &PlanInfo::steps)
+        .def_ro("launches", &PlanInfo::launches)
+        .def_ro("workspace_bytes", &PlanInfo::workspace_bytes)
+        .def_ro("constant_bytes", &PlanInfo::constant_bytes)
+        .def_ro("waits_at", &PlanInfo::waits_at, "The node after which steps depend on the data.");
+}
+
+}  // namespace
+
+void bind_model(nb::module_& module) {
+    bind_records(module);
+    nb::class_<Model> model(module, "Model",
+                            "A network and its weights, tied to no device. It pickles whole.");
+    nb::class_<CompiledPlan> plan(
+        module, "Plan",
+        "A model compiled for a device. Many threads may run it. Unpickling compiles it again, for "
+        "whatever the device's name means there.");
+
+    model
+        .def_static("load", load, "path"_a,
+                    "Reads an ONNX file, which must not be changed while the model is in use.")
+        .def_static("from_bytes", from_bytes, "onnx"_a, "external_data"_a = nb::dict(),
+                    "Reads an ONNX file's contents, with those of its external data by location.")
+        .def_static(
+            "trace", trace,
+            nb::sig("def trace(function: collections.abc.Callable[..., typing.Any], /, "
+                    "*examples: tandem._types.ArrayLike) -> Model"),
+            "Records the operators that a function applies to tensors of the examples' types.")
+        .def_prop_ro("inputs", [](const Model& self) { return self.inputs(); })
+        .def_prop_ro("outputs", [](const Model& self) { return self.outputs(); })
+        .def("operator_counts", &Model::operator_counts, "How many times it uses each operator.")
+        .def("compile", compile, "device"_a = "auto", "precision"_a = "f32",
+             "allow_fallback"_a = true, "optimize"_a = true, "tuning"_a = "off",
+             "tuning_seconds"_a = 0.0,
+             "The precision may be 'f32', 'tf32', 'f16' or 'bf16', and tuning 'off', 'rapid', "
+             "'normal' or 'exhaustive'.")
+        .def("__getstate__", state_of)
+        .def("__setstate__", [](Model* self, const nb::tuple& state) {
+            new (self)
+                Model(from_bytes(nb::cast<nb::bytes>(state[0]), nb::cast<ExternalData>(state[1])));
+        });
+
+    plan.def("run", run,
+             nb::sig("def run(self, /, *inputs: tandem._types.Inputs, **named: "
+                     "tandem._types.ArrayLike) -> list[Tensor]"),
+             "Takes arrays by place and by name, or one list or dict of them, and gives the "
+             "outputs.")
+        .def("run_into", run_into, "inputs"_a, "outputs"_a, "Runs into your own arrays or tensors.")
+        .def("prepare", prepare, "shapes"_a,
+             "Compiles for these input shapes, and describes the result.")
+        .def_prop_ro("model", [](const CompiledPlan& self) { return self.model; })
+        .def_prop_ro("device", [](const CompiledPlan& self) { return self.device; })
+        .def("__getstate__", recipe_of)
+        .def("__setstate__", compile_again);
+}
+
+}  // namespace tandem::python

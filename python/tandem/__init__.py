@@ -1,0 +1,22 @@
+"""Neural-network inference on OpenCL devices and CPUs, from one API.
+
+plan = tandem.Model.load("model.onnx").compile("auto")
+outputs = plan.run(array)
+assert tandem.check(plan, array).passed
+"""
+
+from tandem import _core
+from tandem._check import CheckReport as CheckReport
+from tandem._check import CheckStep as CheckStep
+from tandem._check import check as check
+from tandem._core import *  # noqa: F403
+from tandem._errors import CheckFailedError as CheckFailedError
+from tandem._errors import DeviceError as DeviceError
+from tandem._errors import DeviceUnavailableError as DeviceUnavailableError
+from tandem._errors import Error as Error
+from tandem._errors import FileError as FileError
+from tandem._errors import InvalidArgumentError as InvalidArgumentError
+from tandem._errors import OutOfMemoryError as OutOfMemoryError
+from tandem._errors import UnsupportedError as UnsupportedError
+
+__version__ = _core._version

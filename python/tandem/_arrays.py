@@ -1,0 +1,73 @@
+"""What the extension module asks for when an argument is not in its plainest form."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tandem._errors import InvalidArgumentError
+
+DTYPES = {
+    "float32": "f32",
+    "float16": "f16",
+    "bfloat16": "bf16",
+    "float64": "f64",
+    "bool": "bool",
+    **{f"int{bits}": f"i{bits}" for bits in (8, 16, 32, 64)},
+    **{f"uint{bits}": f"u{bits}" for bits in (8, 16, 32, 64)},
+}
+
+
+def dtype_name(dtype: Any) -> str:
+    """Tandem's name for one of its own, NumPy's or PyTorch's types."""
+    word = str(dtype).removeprefix("torch.")
+    if word in DTYPES.values():
+        return word
+    name = word if word in DTYPES else np.dtype(dtype).name
+    if name not in DTYPES:
+        raise TypeError(f"a tensor cannot hold {name}")
+    return DTYPES[name]
+
+
+def dense(values: Any) -> Any:
+    """The values in host memory that is C-contiguous, aligned and in this machine's byte order."""
+    if type(values).__module__.partition(".")[0] == "torch":
+        return values.detach().cpu().contiguous().clone()
+    only_dlpack = hasattr(values, "__dlpack__") and not hasattr(values, "__array__")
+    array = np.from_dlpack(values) if only_dlpack else np.asarray(values)
+    if array.dtype == object:
+        raise TypeError(f"{type(values).__name__} is not an array of numbers")
+    if array.dtype.name == "bfloat16":  # ml_dtypes' type, which NumPy cannot export.
+        from tandem import _core
+
+        return _core.cast(array.astype(np.float32), "bf16")
+    return np.array(array, array.dtype.newbyteorder("="), order="C")
+
+
+def to_numpy(memory: Any, dtype: Any, copy: bool | None) -> NDArray[Any]:
+    array = np.asarray(memory)
+    if copy is False and dtype is not None and array.dtype != dtype:
+        raise ValueError(f"{array.dtype} has to be copied to become {np.dtype(dtype)}")
+    return np.asarray(array, dtype)
+
+
+def in_order(names: list[str], placed: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
+    """A model's inputs, from arguments by place and by name, or from one list or dict."""
+    if len(placed) == 1 and not named:
+        (group,) = placed
+        if isinstance(group, Mapping):
+            placed, named = [], group
+        elif all(hasattr(item, "shape") for item in group):
+            placed = group
+    if not named:
+        return list(placed)
+
+    rest = names[len(placed) :]
+    for name in named:
+        if name not in rest:
+            fault = "is given twice" if name in names else "is not one of the model's"
+            raise InvalidArgumentError(f'the input "{name}" {fault}; it takes {", ".join(names)}')
+    if missing := [name for name in rest if name not in named]:
+        raise InvalidArgumentError(f"no value is given for {', '.join(missing)}")
+    return [*placed, *(named[name] for name in rest)]

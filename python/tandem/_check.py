@@ -1,0 +1,89 @@
+"""The cross-check, and its report."""
+
+import html
+import os
+from dataclasses import dataclass, field
+
+from tandem import _core
+from tandem._types import ArrayLike, Inputs
+
+
+@dataclass(frozen=True)
+class CheckStep:
+    """One comparison: of a step of the plan, or of one of the model's outputs."""
+
+    name: str
+    kind: str  # "step", "output", or "unchecked" for a step that fell back to the CPU.
+    passed: bool
+    error: float
+    bound: float
+    wrong: int  # Elements.
+    operators: list[str]
+    kernel: str
+    device_ms: float
+    cpu_ms: float
+    drift: float | None  # In a 16-bit plan, how far the result has come from f32's.
+    failure: str  # What went wrong, on several lines.
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    """It is true if the check passed. It prints as a summary, and is a table in a notebook."""
+
+    passed: bool
+    device: str
+    first_failure: str | None
+    first_overflow: str | None
+    reproducer_note: str
+    steps: list[CheckStep] = field(repr=False)
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        failures = [step.failure for step in self.steps if not step.passed]
+        return "\n".join(filter(None, [self._headline(), *failures[:3], self.reproducer_note]))
+
+    def _headline(self) -> str:
+        checked = [step for step in self.steps if step.kind != "unchecked"]
+        unchecked = len(self.steps) - len(checked)
+        return (
+            f"{'Passed' if self.passed else 'FAILED'} on {self.device}: "
+            f"{sum(step.passed for step in checked)} of {len(checked)} comparisons agree"
+            + (f", and {unchecked} steps fell back to the CPU" if unchecked else "")
+        )
+
+    def _repr_html_(self) -> str:
+        heads = ["Step", "Operators", "Kernel", "Error", "Bound", "Device ms", "CPU ms", "Result"]
+        rows = [_row("th", heads), *(_row("td", _cells(step), step.passed) for step in self.steps)]
+        return f"<table><caption>{html.escape(self._headline())}</caption>{''.join(rows)}</table>"
+
+
+def _cells(step: CheckStep) -> list[str]:
+    numbers = [f"{value:.3g}" for value in (step.error, step.bound, step.device_ms, step.cpu_ms)]
+    result = "not checked" if step.kind == "unchecked" else "passed" if step.passed else "FAILED"
+    return [step.name, " + ".join(step.operators) or step.kind, step.kernel, *numbers, result]
+
+
+def _row(tag: str, cells: list[str], passed: bool = True) -> str:
+    style = "" if passed else ' style="color: #c62828; font-weight: bold"'
+    return f"<tr{style}>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in cells)}</tr>"
+
+
+def check(
+    plan: _core.Plan,
+    /,
+    *inputs: Inputs,
+    rtol: float | None = None,
+    atol: float | None = None,
+    reproducer: str | os.PathLike[str] | None = None,
+    **named: ArrayLike,
+) -> CheckReport:
+    """Compares each step of a plan with the CPU's, on inputs as `Plan.run` takes them.
+
+    `rtol` and `atol` replace the bounds that come from the arithmetic. The first step that fails is
+    written to the folder `reproducer`, as an ONNX model with its inputs.
+    """
+    fields = _core._check(plan, inputs, named, rtol, atol, reproducer)
+    steps = [CheckStep(**step) for step in fields.pop("steps")]
+    return CheckReport(device=plan.device.info.id, steps=steps, **fields)

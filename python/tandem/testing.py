@@ -1,0 +1,45 @@
+"""Cross-checks for pytest and unittest."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import tandem
+from tandem._types import ArrayLike, Inputs
+
+__all__ = ["assert_backends_agree"]
+
+
+def assert_backends_agree(
+    subject: tandem.Plan | tandem.Model | Callable[..., Any] | str | os.PathLike[str],
+    /,
+    *inputs: Inputs,
+    device: tandem.Device | str | None = None,
+    precision: str | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    **named: ArrayLike,
+) -> tandem.CheckReport:
+    """Raises AssertionError, with the first wrong kernel, unless a device agrees with the CPU.
+
+    The subject is a plan, a model, an ONNX file, or a function of tensors, which is traced. All but
+    a plan are compiled for `device`, which is "opencl" by default. If that is missing, this raises
+    `DeviceUnavailableError`: it never passes without a check.
+    """
+    __tracebackhide__ = True
+    if isinstance(subject, tandem.Plan):
+        if device is not None or precision is not None:
+            raise ValueError("a plan has its own device and precision")
+        plan = subject
+    else:
+        plan = _model(subject, inputs).compile(device or "opencl", precision or "f32")
+    report = tandem.check(plan, *inputs, rtol=rtol, atol=atol, reproducer=None, **named)
+    if not report.passed:
+        raise tandem.CheckFailedError(str(report))
+    return report
+
+
+def _model(subject: Any, inputs: tuple[Any, ...]) -> tandem.Model:
+    if isinstance(subject, tandem.Model):
+        return subject
+    return tandem.Model.trace(subject, *inputs) if callable(subject) else tandem.Model.load(subject)
