@@ -15,7 +15,8 @@ PYTEST_ENVIRONMENT = TANDEM_PROGRAMS=$(BUILD)/bin PYTHONPATH=$(abspath $(BUILD))
 WITH_TESTS = -DTANDEM_BUILD_TESTS=ON -DTANDEM_BUILD_PYTHON=ON \
     -DPython_EXECUTABLE=$(abspath $(BUILD))/venv-test/bin/python
 
-.PHONY: build demo package wheel test test-full test-ports bench bench-gpu lint clean test-programs bench-programs
+.PHONY: build demo package wheel test test-full test-ports bench bench-gpu bench-images
+.PHONY: lint clean test-programs bench-programs
 
 build:
 	@scripts/install-packages build
@@ -52,6 +53,9 @@ bench: bench-programs $(BUILD)/venv-bench
 
 bench-gpu: bench-programs $(BUILD)/venv-bench
 	$(BUILD)/venv-bench/bin/python bench/gpu.py --bin $(BUILD)/bin $(BENCH_FLAGS)
+
+bench-images: test-programs
+	PYTHONPATH=$(BUILD)/python $(BUILD)/venv-test/bin/python bench/images.py $(BENCH_FLAGS)
 
 lint: $(BUILD)/venv-lint $(BUILD)/venv-test
 	@scripts/install-packages build test bench

@@ -15,6 +15,25 @@ ValueInfo declare(const char* role, size_t index, const TensorType& type) {
     return value;
 }
 
+ModelBytes bytes_from(const Graph& graph, const ModelSource& source) {
+    const auto text = std::make_shared<std::string>(onnx::export_graph(graph, source));
+    return {.onnx = bytes_of(*text), .owner = text};
+}
+
+/// A model's constants are on the host, and so must be any inputs that are not traced.
+std::vector<Tensor> record_on(Tracer& tracer, const Model& model, std::vector<Tensor> inputs) {
+    const ModelSource& source = Internals::of(model);
+    std::vector<TensorType> types;
+    for (Tensor& input : inputs) {
+        input = is_host(input.device()) ? input : input.to(source.host);
+        types.push_back(input.type());
+    }
+    source.check_inputs(types);
+    std::vector<Tensor> outputs = source.record(tracer, std::move(inputs));
+    tracer.set_name("");
+    return outputs;
+}
+
 class TracedSource final : public ModelSource {
 public:
     TracedSource(const Model::Function& function, const std::vector<TensorType>& input_types) {
@@ -30,6 +49,22 @@ public:
 
     Graph specialise(Tracer&) const override { return graph_; }
 
+    std::vector<Tensor> record(Tracer& tracer, std::vector<Tensor> values) const override {
+        const auto pick = [&](const std::vector<NodeId>& ids) {
+            std::vector<Tensor> tensors;
+            for (const NodeId id : ids) {
+                tensors.push_back(values[id]);
+            }
+            return tensors;
+        };
+        for (const Node& node : std::span(graph_.nodes).subspan(graph_.input_count)) {
+            tracer.set_name(node.name);
+            values.push_back(node.constant ? *node.constant
+                                           : tracer.record(*node.op, pick(node.inputs)));
+        }
+        return pick(graph_.outputs);
+    }
+
     std::map<std::string, int> operator_counts() const override {
         std::map<std::string, int> counts;
         for (const Node& node : graph_.nodes) {
@@ -40,13 +75,48 @@ public:
         return counts;
     }
 
-    ModelBytes to_bytes() const override {
-        const auto text = std::make_shared<std::string>(onnx::export_graph(graph_, host));
-        return {.onnx = bytes_of(*text), .owner = text};
-    }
+    ModelBytes to_bytes() const override { return bytes_from(graph_, *this); }
 
 private:
     Graph graph_;
+};
+
+class ChainedSource final : public ModelSource {
+public:
+    ChainedSource(Model first, Model second)
+        : first_(std::move(first)), second_(std::move(second)) {
+        in_context("then", [&] { Internals::of(second_).check_count(first_.outputs().size()); });
+        inputs = first_.inputs();
+        outputs = second_.outputs();
+    }
+
+    std::vector<Tensor> record(Tracer& tracer, std::vector<Tensor> values) const override {
+        return record_on(tracer, second_, record_on(tracer, first_, std::move(values)));
+    }
+
+    std::map<std::string, int> operator_counts() const override {
+        std::map<std::string, int> counts = first_.operator_counts();
+        for (const auto& [name, count] : second_.operator_counts()) {
+            counts[name] += count;
+        }
+        return counts;
+    }
+
+    ModelBytes to_bytes() const override {
+        const auto types = fixed_types();
+        if (!types) {
+            fail(ErrorCode::unsupported,
+                 "a chain of models with open shapes has no bytes; send its parts");
+        }
+        return in_context("a chain of models is saved as a trace", [&] {
+            return bytes_from(specialise(*Tracer::start(host, *types, Tracer::Constants::shared)),
+                              *this);
+        });
+    }
+
+private:
+    Model first_;
+    Model second_;
 };
 
 }  // namespace
@@ -80,6 +150,18 @@ ModelBytes Model::to_bytes() const { return Internals::of(*this).to_bytes(); }
 Model Model::trace(const Function& function, const std::vector<TensorType>& input_types) {
     require(function != nullptr, "trace: there is no function");
     return Internals::model(std::make_shared<TracedSource>(function, input_types));
+}
+
+std::vector<Tensor> Model::operator()(const std::vector<Tensor>& inputs) const {
+    const auto traced = std::ranges::find_if(inputs, is_traced);
+    require(traced != inputs.end(),
+            "a model is called only within Model::trace; to run it, compile it");
+    const std::shared_ptr<Tracer> tracer = Internals::of(*traced).tracer;
+    return record_on(*tracer, *this, inputs);
+}
+
+Model Model::then(const Model& next) const {
+    return Internals::model(std::make_shared<ChainedSource>(*this, next));
 }
 
 const std::vector<ValueInfo>& Model::inputs() const { return Internals::of(*this).inputs; }

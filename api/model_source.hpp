@@ -8,10 +8,23 @@ namespace tandem {
 struct Model::Source {
     virtual ~Source() = default;
 
-    /// Records the model on a tracer whose inputs match `inputs`, and gives the last graph.
-    virtual Graph specialise(Tracer& tracer) const = 0;
+    /// Records the model on a tracer. The inputs match `inputs`.
+    virtual std::vector<Tensor> record(Tracer& tracer, std::vector<Tensor> values) const = 0;
+
+    /// The same on the tracer's own inputs, which gives its last graph.
+    virtual Graph specialise(Tracer& tracer) const {
+        return tracer.finish(record(tracer, tracer.inputs()));
+    }
+
     virtual std::map<std::string, int> operator_counts() const = 0;
     virtual ModelBytes to_bytes() const = 0;
+
+    /// These throw, and name the input.
+    void check_count(size_t given) const;
+    void check_inputs(TensorTypes types) const;
+
+    /// None if an input's shape is open.
+    std::optional<std::vector<TensorType>> fixed_types() const;
 
     Device host = open_host_device();  ///< Holds and folds the constants.
     std::vector<ValueInfo> inputs;

@@ -1,33 +1,14 @@
+#include "model_source.hpp"
 #include "plan_state.hpp"
 
 namespace tandem {
-namespace {
-
-std::optional<std::vector<Shape>> fixed_shapes(const Model& model) {
-    std::vector<Shape> shapes;
-    for (const ValueInfo& input : model.inputs()) {
-        if (!input.shape) {
-            return std::nullopt;
-        }
-        Shape& shape = shapes.emplace_back();
-        for (const Dimension& dimension : *input.shape) {
-            if (!dimension.extent) {
-                return std::nullopt;
-            }
-            shape.push_back(*dimension.extent);
-        }
-    }
-    return shapes;
-}
-
-}  // namespace
 
 Plan Model::compile(const Device& device, const CompileOptions& options) const {
     require(options.tuning.budget_seconds >= 0, "a tuning budget cannot be {} s",
             options.tuning.budget_seconds);
     Plan plan = Internals::plan(std::make_shared<Internals::PlanState>(*this, device, options));
-    if (const auto shapes = fixed_shapes(*this)) {
-        plan.prepare(*shapes);
+    if (const auto types = Internals::of(*this).fixed_types()) {
+        Internals::of(plan).prepare(*types);
     }
     return plan;
 }
@@ -82,7 +63,7 @@ std::vector<StepProfile> Plan::profile(const std::vector<Tensor>& inputs) const 
 
 PlanInfo Plan::prepare(const std::vector<Shape>& input_shapes) const {
     State& state = Internals::of(*this);
-    state.check_count(input_shapes.size());
+    Internals::of(state.model).check_count(input_shapes.size());
     std::vector<TensorType> types;
     for (const Shape& shape : input_shapes) {
         types.push_back({state.model.inputs()[types.size()].dtype, shape});

@@ -7,21 +7,8 @@
 namespace tandem {
 namespace {
 
-bool fits(const ValueInfo& declared, const TensorType& type) {
-    const auto allows = [](const Dimension& dimension, int64_t extent) {
-        return dimension.extent.value_or(extent) == extent;
-    };
-    return declared.dtype == type.dtype &&
-           (!declared.shape || std::equal(declared.shape->begin(), declared.shape->end(),
-                                          type.shape.begin(), type.shape.end(), allows));
-}
-
 std::shared_ptr<Tracer> start_trace(const Model& model, const std::vector<TensorType>& types) {
-    for (size_t i = 0; i < types.size(); ++i) {
-        const ValueInfo& declared = model.inputs()[i];
-        require(fits(declared, types[i]), "the input \"{}\" must be {}, not {}",
-                printable(declared.name), to_string(declared), types[i]);
-    }
+    Internals::of(model).check_inputs(types);
     return Tracer::start(Internals::of(model).host, types, Tracer::Constants::shared);
 }
 
@@ -40,7 +27,6 @@ struct NeedsData : std::exception {
 
 std::vector<Tensor> Plan::State::run(const std::vector<Tensor>& inputs, const StepRunner& runner,
                                      std::span<const Tensor> offered) {
-    check_count(inputs.size());
     std::vector<TensorType> types;
     for (const Tensor& input : inputs) {
         types.push_back(input.type());
@@ -61,18 +47,6 @@ std::vector<Tensor> Plan::State::run(const std::vector<Tensor>& inputs, const St
     }
     return whole_for(types, inputs, *tracer, std::move(graph))
         ->executable->run(inputs, arenas_, runner, offered);
-}
-
-void Plan::State::check_count(size_t given) const {
-    if (given == model.inputs().size()) {
-        return;
-    }
-    std::string names;
-    for (const ValueInfo& input : model.inputs()) {
-        names += (names.empty() ? " (" : ", ") + printable(input.name);
-    }
-    fail(ErrorCode::invalid_argument, "the model takes {} input{}{}, not {}", model.inputs().size(),
-         model.inputs().size() == 1 ? "" : "s", names.empty() ? "" : names + ")", given);
 }
 
 PlanInfo Plan::State::prepare(const std::vector<TensorType>& types) {

@@ -14,7 +14,6 @@ struct Plan::State {
     std::vector<Tensor> run(const std::vector<Tensor>& inputs, const StepRunner& runner,
                             std::span<const Tensor> offered = {});
     PlanInfo prepare(const std::vector<TensorType>& types);
-    void check_count(size_t given) const;
 
     const Model model;
     const Target target;

@@ -1,6 +1,8 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp image/*.cpp)
 tandem_layer(tandem_cpu ${sources})
 tandem_unite(tandem_cpu)
+# The image drivers have some plain loops of their own.
+target_compile_options(tandem_cpu PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 target_link_libraries(tandem_cpu PUBLIC tandem_common PRIVATE TBB::tbb)
 
 file(GLOB isa_sources CONFIGURE_DEPENDS isa/*.cpp)

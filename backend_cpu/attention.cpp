@@ -8,7 +8,7 @@ namespace tandem::cpu {
 namespace {
 
 constexpr int64_t block_rows = 48;
-constexpr int64_t most_terms = 384;
+constexpr int64_t terms_at_once = 384;
 constexpr float infinity = std::numeric_limits<float>::infinity();
 
 class AttentionKernel final : public Kernel {
@@ -102,7 +102,7 @@ private:
     void multiply(const float* a, int64_t a_stride, const float* b, float* c, int64_t c_stride,
                   std::array<int64_t, 3> size) const {
         const auto [rows, columns, terms] = size;
-        for (int64_t term = 0; term < terms; term += most_terms) {
+        for (int64_t term = 0; term < terms; term += terms_at_once) {
             isa_.gemm({.a = a + term,
                        .a_stride = a_stride,
                        .b = b,
@@ -111,7 +111,7 @@ private:
                        .rows = rows,
                        .columns = columns,
                        .first_term = term,
-                       .depth = std::min(most_terms, terms - term),
+                       .depth = std::min(terms_at_once, terms - term),
                        .all_terms = terms,
                        .adds = term > 0});
         }

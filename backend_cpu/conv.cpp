@@ -78,7 +78,8 @@ private:
             }
             row += rows;
             target += rows * region.terms;
-            if ((column += rows) == x.output) {
+            column += rows;
+            if (column == x.output) {
                 column = 0;
                 line = line + 1 == y.output ? 0 : line + 1;
                 image += line == 0 ? 1 : 0;

@@ -2,6 +2,7 @@
 
 #include "buffer_pool.hpp"
 #include "drivers.hpp"
+#include "image/bands.hpp"
 #include "machine.hpp"
 #include "pipeline.hpp"
 #include "widen.hpp"
@@ -102,6 +103,11 @@ private:
 
     KernelPtr choose(const Attention&, const Request& request) const {
         return prepare_attention(context_, request);
+    }
+
+    KernelPtr choose(const ImageOp& op, const Request& request) const {
+        return std::visit([&](const auto& kind) { return prepare_image(context_, request, kind); },
+                          op.kind);
     }
 
     static KernelPtr choose(const Custom&, const Request& request) {

@@ -7,7 +7,7 @@
 namespace tandem::bench {
 
 template <class Body>
-double milliseconds_of(Body body) {
+double milliseconds_of(const Body& body) {
     const auto start = std::chrono::steady_clock::now();
     body();
     return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)

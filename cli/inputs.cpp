@@ -100,8 +100,9 @@ ValueInfo with_shape(ValueInfo input, const std::optional<std::string>& given) {
 Tensor read_input(const Device& device, const std::string& file, const ValueInfo& input,
                   const std::optional<std::string>& shape, const Options& options) {
     Tensor tensor = pictures::is_picture(file)
-                        ? pictures::to_input(device, pictures::read_picture(file),
+                        ? pictures::to_input(pictures::frame_of(pictures::read_picture(file)),
                                              with_shape(input, shape), options.preprocessing)
+                              .to(device)
                         : load_tensor(device, file);
     if (shape && parse_shape(*shape) != tensor.shape()) {
         refuse(fmt::format("{} gives the shape {}, but --shape says {}", file,

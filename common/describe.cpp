@@ -25,6 +25,20 @@ std::string custom_text(const Custom& op, const Request& request) {
     return fmt::format(" code {:016x}", checksum(code));
 }
 
+/// Weights, matrices and levels change no kernel's time, but for their number.
+std::string image_text(const ImageOp& op) {
+    std::string text;
+    for (const auto& [name, numbers] : op.attributes()) {
+        if (name == "down" || name == "across") {
+            text += fmt::format(" {} {}", name, numbers.size());
+        } else if (name == "from" || name == "sampling" || name == "resized" || name == "window" ||
+                   name == "size" || name == "linear") {
+            text += fmt::format(" {} {}", name, fmt::join(numbers, "x"));
+        }
+    }
+    return text;
+}
+
 /// The attributes that the types do not show.
 std::string attributes_of(const Request& request) {
     using Text = std::string;
@@ -49,6 +63,7 @@ std::string attributes_of(const Request& request) {
             return fmt::format(" {} heads, {} keys{}", g.heads, g.keys,
                                op.causal ? ", causal" : "");
         },
+        [](const ImageOp& op) { return image_text(op); },
         [&](const Custom& op) { return custom_text(op, request); },
         [](const auto&) { return Text(); }};
     return std::visit(text, request.op);

@@ -40,12 +40,18 @@ bool classify(const std::filesystem::path& model_file, const char* image_file,
         fmt::print("There is no OpenCL device, so only the CPU backend runs.\n");
     }
 
+    // One plan takes the pixels all the way to the scores.
+    const td::Tensor frame = td::pictures::frame_of(picture);
+    const auto whole = [&](const std::vector<td::Tensor>& inputs) {
+        return model({td::pictures::to_input(inputs[0], model.inputs().at(0),
+                                             resnet ? imagenet : td::pictures::Preprocessing{})});
+    };
+    const td::Model classifier = td::Model::trace(whole, {frame.type()});
+
     bool passed = true;
     for (const td::Device& device : devices) {
-        const td::Tensor input =
-            td::pictures::to_input(device, picture, model.inputs().at(0),
-                                   resnet ? imagenet : td::pictures::Preprocessing{});
-        const td::Plan plan = model.compile(device);
+        const td::Tensor input = frame.to(device);
+        const td::Plan plan = classifier.compile(device);
         const auto guesses = td::pictures::top_guesses(plan.run({input}).at(0), 3, labels);
         fmt::print("\n{} ({}): {:.2f} ms\n", device.info().id, device.info().name,
                    median_milliseconds(plan, input));

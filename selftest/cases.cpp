@@ -1,7 +1,7 @@
 // The conformance cases, one to a line.
 #include <cmath>
 
-#include "trials.hpp"
+#include "image_trials.hpp"
 
 namespace tandem::test {
 namespace {
@@ -338,6 +338,24 @@ std::vector<Case> all_cases() {
         CASE(exact_int8_product, known({{{2, 2}, {-2, -3, 124, 97}, i8}, {{2, 2}, {4, -110, 64, -87}, i8}}, [](In t) { return matmul_integer(t[0], t[1]); }, {{2, 2}, {-200, 481, 6704, -22079}, i32})),
         CASE(saturating_requantisation, known({{{1, 1}, {100}, i8}, {{1, 1}, {3}, i8}, {{}, {1}}, {{}, {0}, i8}}, [](In t) { return quantize(cast(matmul_integer(t[0], t[1]), f32), t[2], t[3]); }, {{1, 1}, {127}, i8})),
         CASE(expanded_column, known({counting({8, 1}, 1)}, [](In t) { return broadcast_to(t[0], {8, 16}) + 0.5; }, generate({8, 16}, f32, OF_X(1.5L + x[0])))),
+
+        CASE(image_colors, sweep({1, 5, 6, 300}, OF_X(recoloring({2, 2, x, 3}, u8)))),
+        LONG_CASE(image_other_colors, for_types({u8, f32}, [](DType t) { return sweep({1, 3, 4}, [=](int64_t c) { return recoloring({2, 2, 37, c}, t); }); })),
+        CASE(image_yuv, sweep({2, 530}, OF_X(yuv_decoding(4, x)))),
+        CASE(image_resize, sweep({1, 7, 67}, OF_X(image_resizing({2, 9, 23, 3}, {x / 2 + 1, x}, u8)))),
+        LONG_CASE(image_other_resizes, for_types({u8, f32}, [](DType t) { return sweep({1, 3, 4}, [=](int64_t c) { return image_resizing({1, 9, 101, c}, {7, 71}, t); }); })),
+        CASE(image_preprocess, sweep({5, 71}, OF_X(preprocessing({2, 20, 30, 3}, {x, 13})))),
+        CASE(image_warp, sweep({1, 80}, OF_X(warping({2, 9, x, 3}, u8)))),
+        LONG_CASE(image_other_warps, for_types({u8, f32}, [](DType t) { return sweep({1, 3, 4}, [=](int64_t c) { return warping({1, 9, 80, c}, t); }); })),
+        CASE(image_filters, sweep({1, 2, 47}, OF_X(linear_filtering({2, 3, x, 3}, {5, 3}, u8)))),
+        LONG_CASE(image_f32_filters, sweep({1, 4}, OF_X(linear_filtering({1, 6, 67, x}, {3, 7}, f32)))),
+        CASE(image_ranks, sweep({3, 5}, OF_X(ranking({2, 4, 131, 1}, x, u8)))),
+        LONG_CASE(image_f32_ranks, sweep({3, 5}, OF_X(ranking({1, 6, 23, 3}, x, f32)))),
+        CASE(image_edges, edge_linking(250)),
+        CASE(image_levels, leveling({2, 3, 23, 3}, u8)),
+        LONG_CASE(image_f32_levels, leveling({2, 3, 23, 3}, f32)),
+        CASE(image_counts, sweep({1, 270}, OF_X(counting_pixels({2, 3, x, 3}, u8)))),
+        LONG_VARIANTS(image_count_variants, for_types({u8, f32}, OF_X(counting_pixels({2, 5, 70, 1}, x)))),
     };
 }
 // clang-format on

@@ -8,21 +8,19 @@
 
 using namespace tandem;
 
-// NOLINTBEGIN(readability-identifier-naming): these are C's names.
-struct TANDEM_HIDDEN tandem_device {
+struct tandem_device {
     Device value;
 };
-struct TANDEM_HIDDEN tandem_tensor {
+struct tandem_tensor {
     Tensor value;
 };
-struct TANDEM_HIDDEN tandem_model {
+struct tandem_model {
     Model value;
 };
-struct TANDEM_HIDDEN tandem_plan {
+struct tandem_plan {
     Plan value;
     size_t output_count;
 };
-// NOLINTEND(readability-identifier-naming)
 
 namespace {
 
@@ -67,7 +65,7 @@ Value* given(Value* pointer, const char* name) {
 
 /// Gives a new handle to what `make` returns, or else NULL.
 template <class Handle, class Make>
-tandem_status make_handle(Handle** result, const char* name, const Make& make) noexcept {
+tandem_status make_handle(Handle** result, const char* name, const Make& make) {
     return guarded([&] {
         *given(result, name) = nullptr;
         *result = new Handle{make()};

@@ -21,6 +21,10 @@ int ulps_of(UnaryKind kind) {
     case floor:
     case ceil:
     case round:
+    case value_above:
+    case value_not_above:
+    case keep_above:
+    case keep_not_above:
         return 0;
     case leaky_relu:
     case hard_sigmoid:
@@ -109,8 +113,8 @@ Estimate after_binary(BinaryKind kind, const Estimate& x, const Tensor& operand,
         return operand_first ? dispatch(Binary{kind}, {operand, value})
                              : dispatch(Binary{kind}, {value, operand});
     };
-    const bool simple =
-        kind == add || kind == subtract || kind == minimum || kind == maximum || kind == multiply;
+    const bool simple = kind == add || kind == subtract || kind == minimum || kind == maximum ||
+                        kind == multiply || facts_of(kind).domain == Domain::pixels;
     Estimate y = simple ? Estimate{function(x.value), x.bound, x.undecided} : through(function, x);
     if (!is_float(y.value.dtype())) {
         return y;

@@ -158,6 +158,13 @@ std::optional<Tensor> bound_of_sums(const Op& op, const Tensors& inputs, const T
         [&](const Attention& attention) -> Bound {
             return attention_bound(attention, inputs, result, term_error);
         },
+        [&](const ImageOp& image) -> Bound {
+            if (std::holds_alternative<imaging::Integral>(image.kind)) {
+                return linear(inputs[0].shape()[1] + inputs[0].shape()[2]);
+            }
+            // The arithmetic is the same on both sides, but a device may flush denormals.
+            return Tensor::full(result.device(), result.type(), 0x1p-100);
+        },
         [&](const Custom&) -> Bound {
             // Nothing is known of a user's arithmetic.
             const Tensor size = abs(widened(result));

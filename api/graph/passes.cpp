@@ -54,6 +54,9 @@ Graph rewritten(Graph graph, const Device& host, const CompileOptions& options) 
         graph = rewrite(graph, host, {recognise_activations, recognise_norms, recognise_attention});
         graph = rewrite(graph, host, {swap_rows_late, simplify, choose_layout});
         graph = rewrite(graph, host, {simplify, fold_into_weights, view_heads});
+        if (std::ranges::any_of(graph.nodes, &Node::as<ImageOp>)) {
+            graph = rewrite(graph, host, {fuse_images});
+        }
     }
     if (options.precision == Precision::f16 || options.precision == Precision::bf16) {
         const DType low = options.precision == Precision::f16 ? DType::f16 : DType::bf16;

@@ -37,6 +37,10 @@ std::optional<Tensor> choose_layout(const Site& site);
 /// Folds a constant scale or shift for each channel, such as batch norm's, into a convolution.
 std::optional<Tensor> fold_into_weights(const Site& site);
 
+/// Has a resize do the colour conversion before it, and the crop, normalisation and change of
+/// layout after it.
+std::optional<Tensor> fuse_images(const Site& site);
+
 /// Stores f32 values as a 16-bit float wherever their range allows.
 std::optional<Tensor> lower_precision(const Site& site, DType low);
 

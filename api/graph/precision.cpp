@@ -12,15 +12,19 @@ Policy policy_of(const Site& site) {
         [](const Unary& op) {
             const bool grows = op.kind == UnaryKind::exp || op.kind == UnaryKind::sinh ||
                                op.kind == UnaryKind::cosh || op.kind == UnaryKind::tan;
-            return grows || op.kind == UnaryKind::log ? Policy::keep : Policy::follow;
+            return grows || op.kind == UnaryKind::log || facts_of(op.kind).domain == Domain::pixels
+                       ? Policy::keep
+                       : Policy::follow;
         },
         [&](const Binary& op) {
             const bool squares =
                 op.kind == BinaryKind::multiply && same_value(site.inputs[0], site.inputs[1]);
             const bool divides =
                 op.kind == BinaryKind::divide && number_in(site.inputs[1]).value_or(0) < 1;
-            return squares || divides || op.kind == BinaryKind::power ? Policy::keep
-                                                                      : Policy::follow;
+            return squares || divides || op.kind == BinaryKind::power ||
+                           facts_of(op.kind).domain == Domain::pixels
+                       ? Policy::keep
+                       : Policy::follow;
         },
         [](const Reduce& op) {
             return op.kind == ReduceKind::sum || op.kind == ReduceKind::prod ? Policy::keep
@@ -29,7 +33,7 @@ Policy policy_of(const Site& site) {
         [&](const Gather&) { return is_traced(site.inputs[0]) ? Policy::follow : Policy::always; },
         []<class Other>(const Other&) {
             return one_of<Other, MatMul, Conv, Attention> ? Policy::always
-                   : one_of<Other, Cast, Bitcast, Dequantize, Scan, Scatter, Custom>
+                   : one_of<Other, Cast, Bitcast, Dequantize, Scan, Scatter, ImageOp, Custom>
                        ? Policy::keep
                        : Policy::follow;
         }};

@@ -204,7 +204,8 @@ NodeId Tracer::node_for(const Tensor& tensor) {
         return state.node;
     }
     // The node keeps the tensor alive, so its address stays its own.
-    const Tensor kept = constants_ == Constants::copied ? copy_of(tensor, host_) : tensor;
+    const Tensor kept =
+        constants_ == Constants::copied && !state.constant ? copy_of(tensor, host_) : tensor;
     const auto [entry, is_new] = constant_ids_.try_emplace(identity_of(kept), nodes_.size());
     if (is_new) {
         nodes_.push_back({.type = state.type, .constant = kept});

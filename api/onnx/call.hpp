@@ -43,6 +43,7 @@ public:
     /// A list that became input `index` in opset `since`, and was an attribute before.
     std::optional<Integers> moved_list(std::string_view name, size_t index, int64_t since) const;
 
+    const Attributes& attributes() const { return attributes_; }
     const Attribute* attribute(std::string_view name) const;
     int64_t integer(std::string_view name) const;
     int64_t integer(std::string_view name, int64_t missing) const;
@@ -108,6 +109,7 @@ Importers indexing_importers();
 Importers layer_importers();
 Importers loss_importers();
 Importers norm_importers();
+Importers own_importers();
 Importers quantized_importers();
 Importers rearranging_importers();
 Importers recurrent_importers();

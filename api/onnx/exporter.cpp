@@ -85,6 +85,10 @@ private:
 
     Name unary(const Unary& op, const Name& x, DType type) {
         using enum UnaryKind;
+        if (facts_of(op.kind).domain == Domain::pixels) {
+            return graph_.node("tandem.Pixels", {x},
+                               {{"kind", op.name()}, {"alpha", op.alpha}, {"beta", op.beta}});
+        }
         switch (op.kind) {
         case silu:
             return graph_.node("Mul", {x, graph_.node("Sigmoid", {x})});
@@ -104,6 +108,9 @@ private:
 
     Name binary(BinaryKind kind, const Name& a, const Name& b, DType type) {
         using enum BinaryKind;
+        if (facts_of(kind).domain == Domain::pixels) {
+            return graph_.node("tandem.Pixels", {a, b}, {{"kind", facts_of(kind).name}});
+        }
         if (kind == not_equal) {
             return graph_.node("Not", {graph_.node("Equal", {a, b})});
         }
@@ -182,6 +189,13 @@ private:
     Name write(const ArgSort& op) {
         return graph_.node("TopK", {in_[0], list({op.keep})}, {{"largest", number(op.descending)}},
                            2);
+    }
+    Name write(const ImageOp& op) {
+        Settings settings{{"kind", op.name()}};
+        for (const auto& [name, numbers] : op.attributes()) {
+            settings[name] = std::vector<float>(numbers.begin(), numbers.end());
+        }
+        return graph_.node("tandem.Image", in_, settings);
     }
     static Name write(const Custom&) {
         fail(ErrorCode::unsupported, "ONNX cannot hold a kernel of your own");
@@ -285,13 +299,14 @@ private:
 
 }  // namespace
 
-std::string export_graph(const Graph& graph, const Device& host) {
+std::string export_graph(const Graph& graph, const ModelSource& source) {
     GraphWriter writer;
     std::vector<Name> names;
     for (const Node& node : graph.nodes) {
         if (!node.op) {
-            names.push_back(node.constant ? writer.constant(*node.constant)
-                                          : writer.input(node.type));
+            names.push_back(node.constant
+                                ? writer.constant(*node.constant)
+                                : writer.input(source.inputs[names.size()].name, node.type));
             continue;
         }
         std::vector<Name> inputs;
@@ -300,10 +315,12 @@ std::string export_graph(const Graph& graph, const Device& host) {
             inputs.push_back(names[input]);
             types.push_back(graph.nodes[input].type);
         }
-        names.push_back(Exporter(writer, host, {*node.op, types, node.type}, inputs).result());
+        names.push_back(
+            Exporter(writer, source.host, {*node.op, types, node.type}, inputs).result());
     }
-    for (const NodeId output : graph.outputs) {
-        writer.output(names[output], graph.nodes[output].type);
+    for (size_t i = 0; i < graph.outputs.size(); ++i) {
+        writer.output(source.outputs[i].name, names[graph.outputs[i]],
+                      graph.nodes[graph.outputs[i]].type);
     }
     return writer.model();
 }
@@ -312,11 +329,13 @@ void export_step(const Request& request, const std::vector<Tensor>& inputs, cons
                  const std::filesystem::path& folder) {
     GraphWriter writer;
     std::vector<Name> names;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-        names.push_back(request.constant(i) ? writer.constant(inputs[i])
-                                            : writer.input(inputs[i].type()));
+    for (size_t i = 0, place = 0; i < inputs.size(); ++i) {
+        names.push_back(request.constant(i)
+                            ? writer.constant(inputs[i])
+                            : writer.input(fmt::format("input_{}", place++), inputs[i].type()));
     }
-    writer.output(Exporter(writer, inputs[0].device(), request, names).result(), request.output);
+    writer.output("output_0", Exporter(writer, inputs[0].device(), request, names).result(),
+                  request.output);
 
     std::error_code error;
     if (std::filesystem::exists(folder / "model.onnx", error)) {

@@ -2,12 +2,13 @@
 
 #include <filesystem>
 
-#include "graph/graph.hpp"
+#include "model_source.hpp"
 
 namespace tandem::onnx {
 
-/// The bytes of an ONNX model with a traced graph's meaning, inputs and outputs.
-std::string export_graph(const Graph& graph, const Device& host);
+/// The bytes of an ONNX model with a traced graph's meaning, and the names of a model's inputs and
+/// outputs.
+std::string export_graph(const Graph& graph, const ModelSource& source);
 
 /// Writes one step as model.onnx, with input_0.pb, ... for the inputs that are not constants, and
 /// output_0.pb. Compiling that model gives the step again.

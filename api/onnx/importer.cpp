@@ -79,8 +79,8 @@ public:
         put_in_order(model_.graph);
     }
 
-    Graph specialise(Tracer& tracer) const override {
-        return tracer.finish(Scope(model_, tracer, host).run_inside(model_.graph, tracer.inputs()));
+    std::vector<Tensor> record(Tracer& tracer, std::vector<Tensor> values) const override {
+        return Scope(model_, tracer, host).run_inside(model_.graph, std::move(values));
     }
 
     Counts operator_counts() const override {
@@ -126,7 +126,7 @@ const Importers& importers() {
         Importers all;
         for (const auto family :
              {attention_importers, control_importers, elementwise_importers, indexing_importers,
-              layer_importers, loss_importers, norm_importers, quantized_importers,
+              layer_importers, loss_importers, norm_importers, own_importers, quantized_importers,
               rearranging_importers, recurrent_importers, reduction_importers, sampling_importers,
               shape_importers, signal_importers}) {
             all.merge(family());

@@ -157,13 +157,6 @@ Importers indexing_importers() {
         {"ScatterND", import_scatter_nd},
         {"TopK", import_top_k},
         {"Unique", import_unique},
-        // These two kernels have no spelling in ONNX, and a reproducer needs one.
-        {"tandem.Resample",
-         [](C c) -> Results { return dispatch(Resample{c.axis(0)}, {c[0], c[1], c[2]}); }},
-        {"tandem.Suppress",
-         [](C c) -> Results {
-             return dispatch(Suppress{c.real("overlap", 0), c.integer("most")}, {c[0], c[1]});
-         }},
     };
 }
 

@@ -51,8 +51,7 @@ std::string tensor_proto(const std::string& name, const Tensor& tensor) {
            field(9, text_of(*host_buffer_of(tensor)));
 }
 
-GraphWriter::Name GraphWriter::input(const TensorType& type) {
-    Name name = fmt::format("input_{}", inputs_++);
+GraphWriter::Name GraphWriter::input(const Name& name, const TensorType& type) {
     graph_ += field(11, value_info(name, type));
     return name;
 }
@@ -73,12 +72,14 @@ GraphWriter::Name GraphWriter::node(const std::string& type, const std::vector<N
     }
     std::string bytes = fields(1, inputs) + fields(2, names) + field(4, own) +
                         field(7, dot == std::string::npos ? "" : type.substr(0, dot));
-    const Overloaded encode{[](float value) { return field(2, value) + field(20, 1); },
-                            [](int64_t value) { return field(3, value) + field(20, 2); },
-                            [](const std::string& value) { return field(4, value) + field(20, 3); },
-                            [](const Integers& values) {
-                                return values.empty() ? "" : fields(8, values) + field(20, 7);
-                            }};
+    const Overloaded encode{
+        [](float value) { return field(2, value) + field(20, 1); },
+        [](int64_t value) { return field(3, value) + field(20, 2); },
+        [](const std::string& value) { return field(4, value) + field(20, 3); },
+        [](const std::vector<float>& values) { return fields(7, values) + field(20, 6); },
+        [](const Integers& values) {
+            return values.empty() ? "" : fields(8, values) + field(20, 7);
+        }};
     for (const auto& [name, value] : settings) {
         const std::string encoded = std::visit(encode, value);
         bytes += encoded.empty() ? "" : field(5, field(1, name) + encoded);
@@ -87,9 +88,10 @@ GraphWriter::Name GraphWriter::node(const std::string& type, const std::vector<N
     return names.back();
 }
 
-void GraphWriter::output(const Name& value, const TensorType& type) {
-    const Name name = fmt::format("output_{}", outputs_++);
-    graph_ += field(1, field(1, value) + field(2, name) + field(4, "Identity"));
+void GraphWriter::output(const Name& name, const Name& value, const TensorType& type) {
+    if (name != value) {
+        graph_ += field(1, field(1, value) + field(2, name) + field(4, "Identity"));
+    }
     graph_ += field(12, value_info(name, type));
 }
 

@@ -33,6 +33,9 @@ Tensor iota(const Device& device, int64_t count, int64_t step = 1);
 /// The values of a tensor of integers, which a traced one has to be run for.
 Integers integers_of(const Tensor& x);
 
+/// Turns a number into a tensor like the other operand. An error starts with the name.
+std::array<Tensor, 2> tensors_of(const char* name, const Operand& a, const Operand& b);
+
 /// A cast that does not copy a tensor that has the type.
 Tensor as(const Tensor& x, DType dtype);
 

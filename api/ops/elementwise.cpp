@@ -3,20 +3,6 @@
 namespace tandem {
 namespace {
 
-/// Turns a number into a tensor like the other operand.
-std::array<Tensor, 2> tensors_of(const char* name, const Operand& a, const Operand& b) {
-    const auto* first = std::get_if<Tensor>(&Internals::of(a));
-    const Tensor* like = first != nullptr ? first : std::get_if<Tensor>(&Internals::of(b));
-    return in_context(name, [&] {
-        require(like != nullptr, "one of the two values must be a tensor");
-        const Overloaded as_tensor{
-            [](const Tensor& tensor) { return tensor; },
-            [&](Scalar value) { return scalar_tensor(like->device(), like->dtype(), value); }};
-        return std::array{std::visit(as_tensor, Internals::of(a)),
-                          std::visit(as_tensor, Internals::of(b))};
-    });
-}
-
 Tensor binary(BinaryKind kind, const Operand& a, const Operand& b) {
     return dispatch(Binary{kind}, tensors_of(facts_of(kind).name, a, b));
 }
@@ -30,6 +16,19 @@ float as_float(Scalar value) {
 }
 
 }  // namespace
+
+std::array<Tensor, 2> tensors_of(const char* name, const Operand& a, const Operand& b) {
+    const auto* first = std::get_if<Tensor>(&Internals::of(a));
+    const Tensor* like = first != nullptr ? first : std::get_if<Tensor>(&Internals::of(b));
+    return in_context(name, [&] {
+        require(like != nullptr, "one of the two values must be a tensor");
+        const Overloaded as_tensor{
+            [](const Tensor& tensor) { return tensor; },
+            [&](Scalar value) { return scalar_tensor(like->device(), like->dtype(), value); }};
+        return std::array{std::visit(as_tensor, Internals::of(a)),
+                          std::visit(as_tensor, Internals::of(b))};
+    });
+}
 
 #define TANDEM_DEFINE(name, domain) \
     Tensor name(const Operand& a, const Operand& b) { return binary(BinaryKind::name, a, b); }

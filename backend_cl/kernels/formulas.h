@@ -33,8 +33,16 @@ BINARY(minimum) { return a < b || a != a ? a : b; }
 BINARY(maximum) { return a > b || a != a ? a : b; }
 UNARY(sign) { return x > 0 ? 1 : x < 0 ? -1 : x; }
 UNARY(relu) { return x < 0 ? 0 : x; }
+UNARY(value_above) { return x > p.x ? p.y : 0; }
+UNARY(value_not_above) { return x > p.x ? 0 : p.y; }
+UNARY(keep_above) { return x > p.x ? x : 0; }
+UNARY(keep_not_above) { return x > p.x ? 0 : x; }
 
 #ifdef UNSIGNED_T
+
+BINARY(saturating_add) { return add_sat(a, b); }
+BINARY(saturating_subtract) { return sub_sat(a, b); }
+BINARY(distance) { return a > b ? a - b : b - a; }
 
 BINARY(add) { return (UNSIGNED_T)a + (UNSIGNED_T)b; }
 BINARY(subtract) { return (UNSIGNED_T)a - (UNSIGNED_T)b; }
@@ -78,6 +86,9 @@ BINARY(add) { return a + b; }
 BINARY(subtract) { return a - b; }
 BINARY(multiply) { return a * b; }
 BINARY(divide) { return a / b; }
+BINARY(saturating_add) { return a + b; }
+BINARY(saturating_subtract) { return a - b; }
+BINARY(distance) { return fabs(a - b); }
 BINARY(fmod) { return fmod(a, b); }
 BINARY(power) { return pow(a, b); }
 

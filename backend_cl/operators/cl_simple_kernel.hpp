@@ -7,7 +7,7 @@
 
 namespace tandem::opencl {
 
-/// A kernel that is one launch along one axis, with a function that binds its arguments.
+/// A kernel that is one launch, with a function that binds its arguments.
 class CLSimpleKernel final : public ICLKernel {
 public:
     using Bind = std::function<void(ArgumentBinder&, const Arguments&)>;
@@ -20,8 +20,13 @@ public:
     };
 
     CLSimpleKernel(CLContext& context, const CLProgram& program, const Launch& launch, Bind bind)
+        : CLSimpleKernel(context, program, Window::flat(launch.items), launch, std::move(bind)) {}
+
+    /// Over up to three axes, instead of the launch's items.
+    CLSimpleKernel(CLContext& context, const CLProgram& program, const Window& window,
+                   const Launch& launch, Bind bind)
         : ICLKernel(context), bind_(std::move(bind)), launch_(launch) {
-        configure(program, Window::flat(launch.items), program.name, launch.required_group);
+        configure(program, window, program.name, launch.required_group);
     }
 
     int64_t item_cost() const override { return launch_.item_cost; }

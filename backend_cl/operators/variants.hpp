@@ -32,6 +32,7 @@ Variants suppress_variants(CLContext& context, const Request& request);
 
 Variants conv_variants(CLContext& context, const Request& request);
 Variants pool_variants(CLContext& context, const Request& request);
+Variants image_variants(CLContext& context, const Request& request);
 Variants custom_variants(CLContext& context, const Request& request);
 
 // These have one way each.

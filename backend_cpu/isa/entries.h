@@ -68,7 +68,8 @@ Function for_type(DType dtype, Choose choose) {
 
 template <Domain domain, class T>
 inline constexpr bool in_domain =
-    domain == Domain::floats                               ? std::is_floating_point_v<T>
+    domain == Domain::pixels   ? std::is_same_v<T, float> || std::is_same_v<T, std::uint8_t>
+    : domain == Domain::floats ? std::is_floating_point_v<T>
     : domain == Domain::bits || domain == Domain::integers ? std::is_integral_v<T>
                                                            : true;
 

@@ -208,6 +208,47 @@ TANDEM_INLINE V bitwise_not(V x, Parameters) {
     return ~x;
 }
 
+// These are for u8 and f32.
+
+template <class T>
+TANDEM_INLINE Vector<T> saturating_add(Vector<T> a, Vector<T> b) {
+    return a + (is_real<T> ? b : minimum(b, Vector<T>(T(255)) - a));
+}
+
+template <class T>
+TANDEM_INLINE Vector<T> saturating_subtract(Vector<T> a, Vector<T> b) {
+    return (is_real<T> ? a : maximum(a, b)) - b;
+}
+
+template <class T>
+TANDEM_INLINE Vector<T> distance(Vector<T> a, Vector<T> b) {
+    return is_real<T> ? abs(a - b, {}) : maximum(a, b) - minimum(a, b);
+}
+
+/// One value where x is above a level, and another elsewhere.
+template <class T>
+TANDEM_INLINE Vector<T> if_above(Vector<T> x, float level, Vector<T> above, Vector<T> elsewhere) {
+    if constexpr (is_real<T>) {
+        return xsimd::select(x > Vector<T>(level), above, elsewhere);
+    } else {
+        const Vector<T> whole(static_cast<T>(level < 0 ? 0 : level < 255 ? level : 255));
+        const Vector<T> excess = saturating_subtract(x, whole) | Vector<T>(level < 0 ? 1 : 0);
+        const Vector<T> mask = Vector<T>(T(0)) - minimum(excess, Vector<T>(T(1)));
+        return (above & mask) | (elsewhere & ~mask);
+    }
+}
+
+#define TANDEM_THRESHOLD(name, above, elsewhere)                             \
+    template <class T>                                                       \
+    TANDEM_INLINE Vector<T> name(Vector<T> x, Parameters p) {                \
+        return if_above(x, p.alpha, Vector<T>(above), Vector<T>(elsewhere)); \
+    }
+TANDEM_THRESHOLD(value_above, T(p.beta), T(0))
+TANDEM_THRESHOLD(value_not_above, T(0), T(p.beta))
+TANDEM_THRESHOLD(keep_above, x, T(0))
+TANDEM_THRESHOLD(keep_not_above, T(0), x)
+#undef TANDEM_THRESHOLD
+
 // The rest are for floats and doubles.
 #define TANDEM_FORMULA(name) \
     template <class T>       \

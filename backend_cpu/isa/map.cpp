@@ -72,7 +72,7 @@ MapFunction unary(UnaryKind kind, DType dtype) {
     case UnaryKind::name:                                                      \
         return unary_for<Domain::domain, is_long_activation(UnaryKind::name)>( \
             dtype, [](auto x, auto p) { return formula::name(x, p); });
-        TANDEM_UNARY_KINDS(TANDEM_CASE)
+        TANDEM_UNARY_KINDS(TANDEM_CASE) TANDEM_PIXEL_UNARY_KINDS(TANDEM_CASE)
 #undef TANDEM_CASE
     }
     return nullptr;
@@ -84,7 +84,7 @@ MapFunction binary(BinaryKind kind, DType dtype) {
     case BinaryKind::name:                       \
         return binary_for<Domain::domain>(dtype, \
                                           [](auto a, auto b) { return formula::name(a, b); });
-        TANDEM_BINARY_KINDS(TANDEM_CASE)
+        TANDEM_BINARY_KINDS(TANDEM_CASE) TANDEM_PIXEL_BINARY_KINDS(TANDEM_CASE)
 #undef TANDEM_CASE
     }
     return nullptr;

@@ -12,13 +12,8 @@
 #define xsimd TANDEM_JOIN(tandem_xsimd_, TANDEM_ISA)
 #include <xsimd/xsimd.hpp>
 
+#include "isa/inline.h"
 #include "isa/table.hpp"
-
-#define TANDEM_INLINE inline __attribute__((always_inline))
-#define TANDEM_UNROLL _Pragma("GCC unroll 32")
-#define TANDEM_FOR(index, count) \
-    TANDEM_UNROLL                \
-    for (int index = 0; (index) < (count); ++(index))
 
 namespace tandem::cpu::TANDEM_ISA {
 
@@ -48,8 +43,6 @@ inline constexpr int lanes_of = static_cast<int>(Vector<T>::size);
 inline constexpr int lanes = lanes_of<float>;
 
 inline constexpr float infinity = __builtin_inff();
-
-TANDEM_INLINE int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 
 template <class T>
 TANDEM_INLINE Vector<T> load(const T* from) {

@@ -1,4 +1,5 @@
 #include "isa/entries.h"
+#include "isa/pixels.h"
 #include "isa/simd.h"
 
 #define TANDEM_TEXT_OF(name) #name
@@ -30,6 +31,20 @@ constinit const IsaTable table = {
     .winograd_input = winograd_input,
     .winograd_weights = winograd_weights,
     .winograd_output = winograd_output,
+    .image = {.recolor = recolor,
+              .weigh = weigh,
+              .fixed_down = fixed_down,
+              .fixed_across = fixed_across,
+              .whole_across = whole_across,
+              .extreme = extreme,
+              .median = median,
+              .widen = widen_row,
+              .narrow = narrow_row,
+              .normalise = normalise_row,
+              .taps = row_taps,
+              .warp = warp,
+              .gradient = gradient,
+              .peaks = peaks},
 };
 
 }  // namespace tandem::cpu::TANDEM_ISA

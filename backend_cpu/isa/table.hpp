@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <tandem/dtype.hpp>
 
+#include "isa/image_table.hpp"
 #include "ops/kinds.hpp"
 #include "ops/sliding.hpp"
 
@@ -189,6 +190,8 @@ struct IsaTable {
     void (*winograd_weights)(const WinogradWeights&);
     /// The Finish belongs to the start of the images. It says whether all the sums were finite.
     bool (*winograd_output)(const WinogradTiles&, const Finish&, float* images);
+
+    ImageTable image;
 };
 
 namespace sse2 {

@@ -56,9 +56,11 @@ struct Corner {
     }
 
     TANDEM_INLINE void advance(const Sliding& conv) {
-        if ((x += tile_side) >= conv.x.output) {
+        x += tile_side;
+        if (x >= conv.x.output) {
             x = 0;
-            if ((y += tile_side) >= conv.y.output) {
+            y += tile_side;
+            if (y >= conv.y.output) {
                 y = 0;
                 ++image;
             }

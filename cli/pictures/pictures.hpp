@@ -27,9 +27,6 @@ bool is_picture(const std::filesystem::path& path);
 /// Gray becomes RGB, and alpha is dropped.
 Picture read_picture(const std::filesystem::path& path);
 
-/// Bilinear, and antialiased where it shrinks.
-Picture resized(const Picture& picture, Size size);
-
 struct Preprocessing {
     std::optional<std::int64_t> resize{};  ///< The shorter side's new length.
     std::optional<Size> crop{};            ///< Taken from the centre.
@@ -37,10 +34,13 @@ struct Preprocessing {
     std::vector<float> std{1};
 };
 
-/// A batch of one for a model's input: gray or RGB, channels first or last, f32 or u8. The crop
-/// defaults to the input's size, and with no `resize` the picture is scaled to just cover that.
-Tensor to_input(const Device& device, const Picture& picture, const ValueInfo& input,
-                const Preprocessing& steps);
+/// The pixels as they are, on the CPU. The picture must outlast the tensor.
+Tensor frame_of(const Picture& picture);
+
+/// A batch of one for a model's input, from an RGB frame that may be traced: gray or RGB, channels
+/// first or last, f32 or u8. The crop defaults to the input's size, and with no `resize` the
+/// picture is scaled to just cover that.
+Tensor to_input(const Tensor& frame, const ValueInfo& input, const Preprocessing& steps);
 
 /// One label to a line.
 std::vector<std::string> read_labels(const std::filesystem::path& path);

@@ -6,8 +6,10 @@ namespace tandem {
 namespace {
 
 #define TANDEM_FACTS(name, domain) {#name, Domain::domain},
-constexpr KindFacts unary_facts[] = {TANDEM_UNARY_KINDS(TANDEM_FACTS)};
-constexpr KindFacts binary_facts[] = {TANDEM_BINARY_KINDS(TANDEM_FACTS)};
+constexpr KindFacts unary_facts[] = {TANDEM_UNARY_KINDS(TANDEM_FACTS)
+                                         TANDEM_PIXEL_UNARY_KINDS(TANDEM_FACTS)};
+constexpr KindFacts binary_facts[] = {TANDEM_BINARY_KINDS(TANDEM_FACTS)
+                                          TANDEM_PIXEL_BINARY_KINDS(TANDEM_FACTS)};
 constexpr KindFacts reduce_facts[] = {TANDEM_REDUCE_KINDS(TANDEM_FACTS)};
 #undef TANDEM_FACTS
 
@@ -40,6 +42,9 @@ DType common_dtype(TensorTypes inputs, Domain domain) {
         break;
     case Domain::bits:
         require(!is_float(dtype), "takes integers or bool, not {}", dtype);
+        break;
+    case Domain::pixels:
+        require(dtype == DType::u8 || dtype == DType::f32, "takes u8 or f32, not {}", dtype);
         break;
     case Domain::compared:
         break;

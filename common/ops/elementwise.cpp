@@ -19,6 +19,7 @@ Shape quantized_shape(DType integers, DType reals, TensorTypes inputs) {
 
 TensorType Unary::infer(TensorTypes inputs) const {
     require(!std::isnan(alpha) && !std::isnan(beta), "a parameter is NaN");
+    require(inputs[0].dtype != DType::u8 || (beta >= 0 && beta <= 255), "{} does not fit u8", beta);
     return {common_dtype(inputs, facts_of(kind).domain), inputs[0].shape};
 }
 

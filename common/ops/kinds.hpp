@@ -57,6 +57,15 @@
     X(less, compared)          \
     X(less_equal, compared)
 
+// These are behind functions of tandem::image. The unary ones compare x with alpha, and give beta,
+// x or 0.
+#define TANDEM_PIXEL_UNARY_KINDS(X) \
+    X(value_above, pixels)          \
+    X(value_not_above, pixels) X(keep_above, pixels) X(keep_not_above, pixels)
+
+#define TANDEM_PIXEL_BINARY_KINDS(X) \
+    X(saturating_add, pixels) X(saturating_subtract, pixels) X(distance, pixels)
+
 #define TANDEM_REDUCE_KINDS(X) \
     X(sum, numbers)            \
     X(mean, floats)            \
@@ -73,11 +82,16 @@ enum class Domain {
     numbers,   ///< Floats and integers.
     bits,      ///< Integers and bool.
     compared,  ///< Any of those. The result is bool.
+    pixels,    ///< u8 and f32.
 };
 
 #define TANDEM_ENUMERATOR(name, domain) name,
-enum class UnaryKind { TANDEM_UNARY_KINDS(TANDEM_ENUMERATOR) };
-enum class BinaryKind { TANDEM_BINARY_KINDS(TANDEM_ENUMERATOR) };
+enum class UnaryKind {
+    TANDEM_UNARY_KINDS(TANDEM_ENUMERATOR) TANDEM_PIXEL_UNARY_KINDS(TANDEM_ENUMERATOR)
+};
+enum class BinaryKind {
+    TANDEM_BINARY_KINDS(TANDEM_ENUMERATOR) TANDEM_PIXEL_BINARY_KINDS(TANDEM_ENUMERATOR)
+};
 enum class ReduceKind { TANDEM_REDUCE_KINDS(TANDEM_ENUMERATOR) };
 #undef TANDEM_ENUMERATOR
 

@@ -16,6 +16,7 @@ using namespace nb::literals;
 void bind_device(nb::module_& module);
 void bind_tensor(nb::module_& module);
 void bind_operators(nb::module_& module);
+void bind_image(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_check(nb::module_& module);
 

@@ -8,11 +8,6 @@ namespace {
 
 using std::int64_t;
 
-Layout layout_of(Word word) {
-    static constexpr const char* words[] = {"channels_first", "channels_last"};
-    return choose<Layout>(word, "layout", words);
-}
-
 AutoPad auto_pad_of(Word word) {
     static constexpr const char* words[] = {"none", "same_upper", "same_lower"};
     return choose<AutoPad>(word, "auto_pad", words);

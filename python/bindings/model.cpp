@@ -61,6 +61,11 @@ Model trace(const nb::callable& function, const nb::args& examples) {
     return Model::trace(call, types);
 }
 
+std::vector<Tensor> call_in_trace(const Model& self, const nb::args& by_place,
+                                  const nb::kwargs& by_name) {
+    return self(to_inputs(self, by_place, by_name));
+}
+
 /// Tuning can take minutes, so it heeds Ctrl-C.
 bool heed_signals(const TuningProgress&) {
     const nb::gil_scoped_acquire acquired;
@@ -169,6 +174,12 @@ void bind_model(nb::module_& module) {
             "Records the operators that a function applies to tensors of the examples' types.")
         .def_prop_ro("inputs", [](const Model& self) { return self.inputs(); })
         .def_prop_ro("outputs", [](const Model& self) { return self.outputs(); })
+        .def("__call__", call_in_trace,
+             nb::sig("def __call__(self, /, *inputs: tandem._types.Inputs, **named: "
+                     "tandem._types.ArrayLike) -> list[Tensor]"),
+             "Within a function that is being traced, records this model.")
+        .def("then", &Model::then, "next"_a,
+             "This model, with its outputs as the inputs of another.")
         .def("operator_counts", &Model::operator_counts, "How many times it uses each operator.")
         .def("compile", compile, "device"_a = "auto", "precision"_a = "f32",
              "allow_fallback"_a = true, "optimize"_a = true, "tuning"_a = "off",

@@ -25,5 +25,10 @@ NB_MODULE(_core, module) {
     bind_tensor(module);
     bind_operators(module);
     bind_model(module);
+
+    // It is made under its public name, so that it can be imported, and its functions pickled.
+    auto image = nb::borrow<nb::module_>(PyImport_AddModule("tandem.image"));
+    image.doc() = "Image operators, with OpenCV's conventions.";
+    bind_image(image);
     bind_check(module);
 }

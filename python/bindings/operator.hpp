@@ -12,7 +12,7 @@ namespace tandem::python {
 template <class Parameter>
 struct Argument {
     using Type = Parameter;
-    static const Parameter& convert(const Type& value, const Device&) { return value; }
+    static Parameter convert(const Type& value, const Device&) { return value; }
 };
 
 template <>
@@ -117,6 +117,11 @@ using In = const Tensor&;
 using Maybe = const std::optional<Tensor>&;
 using List = const Integers&;
 using Word = const std::string&;
+
+inline Layout layout_of(Word word) {
+    static constexpr const char* words[] = {"channels_first", "channels_last"};
+    return choose<Layout>(word, "layout", words);
+}
 
 void bind_elementwise(nb::module_& module);
 void bind_layers(nb::module_& module);

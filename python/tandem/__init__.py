@@ -6,6 +6,7 @@ assert tandem.check(plan, array).passed
 """
 
 from tandem import _core
+from tandem import image as image
 from tandem._check import CheckReport as CheckReport
 from tandem._check import CheckStep as CheckStep
 from tandem._check import check as check

@@ -750,6 +750,14 @@ class Model:
     def inputs(self) -> list[ValueInfo]: ...
     @property
     def outputs(self) -> list[ValueInfo]: ...
+    def __call__(
+        self, /, *inputs: tandem._types.Inputs, **named: tandem._types.ArrayLike
+    ) -> list[Tensor]:
+        """Within a function that is being traced, records this model."""
+
+    def then(self, next: Model) -> Model:
+        """This model, with its outputs as the inputs of another."""
+
     def operator_counts(self) -> dict[str, int]:
         """How many times it uses each operator."""
 

@@ -16,20 +16,17 @@ ValueInfo input_of(const Index& extents, DType dtype = DType::f32) {
 }
 
 TEST(Pictures, AResizedJpegIsWithinOneOfPillows) {
-    const Picture ours = resized(read_picture(source_file("examples/data/cat.jpg")), {24, 36});
+    const Picture photograph = read_picture(source_file("examples/data/cat.jpg"));
     const Picture pillows = read_picture(source_file("tests/data/cat_24x36.png"));
-    const auto array = [](const Picture& picture) {
-        return Array{{picture.size.height, picture.size.width, 3},
-                     {picture.pixels.begin(), picture.pixels.end()}};
-    };
-    EXPECT_EQ(difference(array(ours), array(pillows), {.absolute = 1}), "");
+    const Tensor ours = image::resize(frame_of(photograph), {24, 36}, "linear", true);
+    EXPECT_EQ(difference(download(ours), download(frame_of(pillows)), {.absolute = 1}), "");
 }
 
 TEST(Pictures, AreCroppedAndNormalisedForTheInputsLayout) {
     const Picture picture{{1, 4}, {9, 9, 9, 255, 0, 51, 0, 102, 255, 9, 9, 9}};
     const Preprocessing steps{.mean = {0, 0.2F, 1}, .std = {0.5F}};
     const auto values = [&](const ValueInfo& input, const Preprocessing& how) {
-        return download(to_input(cpu_device(), picture, input, how));
+        return download(to_input(frame_of(picture), input, how));
     };
     EXPECT_EQ(difference(values(input_of({1, 3, 1, 2}), steps),
                          {{1, 3, 1, 2}, {2, 0, -0.4, 0.4, -1.6, 0}}, {.absolute = 1e-6}),

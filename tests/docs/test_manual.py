@@ -79,7 +79,7 @@ def test_the_reference_names_every_public_function_and_class():
         *re.findall(r"TANDEM_API [^;({]*?(\w+)\(", headers),
         *re.findall(r"class TANDEM_API (\w+)", headers),
         *re.findall(r"\b(tandem_\w+)\(", headers),
-        *(name for name in dir(tandem) if not name.startswith("_")),
+        *(name for name in dir(tandem) + dir(tandem.image) if not name.startswith("_")),
     }
     words = set(re.findall(r"\w+", "".join(page.read_text() for page in PAGES)))
     assert names - words - {"__attribute__"} == set()

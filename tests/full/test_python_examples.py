@@ -47,8 +47,9 @@ def test_sentence_embeddings_are_pytorchs():
 
 
 @pytest.fixture
-def cluster(monkeypatch):
+def cluster(monkeypatch, tmp_path):
     """A head that does no work and two workers, on loopback."""
+    monkeypatch.setenv("HOME", str(tmp_path))  # Ray keeps a token there.
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     local = {"node_ip_address": "127.0.0.1", "object_store_memory": 200 << 20}
@@ -65,7 +66,7 @@ def rows_of(path):
     return list(csv.DictReader(lines))
 
 
-def test_ray_classifies_each_image_once_though_a_worker_is_killed(cluster, tmp_path):
+def test_ray_classifies_each_image_once_though_a_worker_is_killed(cluster, tmp_path, capfd):
     pixels = np.tile(np.round(load_digits().images * 255 / 16).astype(np.uint8), (4, 1, 1))
     (tmp_path / "images").mkdir()
     for i, image in enumerate(pixels):
@@ -84,4 +85,5 @@ def test_ray_classifies_each_image_once_though_a_worker_is_killed(cluster, tmp_p
     rows = rows_of(results)
     classes = [(int(os.path.basename(row["path"])[:-4]), int(row["class"])) for row in rows]
     assert sorted(classes) == list(enumerate(logits.argmax(axis=1)))
-    assert len({row["worker"] for row in rows}) == 3, "the worker was not killed midway"
+    assert len(early) < len(rows) / 2
+    assert "died" in "".join(capfd.readouterr()), "the worker was not killed during a task"

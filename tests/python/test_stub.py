@@ -1,8 +1,8 @@
 import ast
 import importlib.resources
 
+import pytest
 from nanobind.stubgen import StubGen
-from tandem import _core
 
 
 def outline(text):
@@ -10,8 +10,10 @@ def outline(text):
     return [" ".join(ast.unparse(node).split()) for node in ast.parse(text).body]
 
 
-def test_the_stub_is_the_modules_own():
-    generator = StubGen(_core, include_private=True)
-    generator.put(_core)
-    stub = importlib.resources.files("tandem").joinpath("_core.pyi").read_text()
+@pytest.mark.parametrize("name", ["_core", "image"])
+def test_the_stub_is_the_modules_own(name):
+    module = importlib.import_module(f"tandem.{name}")
+    generator = StubGen(module, include_private=True)
+    generator.put(module)
+    stub = importlib.resources.files("tandem").joinpath(f"{name}.pyi").read_text()
     assert outline(stub) == outline(generator.get()), "run scripts/python-stub"

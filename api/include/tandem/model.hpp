@@ -50,6 +50,13 @@ public:
     /// operators that it applies to them. Any other tensor that they take is copied as a constant.
     static Model trace(const Function& function, const std::vector<TensorType>& input_types);
 
+    /// Within a function that is being traced, records this model on some of its tensors.
+    std::vector<Tensor> operator()(const std::vector<Tensor>& inputs) const;
+
+    /// This model, with its outputs as the inputs of another. Unlike a trace, it keeps open shapes,
+    /// and sizes and branches that depend on the data.
+    Model then(const Model& next) const;
+
     const std::vector<ValueInfo>& inputs() const;
     const std::vector<ValueInfo>& outputs() const;
 

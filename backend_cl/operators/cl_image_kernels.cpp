@@ -1,0 +1,280 @@
+// The image operators. Most are one item to a pixel, over a grid of columns, rows and images.
+#include "image/tables.hpp"
+#include "operators/cl_simple_kernel.hpp"
+#include "pipeline.hpp"
+
+namespace tandem::opencl {
+namespace {
+
+using namespace imaging;
+
+/// image_window.cl's ways to combine pixels.
+enum class WindowSum { weighted, skipping_zeros, fixed_down, fixed_across, least, greatest };
+
+cl_int4 grid_size(int64_t images, Extent size, int extra = 0) {
+    return {{narrow(size.width), narrow(size.height), narrow(images), extra}};
+}
+
+class ImageKernels {
+public:
+    ImageKernels(CLContext& context, const Request& request)
+        : context_(context),
+          request_(request),
+          input_(request.inputs[0]),
+          images_(input_.shape[0]),
+          extent_{input_.shape[1], input_.shape[2]},
+          channels_(input_.shape[3]) {}
+
+    KernelPtr build(const Recolor& op) const {
+        const cl_int4 size = grid_size(images_, picture_in(input_.shape, op.from));
+        return over(size, color_program("image_recolor", op), 0,
+                    [size, layout = frame_layout(), yuv = yuv_of(op)](ArgumentBinder& bind,
+                                                                      const Arguments& a) {
+                        bind(a.inputs[0], a.output, size, layout, yuv);
+                    });
+    }
+
+    KernelPtr build(const Scale& op) const {
+        const ScaleTables tables(op, input_.dtype);
+        std::vector<float> values;
+        const auto add = [&](const AxisTaps& taps) {
+            const cl_int4 axis{{narrow(taps.begin), narrow(taps.outputs()), narrow(taps.count),
+                                narrow(std::ssize(values))}};
+            for (int64_t i = 0; i < taps.outputs(); ++i) {
+                values.push_back(static_cast<float>(taps.firsts[i]));
+                values.insert(values.end(), taps.weights.begin() + i * taps.count,
+                              taps.weights.begin() + (i + 1) * taps.count);
+            }
+            return axis;
+        };
+        const cl_int4 down = add(tables.down);
+        const cl_int4 across = add(tables.across);
+        const cl_int4 size = grid_size(images_, op.output, op.planar);
+        const cl_int2 order{{tables.down_first, tables.clamps_between}};
+        return over(size, color_program("image_scale", op.color),
+                    tables.down.count * tables.across.count,
+                    [=, table = upload(values), layout = frame_layout(), yuv = yuv_of(op.color),
+                     fill = op.fill, factors = op.factors,
+                     shifts = op.shifts](ArgumentBinder& bind, const Arguments& a) {
+                        bind(a.inputs[0], Place{table.get()}, a.output, size, layout, yuv, down,
+                             across, order, fill, factors, shifts);
+                    });
+    }
+
+    KernelPtr build(const Warp& op) const {
+        const cl_int4 size = grid_size(images_, op.output);
+        return over(
+            size, program("image_warp"), 0,
+            [size, op, source = own_size(op.outside)](ArgumentBinder& bind, const Arguments& a) {
+                bind(a.inputs[0], a.output, size, source, op.outside.value);
+                for (size_t row = 0; row < 9; row += 3) {
+                    bind(cl_float4{{op.matrix[row], op.matrix[row + 1], op.matrix[row + 2], 0}});
+                }
+                bind(cl_int2{{op.is_affine(), op.linear}});
+            });
+    }
+
+    KernelPtr build(const Separable& op) const {
+        const std::optional<FixedWeights> fixed = fixed_weights(op, input_.dtype);
+        const auto reals = [](const auto& whole) {
+            return std::vector<float>(whole.begin(), whole.end());
+        };
+        const std::vector<float> down = fixed ? reals(fixed->down) : op.down;
+        const std::vector<float> across = fixed ? reals(fixed->across) : op.across;
+        Outside beside{op.outside.mode, 0};
+        for (const float weight : down) {
+            beside.value += op.outside.value * weight;
+        }
+        const DType halfway = fixed ? DType::u16 : DType::f32;
+        return in_turn(window(fixed ? WindowSum::fixed_down : WindowSum::weighted, input_.dtype,
+                              halfway, {op.window().height, 1}, op.outside, down),
+                       halfway,
+                       window(fixed ? WindowSum::fixed_across : WindowSum::weighted, halfway,
+                              request_.output.dtype, {1, op.window().width}, beside, across,
+                              fixed ? fixed->bias : 0));
+    }
+
+    KernelPtr build(const Filter& op) const {
+        return window(WindowSum::skipping_zeros, input_.dtype, input_.dtype, op.window, op.outside,
+                      op.weights);
+    }
+
+    KernelPtr build(const Extreme& op) const {
+        const auto pass = [&](Extent part) {
+            return window(op.greatest ? WindowSum::greatest : WindowSum::least, input_.dtype,
+                          input_.dtype, part, op.outside);
+        };
+        const auto [height, width] = op.window;
+        return height * width <= 2 * (height + width)
+                   ? pass(op.window)
+                   : in_turn(pass({height, 1}), input_.dtype, pass({1, width}));
+    }
+
+    KernelPtr build(const Median& op) const {
+        return over(grid_size(images_, {extent_.height, extent_.width * channels_}),
+                    program("image_median").define("SIZE", op.size), 0,
+                    [size = own_size(op.outside), value = op.outside.value](ArgumentBinder& bind,
+                                                                            const Arguments& a) {
+                        bind(a.inputs[0], a.output, size, value);
+                    });
+    }
+
+    KernelPtr build(const MarkEdges& op) const {
+        return over(own_size(), program("image_mark_edges"), 0,
+                    [op, size = own_size()](ArgumentBinder& bind, const Arguments& a) {
+                        bind(a.inputs[0], a.output, size, op.low, op.high, cl_int{op.squares});
+                    });
+    }
+
+    KernelPtr build(const LinkEdges&) const {
+        // The first stage makes the trees, and the others change them in place.
+        const auto stage = [&](cl_int number) {
+            return over(own_size(), program("image_link_edges"), 0,
+                        [number, size = own_size()](ArgumentBinder& bind, const Arguments& a) {
+                            bind(a.inputs[0], number == 0 ? a.output : a.inputs[1], a.output, size,
+                                 number);
+                        });
+        };
+        Pipeline pipeline(context_.backend, request_);
+        const Pipeline::Slot trees = pipeline.add(stage(0), {0}, {DType::i32, input_.shape});
+        pipeline.add_output(stage(1), {0, trees});
+        pipeline.add_output(stage(2), {0, trees});
+        return pipeline.finish();
+    }
+
+    KernelPtr build(const Lookup&) const {
+        const Shape& tables = request_.inputs[1].shape;
+        const cl_int2 steps{{tables[0] > 1 ? narrow(tables[1] * 256) : 0, tables[1] > 1 ? 256 : 0}};
+        return over(own_size(), program("image_lookup"), 0,
+                    [steps, size = own_size()](ArgumentBinder& bind, const Arguments& a) {
+                        bind(a.inputs[0], a.inputs[1], a.output, size, steps);
+                    });
+    }
+
+    KernelPtr build(const Histogram& op, size_t items) const {
+        const auto group = static_cast<int64_t>(items);
+        const int64_t pixels = extent_.height * extent_.width;
+        const int64_t groups =
+            std::clamp<int64_t>(pixels / (16 * group), 1, ceil_div(512, images_));
+        KernelPtr count = simple_kernel(
+            context_,
+            program("image_histogram")
+                .define("ITEMS", items)
+                .define("MOST_BINS", op.bins <= 256 ? 256 : most_bins),
+            {images_ * groups * group, items},
+            [=, edges = upload(bin_edges(op))](ArgumentBinder& bind, const Arguments& a) {
+                bind(a.inputs[0], Place{edges.get()}, a.output, narrow(pixels), narrow(groups),
+                     narrow(op.bins), static_cast<float>(op.bins) / (op.high - op.low));
+            });
+        Pipeline pipeline(context_.backend, request_);
+        pipeline.add_output(Reduce{ReduceKind::sum, 1, 2},
+                            {pipeline.add(std::move(count), {0},
+                                          {DType::i32, {images_, groups, channels_ * op.bins}})});
+        return pipeline.finish();
+    }
+
+    KernelPtr build(const Integral&, size_t items) const {
+        const auto sized = [](cl_int4 size) {
+            return [size](ArgumentBinder& bind, const Arguments& a) {
+                bind(a.inputs[0], a.output, size);
+            };
+        };
+        const int64_t row = extent_.width * channels_;
+        const int64_t groups = images_ * (extent_.height + 1) * channels_;
+        return in_turn(
+            over(grid_size(images_, {1, row}), program("image_integral_down"), 0,
+                 sized(grid_size(images_, {extent_.height, row}))),
+            request_.output.dtype,
+            simple_kernel(context_, program("image_integral_across").define("ITEMS", items),
+                          {groups * static_cast<int64_t>(items), items}, sized(own_size())));
+    }
+
+private:
+    cl_int4 own_size(Outside outside = {}) const {
+        return grid_size(images_, extent_, static_cast<int>(outside.mode));
+    }
+    cl_int2 frame_layout() const {
+        return {{narrow(extent_.width * channels_), narrow(extent_.height)}};
+    }
+
+    static cl_int8 yuv_of(const Recolor& op) {
+        const YuvWeights& w = op.bt709 ? bt709_weights : bt601_weights;
+        return {{w.y, w.red_v, w.green_u, w.green_v, w.blue_u}};
+    }
+
+    CLProgram program(const char* name, DType from, DType to, int64_t channels) const {
+        return program_for(name, request_)
+            .define("ELEMENT_T", type_name(from))
+            .define("OUT_T", type_name(to))
+            .define("CHANNELS", channels);
+    }
+
+    CLProgram program(const char* name) const {
+        return program(name, input_.dtype, request_.output.dtype, channels_);
+    }
+
+    CLProgram color_program(const char* name, const Recolor& op) const {
+        return program(name, input_.dtype, request_.output.dtype, channels_of(op.to))
+            .define("FROM", static_cast<int>(op.from))
+            .define("TO", static_cast<int>(op.to));
+    }
+
+    BufferPtr upload(const std::vector<float>& values) const {
+        BufferPtr buffer = context_.backend.allocate(values.size() * sizeof(float));
+        buffer->write(0, std::as_bytes(std::span(values)));
+        return buffer;
+    }
+
+    KernelPtr over(cl_int4 size, const CLProgram& code, int64_t item_cost,
+                   CLSimpleKernel::Bind bind) const {
+        const Window grid = Window::of({size.s[2], size.s[1], size.s[0]});
+        return std::make_unique<CLSimpleKernel>(
+            context_, code, grid, CLSimpleKernel::Launch{.items = 0, .item_cost = item_cost},
+            std::move(bind));
+    }
+
+    KernelPtr window(WindowSum sum, DType from, DType to, Extent extent, Outside outside,
+                     const std::vector<float>& weights = {}, cl_int bias = 0) const {
+        return over(
+            own_size(),
+            program("image_window", from, to, channels_).define("COMBINE", static_cast<int>(sum)),
+            extent.height * extent.width,
+            [=, size = own_size(outside), table = weights.empty() ? nullptr : upload(weights)](
+                ArgumentBinder& bind, const Arguments& a) {
+                bind(a.inputs[0], table ? Place{table.get()} : a.inputs[0], a.output, size,
+                     outside.value, cl_int2{{narrow(extent.width), narrow(extent.height)}}, bias);
+            });
+    }
+
+    /// The first kernel's result has the input's shape.
+    KernelPtr in_turn(KernelPtr first, DType halfway, KernelPtr second) const {
+        Pipeline pipeline(context_.backend, request_);
+        pipeline.add_output(std::move(second),
+                            {pipeline.add(std::move(first), {0}, {halfway, input_.shape})});
+        return pipeline.finish();
+    }
+
+    CLContext& context_;
+    const Request& request_;
+    const TensorType& input_;
+    int64_t images_;
+    Extent extent_;
+    int64_t channels_;
+};
+
+}  // namespace
+
+Variants image_variants(CLContext& context, const Request& request) {
+    const auto variants = [&]<class Kind>(const Kind& op) -> Variants {
+        if constexpr (one_of<Kind, Histogram, Integral>) {
+            return by_group_size(context.tuning.group_items, [&](size_t items) {
+                return ImageKernels(context, request).build(op, items);
+            });
+        } else {
+            return {{op.name(), [&] { return ImageKernels(context, request).build(op); }}};
+        }
+    };
+    return std::visit(variants, std::get<ImageOp>(request.op).kind);
+}
+
+}  // namespace tandem::opencl

@@ -1,0 +1,197 @@
+// Colour conversion. A run of u8 pixels is decoded to RGBA words, which are encoded again.
+#include "isa/runs.h"
+
+namespace tandem::cpu::TANDEM_ISA {
+namespace {
+
+using imaging::Color;
+using Word = std::uint32_t;
+
+constexpr int64_t run_pixels = 256;
+constexpr Word opaque = 0xff000000;
+
+/// Channel `c` of a pixel is channel `order[c]` of the source's, or 255 if there is none.
+template <int from, int to, bool swaps>
+struct Reorder {
+    static constexpr int source_of(int byte) {
+        const int channel = byte % to;
+        const int own = from == 1 ? 0 : swaps && channel < 3 ? 2 - channel : channel;
+        return byte >= 4 * to || (channel == 3 && from < 4) ? 16 : byte / to * from + own;
+    }
+
+    template <int... bytes>
+    static TANDEM_INLINE Bytes16 shuffled(Bytes16 four, std::integer_sequence<int, bytes...>) {
+        const Bytes16 moved = __builtin_shufflevector(four, four, source_of(bytes) % 16 ...);
+        return to == 4 && from < 4 ? moved | Bytes16{Byte(source_of(bytes) == 16 ? 255 : 0)...}
+                                   : moved;
+    }
+
+    static void run(const Byte* source, Byte* target, int64_t pixels) {
+        int64_t x = 0;
+        // Four pixels at a time, while sixteen bytes are within both rows.
+        _Pragma("GCC unroll 4") for (; (pixels - x) * (from < to ? from : to) >= 16; x += 4) {
+            write_at(target + x * to, shuffled(read_as<Bytes16>(source + x * from),
+                                               std::make_integer_sequence<int, 16>()));
+        }
+        for (; x < pixels; ++x) {
+            TANDEM_FOR (c, to) {
+                target[x * to + c] = source_of(c) == 16 ? 255 : source[x * from + source_of(c)];
+            }
+        }
+    }
+};
+
+template <int from, int to>
+void reorder(bool swaps, const void* source, void* target, int64_t pixels) {
+    (swaps && from > 1 ? Reorder<from, to, (from > 1)>::run : Reorder<from, to, false>::run)(
+        static_cast<const Byte*>(source), static_cast<Byte*>(target), pixels);
+}
+
+void reorder(int from, int to, bool swaps, const void* source, void* target, int64_t pixels) {
+    const auto function = from == 1   ? (to == 3 ? reorder<1, 3> : reorder<1, 4>)
+                          : from == 3 ? (to == 3 ? reorder<3, 3> : reorder<3, 4>)
+                                      : (to == 3 ? reorder<4, 3> : reorder<4, 4>);
+    function(swaps, source, target, pixels);
+}
+
+void words_to_gray(const Byte* words, bool blue_first, Byte* gray, int64_t pixels) {
+    struct Four {
+        Byte bytes[4];
+    };
+    const WordRun outer = WordRun{} + (blue_first ? 3735 | 9798 << 16 : 9798 | 3735 << 16);
+    in_blocks<run_bytes>(
+        reinterpret_cast<const Four*>(words), gray, pixels, [=](const Four* from, Byte* to) {
+            WordRun sums[4];
+            TANDEM_FOR (v, 4) {
+                const auto run = read_as<WordRun>(from + v * run_words);
+                sums[v] = (pair_products(run & 0xff00ff, outer) +
+                           pair_products(WordRun(ShortRun(run) >> 8), WordRun{} + 19235) + 16384) >>
+                          15;
+            }
+            write_at(to, packed(sums));
+        });
+}
+
+TANDEM_INLINE Word level(std::int32_t sum) {
+    const std::int32_t raised = sum > 0 ? sum >> 20 : 0;
+    return raised < 255 ? raised : 255;
+}
+
+/// `quad` gives a pair's bytes as a word, in the order Y U Y V.
+template <class Quad>
+TANDEM_INLINE void yuv_to_words(Quad quad, imaging::YuvWeights w, Word* words, int64_t pairs) {
+    TANDEM_INDEPENDENT
+    for (int64_t pair = 0; pair < pairs; ++pair) {
+        const Word bytes = quad(pair);
+        const auto u = static_cast<std::int32_t>(bytes >> 8 & 255) - 128;
+        const auto v = static_cast<std::int32_t>(bytes >> 24) - 128;
+        TANDEM_FOR (side, 2) {
+            const auto above_black = static_cast<std::int32_t>(bytes >> 16 * side & 255) - 16;
+            const std::int32_t y = (above_black > 0 ? above_black : 0) * w.y + (1 << 19);
+            words[2 * pair + side] = level(y + w.red_v * v) |
+                                     level(y + (w.green_u * u + w.green_v * v)) << 8 |
+                                     level(y + w.blue_u * u) << 16 | opaque;
+        }
+    }
+}
+
+void decode_yuv(const ColorRow& row, int64_t first, Word* words, int64_t pixels) {
+    const auto* source = static_cast<const Byte*>(row.source);
+    if (row.from == Color::yuyv) {
+        return yuv_to_words(
+            [=](int64_t pair) { return read_as<Word>(source + 2 * first + 4 * pair); }, row.yuv,
+            words, pixels / 2);
+    }
+    Byte quads[2 * run_pixels];
+    const Byte* chroma = row.chroma + first;
+    TANDEM_INDEPENDENT
+    for (int64_t x = 0; x < pixels; ++x) {
+        quads[2 * x] = source[first + x];
+        quads[2 * x + 1] = chroma[x];
+    }
+    const int turn = row.from == Color::nv21 ? 16 : 0;
+    const auto quad = [&](int64_t pair) {
+        const auto bytes = read_as<Word>(quads + 4 * pair);
+        return (bytes & 0x00ff00ff) | ((bytes << turn | bytes >> turn) & 0xff00ff00);
+    };
+    yuv_to_words(quad, row.yuv, words, pixels / 2);
+}
+
+constexpr int stored_channels(Color color) {
+    return color == Color::gray ? 1 : color <= Color::bgr ? 3 : 4;
+}
+constexpr bool starts_blue(Color color) { return color == Color::bgr || color == Color::bgra; }
+
+void recolor_bytes(const ColorRow& row) {
+    const auto* source = static_cast<const Byte*>(row.source);
+    auto* target = static_cast<Byte*>(row.target);
+    const int from = stored_channels(row.from);
+    const int to = stored_channels(row.to);
+    const bool yuv = row.from >= Color::nv12;
+    const bool swaps = starts_blue(row.from) != starts_blue(row.to);
+    const int64_t pixels = row.pixels;
+    if (to == 1 && row.from == Color::yuyv) {
+        TANDEM_INDEPENDENT
+        for (int64_t x = 0; x < pixels; ++x) {
+            target[x] = static_cast<Byte>(read_as<std::uint16_t>(source + 2 * x));
+        }
+    } else if (to == 1 && (yuv || from == 1)) {
+        std::memcpy(target, source, pixels);
+    } else if (to == 1 && from == 4) {
+        words_to_gray(source, swaps, target, pixels);
+    } else if (to > 1 && !yuv) {
+        reorder(from, to, swaps, source, target, pixels);
+    } else {
+        Word words[run_pixels];
+        for (int64_t x = 0; x < pixels; x += run_pixels) {
+            const int64_t count = smaller(run_pixels, pixels - x);
+            if (yuv) {
+                decode_yuv(row, x, words, count);
+                reorder(4, to, swaps, words, target + x * to, count);
+            } else {
+                reorder<3, 4>(false, source + 3 * x, words, count);
+                words_to_gray(reinterpret_cast<const Byte*>(words), swaps, target + x, count);
+            }
+        }
+    }
+}
+
+template <int from, int to>
+void recolor_floats(const ColorRow& row) {
+    const auto* source = static_cast<const float*>(row.source);
+    auto* target = static_cast<float*>(row.target);
+    const bool swaps = starts_blue(row.from) != starts_blue(row.to);
+    TANDEM_INDEPENDENT
+    for (int64_t x = 0, pixels = row.pixels; x < pixels; ++x) {
+        const float first = source[x * from];
+        const float green = source[x * from + (from > 1 ? 1 : 0)];
+        const float third = source[x * from + (from > 1 ? 2 : 0)];
+        const float values[] = {swaps ? third : first, green, swaps ? first : third,
+                                from == 4 ? source[x * from + 3] : 1};
+        TANDEM_FOR (c, to) {
+            target[x * to + c] = to == 1 && from > 1
+                                     ? values[0] * 0.299F + green * 0.587F + values[2] * 0.114F
+                                     : values[c];
+        }
+    }
+}
+
+template <int from>
+void recolor_floats_from(const ColorRow& row) {
+    const int to = stored_channels(row.to);
+    (to == 1   ? recolor_floats<from, 1>
+     : to == 3 ? recolor_floats<from, 3>
+               : recolor_floats<from, 4>)(row);
+}
+
+}  // namespace
+
+void recolor(DType dtype, const ColorRow& row) {
+    const int from = stored_channels(row.from);
+    (dtype == DType::u8 ? recolor_bytes
+     : from == 1        ? recolor_floats_from<1>
+     : from == 3        ? recolor_floats_from<3>
+                        : recolor_floats_from<4>)(row);
+}
+
+}  // namespace tandem::cpu::TANDEM_ISA

@@ -1,0 +1,90 @@
+// Vectors of neighbouring values, and the changes of width that xsimd lacks. AVX-512 takes AVX2's,
+// since these kernels mostly wait for memory.
+#pragma once
+
+#include "isa/pixels.h"
+
+namespace tandem::cpu::TANDEM_ISA {
+
+#if defined(__AVX2__)
+inline constexpr int run_bytes = 32;
+#else
+inline constexpr int run_bytes = 16;
+#endif
+
+using ByteRun __attribute__((vector_size(run_bytes))) = Byte;
+using ShortRun __attribute__((vector_size(run_bytes))) = std::uint16_t;
+using WordRun __attribute__((vector_size(run_bytes))) = std::int32_t;
+using FloatRun __attribute__((vector_size(run_bytes))) = float;
+
+inline constexpr int run_words = run_bytes / 4;
+
+// shorts_from, words_from  Widen bytes.
+// high_product             a * b >> 16
+// pair_products            a0 * b0 + a1 * b1, for words that hold two i16
+// rounded                  The nearest integers, saturated to at least i16's range. NaN is not
+// above 0. packed                   Two runs as one, saturated: i32 to i16, and i16 to u8.
+// clang-format off
+#if defined(__AVX2__)
+TANDEM_INLINE ShortRun shorts_from(const Byte* from) { return ShortRun(_mm256_cvtepu8_epi16(read_as<__m128i>(from))); }
+TANDEM_INLINE WordRun words_from(const Byte* from) { return WordRun(_mm256_cvtepu8_epi32(_mm_loadu_si64(from))); }
+TANDEM_INLINE ShortRun high_product(ShortRun a, ShortRun b) { return ShortRun(_mm256_mulhi_epu16(__m256i(a), __m256i(b))); }
+TANDEM_INLINE WordRun pair_products(WordRun a, WordRun b) { return WordRun(_mm256_madd_epi16(__m256i(a), __m256i(b))); }
+TANDEM_INLINE WordRun rounded(FloatRun x) { return WordRun(_mm256_cvtps_epi32(_mm256_min_ps(_mm256_set1_ps(32767), x))); }
+TANDEM_INLINE ShortRun packed(WordRun a, WordRun b) { return ShortRun(_mm256_permute4x64_epi64(_mm256_packs_epi32(__m256i(a), __m256i(b)), 0xd8)); }
+TANDEM_INLINE ByteRun packed(ShortRun a, ShortRun b) { return ByteRun(_mm256_permute4x64_epi64(_mm256_packus_epi16(__m256i(a), __m256i(b)), 0xd8)); }
+#elif defined(TANDEM_ISA_NEON)
+TANDEM_INLINE ShortRun shorts_from(const Byte* from) { return ShortRun(vmovl_u8(vld1_u8(from))); }
+TANDEM_INLINE WordRun words_from(const Byte* from) { return WordRun(vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(read_as<std::uint32_t>(from)))))); }
+TANDEM_INLINE ShortRun high_product(ShortRun a, ShortRun b) { return ShortRun(vuzp2q_u16(uint16x8_t(vmull_u16(vget_low_u16(uint16x8_t(a)), vget_low_u16(uint16x8_t(b)))), uint16x8_t(vmull_high_u16(uint16x8_t(a), uint16x8_t(b))))); }
+TANDEM_INLINE WordRun pair_products(WordRun a, WordRun b) { return WordRun(vpaddq_s32(vmull_s16(vget_low_s16(int16x8_t(a)), vget_low_s16(int16x8_t(b))), vmull_high_s16(int16x8_t(a), int16x8_t(b)))); }
+TANDEM_INLINE WordRun rounded(FloatRun x) { return WordRun(vcvtnq_s32_f32(float32x4_t(x))); }
+TANDEM_INLINE ShortRun packed(WordRun a, WordRun b) { return ShortRun(vqmovn_high_s32(vqmovn_s32(int32x4_t(a)), int32x4_t(b))); }
+TANDEM_INLINE ByteRun packed(ShortRun a, ShortRun b) { return ByteRun(vqmovun_high_s16(vqmovun_s16(int16x8_t(a)), int16x8_t(b))); }
+#else
+TANDEM_INLINE ShortRun shorts_from(const Byte* from) { return ShortRun(_mm_unpacklo_epi8(_mm_loadu_si64(from), __m128i{})); }
+TANDEM_INLINE WordRun words_from(const Byte* from) { return WordRun(_mm_unpacklo_epi16(_mm_unpacklo_epi8(_mm_cvtsi32_si128(read_as<int>(from)), __m128i{}), __m128i{})); }
+TANDEM_INLINE ShortRun high_product(ShortRun a, ShortRun b) { return ShortRun(_mm_mulhi_epu16(__m128i(a), __m128i(b))); }
+TANDEM_INLINE WordRun pair_products(WordRun a, WordRun b) { return WordRun(_mm_madd_epi16(__m128i(a), __m128i(b))); }
+TANDEM_INLINE WordRun rounded(FloatRun x) { return WordRun(_mm_cvtps_epi32(_mm_min_ps(_mm_set1_ps(32767), x))); }
+TANDEM_INLINE ShortRun packed(WordRun a, WordRun b) { return ShortRun(_mm_packs_epi32(__m128i(a), __m128i(b))); }
+TANDEM_INLINE ByteRun packed(ShortRun a, ShortRun b) { return ByteRun(_mm_packus_epi16(__m128i(a), __m128i(b))); }
+#endif
+// clang-format on
+
+// A NaN in x gives the bound.
+#if defined(__AVX2__)
+TANDEM_INLINE FloatRun raised_to(FloatRun x, FloatRun bound) { return _mm256_max_ps(x, bound); }
+TANDEM_INLINE FloatRun lowered_to(FloatRun x, FloatRun bound) { return _mm256_min_ps(x, bound); }
+#else
+TANDEM_INLINE FloatRun raised_to(FloatRun x, FloatRun bound) { return x > bound ? x : bound; }
+TANDEM_INLINE FloatRun lowered_to(FloatRun x, FloatRun bound) { return x < bound ? x : bound; }
+#endif
+
+TANDEM_INLINE FloatRun floats_of(WordRun words) { return __builtin_convertvector(words, FloatRun); }
+TANDEM_INLINE FloatRun floats_from(const Byte* from) { return floats_of(words_from(from)); }
+TANDEM_INLINE FloatRun floats_from(const float* from) { return read_as<FloatRun>(from); }
+
+TANDEM_INLINE ByteRun packed(const WordRun (&words)[4]) {
+    return packed(packed(words[0], words[1]), packed(words[2], words[3]));
+}
+
+/// Calls `block(from, to)` for each `width` elements. The last block goes back over part of the one
+/// before, so the output must not be the input.
+template <int width, class In, class Out>
+TANDEM_INLINE void in_blocks(const In* from, Out* to, int64_t count, auto block) {
+    if (count < width) {
+        In inputs[width] = {};
+        Out outputs[width];
+        std::memcpy(inputs, from, count * sizeof(In));
+        block(inputs, outputs);
+        std::memcpy(to, outputs, count * sizeof(Out));
+        return;
+    }
+    for (int64_t at = 0; at < count - width; at += width) {
+        block(from + at, to + at);
+    }
+    block(from + count - width, to + count - width);
+}
+
+}  // namespace tandem::cpu::TANDEM_ISA
