@@ -143,7 +143,11 @@ Device device_on(std::shared_ptr<Backend> backend, const DeviceOptions& options)
         {std::move(backend), plain, options.check ? std::optional(open_cpu(plain)) : std::nullopt});
 }
 
-Device open_host_device() { return Device::open("cpu", {.threads = 1}); }
+Device open_host_device() {
+    Internals::DeviceState state = Internals::of(Device::open("cpu", {.threads = 1}));
+    state.folds = true;
+    return Internals::device(std::move(state));
+}
 
 Device cpu_beside(const Device& device) {
     const auto& state = Internals::of(device);

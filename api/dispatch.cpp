@@ -3,6 +3,7 @@
 
 #include "check/step.hpp"
 #include "graph/tracer.hpp"
+#include "limits.hpp"
 
 namespace tandem {
 
@@ -55,6 +56,14 @@ void run_checked(const Request& request, std::span<const Tensor> inputs,
 
 }  // namespace
 
+void check_folded(const Device& device, const TensorType& type) {
+    if (Internals::of(device).folds && type.bytes() > limits::folded_bytes) {
+        fail(ErrorCode::unsupported,
+             "it would make a constant of {}, and the limit for those is {} bytes", type,
+             limits::folded_bytes);
+    }
+}
+
 Tensor value_of(const Tensor& tensor) {
     return is_traced(tensor) ? Internals::of(tensor).tracer->value_of(tensor) : tensor;
 }
@@ -75,6 +84,10 @@ Tensor dispatch(const Op& op, std::span<const Tensor> inputs) {
         types.push_back(input.type());
     }
     const TensorType type = infer(op, types);
+    if (std::ranges::all_of(
+            types, [&](const TensorType& in) { return in.shape.count() < type.shape.count(); })) {
+        check_folded(device, type);
+    }
     if (is_worth_deferring(inputs)) {
         return deferred(op, inputs, type);
     }

@@ -14,6 +14,7 @@ struct Device::State {
     std::shared_ptr<Backend> backend;
     DeviceOptions options;
     std::optional<Device> reference{};  ///< The CPU, if eager operators are checked against it.
+    bool folds = false;                 ///< It is a model's host.
 };
 
 struct Tensor::State {
@@ -68,8 +69,18 @@ inline Backend& backend_of(const Device& device) { return *Internals::of(device)
 inline bool is_host(const Device& device) { return device.info().kind == DeviceKind::cpu; }
 inline bool is_traced(const Tensor& tensor) { return Internals::of(tensor).tracer != nullptr; }
 
+inline void stop_if_cancelled(const RunOptions* options) {
+    if (options != nullptr && options->cancelled && options->cancelled()) {
+        fail(ErrorCode::cancelled, "the run was cancelled");
+    }
+}
+
 /// A CPU device with one thread, for a model's constants.
 Device open_host_device();
+
+/// Throws if a model's host is to grow a constant of this type out of smaller ones, and it is too
+/// large.
+void check_folded(const Device& device, const TensorType& type);
 
 /// The CPU device that goes with another: itself, or one opened with the same options.
 Device cpu_beside(const Device& device);

@@ -13,11 +13,12 @@ Plan Model::compile(const Device& device, const CompileOptions& options) const {
     return plan;
 }
 
-std::vector<Tensor> Plan::run(const std::vector<Tensor>& inputs) const {
-    return Internals::of(*this).run(inputs, nullptr);
+std::vector<Tensor> Plan::run(const std::vector<Tensor>& inputs, const RunOptions& options) const {
+    return Internals::of(*this).run(inputs, {.options = &options});
 }
 
-void Plan::run_into(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs) const {
+void Plan::run_into(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs,
+                    const RunOptions& options) const {
     State& state = Internals::of(*this);
     const std::vector<ValueInfo>& declared = state.model.outputs();
     require(outputs.size() == declared.size(), "the model gives {} output{}, not {}",
@@ -36,7 +37,8 @@ void Plan::run_into(const std::vector<Tensor>& inputs, const std::vector<Tensor>
         }
     }
 
-    const std::vector<Tensor> results = state.run(inputs, nullptr, outputs);
+    const std::vector<Tensor> results =
+        state.run(inputs, {.offered = outputs, .options = &options});
     for (size_t i = 0; i < outputs.size(); ++i) {
         if (results[i].type() != outputs[i].type()) {
             fail(ErrorCode::invalid_argument,
@@ -55,9 +57,9 @@ std::vector<StepProfile> Plan::profile(const std::vector<Tensor>& inputs) const 
     const auto timer = backend_of(device()).make_timer();
     std::vector<StepProfile> steps;
     Internals::of(*this).run(
-        inputs, [&](const Step& step, const StepInfo& info, const Arguments& arguments) {
+        inputs, {[&](const Step& step, const StepInfo& info, const Arguments& arguments) {
             steps.push_back({info, 1e3 * timer->seconds_of(*step.kernel, arguments)});
-        });
+        }});
     return steps;
 }
 

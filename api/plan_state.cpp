@@ -25,28 +25,35 @@ struct NeedsData : std::exception {
 
 }  // namespace
 
-std::vector<Tensor> Plan::State::run(const std::vector<Tensor>& inputs, const StepRunner& runner,
-                                     std::span<const Tensor> offered) {
+std::vector<Tensor> Plan::State::run(const std::vector<Tensor>& inputs,
+                                     const RunSettings& settings) {
     std::vector<TensorType> types;
     for (const Tensor& input : inputs) {
         types.push_back(input.type());
     }
     if (const auto whole = find_whole(types, inputs)) {
-        return whole->executable->run(inputs, arenas_, runner, offered);
+        return whole->executable->run(inputs, arenas_, settings);
     }
 
     const Tracer::Evaluate run_part = [&](const std::string& node, const Graph& graph,
                                           const std::vector<Tensor>& values) {
-        return part_for(node, graph)->executable->run(values, arenas_, runner);
+        RunSettings part{.runner = settings.runner, .options = settings.options};
+        for (const Tensor& value : values) {
+            const auto is_this = [&](const Tensor& input) {
+                return &Internals::of(input) == &Internals::of(value);
+            };
+            part.bytes_held += std::ranges::any_of(inputs, is_this) ? 0 : value.type().bytes();
+        }
+        return part_for(node, graph)->executable->run(values, arenas_, part);
     };
     const auto tracer = start_trace(model, types);
-    tracer->attach(inputs, run_part);
+    tracer->attach(inputs, run_part, settings.options);
     Graph graph = Internals::of(model).specialise(*tracer);
     if (tracer->depends_on_data()) {
         return run_part("", graph, tracer->values());
     }
     return whole_for(types, inputs, *tracer, std::move(graph))
-        ->executable->run(inputs, arenas_, runner, offered);
+        ->executable->run(inputs, arenas_, settings);
 }
 
 PlanInfo Plan::State::prepare(const std::vector<TensorType>& types) {

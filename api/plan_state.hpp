@@ -10,9 +10,7 @@ struct Plan::State {
     State(Model source, const Device& device, const CompileOptions& options)
         : model(std::move(source)), target{device, cpu_beside(device), options} {}
 
-    /// `offered` is as in Executable::run.
-    std::vector<Tensor> run(const std::vector<Tensor>& inputs, const StepRunner& runner,
-                            std::span<const Tensor> offered = {});
+    std::vector<Tensor> run(const std::vector<Tensor>& inputs, const RunSettings& settings);
     PlanInfo prepare(const std::vector<TensorType>& types);
 
     const Model model;

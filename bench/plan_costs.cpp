@@ -24,8 +24,7 @@ size_t least_bytes(const Plan& plan, const Tensor& input) {
     std::vector<Life> lives;
     std::map<std::pair<const Buffer*, size_t>, size_t> latest;
     std::map<const Constant*, size_t> weights;
-    Internals::of(plan).run({input}, [&](const Step& step, const StepInfo& info,
-                                         const Arguments& arguments) {
+    const auto each_step = [&](const Step& step, const StepInfo& info, const Arguments& arguments) {
         const bool split =
             step.task.output.dtype == DType::f32 && info.kernel.find("mma") != std::string::npos;
         for (size_t i = 0; i < arguments.inputs.size(); ++i) {
@@ -41,7 +40,8 @@ size_t least_bytes(const Plan& plan, const Tensor& input) {
         latest[{arguments.output.buffer, arguments.output.offset}] = lives.size();
         lives.push_back({info.output.bytes(), lives.size(), lives.size()});
         step.kernel->run(arguments);
-    });
+    };
+    Internals::of(plan).run({input}, {each_step});
 
     std::vector<size_t> live(lives.size());
     for (const Life& life : lives) {

@@ -1,5 +1,6 @@
 // The commands that run a model: run and bench.
 #include <algorithm>
+#include <chrono>
 
 #include "common.hpp"
 #include "inputs.hpp"
@@ -31,6 +32,15 @@ void create_folder(const std::filesystem::path& folder) {
     }
 }
 
+/// The time counts from this call.
+RunOptions limits_of(const Options& options) {
+    using Clock = std::chrono::steady_clock;
+    const std::chrono::duration<double> most(options.timeout_seconds);
+    return {options.memory_limit_mb * 1'000'000, [most, start = Clock::now()] {
+                return most.count() > 0 && Clock::now() - start > most;
+            }};
+}
+
 void print_run(const Json& result) {
     std::vector<std::vector<std::string>> rows;
     for (const Json& output : result["outputs"]) {
@@ -57,7 +67,8 @@ ExitCode run_command(const Options& options) {
     if (!options.output_folder.empty()) {
         create_folder(options.output_folder);
     }
-    const std::vector<Tensor> outputs = model.compile(device, options.compile).run(inputs);
+    const std::vector<Tensor> outputs =
+        model.compile(device, options.compile).run(inputs, limits_of(options));
     device.finish();
 
     Json result{{"device", device.info().id}, {"outputs", Json::array()}};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <random>
 #include <utility>
 
@@ -97,13 +98,35 @@ ValueInfo with_shape(ValueInfo input, const std::optional<std::string>& given) {
     return input;
 }
 
-Tensor read_input(const Device& device, const std::string& file, const ValueInfo& input,
+/// Floats become other floats, and integers other integers. Any other mismatch is the plan's to
+/// name.
+Tensor converted(const Tensor& x, DType wanted, const std::string& file) {
+    const DType own = x.dtype();
+    const bool reals = own <= DType::f64 && wanted <= DType::f64;
+    if (own == wanted || (!reals && (own < DType::i8 || wanted < DType::i8))) {
+        return x;
+    }
+    const auto is_finite = [](const Tensor& values) { return less(abs(values), INFINITY); };
+    Tensor y = cast(x, wanted);
+    const Tensor lost = reals ? is_finite(x) ^ is_finite(y)
+                              : not_equal(cast(y, own), x) | (less(x, 0) ^ less(y, 0));
+    if (const auto places = nonzero(reshape(lost, {-1})).to_vector<std::int64_t>();
+        !places.empty()) {
+        refuse(
+            fmt::format("{}: its element {} does not fit {}", file, places[0], to_string(wanted)));
+    }
+    fmt::print(stderr, "tandem: note: {} is converted from {} to {}\n", file, to_string(own),
+               to_string(wanted));
+    return y;
+}
+
+/// It is made on the CPU, so that a faulty device cannot spoil what it is checked with.
+Tensor read_input(const std::string& file, const ValueInfo& input,
                   const std::optional<std::string>& shape, const Options& options) {
     Tensor tensor = pictures::is_picture(file)
                         ? pictures::to_input(pictures::frame_of(pictures::read_picture(file)),
                                              with_shape(input, shape), options.preprocessing)
-                              .to(device)
-                        : load_tensor(device, file);
+                        : converted(load_tensor(Device::open("cpu"), file), input.dtype, file);
     if (shape && parse_shape(*shape) != tensor.shape()) {
         refuse(fmt::format("{} gives the shape {}, but --shape says {}", file,
                            to_string(tensor.shape()), *shape));
@@ -145,7 +168,7 @@ std::vector<Tensor> gather_inputs(const Model& model, const Device& device, cons
     for (size_t i = 0; i < files.size(); ++i) {
         const ValueInfo& input = model.inputs()[i];
         if (files[i]) {
-            tensors.push_back(read_input(device, *files[i], input, shapes[i], options));
+            tensors.push_back(read_input(*files[i], input, shapes[i], options).to(device));
         } else if (missing == Missing::make_up) {
             tensors.push_back(made_up(device, {input.dtype, shape_for(input, shapes[i])}, random));
         } else {

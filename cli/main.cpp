@@ -103,6 +103,12 @@ int run(int argc, char** argv) {
                    "A folder for output_0.npy, output_1.npy, ...");
     run.add_option("--top", options.top, "Print this many of the first output's best classes")
         ->check(positive);
+    run.add_option("--timeout", options.timeout_seconds,
+                   "Give up on the run after this many seconds")
+        ->check(CLI::PositiveNumber);
+    run.add_option("--memory-limit", options.memory_limit_mb,
+                   "The most megabytes for the run's results, apart from the weights")
+        ->check(positive);
     run.add_option("--labels", options.labels, "A text file with one class name on each line");
 
     CLI::App& check =

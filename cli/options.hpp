@@ -19,6 +19,8 @@ struct Options {
 
     std::string output_folder;
     std::size_t top = 0;
+    double timeout_seconds = 0;  ///< 0 means no limit, for this and the next.
+    std::size_t memory_limit_mb = 0;
     std::string labels;
 
     int runs = 0;  ///< 0 means as many as take about a second.

@@ -1,5 +1,7 @@
 #include "output.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <fstream>
 
@@ -21,9 +23,23 @@ std::string describe(const Device& device) {
 }
 
 void write_text(const std::filesystem::path& path, const std::string& text) {
-    std::ofstream file(path);
-    file << text << std::flush;
-    if (!file) {
+    // A file is replaced only by a whole new one. A link, a pipe or a terminal is written through.
+    std::error_code error;
+    const auto status = std::filesystem::symlink_status(path, error);
+    const bool replaces = !exists(status) || is_regular_file(status);
+    const std::filesystem::path written =
+        replaces ? fmt::format("{}.{}.partial", path.string(), getpid()) : path.string();
+    std::ofstream file(written);
+    file << text;
+    file.close();
+    error.clear();
+    if (file && replaces) {
+        std::filesystem::rename(written, path, error);
+    }
+    if (!file || error) {
+        if (replaces) {
+            std::filesystem::remove(written, error);
+        }
         throw Error(ErrorCode::bad_file, "cannot write " + path.string());
     }
 }

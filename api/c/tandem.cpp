@@ -26,7 +26,7 @@ namespace {
 
 static_assert(TANDEM_U64 == static_cast<int>(DType::u64) && TANDEM_MAX_RANK == Shape::max_rank &&
               TANDEM_PRECISION_BF16 == static_cast<int>(Precision::bf16) &&
-              TANDEM_CHECK_FAILED == 1 + static_cast<int>(ErrorCode::check_failed));
+              TANDEM_CANCELLED == 1 + static_cast<int>(ErrorCode::cancelled));
 
 thread_local std::string last_message;
 thread_local const char* last_error = "";

@@ -111,7 +111,7 @@ CheckReport check(const Plan& plan, const std::vector<Tensor>& inputs,
     CheckReport report;
     Checker checker(state.target, options, report);
     const std::vector<Tensor> outputs =
-        state.run(inputs, std::bind_front(&Checker::take, &checker));
+        state.run(inputs, {std::bind_front(&Checker::take, &checker)});
 
     const auto fell_back = [](const CheckStep& step) {
         return step.kind == CheckStep::Kind::unchecked;

@@ -113,7 +113,7 @@ std::vector<CheckStep> check_outputs(const Internals::PlanState& plan,
     const DType storage = storage_of(plan.target.options.precision);
     const bool overridden = options.rtol || options.atol;
     Internals::PlanState plain(plan.model, cpu, {.optimize = false});
-    const std::vector<Tensor> references = plain.run(inputs, nullptr);
+    const std::vector<Tensor> references = plain.run(inputs, {});
 
     std::vector<CheckStep> steps;
     for (size_t i = 0; i < outputs.size(); ++i) {
@@ -136,7 +136,7 @@ std::vector<CheckStep> check_outputs(const Internals::PlanState& plan,
          ++run) {
         std::vector<Tensor> shaken;
         try {
-            shaken = plain.run(inputs, shaker);
+            shaken = plain.run(inputs, {shaker});
         } catch (const Error& error) {
             // A disturbed float may have become an index or a size that is not valid.
             if (error.code() != ErrorCode::invalid_argument) {

@@ -5,14 +5,14 @@
 namespace tandem {
 
 std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, ArenaPool& arenas,
-                                    const StepRunner& runner,
-                                    std::span<const Tensor> offered) const {
+                                    const RunSettings& settings) const {
+    check_memory(settings);
     std::vector<BufferPtr> input_buffers;
     for (const Tensor& input : inputs) {
         input_buffers.push_back(
             buffer_of(share_memory(input.device(), device_) ? input : copy_of(input, device_)));
     }
-    std::vector<Tensor> outputs = make_outputs(inputs, offered);
+    std::vector<Tensor> outputs = make_outputs(inputs, settings.offered);
     ArenaPool::Arena arena = arenas.take(backend_of(device_), info().workspace_bytes);
     BufferPtr faults = take_faults();
 
@@ -37,14 +37,15 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, ArenaPool& a
     places.reserve(4 + max_epilogue_steps);  // Only a concatenation has more.
     for (size_t i = 0; i < schedule_.steps.size(); ++i) {
         const Step& step = schedule_.steps[i];
+        stop_if_cancelled(settings.options);
         places.clear();
         for (const Location& input : step.inputs) {
             places.push_back(place(input));
         }
         const Arguments arguments{places, place(step.output), place(step.workspace), nullptr,
                                   place(step.fault)};
-        if (runner) {
-            runner(step, info().steps[i], arguments);
+        if (settings.runner) {
+            settings.runner(step, info().steps[i], arguments);
         } else {
             step.kernel->run(arguments);
         }
@@ -52,6 +53,20 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, ArenaPool& a
     arenas.give_back(std::move(arena));
     report_faults(std::move(faults));
     return outputs;
+}
+
+void Executable::check_memory(const RunSettings& settings) const {
+    if (settings.options == nullptr || settings.options->memory_limit == 0) {
+        return;
+    }
+    size_t bytes = settings.bytes_held + info().workspace_bytes;
+    for (const TensorType& type : info().outputs) {
+        bytes += type.bytes();
+    }
+    if (bytes > settings.options->memory_limit) {
+        fail(ErrorCode::out_of_memory, "the run needs {} bytes, and its limit is {}", bytes,
+             settings.options->memory_limit);
+    }
 }
 
 std::vector<Tensor> Executable::make_outputs(std::span<const Tensor> inputs,

@@ -38,6 +38,15 @@ struct Step {
 /// Runs each step in an executable's stead, to time or check it.
 using StepRunner = std::function<void(const Step&, const StepInfo&, const Arguments&)>;
 
+/// What is special about one run.
+struct RunSettings {
+    StepRunner runner{};
+    /// If they have the outputs' types, the results are those of them that can be written in place.
+    std::span<const Tensor> offered{};
+    const RunOptions* options = nullptr;
+    size_t bytes_held = 0;  ///< By the earlier parts of the run.
+};
+
 /// A step whose indices are checked as it runs.
 struct IndexCheck {
     std::string node;
@@ -70,12 +79,12 @@ public:
 
     const PlanInfo& info() const { return schedule_.info; }
 
-    /// The inputs have the graph's types. The runner may be null. If tensors of the outputs' types
-    /// are offered, the results are those of them that can be written in place.
+    /// The inputs have the graph's types.
     std::vector<Tensor> run(std::span<const Tensor> inputs, ArenaPool& arenas,
-                            const StepRunner& runner, std::span<const Tensor> offered = {}) const;
+                            const RunSettings& settings) const;
 
 private:
+    void check_memory(const RunSettings& settings) const;
     std::vector<Tensor> make_outputs(std::span<const Tensor> inputs,
                                      std::span<const Tensor> offered) const;
     BufferPtr take_faults() const;

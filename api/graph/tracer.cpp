@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
+#include "limits.hpp"
+
 namespace tandem {
 namespace {
-
-/// An endless loop must end in an error before it fills the memory.
-constexpr size_t most_nodes = 1'000'000;
 
 /// Shapes, axes and flags are no larger than this.
 constexpr size_t small_bytes = 128;
@@ -55,9 +54,18 @@ std::shared_ptr<Tracer> Tracer::start(const Device& host, TensorTypes inputs, Co
     return tracer;
 }
 
-void Tracer::attach(std::vector<Tensor> values, Evaluate evaluate) {
+void Tracer::attach(std::vector<Tensor> values, Evaluate evaluate, const RunOptions* options) {
+    options_ = options;
     values_ = std::move(values);
     evaluate_ = std::move(evaluate);
+}
+
+void Tracer::count_walked() {
+    stop_if_cancelled(options_);
+    if (++walked_ > limits::walked_nodes) {
+        fail(ErrorCode::unsupported, "its loops go through over {} nodes with no look at the data",
+             limits::walked_nodes);
+    }
 }
 
 std::vector<Tensor> Tracer::inputs() {
@@ -98,9 +106,9 @@ NodeId Tracer::add(Node node) {
     if (!is_first && same_work(nodes_[latest->second], node)) {
         return latest->second;
     }
-    if (nodes_.size() >= most_nodes) {
+    if (std::ssize(nodes_) >= limits::nodes) {
         fail(ErrorCode::unsupported, "with its loops unrolled, the model has over {} nodes",
-             most_nodes);
+             limits::nodes);
     }
     nodes_.push_back(std::move(node));
     return latest->second = nodes_.size() - 1;
@@ -159,6 +167,7 @@ void Tracer::run_so_far() {
     }
     values_ = std::move(values);
     input_count_ = values_.size();
+    walked_ = 0;
     depends_on_data_ = true;
 }
 

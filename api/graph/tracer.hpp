@@ -25,7 +25,10 @@ public:
                                          Constants constants);
 
     /// Allows `value_of`. With no values for the inputs, `evaluate` must not return.
-    void attach(std::vector<Tensor> values, Evaluate evaluate);
+    void attach(std::vector<Tensor> values, Evaluate evaluate, const RunOptions* options = nullptr);
+
+    /// Is called for each node and graph that an importer walks. It throws if that has to stop.
+    void count_walked();
 
     std::vector<Tensor> inputs();
 
@@ -81,6 +84,8 @@ private:
     std::unordered_map<size_t, NodeId>
         latest_alike_;  ///< By a hash of the operator and its inputs.
 
+    int64_t walked_ = 0;
+    const RunOptions* options_ = nullptr;
     Evaluate evaluate_;
     std::vector<Tensor> values_;
     std::map<size_t, Tensor> consulted_;

@@ -4,6 +4,7 @@
 
 #include "files.hpp"
 #include "internals.hpp"
+#include "io/other_files.hpp"
 #include "onnx/tensors.hpp"
 #include "text.hpp"
 
@@ -59,6 +60,7 @@ Header parse_header(std::string_view text) {
 
 Tensor read_npy(const Device& device, std::string_view file) {
     if (!file.starts_with(magic) || file.size() < 12) {
+        name_other_file(file, "a .npy file");
         fail(ErrorCode::bad_file, "it is not a .npy file");
     }
     const int version = static_cast<unsigned char>(file[6]);

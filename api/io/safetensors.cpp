@@ -4,6 +4,7 @@
 
 #include "files.hpp"
 #include "internals.hpp"
+#include "io/other_files.hpp"
 #include "text.hpp"
 
 namespace tandem {
@@ -48,6 +49,7 @@ Tensor read_entry(const Device& device, const json& entry, std::string_view data
 std::map<std::string, Tensor> read_all(const Device& device, std::string_view file) {
     std::uint64_t length = 0;
     if (file.size() <= sizeof(length) || file[sizeof(length)] != '{') {
+        name_other_file(file, "a safetensors file");
         fail(ErrorCode::bad_file, "it is not a safetensors file");
     }
     std::memcpy(&length, file.data(), sizeof(length));

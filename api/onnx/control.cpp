@@ -46,13 +46,15 @@ struct Passes {
 };
 
 Results import_loop(const Call& call) {
-    constexpr int64_t most_passes = 1'000'000;
     const int64_t limit = call.known_integer(0).value_or(INT64_MAX);
     const bool conditional = call.optional(1).has_value();
     Tensor condition = call.optional(1).value_or(scalar_tensor(call.host(), DType::boolean, true));
     require(!call.graph("body").outputs.empty(), "its body has no condition");
     Passes passes(call.all(2), call.graph("body").outputs.size() - 1);
 
+    if (!conditional && limit > limits::loop_passes) {
+        fail(ErrorCode::unsupported, "the loop would have over {} passes", limits::loop_passes);
+    }
     const auto run_body = [&](int64_t pass) {
         Tensors results = call.run(
             "body",
@@ -62,8 +64,9 @@ Results import_loop(const Call& call) {
         return results;
     };
     for (int64_t pass = 0; pass < limit && (!conditional || holds(condition)); ++pass) {
-        if (pass == most_passes) {
-            fail(ErrorCode::unsupported, "the loop has not ended after {} passes", most_passes);
+        if (pass == limits::loop_passes) {
+            fail(ErrorCode::unsupported, "the loop has not ended after {} passes",
+                 limits::loop_passes);
         }
         // It is known to hold, so a body that hands it on need not be waited for.
         condition = conditional ? Tensor::full(call.host(), condition.type(), true) : condition;
@@ -107,6 +110,9 @@ Tensors scan(const Call& call, Tensors inputs, std::string_view directions) {
         }
         return call.run("body", std::move(arguments));
     };
+    if (sequences[0].shape()[0] > limits::loop_passes) {
+        fail(ErrorCode::unsupported, "the scan would have over {} passes", limits::loop_passes);
+    }
     for (int64_t pass = 0; pass < sequences[0].shape()[0]; ++pass) {
         passes.add(run_body(pass));
     }

@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "files.hpp"
+#include "io/other_files.hpp"
 #include "onnx/call.hpp"
 #include "onnx/order.hpp"
 
@@ -47,10 +49,47 @@ void check_opset(int64_t opset) {
     }
 }
 
+/// Counts a graph's nodes with its functions written out. A few that each call the next twice are
+/// enough to pass any limit.
+class NodeCounter {
+public:
+    explicit NodeCounter(const ModelProto& model) : model_(model) {}
+
+    int64_t count(const GraphProto& graph, int depth = 0) {
+        if (const auto known = counts_.find(&graph); known != counts_.end()) {
+            return known->second;
+        }
+        if (depth == limits::nesting) {
+            fail(ErrorCode::unsupported, "graphs and functions are nested over {} deep",
+                 limits::nesting);
+        }
+        int64_t total = 0;
+        for (const NodeProto& node : graph.nodes) {
+            const auto function = model_.functions.find(node.op_type);
+            total +=
+                1 +
+                (function != model_.functions.end() ? count(function->second.body, depth + 1) : 0);
+            for (const auto& [name, attribute] : node.attributes) {
+                total += attribute.graph ? count(*attribute.graph, depth + 1) : 0;
+            }
+            if (total > limits::nodes) {
+                fail(ErrorCode::unsupported, "with its functions written out, it has over {} nodes",
+                     limits::nodes);
+            }
+        }
+        return counts_[&graph] = total;
+    }
+
+private:
+    const ModelProto& model_;
+    std::map<const GraphProto*, int64_t> counts_;
+};
+
 class OnnxSource final : public ModelSource {
 public:
     explicit OnnxSource(ModelFiles files)
         : files_(std::move(files)), model_(read_model(host, files_)) {
+        NodeCounter(model_).count(model_.graph);
         check_operators();
         if (model_.opset == 0) {
             fail(ErrorCode::bad_file, "it names no ONNX opset; is it cut off?");
@@ -137,7 +176,9 @@ const Importers& importers() {
 }
 
 std::shared_ptr<const ModelSource> import_model(ModelFiles files) {
-    return std::make_shared<const OnnxSource>(std::move(files));
+    const HostBufferPtr file = files.main();
+    return read_or_name(text_of(*file), "an ONNX model",
+                        [&] { return std::make_shared<const OnnxSource>(std::move(files)); });
 }
 
 }  // namespace tandem::onnx

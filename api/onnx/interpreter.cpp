@@ -20,8 +20,9 @@ std::vector<Tensor> Scope::run_inside(const GraphProto& graph, std::vector<Tenso
 }
 
 Scope Scope::inner() const {
-    if (depth_ == most_nesting) {
-        fail(ErrorCode::unsupported, "graphs and functions are nested over {} deep", most_nesting);
+    if (depth_ == limits::nesting) {
+        fail(ErrorCode::unsupported, "graphs and functions are nested over {} deep",
+             limits::nesting);
     }
     Scope scope(model_, tracer_, host_);
     scope.opset_ = opset_;
@@ -33,6 +34,7 @@ Scope Scope::inner() const {
 std::vector<Value> Scope::run(const GraphProto& graph, std::vector<Value> inputs) {
     require(inputs.size() == graph.inputs.size(), "a graph with {} inputs is given {}",
             graph.inputs.size(), inputs.size());
+    tracer_.count_walked();
     for (const NamedTensor& initializer : graph.initializers) {
         values_[initializer.name] = {initializer.tensor};
     }
@@ -48,6 +50,7 @@ std::vector<Value> Scope::run(const GraphProto& graph, std::vector<Value> inputs
     };
 
     for (const NodeProto& node : graph.nodes) {
+        tracer_.count_walked();
         tracer_.set_name(node.name);
         in_context(node_context(node.name), [&] {
             std::vector<Value> results = apply(node, values_of(node.inputs));

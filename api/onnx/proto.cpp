@@ -92,8 +92,8 @@ public:
     GraphProto read_graph(std::string_view message, ModelProto* model = nullptr) {
         enum { node = 1, initializer = 5, input = 11, output, sparse_initializer = 15 };
         enum { value_name = 1 };
-        if (++depth_ > most_nesting) {
-            fail(ErrorCode::unsupported, "its graphs are nested over {} deep", most_nesting);
+        if (++depth_ > limits::nesting) {
+            fail(ErrorCode::unsupported, "its graphs are nested over {} deep", limits::nesting);
         }
         GraphProto graph;
         for_each_field(message, [&](Field& field) {

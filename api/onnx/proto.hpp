@@ -3,12 +3,10 @@
 
 #include <map>
 
+#include "limits.hpp"
 #include "onnx/tensors.hpp"
 
 namespace tandem::onnx {
-
-/// How deeply graphs may lie within nodes, and functions call each other.
-inline constexpr int most_nesting = 64;
 
 struct GraphProto;
 

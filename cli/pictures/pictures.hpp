@@ -24,7 +24,7 @@ struct Picture {
 /// Whether a file starts as a PNG or a JPEG does, whatever its name.
 bool is_picture(const std::filesystem::path& path);
 
-/// Gray becomes RGB, and alpha is dropped.
+/// Any colours become 8-bit RGB, alpha is dropped, and EXIF rotation is applied.
 Picture read_picture(const std::filesystem::path& path);
 
 struct Preprocessing {

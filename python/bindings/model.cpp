@@ -3,6 +3,8 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/variant.h>
 
+#include <chrono>
+
 #include "bindings.hpp"
 
 namespace tandem::python {
@@ -75,6 +77,18 @@ bool heed_signals(const TuningProgress&) {
     return true;
 }
 
+/// So does a run, ten times a second. A signal's handler ends it with its own exception.
+RunOptions interruptible() {
+    using Clock = std::chrono::steady_clock;
+    return {.cancelled = [last = Clock::now()]() mutable {
+        if (Clock::now() - last > std::chrono::milliseconds(100)) {
+            heed_signals({});
+            last = Clock::now();
+        }
+        return false;
+    }};
+}
+
 CompiledPlan compile(const Model& model, const DeviceLike& device, const std::string& precision,
                      bool allow_fallback, bool optimize, const std::string& tuning, double budget) {
     const NamedDevice target = to_device(device);
@@ -102,7 +116,7 @@ void compile_again(CompiledPlan* plan, const nb::tuple& recipe) {
 std::vector<Tensor> run(const CompiledPlan& self, const nb::args& by_place,
                         const nb::kwargs& by_name) {
     const std::vector<Tensor> inputs = to_inputs(self.model, by_place, by_name);
-    return unlocked([&] { return self.plan.run(inputs); });
+    return unlocked([&] { return self.plan.run(inputs, interruptible()); });
 }
 
 void run_into(const CompiledPlan& self, const Inputs& given, const std::vector<ArrayLike>& arrays) {
@@ -111,7 +125,7 @@ void run_into(const CompiledPlan& self, const Inputs& given, const std::vector<A
     for (const ArrayLike& array : arrays) {
         outputs.push_back(to_output(array));
     }
-    unlocked([&] { self.plan.run_into(inputs, outputs); });
+    unlocked([&] { self.plan.run_into(inputs, outputs, interruptible()); });
 }
 
 PlanInfo prepare(const CompiledPlan& self, const std::vector<Integers>& shapes) {

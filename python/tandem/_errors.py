@@ -42,4 +42,5 @@ BY_CODE = (
     DeviceError,
     OutOfMemoryError,
     CheckFailedError,
+    Error,
 )

@@ -183,8 +183,8 @@ TEST(Reproducer, EveryKindOfStepComesBackAsItself) {
     for (std::uint64_t seed = 0; seed < 300; ++seed) {
         const RandomModel random = random_model(seed);
         const Plan plan = random.model.compile(cpu_device());
-        Internals::of(plan).run({random.input}, [&](const Step& step, const StepInfo& info,
-                                                    const Arguments& arguments) {
+        const auto each_step = [&](const Step& step, const StepInfo& info,
+                                   const Arguments& arguments) {
             step.kernel->run(arguments);
             const std::string kind = fmt::format("{}", fmt::join(info.operators, "+"));
             if (kind == "reshape" || !seen.insert(kind).second) {
@@ -210,7 +210,8 @@ TEST(Reproducer, EveryKindOfStepComesBackAsItself) {
                 ::testing::Contains(::testing::Field(
                     &StepProfile::step, ::testing::Field(&StepInfo::operators, info.operators))))
                 << kind;
-        });
+        };
+        Internals::of(plan).run({random.input}, {each_step});
     }
     EXPECT_GT(seen.size(), 60);
 }

@@ -16,7 +16,8 @@ HEADERS = [ROOT / "api/include", ROOT / "common/include"]
 
 # What a snippet may take as given.
 GIVEN = {
-    "cpp": """#include <tandem/tandem.hpp>
+    "cpp": """#include <chrono>
+        #include <tandem/tandem.hpp>
         namespace td = tandem;
         extern td::Device device, cpu;
         extern td::Model model;
@@ -65,7 +66,8 @@ def test_python_snippets_run(page, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
         path = page.parent / target if target else page
         assert path.exists(), target
         if anchor:

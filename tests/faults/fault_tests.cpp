@@ -131,8 +131,8 @@ protected:
     std::vector<Array> record(const Plan& plan, const std::string& settings) {
         set(settings);
         std::vector<Array> outputs;
-        Internals::of(plan).run({input_}, [&](const Step& step, const StepInfo& info,
-                                              const Arguments& arguments) {
+        const auto each_step = [&](const Step& step, const StepInfo& info,
+                                   const Arguments& arguments) {
             for (const auto& [place, bytes] :
                  {std::pair{arguments.output, info.output.bytes()},
                   {arguments.workspace, step.kernel->workspace_bytes()}}) {
@@ -144,7 +144,8 @@ protected:
             unchecked.fault = {};
             step.kernel->run(unchecked);
             outputs.push_back(download(read_tensor(arguments.output, info.output, cpu_device())));
-        });
+        };
+        Internals::of(plan).run({input_}, {each_step});
         return outputs;
     }
 

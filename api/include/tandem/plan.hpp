@@ -18,6 +18,15 @@ struct CompileOptions {
     TuningOptions tuning{};      ///< Results that are already stored are used in any mode.
 };
 
+struct RunOptions {
+    /// The most bytes for a run's outputs and intermediate results, or 0 for no limit. A run that
+    /// needs more throws `out_of_memory` before it takes them.
+    std::size_t memory_limit = 0;
+    /// Asked on the calling thread before each step, and each node of a model that is being walked.
+    /// If it gives true, the run throws `cancelled`. Steps that a device was given still finish.
+    std::function<bool()> cancelled{};
+};
+
 struct StepInfo {
     std::string name{};                    ///< The model's name for the node, if it has one.
     std::vector<std::string> nodes{};      ///< Every node of the model whose work it does.
@@ -53,11 +62,13 @@ public:
     /// Starts a run and gives new tensors for the outputs. Inputs on another device are copied.
     /// The first run with new input shapes compiles for them. It waits for the device only if an
     /// index, a size or a branch depends on the data.
-    std::vector<Tensor> run(const std::vector<Tensor>& inputs) const;
+    std::vector<Tensor> run(const std::vector<Tensor>& inputs,
+                            const RunOptions& options = {}) const;
 
     /// The same, into tensors of the outputs' types, on any device. One on the plan's own is
     /// written in place. It may also be an input, at the cost of a copy.
-    void run_into(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs) const;
+    void run_into(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs,
+                  const RunOptions& options = {}) const;
 
     /// Compiles for these input shapes, if that has not been done, and describes the result.
     PlanInfo prepare(const std::vector<Shape>& input_shapes) const;

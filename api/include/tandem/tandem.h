@@ -24,7 +24,8 @@ typedef enum tandem_status {
     TANDEM_DEVICE_FAILURE,
     TANDEM_OUT_OF_MEMORY,
     TANDEM_CHECK_FAILED,
-    TANDEM_INTERNAL_ERROR
+    TANDEM_CANCELLED,
+    TANDEM_INTERNAL_ERROR = -1
 } tandem_status;
 
 /* The message of this thread's last failure, valid until its next. */

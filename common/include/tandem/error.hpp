@@ -14,6 +14,7 @@ enum class ErrorCode {
     device_failure,      ///< The driver reported an error.
     out_of_memory,
     check_failed,  ///< On a device that checks each operator, a result was wrong.
+    cancelled,
 };
 
 /// What every Tandem function throws. The message names the rule and the values that broke it.

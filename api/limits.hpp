@@ -1,0 +1,21 @@
+// What a model may ask for. docs/limits.md lists these.
+#pragma once
+
+#include <cstdint>
+
+namespace tandem::limits {
+
+/// How deeply graphs may lie within nodes, and functions call each other.
+inline constexpr int nesting = 64;
+
+/// In a file with its functions written out, and in a graph with its loops unrolled.
+inline constexpr std::int64_t nodes = 1'000'000;
+
+/// The nodes that may be walked with no look at the data, which include those that fold.
+inline constexpr std::int64_t walked_nodes = 4 * nodes;
+
+inline constexpr std::int64_t loop_passes = 1'000'000;
+
+inline constexpr std::uint64_t folded_bytes = std::uint64_t{4} << 30;
+
+}  // namespace tandem::limits

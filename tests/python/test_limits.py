@@ -1,0 +1,94 @@
+"""Models that ask for too much are refused, with only a gigabyte of address space to take."""
+
+import signal
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import files
+import numpy as np
+import onnx
+import pytest
+import tandem
+
+DOUBLING = "".join(
+    f'<domain: "own", opset_import: ["" : 21, "own" : 1]> f{i} (x) => (y) '
+    + (f"{{ h = own.f{i - 1}(x) y = own.f{i - 1}(h) }}" if i else "{ y = Neg(x) }")
+    for i in range(40)
+)
+BODY = "body = b (int64 i, bool c, float v) => (bool d, float w)"
+ENDLESS = f"""g (float x) => (float y) <bool yes = {{1}}> {{
+    y = Loop("", yes, x) <{BODY} {{ w = Abs(v) d = Equal(w, w) }}> }}"""
+
+
+def limited(tmp_path, graph, command, *flags):
+    onnx.save(files.parsed(graph), tmp_path / "m.onnx")
+    np.save(tmp_path / "x.npy", np.float32(1))
+    words = [
+        files.PROGRAMS / "tandem",
+        command,
+        "m.onnx",
+        "--device",
+        "cpu",
+        "--threads",
+        "1",
+        *flags,
+    ]
+    script = ["sh", "-c", 'ulimit -v 1000000; exec "$@"', "sh"]
+    return subprocess.run([*script, *words], cwd=tmp_path, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("graph", "message"),
+    [
+        ("g (float[1, 1, 1, 1, 1, 1, 1, 1, 1] x) => (float y) { y = Neg(x) }", "at most 8 axes"),
+        ("g (float[4294967296, 4294967296] x) => (float y) { y = Neg(x) }", "too many elements"),
+        ("g (float x) => (float y) { y = own.f39(x) }" + DOUBLING, "over 1000000 nodes"),
+        (
+            "g () => (float y) <int64[2] s = {99999, 99999}> { y = ConstantOfShape(s) }",
+            "make a constant",
+        ),
+        (
+            "g () => (int64 y) <int64 a = {1}, int64 b = {9000000000}> { y = Range(a, b, a) }",
+            "make a constant",
+        ),
+        (
+            f"""g (float x) => (float y) <int64 n = {{9000000000}}> {{
+        y = Loop(n, "", x) <{BODY} {{ w = Neg(v) d = Identity(c) }}> }}""",
+            "over 1000000 passes",
+        ),
+    ],
+    ids=["rank", "elements", "functions", "constant", "range", "passes"],
+)
+def test_a_model_past_a_limit_is_refused(tmp_path, graph, message):
+    done = limited(tmp_path, graph, "info")
+    assert done.returncode == 2
+    assert message in done.stderr
+
+
+def test_the_command_limits_a_run(tmp_path):
+    done = limited(tmp_path, ENDLESS, "run", "-i", "x.npy", "--timeout", "0.05")
+    assert (done.returncode, "cancelled" in done.stderr) == (2, True)
+    large = "g (float x) => (float y) <int64[1] s = {1000000}> { y = Expand(x, s) }"
+    done = limited(tmp_path, large, "run", "-i", "x.npy", "--memory-limit", "3")
+    assert (done.returncode, "needs 4000000 bytes" in done.stderr) == (3, True)
+
+
+def test_a_signal_ends_an_endless_loop(device):
+    plan = tandem.Model.from_bytes(files.parsed(ENDLESS).SerializeToString()).compile(device)
+    earlier = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.05)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            plan.run(np.float32(1))
+    finally:
+        signal.signal(signal.SIGALRM, earlier)
+    assert np.isnan(plan.run(np.float32("nan"))[0].item())
+
+
+def test_sixteen_threads_with_mixed_shapes_get_one_threads_bits(device):
+    model, random = tandem.Model.load(files.DIGITS), np.random.default_rng(0)
+    batches = [random.random((1 + i % 5, 1, 8, 8), np.float32) for i in range(160)]
+    alone, shared = model.compile(device), model.compile(device)
+    with ThreadPoolExecutor(16) as threads:
+        results = list(threads.map(lambda x: shared.run(x)[0].numpy().tobytes(), batches))
+    assert results == [alone.run(x)[0].numpy().tobytes() for x in batches]
