@@ -11,6 +11,10 @@ file(GLOB isa_sources CONFIGURE_DEPENDS isa/*.cpp)
 set_source_files_properties(isa/map.cpp PROPERTIES
     COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns>;$<$<CXX_COMPILER_ID:GNU>:-fsched-pressure>")
 
+# Clang remarks on loops that sanitizers keep it from vectorising.
+set_source_files_properties(isa/image_color.cpp isa/image_filter.cpp isa/image_sample.cpp PROPERTIES
+    COMPILE_OPTIONS $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
+
 # The micro-kernels for one instruction set. They are optimised in every build type, since only
 # inlining keeps the standard library's functions from being emitted with these instructions.
 function(tandem_isa isa)

@@ -296,7 +296,14 @@ TANDEM_INLINE Vector<double> normal_distribution(Vector<double> x) {
     return 0.5 * (1.0 + erf(x * 0.70710678118654752, {}));
 }
 
-TANDEM_FORMULA(sqrt) { return xsimd::sqrt(x); }
+TANDEM_FORMULA(sqrt) {
+#if defined(TANDEM_ISA_NEON)
+    if constexpr (std::is_same_v<T, float>) {
+        return vsqrtq_f32(x);  // xsimd's is an estimate, and makes NaN of infinity.
+    }
+#endif
+    return xsimd::sqrt(x);
+}
 TANDEM_FORMULA(round) { return nearbyint(x, p); }
 TANDEM_FORMULA(leaky_relu) { return xsimd::select(x < Vector<T>(T(0)), x * T(p.alpha), x); }
 TANDEM_FORMULA(clip) { return at_most(at_least(x, T(p.alpha)), T(p.beta)); }

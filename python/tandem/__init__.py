@@ -5,6 +5,9 @@ outputs = plan.run(array)
 assert tandem.check(plan, array).passed
 """
 
+import importlib as _importlib
+import typing as _typing
+
 from tandem import _core
 from tandem import image as image
 from tandem._check import CheckReport as CheckReport
@@ -21,3 +24,11 @@ from tandem._errors import OutOfMemoryError as OutOfMemoryError
 from tandem._errors import UnsupportedError as UnsupportedError
 
 __version__ = _core._version
+
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """These load on first use, since one needs the `onnx` package."""
+        if name not in ("onnx_backend", "testing"):
+            raise AttributeError(f"module 'tandem' has no attribute {name!r}")
+        return _importlib.import_module(f"tandem.{name}")

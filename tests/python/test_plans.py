@@ -10,7 +10,6 @@ import numpy as np
 import onnx
 import pytest
 import tandem
-import tandem.onnx_backend
 from numpy.testing import assert_allclose, assert_array_equal
 from tandem.testing import assert_backends_agree
 
