@@ -84,8 +84,10 @@ Tensor dispatch(const Op& op, std::span<const Tensor> inputs) {
         types.push_back(input.type());
     }
     const TensorType type = infer(op, types);
-    if (std::ranges::all_of(
-            types, [&](const TensorType& in) { return in.shape.count() < type.shape.count(); })) {
+    const auto is_smaller = [&](const TensorType& in) {
+        return in.shape.count() < type.shape.count();
+    };
+    if (Internals::of(device).folds && std::ranges::all_of(types, is_smaller)) {
         check_folded(device, type);
     }
     if (is_worth_deferring(inputs)) {

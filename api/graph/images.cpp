@@ -47,19 +47,15 @@ std::optional<Tensor> read_earlier(const Site& site, Scale op) {
 bool take_crop(Scale& op, const Slice& slice) {
     const int down = op.planar ? -2 : -3;
     const int channel = op.planar ? -3 : -1;
-    Scale cropped = op;
-    cropped.origin = {op.origin.height + slice.starts[down],
-                      op.origin.width + slice.starts[down + 1]};
-    cropped.output = {slice.shape[down], slice.shape[down + 1]};
+    op.origin = {op.origin.height + slice.starts[down], op.origin.width + slice.starts[down + 1]};
+    op.output = {slice.shape[down], slice.shape[down + 1]};
     const auto overlaps = [&](int64_t imaging::Extent::* axis) {
-        return cropped.output.*axis > 0 && cropped.origin.*axis < op.resized.*axis &&
-               cropped.origin.*axis > -(cropped.output.*axis);
+        return op.output.*axis > 0 && op.origin.*axis < op.resized.*axis &&
+               op.origin.*axis > -(op.output.*axis);
     };
-    const bool fits = slice.steps == filled(slice.steps.rank(), 1) &&
-                      slice.shape[channel] == channels_of(op.color.to) &&
-                      overlaps(&imaging::Extent::height) && overlaps(&imaging::Extent::width);
-    op = cropped;
-    return fits;
+    return slice.steps == filled(slice.steps.rank(), 1) &&
+           slice.shape[channel] == channels_of(op.color.to) && overlaps(&imaging::Extent::height) &&
+           overlaps(&imaging::Extent::width);
 }
 
 bool take_transposition(Scale& op, const Transpose& transpose) {

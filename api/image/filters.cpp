@@ -83,8 +83,9 @@ Tensor filter2d(const Tensor& image, const Tensor& kernel, std::string_view bord
         require(kernel.shape().rank() == 2, "the kernel must be a matrix, not {}", kernel.shape());
         const Extent window{kernel.shape()[0], kernel.shape()[1]};
         imaging::check_window(window);
-        const Tensor reals =
-            kernel.dtype() == DType::f32 ? kernel : cast(kernel.to(open_host_device()), DType::f32);
+        const Tensor reals = kernel.dtype() == DType::f32
+                                 ? kernel
+                                 : cast(kernel.to(cpu_beside(kernel.device())), DType::f32);
         return run_on(image,
                       imaging::Filter{window, reals.to_vector<float>(), outside_of(border, value)});
     });

@@ -115,13 +115,12 @@ std::string header_for(const TensorType& type) {
 
 Tensor load_tensor(const Device& device, const std::filesystem::path& path) {
     return in_context(path_context(path), [&] {
-        const HostBufferPtr file = map_file(path);
-        if (lower_case(path.extension()) == ".pb" && !text_of(*file).starts_with(magic)) {
-            onnx::ModelFiles files(path);
-            onnx::TensorReader reader(open_host_device(), files);
-            return copy_of(reader.read(text_of(*files.main())).tensor, device);
+        onnx::ModelFiles files(path);
+        const std::string_view file = text_of(*files.main());
+        if (lower_case(path.extension()) == ".pb" && !file.starts_with(magic)) {
+            return copy_of(onnx::TensorReader(open_host_device(), files).read(file).tensor, device);
         }
-        return read_npy(device, text_of(*file));
+        return read_npy(device, file);
     });
 }
 
