@@ -22,6 +22,22 @@ double peak_megabytes() {
     return static_cast<double>(usage.ru_maxrss) * 1024 / 1e6;
 }
 
+/// The least that a check must move: each step's output goes to the device as poison, and comes
+/// back once to be compared and once as an input.
+double transfer_milliseconds(const td::CheckReport& report, const td::Device& cpu,
+                             const td::Device& device) {
+    double total = 0;
+    for (const td::CheckStep& step : report.steps) {
+        const td::Tensor poison = td::Tensor::full(cpu, step.info.output, 1);
+        total += milliseconds_of([&] {
+            const td::Tensor there = poison.to(device);
+            there.to(cpu);
+            there.to(cpu);
+        });
+    }
+    return total;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
@@ -44,20 +60,22 @@ int main(int argc, char** argv) try {
     const double before = peak_megabytes();
 
     std::vector<double> checks;
+    std::vector<double> transfers;
     std::vector<double> ratios;
     bool passed = true;
     for (int round = 0; round < 7; ++round) {
-        checks.push_back(
-            milliseconds_of([&] { passed = td::check(plan, inputs).passed && passed; }));
-        std::vector<double> runs(3);
+        td::CheckReport report;
+        checks.push_back(milliseconds_of([&] { report = td::check(plan, inputs); }));
+        passed = passed && report.passed;
+        transfers.push_back(transfer_milliseconds(report, cpu, plan.device()));
+        std::vector<double> runs(5);
         std::ranges::generate(runs, [&] { return milliseconds_of([&] { on_cpu.run(inputs); }); });
-        ratios.push_back(checks.back() / median_of(runs));
+        ratios.push_back((checks.back() - transfers.back()) / median_of(runs));
     }
-    fmt::print(
-        "{}: {:.0f} ms, or {:.1f} CPU inferences; peak memory {:.0f} MB before and {:.0f} MB "
-        "after\n",
-        passed ? "passed" : "FAILED", median_of(checks), median_of(ratios), before,
-        peak_megabytes());
+    fmt::print("{}: {:.0f} ms, or {:.1f} CPU inferences and {:.0f} ms of transfers\n",
+               passed ? "passed" : "FAILED", median_of(checks), median_of(ratios),
+               median_of(transfers));
+    fmt::print("peak memory: {:.0f} MB before and {:.0f} MB after\n", before, peak_megabytes());
     return passed ? 0 : 1;
 } catch (const std::exception& error) {
     std::fputs(error.what(), stderr);
