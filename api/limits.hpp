@@ -1,4 +1,5 @@
-// What a model may ask for. docs/limits.md lists these.
+// What a model may ask for. docs/limits.md lists these. Those on counts are low enough to be
+// reached within a second.
 #pragma once
 
 #include <cstdint>
@@ -9,12 +10,12 @@ namespace tandem::limits {
 inline constexpr int nesting = 64;
 
 /// In a file with its functions written out, and in a graph with its loops unrolled.
-inline constexpr std::int64_t nodes = 1'000'000;
+inline constexpr std::int64_t nodes = 200'000;
 
 /// The nodes that may be walked with no look at the data, which include those that fold.
 inline constexpr std::int64_t walked_nodes = 4 * nodes;
 
-inline constexpr std::int64_t loop_passes = 1'000'000;
+inline constexpr std::int64_t loop_passes = 100'000;
 
 inline constexpr std::uint64_t folded_bytes = std::uint64_t{4} << 30;
 

@@ -50,19 +50,13 @@ public:
     Graph specialise(Tracer&) const override { return graph_; }
 
     std::vector<Tensor> record(Tracer& tracer, std::vector<Tensor> values) const override {
-        const auto pick = [&](const std::vector<NodeId>& ids) {
-            std::vector<Tensor> tensors;
-            for (const NodeId id : ids) {
-                tensors.push_back(values[id]);
-            }
-            return tensors;
-        };
         for (const Node& node : std::span(graph_.nodes).subspan(graph_.input_count)) {
             tracer.set_name(node.name);
-            values.push_back(node.constant ? *node.constant
-                                           : tracer.record(*node.op, pick(node.inputs)));
+            values.push_back(node.constant
+                                 ? *node.constant
+                                 : tracer.record(*node.op, values_at(values, node.inputs)));
         }
-        return pick(graph_.outputs);
+        return values_at(values, graph_.outputs);
     }
 
     std::map<std::string, int> operator_counts() const override {

@@ -6,7 +6,8 @@ namespace tandem {
 Plan Model::compile(const Device& device, const CompileOptions& options) const {
     require(options.tuning.budget_seconds >= 0, "a tuning budget cannot be {} s",
             options.tuning.budget_seconds);
-    Plan plan = Internals::plan(std::make_shared<Internals::PlanState>(*this, device, options));
+    Plan plan = Internals::plan(
+        std::make_shared<Internals::PlanState>(*this, Target{device, cpu_beside(device), options}));
     if (const auto types = Internals::of(*this).fixed_types()) {
         Internals::of(plan).prepare(*types);
     }

@@ -26,7 +26,7 @@ struct NeedsData : std::exception {
 }  // namespace
 
 std::vector<Tensor> Plan::State::run(const std::vector<Tensor>& inputs,
-                                     const RunSettings& settings) {
+                                     const RunSettings& settings) try {
     std::vector<TensorType> types;
     for (const Tensor& input : inputs) {
         types.push_back(input.type());
@@ -54,9 +54,11 @@ std::vector<Tensor> Plan::State::run(const std::vector<Tensor>& inputs,
     }
     return whole_for(types, inputs, *tracer, std::move(graph))
         ->executable->run(inputs, arenas_, settings);
+} catch (const std::exception&) {
+    rethrow_in_context("");
 }
 
-PlanInfo Plan::State::prepare(const std::vector<TensorType>& types) {
+PlanInfo Plan::State::prepare(const std::vector<TensorType>& types) try {
     if (const auto whole = find_whole(types, {})) {
         return whole->executable->info();
     }
@@ -68,14 +70,14 @@ PlanInfo Plan::State::prepare(const std::vector<TensorType>& types) {
             info.waits_at = node;
             throw NeedsData(std::move(info));
         });
-    try {
-        Graph graph = Internals::of(model).specialise(*tracer);
-        PlanInfo info = whole_for(types, {}, *tracer, std::move(graph))->executable->info();
-        arenas_.give_back(arenas_.take(backend_of(target.device), info.workspace_bytes));
-        return info;
-    } catch (const NeedsData& stop) {
-        return *stop.info;
-    }
+    Graph graph = Internals::of(model).specialise(*tracer);
+    PlanInfo info = whole_for(types, {}, *tracer, std::move(graph))->executable->info();
+    arenas_.give_back(arenas_.take(backend_of(target.device), info.workspace_bytes));
+    return info;
+} catch (const NeedsData& stop) {
+    return *stop.info;
+} catch (const std::exception&) {
+    rethrow_in_context("");
 }
 
 std::shared_ptr<const Plan::State::Whole> Plan::State::find_whole(
@@ -114,7 +116,8 @@ std::shared_ptr<const Plan::State::Part> Plan::State::part_for(const std::string
 }
 
 std::unique_ptr<Executable> Plan::State::compile(Graph graph) const {
-    graph = run_passes(std::move(graph), Internals::of(model).host, target.options);
+    graph = run_passes(std::move(graph), Internals::of(model).host, backend_of(target.device),
+                       target.options);
     return std::make_unique<Executable>(target.device, schedule(std::move(graph), target));
 }
 

@@ -2,13 +2,12 @@
 
 #include "fork.hpp"
 #include "graph/executable.hpp"
-#include "graph/recent.hpp"
+#include "recent.hpp"
 
 namespace tandem {
 
 struct Plan::State {
-    State(Model source, const Device& device, const CompileOptions& options)
-        : model(std::move(source)), target{device, cpu_beside(device), options} {}
+    State(Model source, Target wanted) : model(std::move(source)), target(std::move(wanted)) {}
 
     std::vector<Tensor> run(const std::vector<Tensor>& inputs, const RunSettings& settings);
     PlanInfo prepare(const std::vector<TensorType>& types);

@@ -37,7 +37,10 @@ CLBackend::CLBackend(const CLHandles& handles, const CLDeviceOptions& options, s
 }
 
 // A driver may crash if the process ends while its threads are still working.
-CLBackend::~CLBackend() { context_.queue.handle.finish(); }
+CLBackend::~CLBackend() {
+    context_.queue.handle.finish();
+    forget_kernels();
+}
 
 BufferPtr CLBackend::allocate(size_t bytes) { return allocator_->allocate(bytes, true); }
 
@@ -71,6 +74,7 @@ void CLBackend::anticipate(std::span<const Request> requests, const TuningOption
         tuner_.require_named_file();
     } else {
         tuner_.tune(requests, tuning, reference);
+        forget_kernels();
     }
     tuner_.build_programs(requests);
 }

@@ -2,6 +2,7 @@
 
 #include "cl_backend.hpp"
 #include "runtime/cl_buffer.hpp"
+#include "runtime/exit_watch.hpp"
 #include "tuning/cl_tuner.hpp"
 
 namespace tandem::opencl {
@@ -31,6 +32,7 @@ public:
 
 private:
     CLContext context_;
+    ExitWatch exit_watch_{context_.queue.handle};
     std::shared_ptr<CLAllocator> allocator_;
     CLTuner tuner_;
     DeviceInfo info_;

@@ -113,6 +113,9 @@ KernelPtr prepare_conv(const Context& context, const Request& request, const Sli
         }
         return with_packed_weights(context, request, std::move(kernel), size, layout);
     }
+    if (KernelPtr winograd = integer_winograd_kernel(context, request, geometry)) {
+        return winograd;
+    }
     // A pair of channels moves as one float does.
     const int64_t channels = geometry.input_channels / geometry.groups;
     Sliding pairs = geometry;

@@ -50,6 +50,10 @@ public:
 
     void finish() override {}
 
+    std::optional<size_t> cache_bytes() const override {
+        return context_.caches.second * threads_.count();
+    }
+
 private:
     KernelPtr choose(const Elementwise auto&, const Request& request) const {
         return prepare_elementwise(context_, request);
@@ -122,6 +126,10 @@ private:
         return is_depthwise(geometry) && is_float(request.inputs[0].dtype)
                    ? prepare_depthwise(context_, request, geometry)
                    : prepare_conv(context_, request, geometry);
+    }
+
+    KernelPtr choose(const ConvPair&, const Request& request) const {
+        return prepare_conv_pair(context_, request);
     }
 
     KernelPtr choose(const Pool& op, const Request& request) {

@@ -44,6 +44,7 @@ KernelPtr prepare_custom(const Request& request);
 KernelPtr prepare_conv(const Context& context, const Request& request, const Sliding& geometry);
 KernelPtr prepare_depthwise(const Context& context, const Request& request,
                             const Sliding& geometry);
+KernelPtr prepare_conv_pair(const Context& context, const Request& request);
 KernelPtr prepare_pool(const Context& context, const Request& request);
 
 }  // namespace tandem::cpu

@@ -104,8 +104,8 @@ GemmKernel::Blocking GemmKernel::choose_blocking() const {
 
 std::string GemmKernel::tile_name() const {
     const IsaTable& isa = context_.isa;
-    return fmt::format("{}{} {}x{}", size_.integers ? "int8 " : "", isa.name, isa.gemm_rows,
-                       isa.gemm_columns);
+    return fmt::format("{}{} {}x{}", size_.integers ? integer_label(isa) : "", isa.name,
+                       isa.gemm_rows, isa.gemm_columns);
 }
 
 GemmKernel::Scratch GemmKernel::lay_out_scratch() const {
@@ -177,7 +177,7 @@ void GemmKernel::run_task(const Arguments& arguments, int64_t task, Place scratc
             multiply_widened(block, reinterpret_cast<const std::uint16_t*>(weights),
                              address<float>(scratch + scratch_.panel));
         } else {
-            (size_.integers ? isa.integer_gemm : isa.gemm)(block);
+            (size_.integers ? integer_gemm_of(isa) : isa.gemm)(block);
         }
         block.first_term += terms;
     } while (block.first_term < size_.k);

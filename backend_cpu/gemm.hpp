@@ -2,6 +2,7 @@
 #pragma once
 
 #include "finisher.hpp"
+#include "pipeline.hpp"
 
 namespace tandem::cpu {
 
@@ -32,6 +33,14 @@ struct WeightLayout {
 /// The start and the length of part `index` of `parts`, in whole units, of a length.
 std::pair<int64_t, int64_t> share(int64_t length, int64_t unit, int64_t index, int64_t parts);
 int64_t largest_share(int64_t length, int64_t unit, int64_t parts);
+
+/// The best micro-kernel for pairs of i16, and the start of the name of a kernel that uses it.
+inline auto integer_gemm_of(const IsaTable& isa) {
+    return has_vnni(isa) ? isa.vnni_gemm : isa.integer_gemm;
+}
+inline const char* integer_label(const IsaTable& isa) {
+    return has_vnni(isa) ? "int8 vnni " : "int8 ";
+}
 
 /// Input 0 holds A, and input 1 the packed B matrices.
 class GemmKernel : public Kernel {
@@ -102,8 +111,23 @@ private:
     Scratch scratch_;
 };
 
-/// The kernel for an 8-bit request. It widens input 0 less its zero point, as runs of `run` values
-/// that are each padded to whole pairs, and packs input 1 to match.
+/// Flipping the sign bit makes an i8 the u8 that is 128 greater, so one loop reads both.
+struct ByteReader {
+    explicit ByteReader(DType dtype) : flip(dtype == DType::i8 ? 128 : 0) {}
+
+    std::int16_t operator()(std::uint8_t byte, int zero) const {
+        return static_cast<std::int16_t>((byte ^ flip) - flip - zero);
+    }
+
+    int flip;
+};
+
+/// Widens an 8-bit request's input 0 less its zero point, as runs of `run` values that are each
+/// padded to whole pairs.
+Pipeline::Slot add_widening(const Context& context, const Request& request, int64_t run,
+                            Pipeline& pipeline);
+
+/// The kernel for an 8-bit request: that widening, input 1 packed to match, and `gemm`.
 KernelPtr with_integer_pairs(const Context& context, const Request& request,
                              std::unique_ptr<GemmKernel> gemm, const WeightLayout& layout,
                              int64_t run);
@@ -115,10 +139,17 @@ std::string form_of(const GemmSize& size, const WeightLayout& layout);
 KernelPtr with_packed_weights(const Context& context, const Request& request, KernelPtr gemm,
                               const GemmSize& size, const WeightLayout& layout);
 
+/// One group of 3 x 3 filters, with no stride or dilation.
+bool suits_winograd(const Sliding& conv);
+
 bool winograd_wins(const Sliding& conv);
 
 /// It takes the same inputs as `direct`, which it runs if any sum is not finite.
 KernelPtr winograd_kernel(const Context& context, const Sliding& conv, const Epilogue& epilogue,
                           KernelPtr direct);
+
+/// Null unless Winograd's method is exact for this 8-bit convolution, and quicker.
+KernelPtr integer_winograd_kernel(const Context& context, const Request& request,
+                                  const Sliding& conv);
 
 }  // namespace tandem::cpu

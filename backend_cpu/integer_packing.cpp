@@ -2,21 +2,9 @@
 #include <algorithm>
 
 #include "gemm.hpp"
-#include "pipeline.hpp"
 
 namespace tandem::cpu {
 namespace {
-
-/// Flipping the sign bit makes an i8 the u8 that is 128 greater, so one loop reads both.
-struct ByteReader {
-    explicit ByteReader(DType dtype) : flip(dtype == DType::i8 ? 128 : 0) {}
-
-    std::int16_t operator()(std::uint8_t byte, int zero) const {
-        return static_cast<std::int16_t>((byte ^ flip) - flip - zero);
-    }
-
-    int flip;
-};
 
 void widen_run(const std::uint8_t* __restrict source, std::int16_t* __restrict target,
                int64_t count, ByteReader read, int zero) {
@@ -40,6 +28,11 @@ KernelPtr widen_kernel(const Context& context, DType dtype, int64_t runs, int64_
         context.threads.split(Window::flat(runs), run / 4, [&](const Window& piece) {
             const auto* source = address<std::uint8_t>(arguments.inputs[0]);
             auto* target = address<std::int16_t>(arguments.output);
+            if (padded == run) {
+                const int64_t first = piece[0].start * run;
+                return widen_run(source + first, target + first, piece[0].extent() * run, read,
+                                 zero);
+            }
             for (int64_t i = piece[0].start; i < piece[0].end; ++i) {
                 target[(i + 1) * padded - 1] = 0;
                 widen_run(source + i * run, target + i * padded, run, read, zero);
@@ -80,18 +73,23 @@ KernelPtr pack_kernel(const Context& context, DType dtype, const GemmSize& size,
 
 }  // namespace
 
+Pipeline::Slot add_widening(const Context& context, const Request& request, int64_t run,
+                            Pipeline& pipeline) {
+    const int64_t runs = request.inputs[0].shape.count() / std::max<int64_t>(run, 1);
+    return pipeline.add(widen_kernel(context, request.inputs[0].dtype, runs, run), {0, 2},
+                        {DType::i32, {runs, ceil_div(run, 2)}});
+}
+
 KernelPtr with_integer_pairs(const Context& context, const Request& request,
                              std::unique_ptr<GemmKernel> gemm, const WeightLayout& layout,
                              int64_t run) {
     const GemmSize size = gemm->size();
-    const int64_t runs = request.inputs[0].shape.count() / std::max<int64_t>(run, 1);
     const TensorType packed{DType::i32,
                             {layout.matrices, round_up(size.n, context.isa.lanes), size.k}};
 
     Pipeline pipeline(context.backend, request);
     Pipeline::Slots inputs = pipeline.inputs();
-    inputs[0] = pipeline.add(widen_kernel(context, request.inputs[0].dtype, runs, run), {0, 2},
-                             {DType::i32, {runs, ceil_div(run, 2)}});
+    inputs[0] = add_widening(context, request, run, pipeline);
     inputs[1] =
         pipeline.pack(form_of(size, layout),
                       pack_kernel(context, request.inputs[1].dtype, size, layout, run), 1, packed);

@@ -21,14 +21,23 @@ namespace {
 namespace fs = std::filesystem;
 
 #if defined(__x86_64__)
-/// Not every compiler's `__builtin_cpu_supports` knows it. CPUID traps in a virtual machine.
-bool has_f16c() {
-    static const bool present = [] {
-        std::array<unsigned, 4> words{};
-        __get_cpuid(1, &words[0], &words[1], &words[2], &words[3]);
-        return (words[2] & bit_F16C) != 0;
+/// What not every compiler's `__builtin_cpu_supports` knows.
+struct Extensions {
+    bool f16c;
+    bool avx_vnni;
+};
+
+/// CPUID traps in a virtual machine, so it is asked only once.
+const Extensions& extensions() {
+    static const Extensions found = [] {
+        const auto ask = [](unsigned leaf, unsigned part) {
+            std::array<unsigned, 4> words{};
+            __get_cpuid_count(leaf, part, &words[0], &words[1], &words[2], &words[3]);
+            return words;
+        };
+        return Extensions{(ask(1, 0)[2] & bit_F16C) != 0, (ask(7, 1)[0] & 1U << 4) != 0};
     }();
-    return present;
+    return found;
 }
 #endif
 
@@ -56,7 +65,7 @@ std::vector<const IsaTable*> supported_isas() {
 #if defined(__x86_64__)
     std::vector<const IsaTable*> tables{&sse2::table};
     __builtin_cpu_init();
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && has_f16c()) {
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && extensions().f16c) {
         tables.push_back(&avx2::table);
         if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
             __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512vl")) {
@@ -78,6 +87,15 @@ const IsaTable& choose_isa(std::string_view highest) {
     const auto named = std::find_if(tables.begin(), tables.end(),
                                     [&](const IsaTable* table) { return table->name == highest; });
     return named == tables.end() ? *tables.back() : **named;
+}
+
+bool has_vnni([[maybe_unused]] const IsaTable& isa) {
+#if defined(__x86_64__)
+    return &isa == &avx512::table ? __builtin_cpu_supports("avx512vnni") != 0
+                                  : &isa == &avx2::table && extensions().avx_vnni;
+#else
+    return false;
+#endif
 }
 
 ProcessorNames processor_names() {

@@ -15,6 +15,9 @@ std::vector<const IsaTable*> supported_isas();
 /// The best of them that is not above the one named. Throws if the name is unknown.
 const IsaTable& choose_isa(std::string_view highest);
 
+/// Whether this processor runs the table's `vnni_gemm`.
+bool has_vnni(const IsaTable& isa);
+
 struct ProcessorNames {
     std::string vendor;
     std::string model;

@@ -7,7 +7,7 @@ foreach(name checking lengths plan_call tuned_plans)
     target_link_libraries(${name} PRIVATE tandem::tandem fmt::fmt)
 endforeach()
 
-foreach(name variants plan_costs)
+foreach(name variants plan_costs soak)
     tandem_executable(${name} ${name}.cpp)
     target_link_libraries(${name} PRIVATE tandem_internals)
 endforeach()

@@ -5,8 +5,8 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <tandem/tandem.hpp>
 
+#include "plans.hpp"
 #include "timing.hpp"
 
 namespace td = tandem;
@@ -47,14 +47,7 @@ int main(int argc, char** argv) try {
     const td::Model model = td::Model::load(arguments.at(1));
     const td::Plan plan = model.compile(td::Device::open(arguments.at(2)));
     const td::Plan on_cpu = td::Model::load(arguments.at(1)).compile(cpu);
-    std::vector<td::Tensor> inputs;
-    for (const td::ValueInfo& input : model.inputs()) {
-        td::Shape shape;
-        for (const td::Dimension& dimension : input.shape.value()) {
-            shape.push_back(dimension.extent.value_or(1));
-        }
-        inputs.push_back(td::Tensor::full(cpu, {input.dtype, shape}, 1));
-    }
+    const std::vector<td::Tensor> inputs = td::bench::ones_for(model, cpu);
     plan.run(inputs);
     on_cpu.run(inputs);
     const double before = peak_megabytes();

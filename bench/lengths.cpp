@@ -2,39 +2,15 @@
 // Runs one plan on inputs of [1, length, ...] for each length up to COUNT, in a shuffled order that
 // starts with the longest, and prints the process's resident memory as it goes.
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
-#include <fstream>
 #include <numeric>
 #include <random>
-#include <tandem/tandem.hpp>
+
+#include "plans.hpp"
 
 namespace td = tandem;
-
-namespace {
-
-double resident_megabytes() {
-    double pages = 0;
-    std::ifstream("/proc/self/statm") >> pages >> pages;
-    return pages * static_cast<double>(getpagesize()) / 1e6;
-}
-
-std::vector<td::Tensor> inputs_for(const td::Model& model, const td::Device& device,
-                                   std::int64_t length) {
-    std::vector<td::Tensor> inputs;
-    for (const td::ValueInfo& input : model.inputs()) {
-        td::Shape shape;
-        for (const td::Dimension& dimension : input.shape.value()) {
-            shape.push_back(dimension.extent.value_or(shape.rank() == 0 ? 1 : length));
-        }
-        inputs.push_back(td::Tensor::full(device, {input.dtype, shape}, 1));
-    }
-    return inputs;
-}
-
-}  // namespace
 
 int main(int argc, char** argv) try {
     using Clock = std::chrono::steady_clock;
@@ -48,7 +24,7 @@ int main(int argc, char** argv) try {
     std::shuffle(lengths.begin() + 1, lengths.end(), std::mt19937());
     std::vector<double> compile_ms;
     for (const std::int64_t length : lengths) {
-        const std::vector<td::Tensor> inputs = inputs_for(model, device, length);
+        const std::vector<td::Tensor> inputs = td::bench::ones_for(model, device, 1, length);
         std::vector<td::Shape> shapes(inputs.size());
         std::ranges::transform(inputs, shapes.begin(), &td::Tensor::shape);
         const auto start = Clock::now();
@@ -58,7 +34,8 @@ int main(int argc, char** argv) try {
         plan.run(inputs);
         device.finish();
         if (compile_ms.size() == 1 || compile_ms.size() % 100 == 0) {
-            fmt::print("{:5} lengths: {:.1f} MB\n", compile_ms.size(), resident_megabytes());
+            fmt::print("{:5} lengths: {:.1f} MB\n", compile_ms.size(),
+                       td::bench::resident_megabytes());
         }
     }
     const double first = compile_ms.at(0);

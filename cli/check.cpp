@@ -80,10 +80,10 @@ void print_report(const CheckReport& report, const Device& device) {
     fmt::print("{} against the CPU's unfused operators\n", describe(device));
     print_table(rows);
     if (loss != nullptr) {
-        fmt::print("The distance from f32 grows most at {}. {}\n", shown(loss->name),
-                   report.first_overflow
-                       ? fmt::format("The first overflow is at {}.", shown(*report.first_overflow))
-                       : "Nothing overflows.");
+        fmt::print("The distance from f32 grows most at {}. {}\n", printable(loss->name),
+                   report.first_overflow ? fmt::format("The first overflow is at {}.",
+                                                       printable(*report.first_overflow))
+                                         : "Nothing overflows.");
     }
     const auto failure = std::ranges::find(report.steps, false, &CheckStep::passed);
     if (failure == report.steps.end()) {
@@ -92,9 +92,9 @@ void print_report(const CheckReport& report, const Device& device) {
                    unchecked > 0 ? fmt::format(", with {} not checked", unchecked) : "");
         return;
     }
-    fmt::print("\nFAILED at {}\n{}", shown(failure->name), describe_failure(*failure, device));
+    fmt::print("\nFAILED at {}\n{}", printable(failure->name), describe_failure(*failure, device));
     if (!report.reproducer_note.empty()) {
-        fmt::print("{}\n", shown(report.reproducer_note));
+        fmt::print("{}\n", printable(report.reproducer_note));
     }
 }
 

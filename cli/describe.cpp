@@ -86,7 +86,7 @@ void print_plan(const Device& device, const PlanInfo& plan) {
     if (plan.waits_at) {
         fmt::print(
             "The steps from node \"{}\" on depend on the data, and are compiled as it runs\n",
-            shown(*plan.waits_at));
+            printable(*plan.waits_at));
     }
     fmt::print("{} steps, {} launches, {} fallbacks; {} of weights, {} of workspace\n",
                plan.steps.size(), plan.launches, fallbacks.size(), megabytes(plan.constant_bytes),

@@ -51,7 +51,7 @@ void print_run(const Json& result) {
         fmt::print("\n");
         for (const Json& guess : guesses) {
             fmt::print("  {:5.1f}%  {}\n", 100 * guess["probability"].get<double>(),
-                       shown(guess["label"]));
+                       printable(guess["label"].get<std::string>()));
         }
     }
 }

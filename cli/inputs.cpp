@@ -20,7 +20,7 @@ using Assigned = std::vector<std::optional<std::string>>;
 std::string names_of(const Model& model) {
     std::string names;
     for (const ValueInfo& input : model.inputs()) {
-        names += (names.empty() ? "" : ", ") + shown(input.name);
+        names += (names.empty() ? "" : ", ") + printable(input.name);
     }
     return names.empty() ? "none" : names;
 }
@@ -39,7 +39,7 @@ Assigned assign(const Model& model, const std::vector<std::string>& arguments, c
             if (std::exchange(values[named - inputs.begin()],
                               argument.substr(named->name.size() + 1))) {
                 refuse(fmt::format("{} is given twice for the input \"{}\"", flag,
-                                   shown(named->name)));
+                                   printable(named->name)));
             }
         } else if (argument.find('=') != std::string::npos &&
                    !std::filesystem::exists(argument, ignored)) {
@@ -69,7 +69,7 @@ Shape shape_for(const ValueInfo& input, const std::optional<std::string>& given)
         if (!dimension.extent && shape.rank() > 0) {
             refuse(fmt::format(
                 "the input \"{0}\" is {1}; give its shape, as in --shape {0}=1x3x224x224",
-                shown(input.name), to_string(input)));
+                printable(input.name), to_string(input)));
         }
         shape.push_back(dimension.extent.value_or(1));
     }
@@ -173,7 +173,7 @@ std::vector<Tensor> gather_inputs(const Model& model, const Device& device, cons
             tensors.push_back(made_up(device, {input.dtype, shape_for(input, shapes[i])}, random));
         } else {
             refuse(fmt::format("the input \"{}\", {}, has no file; give one with -i",
-                               shown(input.name), to_string(input)));
+                               printable(input.name), to_string(input)));
         }
     }
     return tensors;

@@ -6,18 +6,14 @@
 namespace tandem::cli {
 
 std::string escaped(const std::string& text) {
-    // The JSON library replaces what is not UTF-8. XML also forbids U+FFFE and U+FFFF.
-    std::string valid = Json::parse(text_of(text));
-    for (const char* forbidden : {"\xef\xbf\xbe", "\xef\xbf\xbf"}) {
-        for (size_t at = 0; (at = valid.find(forbidden, at)) != std::string::npos;) {
-            valid[at + 2] = '\xbd';
-        }
-    }
     std::string result;
-    for (const char letter : valid) {
-        const bool special = std::string_view("<>&\"'\n").find(letter) != std::string_view::npos;
-        result += special ? fmt::format("&#{};", static_cast<int>(letter))
-                          : shown(std::string(1, letter));
+    for (std::string_view rest = text; !rest.empty();) {
+        const bool special = std::string_view("<>&\"'\n").find(rest[0]) != std::string_view::npos;
+        const bool forbidden = rest.starts_with("\ufffe") || rest.starts_with("\uffff");
+        const size_t length = forbidden ? 1 : std::max<size_t>(printable_length(rest), 1);
+        result += special ? fmt::format("&#{};", static_cast<int>(rest[0]))
+                          : printable(rest.substr(0, length));
+        rest.remove_prefix(length);
     }
     return result;
 }

@@ -7,10 +7,9 @@
 #include <tandem/tandem.hpp>
 #include <vector>
 
-namespace tandem::cli {
+#include "printable.hpp"
 
-/// Text from a file, with its control characters replaced.
-std::string shown(std::string text);
+namespace tandem::cli {
 
 /// "97.5 MB"
 std::string megabytes(std::size_t bytes);

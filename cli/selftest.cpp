@@ -49,7 +49,7 @@ std::vector<Job> jobs_for(const Options& options, const Device& device) {
         jobs, [&](const Job& job) { return job.name.find(options.filter) == std::string::npos; });
     if (jobs.empty()) {
         throw Error(ErrorCode::invalid_argument,
-                    fmt::format("no case has \"{}\" in its name", shown(options.filter)));
+                    fmt::format("no case has \"{}\" in its name", printable(options.filter)));
     }
     return jobs;
 }

@@ -25,15 +25,28 @@ private:
 
 std::unique_ptr<Timer> Backend::make_timer() { return std::make_unique<HostTimer>(*this); }
 
+std::shared_ptr<const Backend::Kept> Backend::kernel_for(const Request& request) {
+    if (auto known = kept_.find([&](const Kept& kept) {
+            return kept.op == request.op && std::ranges::equal(kept.inputs, request.inputs);
+        })) {
+        return known;
+    }
+    auto made = std::make_shared<const Kept>(
+        Kept{request.op, {request.inputs.begin(), request.inputs.end()}, prepare(request)});
+    // A user's kernel may change between calls, and its lifetime is theirs.
+    return std::holds_alternative<Custom>(request.op) ? made : kept_.add(made);
+}
+
 void Backend::run_once(const Request& request, std::span<const Place> inputs, Place output) {
+    const auto kept = kernel_for(request);
     const std::optional<int64_t> length = request.checked_length();
     if (!length) {
-        return run_once(*prepare(request), inputs, output);
+        return run_once(*kept->kernel, inputs, output);
     }
     std::array<int64_t, 1> bad_index{};
     const BufferPtr fault = allocate(sizeof(bad_index));
     fault->write(0, std::as_bytes(std::span(bad_index)));
-    run_once(*prepare(request), inputs, output, {fault.get()});
+    run_once(*kept->kernel, inputs, output, {fault.get()});
     fault->read(0, std::as_writable_bytes(std::span(bad_index)));
     if (bad_index[0] != 0) {
         fail_index(bad_index[0], *length);

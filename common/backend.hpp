@@ -10,6 +10,7 @@
 #include "constant.hpp"
 #include "epilogue.hpp"
 #include "op.hpp"
+#include "recent.hpp"
 
 namespace tandem {
 
@@ -120,11 +121,29 @@ public:
     /// Waits for all the work that has been started.
     virtual void finish() = 0;
 
-    /// Prepares and runs an operator once, with a workspace of its own. If it has indices to check,
-    /// this waits for it.
+    /// How much of a step's result its caches keep for the next, if it can run a ConvPair.
+    virtual std::optional<size_t> cache_bytes() const { return std::nullopt; }
+
+    /// Runs an operator with no epilogue, in a workspace of its own. If it has indices to check,
+    /// this waits for it. The latest kernels are kept for calls like this one.
     void run_once(const Request& request, std::span<const Place> inputs, Place output);
     void run_once(const Kernel& kernel, std::span<const Place> inputs, Place output,
                   Place fault = {});
+
+protected:
+    /// For when `prepare` would now choose otherwise.
+    void forget_kernels() { kept_.clear(); }
+
+private:
+    struct Kept {
+        Op op;
+        std::vector<TensorType> inputs;
+        KernelPtr kernel;
+    };
+
+    std::shared_ptr<const Kept> kernel_for(const Request& request);
+
+    Recent<Kept> kept_{32};
 };
 
 }  // namespace tandem

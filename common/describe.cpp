@@ -87,6 +87,10 @@ Work work_of(const Request& request) {
     const auto outputs = static_cast<double>(request.output.shape.count());
     const Overloaded for_each_output{
         [&](const Conv& op) { return 2 * depth_of(op.geometry(request.inputs)); },
+        [&](const ConvPair& op) {
+            const Sliding s = op.depthwise.geometry(ConvPair::depthwise_inputs(request.inputs));
+            return 2 * (depth_of(s) + request.inputs[0].shape[-1] * s.y.stride * s.x.stride);
+        },
         [&](const MatMul&) { return 2 * request.inputs[0].shape[-1]; },
         [&](const Pool& op) { return Shape(op.options.kernel).count(); },
         [&](const Reduce& op) { return op.geometry(request.inputs[0].shape).length; },

@@ -71,8 +71,8 @@ TensorType infer(const Op& op, TensorTypes inputs, const Epilogue& epilogue) {
     return type;
 }
 
-Epilogue with_bias(Epilogue epilogue) {
-    epilogue.insert(epilogue.begin(), Combine{BinaryKind::add, 2, Reach::row});
+Epilogue with_bias(Epilogue epilogue, size_t input) {
+    epilogue.insert(epilogue.begin(), Combine{BinaryKind::add, input, Reach::row});
     return epilogue;
 }
 

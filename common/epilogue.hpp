@@ -67,8 +67,8 @@ size_t operand_count(const Epilogue& epilogue);
 /// The type of an operator's result after an epilogue. `inputs` has the epilogue's operands too.
 TensorType infer(const Op& op, TensorTypes inputs, const Epilogue& epilogue);
 
-/// A convolution's epilogue with the addition of its bias, input 2, in front.
-Epilogue with_bias(Epilogue epilogue);
+/// A convolution's epilogue with the addition of its bias in front.
+Epilogue with_bias(Epilogue epilogue, size_t input = 2);
 
 const char* name_of(const EpilogueStep& step);
 

@@ -6,17 +6,17 @@ void raise_error(ErrorCode code, fmt::string_view format, fmt::format_args value
     throw Error(code, fmt::vformat(format, values));
 }
 
-std::string printable(std::string_view text) {
-    std::string result;
-    for (const char letter : text) {
-        const auto byte = static_cast<unsigned char>(letter);
-        if (byte < 0x20 || byte == 0x7f) {
-            result += fmt::format("\\x{:02x}", byte);
-        } else {
-            result += letter;
-        }
+void rethrow_in_context(std::string_view context) {
+    const char* separator = context.empty() ? "" : ": ";
+    try {
+        throw;
+    } catch (const Error& error) {
+        fail(error.code(), "{}{}{}", context, separator, error.what());
+    } catch (const std::bad_alloc&) {
+        fail(ErrorCode::out_of_memory, "{}{}there is not enough host memory", context, separator);
+    } catch (const std::length_error&) {
+        fail(ErrorCode::out_of_memory, "{}{}no memory could hold it", context, separator);
     }
-    return result;
 }
 
 }  // namespace tandem

@@ -9,6 +9,8 @@
 #include <tandem/shape.hpp>
 #include <utility>
 
+#include "printable.hpp"
+
 namespace tandem {
 
 template <class T>
@@ -57,17 +59,18 @@ void require(bool condition, fmt::format_string<const Values&...> format, const 
     }
 }
 
-/// Calls `body`. An Error that leaves it gains "context: " in front, unless that is empty.
+/// Throws the exception at hand again, as `in_context` describes.
+[[noreturn]] void rethrow_in_context(std::string_view context);
+
+/// Calls `body`. An Error that leaves it gains "context: " in front, unless that is empty. The
+/// standard library's reports of a lack of memory become Errors.
 template <class Body>
 decltype(auto) in_context(std::string_view context, Body&& body) {
     try {
         return std::forward<Body>(body)();
-    } catch (const Error& error) {
-        fail(error.code(), "{}{}{}", context, context.empty() ? "" : ": ", error.what());
+    } catch (const std::exception&) {
+        rethrow_in_context(context);
     }
 }
-
-/// Text from a file, made safe for a terminal: control characters become \xNN.
-std::string printable(std::string_view text);
 
 }  // namespace tandem

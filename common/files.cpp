@@ -1,44 +1,11 @@
 #include "files.hpp"
 
-#include <fcntl.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <cerrno>
-#include <random>
-#include <system_error>
 
 #include "fail.hpp"
 
 namespace tandem {
-namespace {
-
-void check_call(bool succeeded, const char* action) {
-    if (!succeeded) {
-        fail(ErrorCode::bad_file, "cannot {} it: {}", action,
-             std::generic_category().message(errno));
-    }
-}
-
-class Descriptor {
-public:
-    Descriptor(const std::filesystem::path& path, int flags, const char* action)
-        : number_(open(path.c_str(), flags | O_CLOEXEC, 0666)) {
-        check_call(number_ >= 0, action);
-    }
-    Descriptor(const Descriptor&) = delete;
-    Descriptor& operator=(const Descriptor&) = delete;
-    ~Descriptor() { close(number_); }
-
-    int number() const { return number_; }
-
-private:
-    int number_;
-};
-
-}  // namespace
 
 HostBufferPtr map_file(const std::filesystem::path& path) {
     const Descriptor file(path, O_RDONLY | O_NONBLOCK, "open");
@@ -57,27 +24,6 @@ HostBufferPtr map_file(const std::filesystem::path& path) {
     return std::make_shared<HostBuffer>(
         std::span(static_cast<std::byte*>(start), size), HostBuffer::Access::mapped_file,
         std::shared_ptr<void>(start, [size](void* at) { munmap(at, size); }));
-}
-
-void write_file_atomically(const std::filesystem::path& path,
-                           std::initializer_list<std::string_view> parts) {
-    std::filesystem::path temporary = path;
-    temporary += fmt::format(".{:08x}.partial", std::random_device{}());
-    const Descriptor file(temporary, O_WRONLY | O_CREAT | O_EXCL, "create");
-    try {
-        for (std::string_view part : parts) {
-            while (!part.empty()) {
-                const ssize_t written = write(file.number(), part.data(), part.size());
-                check_call(written >= 0 || errno == EINTR, "write");
-                part.remove_prefix(std::max<ssize_t>(written, 0));
-            }
-        }
-        check_call(fsync(file.number()) == 0, "write");
-        check_call(rename(temporary.c_str(), path.c_str()) == 0, "replace");
-    } catch (const Error&) {
-        unlink(temporary.c_str());
-        throw;
-    }
 }
 
 FileLock::FileLock(const std::filesystem::path& path, Kind kind)

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <filesystem>
-#include <initializer_list>
 #include <string_view>
 
+#include "atomic_file.hpp"
 #include "buffer.hpp"
 
 namespace tandem {
@@ -18,11 +18,6 @@ inline std::string_view text_of(const HostBuffer& buffer) {
 inline std::span<const std::byte> bytes_of(std::string_view text) {
     return std::as_bytes(std::span(text));
 }
-
-/// Writes the parts to a new file beside `path` and renames that, so a reader sees the old file
-/// or the new one, and a failure loses nothing.
-void write_file_atomically(const std::filesystem::path& path,
-                           std::initializer_list<std::string_view> parts);
 
 /// Waits until no other process holds a lock on a folder, or on a file, which is created if need
 /// be. A process that ends lets go. On a file system with no locks it does not wait.

@@ -82,7 +82,7 @@ public:
     }
 
 private:
-    static constexpr size_t max_stage_inputs = 4 + max_epilogue_steps;
+    static constexpr size_t max_stage_inputs = 5 + max_epilogue_steps;
 
     Place place(Pipeline::Slot slot, const Arguments& arguments) const {
         if (slot < read_.size()) {

@@ -165,6 +165,28 @@ std::vector<Tensor> own_inputs(const Request& request, const std::vector<Tensor>
     return {inputs.begin(), inputs.end() - static_cast<int64_t>(operand_count(request.epilogue))};
 }
 
+Estimate of_sums(const Op& op, const std::vector<Tensor>& inputs, TermError term_error) {
+    Estimate result{dispatch(op, inputs)};
+    result.bound = bound_of_sums(op, inputs, result.value, term_error);
+    return result;
+}
+
+/// The second convolution has an error of its own, and adds up those of the first.
+Estimate of_pair(const ConvPair& op, const std::vector<Tensor>& inputs) {
+    Estimate middle = of_sums(ConvPair::pointwise(), {inputs[0], inputs[1], inputs[2]}, {});
+    middle = op.between ? after_unary(*op.between, middle) : middle;
+    const auto carried = [&](const Tensor& errors) {
+        const Tensor no_bias = Tensor::full(errors.device(), inputs[4].type(), 0);
+        return dispatch(op.depthwise, {errors, abs(inputs[3]), no_bias});
+    };
+    Estimate result = of_sums(op.depthwise, {middle.value, inputs[3], inputs[4]}, {});
+    add_to_bound(result, carried(middle.bound.value()));
+    if (middle.undecided) {
+        result.undecided = greater(carried(cast(*middle.undecided, DType::f32)), 0);
+    }
+    return result;
+}
+
 Estimate before_epilogue(const Op& op, const std::vector<Tensor>& inputs, TermError term_error) {
     if (const auto* unary = std::get_if<Unary>(&op)) {
         return after_unary(*unary, {inputs[0]});
@@ -175,9 +197,8 @@ Estimate before_epilogue(const Op& op, const std::vector<Tensor>& inputs, TermEr
     if (const auto* quantize = std::get_if<Quantize>(&op)) {
         return after_quantize(quantize->to, {inputs[0]}, inputs[1], inputs[2]);
     }
-    Estimate result{dispatch(op, inputs)};
-    result.bound = bound_of_sums(op, inputs, result.value, term_error);
-    return result;
+    const auto* pair = std::get_if<ConvPair>(&op);
+    return pair != nullptr ? of_pair(*pair, inputs) : of_sums(op, inputs, term_error);
 }
 
 }  // namespace

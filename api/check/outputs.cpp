@@ -47,13 +47,23 @@ double usual_distance(DType plan, DType output) {
     return !is_float(output) ? 0 : coarsest > roundoff(DType::f32) ? 20 * coarsest : 1e-4;
 }
 
+/// Keeps the weights that a run has read from staying in memory.
+void run_and_let_go(const Step& step, const StepInfo& /*info*/, const Arguments& arguments) {
+    step.kernel->run(arguments);
+    for (const Place& input : arguments.inputs) {
+        if (input.buffer != nullptr) {
+            static_cast<const HostBuffer*>(input.buffer)->evict();
+        }
+    }
+}
+
 /// Runs each step, and then disturbs its result by several times what rounding would.
 class Shaker {
 public:
     Shaker(Device cpu, DType storage) : cpu_(std::move(cpu)), storage_(storage) {}
 
-    void operator()(const Step& step, const StepInfo& /*info*/, const Arguments& arguments) {
-        step.kernel->run(arguments);
+    void operator()(const Step& step, const StepInfo& info, const Arguments& arguments) {
+        run_and_let_go(step, info, arguments);
         const auto moves = []<class Specific>(const Specific&) {
             return Rearrangement<Specific> || one_of<Specific, Where, Cast>;
         };
@@ -112,8 +122,8 @@ std::vector<CheckStep> check_outputs(const Internals::PlanState& plan,
     const Device& cpu = plan.target.cpu;
     const DType storage = storage_of(plan.target.options.precision);
     const bool overridden = options.rtol || options.atol;
-    Internals::PlanState plain(plan.model, cpu, {.optimize = false});
-    const std::vector<Tensor> references = plain.run(inputs, {});
+    Internals::PlanState plain(plan.model, {cpu, cpu, {.optimize = false}, false});
+    const std::vector<Tensor> references = plain.run(inputs, {run_and_let_go});
 
     std::vector<CheckStep> steps;
     for (size_t i = 0; i < outputs.size(); ++i) {

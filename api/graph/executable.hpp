@@ -66,6 +66,8 @@ struct Target {
     Device device;
     Device cpu;  ///< For steps that fall back, and as the tuner's reference.
     CompileOptions options;
+    /// Otherwise kernels take weights as they would any input, which suits a plan that runs once.
+    bool packs_weights = true;
 };
 
 /// Prepares the kernels and lays out the arena.

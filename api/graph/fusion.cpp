@@ -126,4 +126,42 @@ std::optional<Tensor> fuse_epilogue(const Site& site) {
     return fused ? fused : fuse_side(site, 1 - later);
 }
 
+std::optional<Tensor> pair_convolutions(const Site& site, size_t cache_bytes) {
+    // Longer sums are cut into blocks, and are too much work for memory to matter.
+    constexpr int64_t most_terms = 256;
+    const auto geometry_of = [&](const Conv& op, const std::vector<Tensor>& inputs) {
+        return op.geometry(std::array{inputs[0].type(), inputs[1].type(), inputs[2].type()});
+    };
+    const auto* second = site.node.as<Conv>();
+    const Tensor& middle = site.inputs[0];
+    const auto first = second != nullptr ? site.made_only_by<Conv>(middle) : std::nullopt;
+    if (!first || first->inputs[0].dtype() != DType::f32 || middle.type().bytes() <= cache_bytes ||
+        first->op.options.layout != Layout::channels_last ||
+        second->options.layout != Layout::channels_last) {
+        return std::nullopt;
+    }
+    const Node& producer = *site.tracer.producer(middle);
+    const Sliding widening = geometry_of(first->op, first->inputs);
+    const Unary* between =
+        producer.epilogue.size() == 1 ? std::get_if<Unary>(producer.epilogue.data()) : nullptr;
+    if (!is_pointwise(widening) || widening.groups != 1 || widening.input_channels == 0 ||
+        widening.input_channels > most_terms ||
+        (!producer.epilogue.empty() && between == nullptr) ||
+        !is_depthwise(geometry_of(*second, site.inputs))) {
+        return std::nullopt;
+    }
+
+    std::vector<Tensor> inputs = first->inputs;
+    inputs.insert(inputs.end(), site.inputs.begin() + 1, site.inputs.end());
+    Epilogue epilogue = site.node.epilogue;
+    for (EpilogueStep& step : epilogue) {
+        if (auto* combine = std::get_if<Combine>(&step)) {
+            combine->input += 2;
+        }
+    }
+    return site.tracer.record(
+        ConvPair{between != nullptr ? std::optional(*between) : std::nullopt, *second}, inputs,
+        epilogue);
+}
+
 }  // namespace tandem

@@ -19,6 +19,14 @@ std::vector<int> use_counts(const Graph& graph) {
     return counts;
 }
 
+std::vector<Tensor> values_at(const std::vector<Tensor>& values, const std::vector<NodeId>& ids) {
+    std::vector<Tensor> chosen;
+    for (const NodeId id : ids) {
+        chosen.push_back(values[id]);
+    }
+    return chosen;
+}
+
 bool same_work(const Node& a, const Node& b) {
     return a.inputs == b.inputs && a.type == b.type && a.op == b.op && a.epilogue == b.epilogue &&
            a.constant.has_value() == b.constant.has_value() &&

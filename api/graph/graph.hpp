@@ -34,6 +34,9 @@ struct Graph {
 /// For each node, how many times it is an input or an output.
 std::vector<int> use_counts(const Graph& graph);
 
+/// Some of a list with a value for each node.
+std::vector<Tensor> values_at(const std::vector<Tensor>& values, const std::vector<NodeId>& ids);
+
 /// Whether two nodes, or two graphs, compute the same thing in the same way.
 bool same_work(const Node& a, const Node& b);
 bool same_work(const Graph& a, const Graph& b);

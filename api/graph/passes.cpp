@@ -16,13 +16,6 @@ Graph rewrite(const Graph& graph, const Device& host, std::initializer_list<Rule
     const std::vector<int> old_uses = use_counts(graph);
     std::unordered_map<NodeId, int> uses;
     std::vector<Tensor> values = tracer->inputs();
-    const auto values_of = [&](const std::vector<NodeId>& ids) {
-        std::vector<Tensor> tensors;
-        for (const NodeId id : ids) {
-            tensors.push_back(values[id]);
-        }
-        return tensors;
-    };
 
     for (const Node& node : std::span(graph.nodes).subspan(graph.input_count)) {
         if (node.constant) {
@@ -31,7 +24,7 @@ Graph rewrite(const Graph& graph, const Device& host, std::initializer_list<Rule
         }
         tracer->set_name(node.name);
         tracer->set_origin(node.origin);
-        const Site site{*tracer, node, values_of(node.inputs), uses};
+        const Site site{*tracer, node, values_at(values, node.inputs), uses};
         std::optional<Tensor> replacement;
         for (const Rule& rule : rules) {
             replacement = replacement ? replacement : rule(site);
@@ -45,10 +38,11 @@ Graph rewrite(const Graph& graph, const Device& host, std::initializer_list<Rule
         }
         values.push_back(value);
     }
-    return tracer->finish(values_of(graph.outputs));
+    return tracer->finish(values_at(values, graph.outputs));
 }
 
-Graph rewritten(Graph graph, const Device& host, const CompileOptions& options) {
+Graph rewritten(Graph graph, const Device& host, const Backend& backend,
+                const CompileOptions& options) {
     if (options.optimize) {
         graph = rewrite(graph, host, {simplify});
         graph = rewrite(graph, host, {recognise_activations, recognise_norms, recognise_attention});
@@ -63,7 +57,15 @@ Graph rewritten(Graph graph, const Device& host, const CompileOptions& options) 
         graph =
             rewrite(graph, host, {[low](const Site& site) { return lower_precision(site, low); }});
     }
-    return options.optimize ? rewrite(graph, host, {fuse_epilogue}) : graph;
+    if (options.optimize) {
+        graph = rewrite(graph, host, {fuse_epilogue});
+        if (const auto bytes = backend.cache_bytes();
+            bytes && std::ranges::any_of(graph.nodes, &Node::as<Conv>)) {
+            graph = rewrite(graph, host,
+                            {[&](const Site& site) { return pair_convolutions(site, *bytes); }});
+        }
+    }
+    return graph;
 }
 
 struct Original {
@@ -101,13 +103,14 @@ void attribute(Graph& graph, std::vector<Original> originals) {
 
 }  // namespace
 
-Graph run_passes(Graph graph, const Device& host, const CompileOptions& options) {
+Graph run_passes(Graph graph, const Device& host, const Backend& backend,
+                 const CompileOptions& options) {
     std::vector<Original> originals;
     for (Node& node : graph.nodes) {
         node.origin = originals.size();
         originals.push_back({node.name, node.inputs, !node.op});
     }
-    graph = rewritten(std::move(graph), host, options);
+    graph = rewritten(std::move(graph), host, backend, options);
     attribute(graph, std::move(originals));
     return graph;
 }

@@ -48,7 +48,12 @@ std::optional<Tensor> lower_precision(const Site& site, DType low);
 /// before them.
 std::optional<Tensor> fuse_epilogue(const Site& site);
 
-/// Those that the options ask for. `host` folds the constants.
-Graph run_passes(Graph graph, const Device& host, const CompileOptions& options);
+/// Makes a ConvPair of a pointwise and a depthwise convolution, if what is between them is larger
+/// than the caches.
+std::optional<Tensor> pair_convolutions(const Site& site, size_t cache_bytes);
+
+/// Those that the options ask for, and that suit the backend. `host` folds the constants.
+Graph run_passes(Graph graph, const Device& host, const Backend& backend,
+                 const CompileOptions& options);
 
 }  // namespace tandem

@@ -10,14 +10,15 @@ namespace {
 
 using Kind = Location::Kind;
 
-Task task_of(const Graph& graph, const Node& node, Precision precision) {
+Task task_of(const Graph& graph, const Node& node, const Target& target) {
     const bool multiplies = node.as<MatMul>() || node.as<Conv>() || node.as<Attention>();
     Task task{*node.op, node.epilogue, {},
-              {},       node.type,     multiplies && precision == Precision::tf32};
+              {},       node.type,     multiplies && target.options.precision == Precision::tf32};
     for (const NodeId input : node.inputs) {
         const Node& source = graph.nodes[input];
         task.inputs.push_back(source.type);
-        task.constants.push_back(source.constant ? constant_of(*source.constant) : nullptr);
+        task.constants.push_back(
+            source.constant && target.packs_weights ? constant_of(*source.constant) : nullptr);
     }
     return task;
 }
@@ -25,16 +26,13 @@ Task task_of(const Graph& graph, const Node& node, Precision precision) {
 class Scheduler {
 public:
     Scheduler(Graph graph, const Target& target)
-        : graph_(std::move(graph)),
-          device_(target.device),
-          cpu_(target.cpu),
-          options_(target.options) {}
+        : graph_(std::move(graph)), target_(target), backend_(backend_of(target.device)) {}
 
     Schedule run() && {
         find_owners();
         place_outputs();
         count_readers();
-        const int built_before = backend_of(device_).programs_built();
+        const int built_before = backend_.programs_built();
         announce_steps();
         for (NodeId id = graph_.input_count; id < graph_.nodes.size(); ++id) {
             if (is_step(id)) {
@@ -42,7 +40,7 @@ public:
             }
         }
         result_.info.workspace_bytes = arena_.bytes();
-        result_.info.programs_built = backend_of(device_).programs_built() - built_before;
+        result_.info.programs_built = backend_.programs_built() - built_before;
         return std::move(result_);
     }
 
@@ -93,12 +91,11 @@ private:
         for (NodeId id = 0; id < graph_.nodes.size(); ++id) {
             if (is_step(id) && graph_.nodes[id].type.shape.count() > 0) {
                 requests.push_back(
-                    held.emplace_back(task_of(graph_, graph_.nodes[id], options_.precision))
-                        .request());
+                    held.emplace_back(task_of(graph_, graph_.nodes[id], target_)).request());
             }
         }
 
-        backend_of(device_).anticipate(requests, options_.tuning, backend_of(cpu_));
+        backend_.anticipate(requests, target_.options.tuning, backend_of(target_.cpu));
     }
 
     void add_step(NodeId id) {
@@ -107,7 +104,7 @@ private:
             locations_[id] = {Kind::arena, arena_.reserve(node.type.bytes())};
         }
         if (node.type.shape.count() > 0) {
-            Step step{task_of(graph_, node, options_.precision), nullptr, {}, locations_[id]};
+            Step step{task_of(graph_, node, target_), nullptr, {}, locations_[id]};
             step.kernel = prepare(node, step.task.request());
             if (const std::optional<int64_t> length = step.task.request().checked_length()) {
                 step.fault = {Kind::fault, result_.checks.size()};
@@ -144,17 +141,17 @@ private:
 
         KernelPtr kernel;
         try {
-            kernel = backend_of(device_).prepare(request);
+            kernel = backend_.prepare(request);
         } catch (const Error& error) {
-            if (error.code() != ErrorCode::unsupported || is_host(device_)) {
+            if (error.code() != ErrorCode::unsupported || is_host(target_.device)) {
                 throw;
             }
-            if (!options_.allow_fallback) {
+            if (!target_.options.allow_fallback) {
                 fail(error.code(), "{}: {}, and the CPU fallback is off", name_of(*node.op),
                      error.what());
             }
             info.fallback_reason = error.what();
-            kernel = prepare_fallback(cpu_, request);
+            kernel = prepare_fallback(target_.cpu, request);
         }
         info.kernel = kernel->name();
         result_.info.launches += kernel->launches();
@@ -167,7 +164,7 @@ private:
         if (const Node& node = graph_.nodes[id];
             node.constant && locations_[id].kind == Kind::unused) {
             locations_[id] = {Kind::constant, result_.constants.size()};
-            result_.constants.push_back(constant_of(*node.constant)->on(backend_of(device_)));
+            result_.constants.push_back(constant_of(*node.constant)->on(backend_));
         }
         return locations_[id];
     }
@@ -186,9 +183,8 @@ private:
     }
 
     Graph graph_;
-    const Device& device_;
-    const Device& cpu_;
-    const CompileOptions& options_;
+    const Target& target_;
+    Backend& backend_;
     std::vector<NodeId> owners_;  ///< The node whose memory each node's value is in.
     std::vector<Location> locations_;
     std::vector<int> readers_;  ///< The steps that have yet to read each owner.

@@ -68,17 +68,9 @@ Tensor equalize(const Tensor& image) {
     return in_context("equalize", [&] {
         require(image.dtype() == DType::u8, "takes a u8 image, not {}", image.dtype());
         const Tensor batch = as_batch(image);
-        const int64_t pixels = batch.shape()[1] * batch.shape()[2];
-        const Tensor below =
-            cumsum(cast(run_on_batch(imaging::Histogram{}, {batch}), DType::i64), -1);
-
-        // The darkest level that there is becomes 0, unless it is the only one.
-        const Tensor darkest = min(where(greater(below, 0), below, pixels), {-1}, true);
-        const Tensor rest = pixels - darkest;
-        const Tensor spread = ((below - darkest) * 510 + rest) / (rest * 2);
-        const Tensor tables = where(equal(rest, 0), iota(image.device(), 256), spread);
-        return shaped_like(run_on_batch(imaging::Lookup{}, {batch, cast(tables, DType::u8)}),
-                           image);
+        const Tensor counts = run_on_batch(imaging::Histogram{}, {batch});
+        const Tensor tables = run_on_batch(imaging::Equalizer{}, {counts});
+        return shaped_like(run_on_batch(imaging::Lookup{}, {batch, tables}), image);
     });
 }
 

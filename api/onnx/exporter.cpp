@@ -231,6 +231,17 @@ private:
                        op.options.layout, {{"group", op.options.groups}});
     }
 
+    Name write(const ConvPair& op) {
+        const std::vector<TensorType> types = ConvPair::depthwise_inputs(request_.inputs);
+        const Op first = ConvPair::pointwise();
+        const Op second = op.depthwise;
+        Name middle =
+            Exporter(graph_, host_, {first, request_.inputs.first(3), types[0]}, in_).result();
+        middle = op.between ? unary(*op.between, middle, DType::f32) : middle;
+        return Exporter(graph_, host_, {second, types, request_.output}, {middle, in_[3], in_[4]})
+            .result();
+    }
+
     Name write(const Pool& op) {
         Settings settings{{"ceil_mode", number(op.options.ceil_mode)}};
         if (op.kind == PoolKind::average) {

@@ -8,7 +8,10 @@ static inline float3 gradient_at(global const ELEMENT_T* images, int4 size, int 
         return 0.0f;
     }
     float4 p[9];
-    UNROLL for (int i = 0; i < 9; ++i) p[i] = pixel_at(images, size, 0, y + i / 3 - 1, x + i % 3 - 1);
+    UNROLL for (int i = 0; i < 9; ++i) {
+        const int place = clamp(y + i / 3 - 1, 0, size.y - 1) * size.x + clamp(x + i % 3 - 1, 0, size.x - 1);
+        p[i] = load_pixel(images + (START_OF(size) + place) * CHANNELS);
+    }
     const float4 dx = (p[2] - p[0]) + 2 * (p[5] - p[3]) + (p[8] - p[6]);
     const float4 dy = (p[6] - p[0]) + 2 * (p[7] - p[1]) + (p[8] - p[2]);
     const float4 strength = squares ? dx * dx + dy * dy : fabs(dx) + fabs(dy);

@@ -1,4 +1,5 @@
-// Colour conversion, resizing, cropping or padding, normalisation and layout, into OUT_T.
+// Colour conversion, resizing, cropping or padding, normalisation and layout, into OUT_T. TAPS is
+// the taps along both axes if they are few and alike, and otherwise 0.
 #include "image_color.h"
 
 // One AxisTaps is the first output, the outputs, the taps of each, and where its part of `tables`
@@ -14,7 +15,7 @@ static inline float4 resampled(Frame frame, global const float* down, global con
     const int left = (int)across[0];
     global const float* inner = 1 + (order.x ? down : across);
     global const float* outer = 1 + (order.x ? across : down);
-    taps = order.x ? taps : taps.yx;
+    taps = TAPS > 0 ? (int2)(TAPS) : order.x ? taps : taps.yx;
     float4 sum = 0.0f;
     for (int j = 0; j < taps.y; ++j) {
         float4 part = 0.0f;

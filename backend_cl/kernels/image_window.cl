@@ -1,4 +1,5 @@
-// Combines the pixels of a window into OUT_T, as COMBINE says. A separable filter is two of these.
+// Combines the pixels of any window into OUT_T, as COMBINE says. A separable filter is two of
+// these.
 #include "image.h"
 
 enum { WEIGHTED, SKIPPING_ZEROS, FIXED_DOWN, FIXED_ACROSS, LEAST, GREATEST };

@@ -1,29 +1,14 @@
 // The image operators. Most are one item to a pixel, over a grid of columns, rows and images.
-#include "image/tables.hpp"
-#include "operators/cl_simple_kernel.hpp"
-#include "pipeline.hpp"
+#include "operators/image_builder.hpp"
 
 namespace tandem::opencl {
 namespace {
 
 using namespace imaging;
 
-/// image_window.cl's ways to combine pixels.
-enum class WindowSum { weighted, skipping_zeros, fixed_down, fixed_across, least, greatest };
-
-cl_int4 grid_size(int64_t images, Extent size, int extra = 0) {
-    return {{narrow(size.width), narrow(size.height), narrow(images), extra}};
-}
-
-class ImageKernels {
+class ImageKernels : ImageBuilder {
 public:
-    ImageKernels(CLContext& context, const Request& request)
-        : context_(context),
-          request_(request),
-          input_(request.inputs[0]),
-          images_(input_.shape[0]),
-          extent_{input_.shape[1], input_.shape[2]},
-          channels_(input_.shape[3]) {}
+    using ImageBuilder::ImageBuilder;
 
     KernelPtr build(const Recolor& op) const {
         const cl_int4 size = grid_size(images_, picture_in(input_.shape, op.from));
@@ -51,14 +36,17 @@ public:
         const cl_int4 across = add(tables.across);
         const cl_int4 size = grid_size(images_, op.output, op.planar);
         const cl_int2 order{{tables.down_first, tables.clamps_between}};
-        return over(size, color_program("image_scale", op.color),
-                    tables.down.count * tables.across.count,
-                    [=, table = upload(values), layout = frame_layout(), yuv = yuv_of(op.color),
-                     fill = op.fill, factors = op.factors,
-                     shifts = op.shifts](ArgumentBinder& bind, const Arguments& a) {
-                        bind(a.inputs[0], Place{table.get()}, a.output, size, layout, yuv, down,
-                             across, order, fill, factors, shifts);
-                    });
+        const bool few = tables.down.count == tables.across.count && tables.down.count <= 4;
+        return over(
+            size,
+            color_program("image_scale", op.color).define("TAPS", few ? tables.down.count : 0),
+            tables.down.count * tables.across.count,
+            [=, table = upload(values), layout = frame_layout(), yuv = yuv_of(op.color),
+             fill = op.fill, factors = op.factors,
+             shifts = op.shifts](ArgumentBinder& bind, const Arguments& a) {
+                bind(a.inputs[0], Place{table.get()}, a.output, size, layout, yuv, down, across,
+                     order, fill, factors, shifts);
+            });
     }
 
     KernelPtr build(const Warp& op) const {
@@ -72,51 +60,6 @@ public:
                 }
                 bind(cl_int2{{op.is_affine(), op.linear}});
             });
-    }
-
-    KernelPtr build(const Separable& op) const {
-        const std::optional<FixedWeights> fixed = fixed_weights(op, input_.dtype);
-        const auto reals = [](const auto& whole) {
-            return std::vector<float>(whole.begin(), whole.end());
-        };
-        const std::vector<float> down = fixed ? reals(fixed->down) : op.down;
-        const std::vector<float> across = fixed ? reals(fixed->across) : op.across;
-        Outside beside{op.outside.mode, 0};
-        for (const float weight : down) {
-            beside.value += op.outside.value * weight;
-        }
-        const DType halfway = fixed ? DType::u16 : DType::f32;
-        return in_turn(window(fixed ? WindowSum::fixed_down : WindowSum::weighted, input_.dtype,
-                              halfway, {op.window().height, 1}, op.outside, down),
-                       halfway,
-                       window(fixed ? WindowSum::fixed_across : WindowSum::weighted, halfway,
-                              request_.output.dtype, {1, op.window().width}, beside, across,
-                              fixed ? fixed->bias : 0));
-    }
-
-    KernelPtr build(const Filter& op) const {
-        return window(WindowSum::skipping_zeros, input_.dtype, input_.dtype, op.window, op.outside,
-                      op.weights);
-    }
-
-    KernelPtr build(const Extreme& op) const {
-        const auto pass = [&](Extent part) {
-            return window(op.greatest ? WindowSum::greatest : WindowSum::least, input_.dtype,
-                          input_.dtype, part, op.outside);
-        };
-        const auto [height, width] = op.window;
-        return height * width <= 2 * (height + width)
-                   ? pass(op.window)
-                   : in_turn(pass({height, 1}), input_.dtype, pass({1, width}));
-    }
-
-    KernelPtr build(const Median& op) const {
-        return over(grid_size(images_, {extent_.height, extent_.width * channels_}),
-                    program("image_median").define("SIZE", op.size), 0,
-                    [size = own_size(op.outside), value = op.outside.value](ArgumentBinder& bind,
-                                                                            const Arguments& a) {
-                        bind(a.inputs[0], a.output, size, value);
-                    });
     }
 
     KernelPtr build(const MarkEdges& op) const {
@@ -173,6 +116,14 @@ public:
         return pipeline.finish();
     }
 
+    KernelPtr build(const Equalizer&) const {
+        const cl_long entries = input_.shape.count();
+        return simple_kernel(context_, program_for("image_equalizer", request_), {entries},
+                             [entries](ArgumentBinder& bind, const Arguments& a) {
+                                 bind(a.inputs[0], a.output, entries);
+                             });
+    }
+
     KernelPtr build(const Integral&, size_t items) const {
         const auto sized = [](cl_int4 size) {
             return [size](ArgumentBinder& bind, const Arguments& a) {
@@ -190,9 +141,6 @@ public:
     }
 
 private:
-    cl_int4 own_size(Outside outside = {}) const {
-        return grid_size(images_, extent_, static_cast<int>(outside.mode));
-    }
     cl_int2 frame_layout() const {
         return {{narrow(extent_.width * channels_), narrow(extent_.height)}};
     }
@@ -202,71 +150,21 @@ private:
         return {{w.y, w.red_v, w.green_u, w.green_v, w.blue_u}};
     }
 
-    CLProgram program(const char* name, DType from, DType to, int64_t channels) const {
-        return program_for(name, request_)
-            .define("ELEMENT_T", type_name(from))
-            .define("OUT_T", type_name(to))
-            .define("CHANNELS", channels);
-    }
-
-    CLProgram program(const char* name) const {
-        return program(name, input_.dtype, request_.output.dtype, channels_);
-    }
-
     CLProgram color_program(const char* name, const Recolor& op) const {
-        return program(name, input_.dtype, request_.output.dtype, channels_of(op.to))
+        return program(name, input_.dtype, request_.output.dtype)
+            .define("CHANNELS", channels_of(op.to))
             .define("FROM", static_cast<int>(op.from))
             .define("TO", static_cast<int>(op.to));
     }
-
-    BufferPtr upload(const std::vector<float>& values) const {
-        BufferPtr buffer = context_.backend.allocate(values.size() * sizeof(float));
-        buffer->write(0, std::as_bytes(std::span(values)));
-        return buffer;
-    }
-
-    KernelPtr over(cl_int4 size, const CLProgram& code, int64_t item_cost,
-                   CLSimpleKernel::Bind bind) const {
-        const Window grid = Window::of({size.s[2], size.s[1], size.s[0]});
-        return std::make_unique<CLSimpleKernel>(
-            context_, code, grid, CLSimpleKernel::Launch{.items = 0, .item_cost = item_cost},
-            std::move(bind));
-    }
-
-    KernelPtr window(WindowSum sum, DType from, DType to, Extent extent, Outside outside,
-                     const std::vector<float>& weights = {}, cl_int bias = 0) const {
-        return over(
-            own_size(),
-            program("image_window", from, to, channels_).define("COMBINE", static_cast<int>(sum)),
-            extent.height * extent.width,
-            [=, size = own_size(outside), table = weights.empty() ? nullptr : upload(weights)](
-                ArgumentBinder& bind, const Arguments& a) {
-                bind(a.inputs[0], table ? Place{table.get()} : a.inputs[0], a.output, size,
-                     outside.value, cl_int2{{narrow(extent.width), narrow(extent.height)}}, bias);
-            });
-    }
-
-    /// The first kernel's result has the input's shape.
-    KernelPtr in_turn(KernelPtr first, DType halfway, KernelPtr second) const {
-        Pipeline pipeline(context_.backend, request_);
-        pipeline.add_output(std::move(second),
-                            {pipeline.add(std::move(first), {0}, {halfway, input_.shape})});
-        return pipeline.finish();
-    }
-
-    CLContext& context_;
-    const Request& request_;
-    const TensorType& input_;
-    int64_t images_;
-    Extent extent_;
-    int64_t channels_;
 };
 
 }  // namespace
 
 Variants image_variants(CLContext& context, const Request& request) {
     const auto variants = [&]<class Kind>(const Kind& op) -> Variants {
-        if constexpr (one_of<Kind, Histogram, Integral>) {
+        if constexpr (one_of<Kind, Separable, Filter, Extreme, Median>) {
+            return image_window_variants(context, request);
+        } else if constexpr (one_of<Kind, Histogram, Integral>) {
             return by_group_size(context.tuning.group_items, [&](size_t items) {
                 return ImageKernels(context, request).build(op, items);
             });

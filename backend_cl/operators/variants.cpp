@@ -82,6 +82,9 @@ Variants variants_for(CLContext& context, const Request& request) {
                                   : only(plain_matmul_kernel);
                    },
                    [&](const Conv&) { return conv_variants(context, request); },
+                   [](const ConvPair&) -> Variants {
+                       fail(ErrorCode::unsupported, "only the CPU runs two convolutions as one");
+                   },
                    [&](const ImageOp&) { return image_variants(context, request); },
                    [&](const Custom&) { return custom_variants(context, request); },
                    [&](const Pool&) { return pool_variants(context, request); }},

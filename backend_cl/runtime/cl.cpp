@@ -51,8 +51,8 @@ void check(cl_int status, std::string_view action) {
     if (status == CL_SUCCESS) {
         return;
     }
-    if (CLSymbols::are_inherited()) {
-        fail(ErrorCode::device_unavailable, "{}", inherited_note);
+    if (const char* closure = CLSymbols::closure()) {
+        fail(ErrorCode::device_unavailable, "{}", closure);
     }
     const CLSymbols& symbols = CLSymbols::get();
     std::string cause = describe_status(status);

@@ -1,6 +1,7 @@
 #include "runtime/cl_compile_context.hpp"
 
 #include "runtime/embedded.hpp"
+#include "runtime/exit_watch.hpp"
 
 namespace tandem::opencl {
 namespace {
@@ -76,6 +77,7 @@ cl::Kernel CLCompileContext::create_kernel(const CLProgram& program) {
     const std::scoped_lock lock(entry.building);
     if (entry.program() == nullptr) {
         entry.program = obtain(program, options);
+        ExitWatch::renew();
     }
     return kernel_of(entry.program, program.name);
 }

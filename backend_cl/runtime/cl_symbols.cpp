@@ -12,6 +12,8 @@ namespace {
 constexpr const char* function_names[] = {TANDEM_CL_FUNCTIONS(TANDEM_NAME)};
 #undef TANDEM_NAME
 
+std::atomic<bool> is_exiting = false;
+
 std::vector<std::string> libraries_to_try() {
     if (std::string named = environment("TANDEM_OPENCL_LIBRARY"); !named.empty()) {
         return {std::move(named)};
@@ -43,10 +45,16 @@ const CLSymbols& CLSymbols::get() {
     return *symbols;
 }
 
-bool CLSymbols::are_inherited() {
+const char* CLSymbols::closure() {
     static FirstUse use;
-    return use.was_before_fork();
+    if (use.was_before_fork()) {
+        return "OpenCL cannot be used after a fork from a process that has used it; fork before "
+               "opening a device, or start the child without fork";
+    }
+    return is_exiting ? "OpenCL cannot be used once the process is exiting" : nullptr;
 }
+
+void CLSymbols::close_for_exit() { is_exiting = true; }
 
 CLSymbols::CLSymbols() {
     for (const std::string& name : libraries_to_try()) {

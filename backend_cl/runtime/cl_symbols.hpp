@@ -23,9 +23,10 @@ public:
 
     static const CLSymbols& get();
 
-    /// Whether this process was forked from one that used OpenCL. A driver's threads do not
-    /// survive that, so it must not be called.
-    static bool are_inherited();
+    /// Why the library must not be called any more, or null. A driver's threads do not survive a
+    /// fork, and its state does not survive the process's exit handlers.
+    static const char* closure();
+    static void close_for_exit();
 
     /// The library's name, or nothing if none could be opened.
     const std::string& library() const { return library_; }
@@ -38,27 +39,26 @@ public:
 
     void* address(Function function) const { return addresses_[function]; }
 
+    /// Lets a test come between Tandem and the library.
+    void replace(Function function, void* address) const { addresses_[function] = address; }
+
 private:
     CLSymbols();
 
     std::string library_;
     std::vector<std::string> failures_;
-    std::array<void*, function_count> addresses_{};
+    mutable std::array<void*, function_count> addresses_{};
 };
-
-inline constexpr const char* inherited_note =
-    "OpenCL cannot be used after a fork from a process that has used it; fork before opening a "
-    "device, or start the child without fork";
 
 template <CLSymbols::Function function, class Signature>
 struct Forwarder;
 
-/// Calls the library's function. A missing or inherited one fails with CL_OUT_OF_RESOURCES.
+/// Calls the library's function. One that is missing or closed fails with CL_OUT_OF_RESOURCES.
 template <CLSymbols::Function function, class Result, class... Parameters>
 struct Forwarder<function, Result(Parameters...)> {
     static Result call(Parameters... arguments) {
         if (void* address =
-                CLSymbols::are_inherited() ? nullptr : CLSymbols::get().address(function)) {
+                CLSymbols::closure() != nullptr ? nullptr : CLSymbols::get().address(function)) {
             return reinterpret_cast<Result (*)(Parameters...)>(address)(arguments...);
         }
         if constexpr (std::is_pointer_v<Result>) {

@@ -1,5 +1,7 @@
 #include "runtime/discovery.hpp"
 
+#include <cstdlib>
+
 #include "fail.hpp"
 #include "fork.hpp"
 
@@ -19,6 +21,20 @@ std::vector<Handle> list_of(Ask ask, cl_int none, std::string_view action) {
     std::vector<Handle> handles(count);
     check(ask(count, handles.data(), nullptr), action);
     return handles;
+}
+
+/// Khronos's loader cuts its list of drivers apart in the environment itself, and a child process
+/// would then see only the first. The bytes are put back, since `setenv` would race with readers.
+std::vector<cl_platform_id> list_platforms() {
+    char* const listed = std::getenv("OCL_ICD_FILENAMES");
+    const std::string whole = listed != nullptr ? listed : "";
+    cl_uint count = 0;
+    clGetPlatformIDs(0, nullptr, &count);
+    if (listed != nullptr && listed != whole) {
+        whole.copy(listed, whole.size());
+    }
+    return list_of<cl_platform_id>(clGetPlatformIDs, CL_PLATFORM_NOT_FOUND_KHR,
+                                   "list its platforms");
 }
 
 /// One driver's failure must not hide another's devices.
@@ -52,8 +68,8 @@ void add_devices(cl_platform_id platform, std::vector<FoundDevice>& found,
 }  // namespace
 
 std::vector<FoundDevice> discover_devices(std::vector<std::string>& notes) {
-    if (CLSymbols::are_inherited()) {
-        notes.emplace_back(inherited_note);
+    if (const char* closure = CLSymbols::closure()) {
+        notes.emplace_back(closure);
         return {};
     }
     const CLSymbols& symbols = CLSymbols::get();
@@ -68,8 +84,7 @@ std::vector<FoundDevice> discover_devices(std::vector<std::string>& notes) {
 
     std::vector<FoundDevice> found;
     noting_errors(notes, [&] {
-        const auto platforms = list_of<cl_platform_id>(clGetPlatformIDs, CL_PLATFORM_NOT_FOUND_KHR,
-                                                       "list its platforms");
+        const std::vector<cl_platform_id> platforms = list_platforms();
         for (cl_platform_id platform : platforms) {
             noting_errors(notes, [&] { add_devices(platform, found, notes); });
         }

@@ -138,6 +138,7 @@ KernelPtr prepare_image(const Context&, const Request&, const imaging::MarkEdges
 KernelPtr prepare_image(const Context&, const Request&, const imaging::LinkEdges&);
 KernelPtr prepare_image(const Context&, const Request&, const imaging::Lookup&);
 KernelPtr prepare_image(const Context&, const Request&, const imaging::Histogram&);
+KernelPtr prepare_image(const Context&, const Request&, const imaging::Equalizer&);
 KernelPtr prepare_image(const Context&, const Request&, const imaging::Integral&);
 
 }  // namespace tandem::cpu

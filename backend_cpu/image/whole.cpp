@@ -1,5 +1,6 @@
 // The operators that look at a whole image, or at a table.
 #include <cstring>
+#include <numeric>
 
 #include "image/bands.hpp"
 
@@ -299,6 +300,22 @@ KernelPtr prepare_image(const Context& context, const Request& request, const Lo
 
 KernelPtr prepare_image(const Context& context, const Request& request, const Histogram& op) {
     return std::make_unique<HistogramKernel>(context, request, op);
+}
+
+KernelPtr prepare_image(const Context&, const Request& request, const Equalizer&) {
+    return kernel_of("equalizer", [entries = request.output.shape.count()](const Arguments& a) {
+        for (int64_t first = 0; first < entries; first += 256) {
+            const std::span counts(address<int32_t>(a.inputs[0]) + first, 256);
+            const auto used = std::ranges::find_if(counts, [](int32_t count) { return count > 0; });
+            const int64_t darkest = used == counts.end() ? 0 : *used;
+            const int64_t rest = std::accumulate(counts.begin(), counts.end(), -darkest);
+            for (int64_t level = 0, above = -darkest; level < 256; ++level) {
+                above += counts[level];
+                address<uint8_t>(a.output)[first + level] = static_cast<uint8_t>(
+                    rest == 0 ? level : (std::max<int64_t>(above, 0) * 510 + rest) / (rest * 2));
+            }
+        }
+    });
 }
 
 KernelPtr prepare_image(const Context& context, const Request& request, const Integral&) {

@@ -2,6 +2,7 @@
 
 #include "isa/entries.h"
 #include "isa/map.h"
+#include "isa/runs.h"
 
 namespace tandem::cpu::TANDEM_ISA {
 namespace {
@@ -139,8 +140,38 @@ TANDEM_INLINE void map_with_scales(const Map& map, Formula formula) {
     }
 }
 
+/// With one scale and one zero point, which is a whole number of the type.
+template <class To>
+void quantize_to_bytes(const Map& map) {
+    // An i8 is made as the u8 that is 128 greater.
+    constexpr int flip = std::is_signed_v<To> ? 128 : 0;
+    const float scale = *static_cast<const float*>(map.inputs[1].data);
+    const auto zero = static_cast<int>(*static_cast<const float*>(map.inputs[2].data));
+    const auto block = [&](const float* from, Byte* to) {
+        WordRun words[4];
+        TANDEM_FOR (v, 4) {
+            const FloatRun x = floats_from(from + v * run_words) / scale;
+            words[v] = ((rounded(raised_to(x, FloatRun{} - 512)) + zero) & (x == x)) + flip;
+        }
+        write_at(to, packed(words) ^ static_cast<Byte>(flip));
+    };
+    for (int64_t row = 0; row < map.rows; ++row) {
+        in_blocks<run_bytes>(
+            static_cast<const float*>(map.inputs[0].data) + row * map.inputs[0].row_stride,
+            output_row<Byte>(map, row), map.columns, block);
+    }
+}
+
 template <class To>
 void quantize_rows(const Map& map) {
+    if constexpr (sizeof(To) == 1) {
+        const auto is_one = [&](const MapInput& input) {
+            return input.repeats && (map.rows == 1 || input.row_stride == 0);
+        };
+        if (is_one(map.inputs[1]) && is_one(map.inputs[2]) && !map.inputs[0].repeats) {
+            return quantize_to_bytes<To>(map);
+        }
+    }
     map_with_scales<float, To>(map, [](float x, float scale, float zero) {
         const float value = __builtin_nearbyintf(x / scale) + zero;
         if constexpr (sizeof(To) == 4) {

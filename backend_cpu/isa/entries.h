@@ -27,6 +27,7 @@ StencilFunction depthwise(const SlidingAxis& x);
 void any_depthwise(const Stencil& stencil);
 void gemm(const GemmBlock& block);
 void integer_gemm(const GemmBlock& block);
+void vnni_gemm(const GemmBlock& block);
 void normalise(const NormRows& job);
 void resample(const Resampling& job);
 void softmax(const float* input, float* output, int64_t rows, int64_t length, bool log);

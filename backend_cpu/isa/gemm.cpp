@@ -81,7 +81,7 @@ __attribute__((flatten, noinline)) void multiply_tile(const GemmBlock& block, in
                                  : finish->scale_repeats  ? Floats(*finish->scale)
                                                           : columns.read(finish->scale + column, v);
             TANDEM_FOR (r, rows) {
-                values[r][v] = xsimd::to_float(sums[r][v]) * scale;
+                values[r][v] = xsimd::to_float(Vector<int>(sums[r][v].data)) * scale;
             }
         }
         finish_tile(values, *finish, columns, row, column);
@@ -193,5 +193,9 @@ void multiply_block(const GemmBlock& block) {
 
 void gemm(const GemmBlock& block) { multiply_block<float>(block); }
 void integer_gemm(const GemmBlock& block) { multiply_block<int>(block); }
+
+#if defined(__AVX2__)
+void vnni_gemm(const GemmBlock& block) { multiply_block<unsigned>(block); }
+#endif
 
 }  // namespace tandem::cpu::TANDEM_ISA

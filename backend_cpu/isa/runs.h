@@ -19,11 +19,11 @@ using FloatRun __attribute__((vector_size(run_bytes))) = float;
 
 inline constexpr int run_words = run_bytes / 4;
 
-// shorts_from, words_from  Widen bytes.
-// high_product             a * b >> 16
-// pair_products            a0 * b0 + a1 * b1, for words that hold two i16
-// rounded                  The nearest integers, saturated to at least i16's range. NaN is not
-// above 0. packed                   Two runs as one, saturated: i32 to i16, and i16 to u8.
+// shorts_from, words_from: widen bytes.
+// high_product: a * b >> 16.
+// pair_products: a0 * b0 + a1 * b1, for words that hold two i16.
+// rounded: the nearest integers, saturated to at least i16's range. NaN is not above 0.
+// packed: two runs as one, saturated: i32 to i16, and i16 to u8.
 // clang-format off
 #if defined(__AVX2__)
 TANDEM_INLINE ShortRun shorts_from(const Byte* from) { return ShortRun(_mm256_cvtepu8_epi16(read_as<__m128i>(from))); }

@@ -23,6 +23,11 @@ constinit const IsaTable table = {
     .depthwise = depthwise,
     .gemm = gemm,
     .integer_gemm = integer_gemm,
+#if defined(__AVX2__)
+    .vnni_gemm = vnni_gemm,
+#else
+    .vnni_gemm = nullptr,
+#endif
     .softmax = softmax,
     .normalise = normalise,
     .resample = resample,

@@ -180,6 +180,8 @@ struct IsaTable {
 
     void (*gemm)(const GemmBlock&);
     void (*integer_gemm)(const GemmBlock&);
+    /// The same, for processors that also have the VNNI of this width. It may be null.
+    void (*vnni_gemm)(const GemmBlock&);
     void (*softmax)(const float* input, float* output, int64_t rows, int64_t length, bool log);
     void (*normalise)(const NormRows&);
     void (*resample)(const Resampling&);

@@ -181,6 +181,13 @@ TensorType Histogram::infer(TensorTypes inputs) const {
     return {DType::i32, {shape[0], shape[3], bins}};
 }
 
+TensorType Equalizer::infer(TensorTypes inputs) {
+    const auto& [dtype, shape] = inputs[0];
+    require(dtype == DType::i32 && shape.rank() == 3 && shape[2] == 256,
+            "takes i32 counts of [images, channels, 256], not {}", inputs[0]);
+    return {DType::u8, shape};
+}
+
 TensorType Integral::infer(TensorTypes inputs) {
     const auto [dtype, shape] = checked(inputs[0]);
     const DType whole = shape[1] * shape[2] * 255 <= INT32_MAX ? DType::i32 : DType::i64;

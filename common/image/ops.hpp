@@ -191,6 +191,15 @@ struct Histogram {
     bool operator==(const Histogram&) const = default;
 };
 
+/// From a u8 image's counts of [images, channels, 256], the tables that spread its levels evenly.
+/// The darkest level that there is becomes 0, unless it is the only one.
+struct Equalizer {
+    static const char* name() { return "equalizer"; }
+    static TensorType infer(TensorTypes inputs);
+    void fields(auto&&) {}
+    bool operator==(const Equalizer&) const = default;
+};
+
 /// The sum of the pixels above and to the left of each corner, in a type that holds it.
 struct Integral {
     static const char* name() { return "integral"; }
@@ -204,10 +213,10 @@ struct Integral {
 namespace tandem {
 
 struct ImageOp {
-    using Kind =
-        std::variant<imaging::Recolor, imaging::Scale, imaging::Warp, imaging::Separable,
-                     imaging::Filter, imaging::Extreme, imaging::Median, imaging::MarkEdges,
-                     imaging::LinkEdges, imaging::Lookup, imaging::Histogram, imaging::Integral>;
+    using Kind = std::variant<imaging::Recolor, imaging::Scale, imaging::Warp, imaging::Separable,
+                              imaging::Filter, imaging::Extreme, imaging::Median,
+                              imaging::MarkEdges, imaging::LinkEdges, imaging::Lookup,
+                              imaging::Histogram, imaging::Equalizer, imaging::Integral>;
     Kind kind;
 
     const char* name() const;

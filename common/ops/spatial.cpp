@@ -158,6 +158,10 @@ TensorType Conv::infer(TensorTypes inputs) const {
             output_shape(geometry(inputs), inputs[0].shape.rank(), options.layout)};
 }
 
+std::vector<TensorType> ConvPair::depthwise_inputs(TensorTypes inputs) {
+    return {pointwise().infer(inputs.first(3)), inputs[3], inputs[4]};
+}
+
 Sliding Pool::geometry(TensorTypes inputs) const {
     check_images(inputs[0].shape);
     const Sliding sliding = slide(inputs[0].shape, options);

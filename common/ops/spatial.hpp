@@ -3,6 +3,7 @@
 
 #include <tandem/attributes.hpp>
 
+#include "ops/elementwise.hpp"
 #include "ops/kinds.hpp"
 #include "ops/sliding.hpp"
 #include "types.hpp"
@@ -19,6 +20,20 @@ struct Conv {
     TensorType infer(TensorTypes inputs) const;
     Sliding geometry(TensorTypes inputs) const;
     bool operator==(const Conv&) const = default;
+};
+
+/// A pointwise convolution, an activation and a depthwise convolution of channels-last f32 images.
+/// Inputs: the images, and each convolution's weights and bias. A pass makes it for backends that
+/// can keep the large tensor in the middle out of memory.
+struct ConvPair {
+    std::optional<Unary> between;
+    Conv depthwise;
+
+    static const char* name() { return "conv_pair"; }
+    static Conv pointwise() { return {{.layout = Layout::channels_last}}; }
+    static std::vector<TensorType> depthwise_inputs(TensorTypes inputs);
+    TensorType infer(TensorTypes inputs) const { return depthwise.infer(depthwise_inputs(inputs)); }
+    bool operator==(const ConvPair&) const = default;
 };
 
 struct Pool {

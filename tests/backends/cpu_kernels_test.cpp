@@ -1,6 +1,7 @@
 // What the conformance cases leave open: which kernel the CPU takes, and how exact it is.
 #include <cmath>
 
+#include "gemm.hpp"
 #include "support/fixtures.hpp"
 #include "support/planned.hpp"
 
@@ -43,6 +44,103 @@ TEST(CpuWinograd, TheNumberOfThreadsChangesNoBit) {
             .to_vector<float>();
     };
     EXPECT_TRUE(result(1) == result(0));
+}
+
+/// The largest bytes make the sums along the way wrap round. An eager call adds plain products.
+TEST(CpuWinograd, IsExactFor8BitIntegers) {
+    struct Layer {
+        Shape x;
+        int64_t outputs;
+        int64_t pad;
+        DType dtype;
+        bool extreme = false;
+    };
+    for (const Layer& one :
+         {Layer{{2, 13, 11, 40}, 36, 1, DType::i8}, Layer{{1, 13, 131, 32}, 200, 0, DType::u8},
+          Layer{{1, 10, 10, 912}, 32, 2, DType::u8, true}}) {
+        const auto bytes = [&](const Shape& shape) {
+            return one.extreme ? Tensor::full(cpu_device(), {one.dtype, shape}, 255)
+                               : constant(shape, one.dtype);
+        };
+        for (const std::string& isa : cpu_device().info().features) {
+            const Device device = Device::open("cpu", {.cpu_isa = isa});
+            const Tensor x = bytes(one.x).to(device);
+            const Tensor weights = bytes({one.outputs, one.x[3], 3, 3}).to(device);
+            const Tensor zero = Tensor::full(device, {one.dtype, {}}, 3);
+            const auto layer = [&](const Tensors& in) {
+                const ConvOptions options{.pads = {one.pad, 1, 0, one.pad},
+                                          .layout = Layout::channels_last};
+                const Tensor sums = conv_integer(in[0], weights, zero, {}, options);
+                const Tensor reals =
+                    relu(cast(conv_integer(in[0], weights, {}, {}, options), DType::f32) * 0x1p-12);
+                return Tensors{
+                    sums, cast(quantize(reals, Tensor::full(device, {}, 2), zero), DType::i32)};
+            };
+            const Plan plan = Model::trace(layer, {x.type()}).compile(device);
+            EXPECT_THAT(plan.prepare({one.x}).steps.at(0).kernel, HasSubstr("winograd"));
+            for (size_t i = 0; i < 2; ++i) {
+                EXPECT_TRUE(plan.run({x})[i].to_vector<int>() == layer({x})[i].to_vector<int>())
+                    << isa << " " << to_string(one.x);
+            }
+        }
+    }
+}
+
+/// The conformance cases run only the best form that the processor has.
+TEST(CpuProducts, PairsOfIntegersGiveTheSameWithAndWithoutVnni) {
+    for (const cpu::IsaTable* isa : cpu::supported_isas()) {
+        const int64_t width = isa->gemm_columns;
+        const std::vector a = constant({7, 18}, DType::i16).to_vector<int16_t>();
+        const std::vector b = constant({9, width, 2}, DType::i8).to_vector<int8_t>();
+        const std::vector<int16_t> panel(b.begin(), b.end());
+        std::vector<int> expected(7 * width);
+        for (int64_t i = 0; i < 7 * width * 18; ++i) {
+            const int64_t term = i % 18;
+            expected[i / 18] += a[i / 18 / width * 18 + term] *
+                                b[(term / 2 * width + i / 18 % width) * 2 + term % 2];
+        }
+        for (const auto gemm : {isa->integer_gemm, cpu::integer_gemm_of(*isa)}) {
+            std::vector<int> sums(expected.size());
+            gemm({.a = reinterpret_cast<const float*>(a.data()),
+                  .a_stride = 9,
+                  .b = reinterpret_cast<const float*>(panel.data()),
+                  .c = reinterpret_cast<float*>(sums.data()),
+                  .c_stride = width,
+                  .rows = 7,
+                  .columns = width,
+                  .depth = 9,
+                  .all_terms = 9});
+            EXPECT_EQ(sums, expected) << isa->name;
+        }
+    }
+}
+
+/// With one thread, the tensor in the middle is larger than any second cache.
+TEST(CpuConvPair, GivesTheBitsOfItsTwoConvolutions) {
+    const Device device = Device::open("cpu", {.threads = 1});
+    const Tensor x = constant({3, 95, 91, 5}).to(device);
+    const Tensor wide = constant({85, 5, 1, 1}).to(device);
+    const Tensor bias = constant({85}).to(device);
+    for (const auto& [side, stride, dilation, pad] : std::vector<std::array<int64_t, 4>>{
+             {3, 1, 1, 1}, {3, 2, 1, 0}, {5, 2, 3, 14}, {1, 3, 1, 2}}) {
+        const Tensor filters = constant({85, 1, side, side}).to(device);
+        const ConvOptions options{.strides = {stride, stride},
+                                  .pads = {pad, pad, pad, 1},
+                                  .dilations = {dilation, 1},
+                                  .groups = 85,
+                                  .layout = Layout::channels_last};
+        const auto layers = [&, smooth = stride == 2](const Tensors& in) {
+            const Tensor middle = conv(in[0], wide, bias, {.layout = Layout::channels_last});
+            return Tensors{
+                tanh(conv(smooth ? silu(middle) : relu(middle), filters, bias, options)) * bias};
+        };
+        const Plan plan = Model::trace(layers, {x.type()}).compile(device);
+        EXPECT_THAT(plan.prepare({x.shape()}).steps.at(0).operators,
+                    ::testing::ElementsAre("conv_pair", "tanh", "multiply"));
+        EXPECT_TRUE(plan.run({x})[0].to_vector<float>() == layers({x})[0].to_vector<float>())
+            << side;
+        EXPECT_TRUE(check(plan, {x}).passed);
+    }
 }
 
 TEST(CpuProducts, SixteenBitWeightsGiveWhatTheirWideValuesDo) {

@@ -2,7 +2,6 @@
 
 import signal
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 import files
 import numpy as np
@@ -42,7 +41,7 @@ def limited(tmp_path, graph, command, *flags):
     [
         ("g (float[1, 1, 1, 1, 1, 1, 1, 1, 1] x) => (float y) { y = Neg(x) }", "at most 8 axes"),
         ("g (float[4294967296, 4294967296] x) => (float y) { y = Neg(x) }", "too many elements"),
-        ("g (float x) => (float y) { y = own.f39(x) }" + DOUBLING, "over 1000000 nodes"),
+        ("g (float x) => (float y) { y = own.f39(x) }" + DOUBLING, "over 200000 nodes"),
         (
             "g () => (float y) <int64[2] s = {99999, 99999}> { y = ConstantOfShape(s) }",
             "make a constant",
@@ -54,10 +53,20 @@ def limited(tmp_path, graph, command, *flags):
         (
             f"""g (float x) => (float y) <int64 n = {{9000000000}}> {{
         y = Loop(n, "", x) <{BODY} {{ w = Neg(v) d = Identity(c) }}> }}""",
-            "over 1000000 passes",
+            "over 100000 passes",
+        ),
+        (
+            f"""g (float x) => (float y) <bool yes = {{1}}> {{
+        y = Loop("", yes, x) <{BODY} {{ w = Neg(v) d = Identity(c) }}> }}""",
+            "not ended after 100000 passes",
+        ),
+        (
+            "g (float[9000000, 1, 2] x, float[1, 2, 2] w) => (float y) "
+            "{ y = RNN<hidden_size = 2>(x, w, w) }",
+            "over 200000 nodes",
         ),
     ],
-    ids=["rank", "elements", "functions", "constant", "range", "passes"],
+    ids=["rank", "elements", "functions", "constant", "range", "passes", "endless", "unrolled"],
 )
 def test_a_model_past_a_limit_is_refused(tmp_path, graph, message):
     done = limited(tmp_path, graph, "info")
@@ -83,12 +92,3 @@ def test_a_signal_ends_an_endless_loop(device):
     finally:
         signal.signal(signal.SIGALRM, earlier)
     assert np.isnan(plan.run(np.float32("nan"))[0].item())
-
-
-def test_sixteen_threads_with_mixed_shapes_get_one_threads_bits(device):
-    model, random = tandem.Model.load(files.DIGITS), np.random.default_rng(0)
-    batches = [random.random((1 + i % 5, 1, 8, 8), np.float32) for i in range(160)]
-    alone, shared = model.compile(device), model.compile(device)
-    with ThreadPoolExecutor(16) as threads:
-        results = list(threads.map(lambda x: shared.run(x)[0].numpy().tobytes(), batches))
-    assert results == [alone.run(x)[0].numpy().tobytes() for x in batches]

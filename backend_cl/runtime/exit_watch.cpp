@@ -1,0 +1,57 @@
+#include "runtime/exit_watch.hpp"
+
+#include <atomic>
+#include <cstdlib>
+#include <mutex>
+#include <set>
+
+namespace tandem::opencl {
+namespace {
+
+struct Watched {
+    std::mutex mutex;
+    std::multiset<cl_command_queue> queues;
+};
+
+/// Never destroyed. It is null after a fork, when its lock may be held by a thread that has gone.
+Watched* watched() {
+    static auto* const all = new Watched;
+    return CLSymbols::closure() == nullptr ? all : nullptr;
+}
+
+void finish_and_close() {
+    if (Watched* all = watched()) {
+        const std::scoped_lock lock(all->mutex);
+        for (cl_command_queue queue : all->queues) {
+            clFinish(queue);
+        }
+        CLSymbols::close_for_exit();
+    }
+}
+
+}  // namespace
+
+ExitWatch::ExitWatch(const cl::CommandQueue& queue) : queue_(queue()) {
+    if (Watched* all = watched()) {
+        const std::scoped_lock lock(all->mutex);
+        all->queues.insert(queue_);
+    }
+    renew();
+}
+
+ExitWatch::~ExitWatch() {
+    if (Watched* all = watched()) {
+        const std::scoped_lock lock(all->mutex);
+        all->queues.erase(all->queues.find(queue_));
+    }
+}
+
+void ExitWatch::renew() {
+    // A handler is never taken off again, so their number is bounded.
+    static std::atomic<int> left = 1000;
+    if (left > 0 && --left > 0) {
+        std::atexit(finish_and_close);
+    }
+}
+
+}  // namespace tandem::opencl

@@ -1,0 +1,139 @@
+// A pointwise convolution into a depthwise one. Each thread goes down its own rows of the output,
+// and makes the rows in the middle as it needs them, in a strip that stays in its cache.
+#include <cstring>
+
+#include "gemm.hpp"
+#include "pipeline.hpp"
+
+namespace tandem::cpu {
+namespace {
+
+class ConvPairKernel final : public Kernel {
+public:
+    ConvPairKernel(const Context& context, const Request& request, const ConvPair& op)
+        : context_(context),
+          conv_(op.depthwise.geometry(ConvPair::depthwise_inputs(request.inputs))),
+          channels_(conv_.input_channels),
+          terms_(request.inputs[0].shape[-1]),
+          depthwise_(context.isa.depthwise(conv_.x)),
+          first_(context.isa, with_bias(op.between ? Epilogue{*op.between} : Epilogue{}),
+                 channels_),
+          second_(context.isa, with_bias(request.epilogue, 4), channels_),
+          row_floats_(conv_.x.input * channels_),
+          span_((conv_.y.kernel - 1) * conv_.y.dilation + 1),
+          strip_rows_(std::min(
+              conv_.y.input,
+              std::max(span_ + conv_.y.stride, context.caches.second / 3 / 4 / row_floats_))) {}
+
+    std::string name() const override { return "pointwise gemm into depthwise"; }
+
+    size_t workspace_bytes() const override { return strip_bytes() * context_.threads.count(); }
+
+    void run(const Arguments& arguments) const override {
+        const int64_t rows = conv_.batch * conv_.y.output;
+        const int64_t parts = std::min<int64_t>(rows, context_.threads.count());
+        context_.threads.run(parts, [&](int64_t part, int thread) {
+            auto [row, left] = share(rows, 1, part, parts);
+            while (left > 0) {
+                const int64_t y = row % conv_.y.output;
+                const int64_t count = std::min(left, conv_.y.output - y);
+                run_band(arguments, row / conv_.y.output, y, y + count,
+                         arguments.workspace + strip_bytes() * thread);
+                row += count;
+                left -= count;
+            }
+        });
+    }
+
+private:
+    size_t strip_bytes() const { return aligned_size(strip_rows_ * row_floats_ * sizeof(float)); }
+
+    /// The row in the middle that is `offset` below the top of an output row's window.
+    int64_t row_under(int64_t y, int64_t offset) const {
+        return std::clamp<int64_t>(y * conv_.y.stride - conv_.y.pad_start + offset, 0,
+                                   conv_.y.input);
+    }
+
+    void run_band(const Arguments& arguments, int64_t image, int64_t first_y, int64_t end_y,
+                  Place strip) const {
+        float* const values = address<float>(strip);
+        Sliding held = conv_;  // The depthwise kernel takes the strip for its whole image.
+        int64_t top = 0;
+        int64_t bottom = 0;
+        for (int64_t y = first_y; y < end_y; ++y) {
+            if (y == first_y || row_under(y, span_) > bottom) {
+                const int64_t next = row_under(y, 0);
+                const int64_t kept = std::max<int64_t>(bottom - next, 0);
+                if (kept > 0) {
+                    std::memmove(values, values + (next - top) * row_floats_,
+                                 kept * row_floats_ * sizeof(float));
+                }
+                top = next;
+                bottom = std::min(top + strip_rows_, row_under(end_y - 1, span_));
+                make_rows(arguments, image * conv_.y.input + top + kept, bottom - top - kept,
+                          strip + kept * row_floats_ * sizeof(float));
+                held.y.input = bottom - top;
+                held.y.pad_start = conv_.y.pad_start + top;
+            }
+            const OutputBlock block{(image * conv_.y.output + y) * conv_.x.output, conv_.x.output,
+                                    0, channels_};
+            depthwise_({.geometry = &held,
+                        .image = values,
+                        .output = address<float>(arguments.output) + block.row * channels_,
+                        .y = y,
+                        .first_x = 0,
+                        .last_x = conv_.x.output,
+                        .weights = address<float>(arguments.inputs[3]),
+                        .finish = second_.in_registers(arguments, block),
+                        .count_padding = false});
+            second_.after_store(arguments, block);
+        }
+    }
+
+    void make_rows(const Arguments& arguments, int64_t first, int64_t rows, Place target) const {
+        const Arguments into_strip{arguments.inputs, target};
+        const OutputBlock block{0, rows * conv_.x.input, 0, channels_};
+        const Finish finish = first_.in_registers(into_strip, block);
+        context_.isa.gemm(
+            {.a = address<float>(arguments.inputs[0]) + first * conv_.x.input * terms_,
+             .a_stride = terms_,
+             .b = address<float>(arguments.inputs[1]),
+             .c = address<float>(target),
+             .c_stride = channels_,
+             .rows = block.rows,
+             .columns = channels_,
+             .depth = terms_,
+             .all_terms = terms_,
+             .finish = &finish,
+             .rows_first = terms_ * channels_ * 4 <= context_.caches.second / 8});
+        first_.after_store(into_strip, block);
+    }
+
+    Context context_;
+    Sliding conv_;  ///< The depthwise one.
+    int64_t channels_;
+    int64_t terms_;
+    StencilFunction depthwise_;
+    Finisher first_;
+    Finisher second_;
+    int64_t row_floats_;
+    int64_t span_;
+    int64_t strip_rows_;
+};
+
+}  // namespace
+
+KernelPtr prepare_conv_pair(const Context& context, const Request& request) {
+    Pipeline pipeline(context.backend, request);
+    Pipeline::Slots inputs = pipeline.inputs();
+    inputs[3] = pipeline.pack(Transpose{to_outputs_last(request.output.shape.rank())}, 3);
+    pipeline.add_output(
+        std::make_unique<ConvPairKernel>(context, request, std::get<ConvPair>(request.op)), inputs);
+
+    const int64_t terms = request.inputs[0].shape[-1];
+    return with_packed_weights(
+        context, request, pipeline.finish(), {1, 1, request.output.shape[-1], terms, false},
+        {.matrices = 1, .taps = 1, .term_stride = 1, .column_stride = terms});
+}
+
+}  // namespace tandem::cpu
