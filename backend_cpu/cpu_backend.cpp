@@ -50,6 +50,10 @@ public:
 
     void finish() override {}
 
+    void for_each(int64_t count, const std::function<void(int64_t)>& body) const override {
+        threads_.run(count, [&](int64_t task, int) { body(task); });
+    }
+
     std::optional<size_t> cache_bytes() const override {
         return context_.caches.second * threads_.count();
     }

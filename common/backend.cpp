@@ -25,6 +25,12 @@ private:
 
 std::unique_ptr<Timer> Backend::make_timer() { return std::make_unique<HostTimer>(*this); }
 
+void Backend::for_each(int64_t count, const std::function<void(int64_t)>& body) const {
+    for (int64_t i = 0; i < count; ++i) {
+        body(i);
+    }
+}
+
 std::shared_ptr<const Backend::Kept> Backend::kernel_for(const Request& request) {
     if (auto known = kept_.find([&](const Kept& kept) {
             return kept.op == request.op && std::ranges::equal(kept.inputs, request.inputs);

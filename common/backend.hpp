@@ -121,6 +121,9 @@ public:
     /// Waits for all the work that has been started.
     virtual void finish() = 0;
 
+    /// Calls `body` with each number below `count`, on the threads that it has on the host.
+    virtual void for_each(int64_t count, const std::function<void(int64_t)>& body) const;
+
     /// How much of a step's result its caches keep for the next, if it can run a ConvPair.
     virtual std::optional<size_t> cache_bytes() const { return std::nullopt; }
 

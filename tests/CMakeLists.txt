@@ -37,8 +37,8 @@ target_compile_options(failure_tests PRIVATE -O0)
 target_link_libraries(failure_tests PRIVATE tandem_refusing tandem_test_support GTest::gmock_main)
 
 # One program has every fuzz target. Without libFuzzer, it runs the files that it is given.
-tandem_executable(fuzz fuzz/targets.cpp)
-target_link_libraries(fuzz PRIVATE tandem_refusing tandem_internals)
+tandem_executable(fuzz fuzz/targets.cpp fuzz/mutator.cpp)
+target_link_libraries(fuzz PRIVATE tandem_refusing tandem_internals tandem::protozero)
 if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
     target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 else()

@@ -29,32 +29,37 @@ public:
             ++cells_[place / width_ * rows() / height_ * columns() +
                      place % width_ * columns() / width_];
         }
-        if (share > share_ || share_ == 0) {
-            share_ = share;
-            place_ = place;
-            error_ = error;
-            bound_ = bound;
+        consider({place, error, bound, share});
+    }
+
+    /// Adds the tally of some later elements.
+    void merge(const Tally& later) {
+        wrong_ += later.wrong_;
+        cells_.resize(std::max(cells_.size(), later.cells_.size()));
+        std::ranges::transform(later.cells_, cells_, cells_.begin(), std::plus());
+        if (later.worst_.share > 0) {
+            consider(later.worst_);
         }
     }
 
     /// No element below this share changes anything.
-    double threshold() const { return std::min(share_, 1.0); }
+    double threshold() const { return std::min(worst_.share, 1.0); }
 
     void write(const Tensor& actual, const Tensor& expected, CheckStep& step) const {
         step.passed = wrong_ == 0;
         step.wrong = wrong_;
-        step.error = error_;
-        step.bound = bound_;
+        step.error = worst_.error;
+        step.bound = worst_.bound;
         if (shape_.count() == 0) {
             return;
         }
         const auto value = [&](const Tensor& x) {
-            return cast(element(flattened(x), 0, place_), DType::f64).to_vector<double>()[0];
+            return cast(element(flattened(x), 0, worst_.place), DType::f64).to_vector<double>()[0];
         };
         step.worst = {{}, value(actual), value(expected)};
         const PerAxis strides = dense_strides(shape_);
         for (int axis = 0; axis < shape_.rank(); ++axis) {
-            step.worst.index.push_back(place_ / strides[axis] % shape_[axis]);
+            step.worst.index.push_back(worst_.place / strides[axis] % shape_[axis]);
         }
         const auto span = [](int64_t cell, int64_t cells, int64_t length) {
             return ceil_div((cell + 1) * length, cells) - ceil_div(cell * length, cells);
@@ -68,6 +73,17 @@ public:
     }
 
 private:
+    struct Element {
+        int64_t place = 0;
+        double error = 0;
+        double bound = 0;
+        double share = 0;
+    };
+
+    void consider(const Element& element) {
+        worst_ = element.share > worst_.share || worst_.share == 0 ? element : worst_;
+    }
+
     int64_t rows() const { return std::min<int64_t>(height_, 48); }
     int64_t columns() const { return std::min<int64_t>(width_, 96); }
 
@@ -76,10 +92,7 @@ private:
     int64_t height_;
     int64_t wrong_ = 0;
     std::vector<int64_t> cells_;
-    double share_ = 0;
-    int64_t place_ = 0;
-    double error_ = 0;
-    double bound_ = 0;
+    Element worst_;
 };
 
 /// The least magnitude that is stored as infinity.
@@ -116,41 +129,62 @@ bool is_unremarkable(const T* actual, const T* expected, const T* bounds, T shar
     return beyond == 0;
 }
 
+/// A tensor's values, and what they should be. The last two may be null.
+template <class T>
+struct Comparison {
+    const T* actual;
+    const T* expected;
+    const T* bounds;
+    const bool* undecided;
+    double overflow;
+
+    void count(int64_t first, int64_t end, Tally& tally) const {
+        auto threshold = static_cast<T>(tally.threshold());
+        for (int64_t i = first; i < end; ++i) {
+            static constexpr std::array<T, block_length> exact{};
+            if (i % block_length == 0 && i + block_length <= end &&
+                is_unremarkable(actual + i, expected + i, bounds ? bounds + i : exact.data(),
+                                threshold)) {
+                i += block_length - 1;
+                continue;
+            }
+            const T bound = bounds != nullptr ? bounds[i] : 0;
+            const T error = std::abs(actual[i] - expected[i]);
+            if ((error <= threshold * bound && std::isfinite(error)) ||
+                (undecided != nullptr && undecided[i]) ||
+                (std::isfinite(expected[i]) && !std::isfinite(bound))) {
+                continue;
+            }
+            if (std::isfinite(actual[i]) && std::isfinite(expected[i])) {
+                tally.add(i, error, bound, double{error} / bound);
+            } else if (!specials_agree(actual[i], expected[i], bound, overflow)) {
+                tally.add(i, endless, std::isfinite(bound) ? bound : 0, endless);
+            }
+            threshold = static_cast<T>(tally.threshold());
+        }
+    }
+};
+
 template <class T>
 void compare_as(const Tensor& stored, const Estimate& estimate, Tally& tally) {
     const std::array held{as(stored, dtype_of<T>()), as(estimate.value, dtype_of<T>()),
                           as(estimate.bound.value_or(estimate.value), dtype_of<T>())};
-    const T* actual = data_of<T>(held[0]);
-    const T* expected = data_of<T>(held[1]);
-    const T* bounds = estimate.bound ? data_of<T>(held[2]) : nullptr;
-    const bool* undecided = estimate.undecided ? data_of<bool>(*estimate.undecided) : nullptr;
-    const double overflow = overflow_of(stored.dtype());
-
-    if (bounds != nullptr && stored.shape().count() > 0 && std::isfinite(bounds[0])) {
-        tally.add(0, 0, bounds[0], 0);  // What is shown if no element is off at all.
+    const Comparison<T> comparison{
+        data_of<T>(held[0]), data_of<T>(held[1]), estimate.bound ? data_of<T>(held[2]) : nullptr,
+        estimate.undecided ? data_of<bool>(*estimate.undecided) : nullptr,
+        overflow_of(stored.dtype())};
+    const int64_t count = stored.shape().count();
+    if (estimate.bound && count > 0 && std::isfinite(comparison.bounds[0])) {
+        tally.add(0, 0, comparison.bounds[0], 0);  // What is shown if no element is off at all.
     }
-    auto threshold = static_cast<T>(tally.threshold());
-    for (int64_t i = 0, count = stored.shape().count(); i < count; ++i) {
-        static constexpr std::array<T, block_length> exact{};
-        if (i % block_length == 0 && i + block_length <= count &&
-            is_unremarkable(actual + i, expected + i, bounds ? bounds + i : exact.data(),
-                            threshold)) {
-            i += block_length - 1;
-            continue;
-        }
-        const T bound = bounds != nullptr ? bounds[i] : 0;
-        const T error = std::abs(actual[i] - expected[i]);
-        if ((error <= threshold * bound && std::isfinite(error)) ||
-            (undecided != nullptr && undecided[i]) ||
-            (std::isfinite(expected[i]) && !std::isfinite(bound))) {
-            continue;
-        }
-        if (std::isfinite(actual[i]) && std::isfinite(expected[i])) {
-            tally.add(i, error, bound, double{error} / bound);
-        } else if (!specials_agree(actual[i], expected[i], bound, overflow)) {
-            tally.add(i, endless, std::isfinite(bound) ? bound : 0, endless);
-        }
-        threshold = static_cast<T>(tally.threshold());
+
+    const int64_t length = round_up(std::max<int64_t>(ceil_div(count, 32), 8192), block_length);
+    std::vector<Tally> parts(ceil_div(count, length), Tally(stored.shape()));
+    backend_of(stored.device()).for_each(std::ssize(parts), [&](int64_t part) {
+        comparison.count(part * length, std::min(count, (part + 1) * length), parts[part]);
+    });
+    for (const Tally& part : parts) {
+        tally.merge(part);
     }
 }
 

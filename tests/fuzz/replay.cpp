@@ -4,8 +4,12 @@
 #include <iterator>
 #include <vector>
 
-// NOLINTNEXTLINE(readability-identifier-naming)
+// NOLINTBEGIN(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size);
+extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t*, std::size_t size, std::size_t) {
+    return size;
+}
+// NOLINTEND(readability-identifier-naming)
 
 int main(int argc, char** argv) {
     for (int i = 1; i < argc; ++i) {
