@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "plan_state.hpp"
 #include "plans.hpp"
 #include "timing.hpp"
 
@@ -22,19 +23,33 @@ double peak_megabytes() {
     return static_cast<double>(usage.ru_maxrss) * 1024 / 1e6;
 }
 
-/// The least that a check must move: each step's output goes to the device as poison, and comes
-/// back once to be compared and once as an input.
-double transfer_milliseconds(const td::CheckReport& report, const td::Device& cpu,
-                             const td::Device& device) {
+/// Does a check's transfers alone: each step's inputs and output come back, and its output and its
+/// workspace are poisoned.
+double transfer_milliseconds(const td::Plan& plan, const std::vector<td::Tensor>& inputs) {
     double total = 0;
-    for (const td::CheckStep& step : report.steps) {
-        const td::Tensor poison = td::Tensor::full(cpu, step.info.output, 1);
-        total += milliseconds_of([&] {
-            const td::Tensor there = poison.to(device);
-            there.to(cpu);
-            there.to(cpu);
-        });
-    }
+    std::vector<std::byte> host;
+    const auto each_step = [&](const td::Step& step, const td::StepInfo& info,
+                               const td::Arguments& arguments) {
+        const auto move = [&](td::Place place, size_t bytes, bool back) {
+            host.resize(std::max(host.size(), bytes));
+            const std::span part = std::span(host).first(bytes);
+            total += bytes == 0 ? 0 : milliseconds_of([&] {
+                back ? place.buffer->read(place.offset, part)
+                     : place.buffer->write(place.offset, part);
+            });
+        };
+        for (size_t i = 0; i < arguments.inputs.size(); ++i) {
+            move(arguments.inputs[i], step.task.constants[i] ? 0 : step.task.inputs[i].bytes(),
+                 true);
+        }
+        move(arguments.workspace, step.kernel->workspace_bytes(), false);
+        move(arguments.output, info.output.bytes(), false);
+        total += milliseconds_of([&] { plan.device().finish(); });
+        step.kernel->run(arguments);
+        plan.device().finish();
+        move(arguments.output, info.output.bytes(), true);
+    };
+    td::Internals::of(plan).run(inputs, {each_step});
     return total;
 }
 
@@ -57,10 +72,9 @@ int main(int argc, char** argv) try {
     std::vector<double> ratios;
     bool passed = true;
     for (int round = 0; round < 7; ++round) {
-        td::CheckReport report;
-        checks.push_back(milliseconds_of([&] { report = td::check(plan, inputs); }));
-        passed = passed && report.passed;
-        transfers.push_back(transfer_milliseconds(report, cpu, plan.device()));
+        checks.push_back(
+            milliseconds_of([&] { passed = td::check(plan, inputs).passed && passed; }));
+        transfers.push_back(transfer_milliseconds(plan, inputs));
         std::vector<double> runs(5);
         std::ranges::generate(runs, [&] { return milliseconds_of([&] { on_cpu.run(inputs); }); });
         ratios.push_back((checks.back() - transfers.back()) / median_of(runs));

@@ -75,9 +75,10 @@ private:
     }
 
     /// What an earlier run left there must not stand in for work that is not done.
-    static void poison(Place workspace, size_t bytes) {
+    void poison(Place workspace, size_t bytes) {
+        poison_.resize(std::max(poison_.size(), bytes), std::byte{0xff});
         if (bytes > 0) {
-            workspace.buffer->write(workspace.offset, std::vector(bytes, std::byte{0xff}));
+            workspace.buffer->write(workspace.offset, std::span(poison_).first(bytes));
         }
     }
 
@@ -99,6 +100,7 @@ private:
     CheckReport& report_;
     std::unique_ptr<Timer> timer_;
     std::optional<Shadow> shadow_;
+    std::vector<std::byte> poison_;
 };
 
 }  // namespace

@@ -55,7 +55,9 @@ void add_to_bound(Estimate& estimate, const Tensor& more) {
 
 void add_rounding(Estimate& estimate, const Tensor& magnitude, int ulps) {
     if (ulps > 0) {
-        add_to_bound(estimate, abs(magnitude) * (2 * ulps * roundoff(magnitude.dtype())));
+        const double share = 2 * ulps * roundoff(magnitude.dtype());
+        estimate.bound =
+            estimate.bound ? plus_share(*estimate.bound, magnitude, share) : abs(magnitude) * share;
     }
 }
 
@@ -202,6 +204,26 @@ Estimate before_epilogue(const Op& op, const std::vector<Tensor>& inputs, TermEr
 }
 
 }  // namespace
+
+Tensor plus_share(const Tensor& bound, const Tensor& x, double factor) {
+    const std::optional<Reach> reach = reach_of(bound.shape(), x.shape());
+    if (x.dtype() != DType::f32 || !reach || x.shape().count() == 0) {
+        return bound + abs(x) * factor;
+    }
+    const Op op = Unary{UnaryKind::abs};
+    const Tensor scalar = scalar_tensor(x.device(), DType::f32, factor);
+    const std::array types{x.type(), scalar.type(), bound.type()};
+    const std::array buffers{usable_buffer(x), usable_buffer(scalar), usable_buffer(bound)};
+    const Epilogue steps{Combine{BinaryKind::multiply, 1, Reach::scalar},
+                         Combine{BinaryKind::add, 2, *reach}};
+    Tensor sum = allocate_tensor(x.device(), x.type());
+    Backend& cpu = backend_of(x.device());
+    cpu.run_once(
+        *cpu.prepare({op, types, x.type(), steps}),
+        std::array{Place{buffers[0].get()}, Place{buffers[1].get()}, Place{buffers[2].get()}},
+        {buffer_of(sum).get()});
+    return sum;
+}
 
 Estimate estimate(const Request& request, std::vector<Tensor> inputs, TermError term_error) {
     if (computes_in_16_bits(request)) {

@@ -28,6 +28,9 @@ inline double roundoff(DType dtype) {
 /// The least normal number. A device may flush anything smaller to zero.
 inline double least_normal(DType dtype) { return dtype == DType::f64 ? 0x1p-1022 : 0x1p-126; }
 
+/// bound + |x| factor, in one pass if it can be.
+Tensor plus_share(const Tensor& bound, const Tensor& x, double factor);
+
 /// The inputs are on the CPU. `term_error` is the kernel's.
 Estimate estimate(const Request& request, std::vector<Tensor> inputs, TermError term_error);
 

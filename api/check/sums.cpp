@@ -46,8 +46,8 @@ Tensor linear_bound(const Op& op, Tensors inputs, const Tensor& result, int64_t 
         const Tensor finite = where(less(magnitudes, infinity), magnitudes, 0);
         least = least + global_max_pool(finite, layout) * term_error.of_largest;
     }
-    return magnitudes * (scatter_of(terms, dtype) + term_error.of_own) +
-           abs(result) * drift_of(terms, dtype) + least;
+    return plus_share(plus_share(least, result, drift_of(terms, dtype)), magnitudes,
+                      scatter_of(terms, dtype) + term_error.of_own);
 }
 
 /// Whether a partial product leaves the range depends on the order, so then any result is right.
