@@ -40,9 +40,10 @@ test: test-programs
 	    tests/onnx tests/python tests/docs
 
 test-full: test-programs $(BUILD)/venv-bench
-	@scripts/install-packages package
+	@scripts/install-packages package sanitizers
 	TANDEM_TEST_FULL=1 $(NODE_TESTS) $(CTEST) --timeout 14400
 	$(PYTEST_ENVIRONMENT) $(BUILD)/venv-bench/bin/pytest tests
+	$(NODE_TESTS) $(PYTEST_ENVIRONMENT) CMAKE_FLAGS="$(CMAKE_FLAGS)" scripts/test-sanitized $(BUILD)
 
 test-ports:
 	@scripts/install-packages build test ports

@@ -77,7 +77,8 @@ bool overlaps(const Box& a, const Box& b, float limit) {
 
 void suppress(const Suppress& op, const Box* boxes, bool* kept, int64_t count) {
     for (int64_t i = 0, room = op.most; i < count; ++i) {
-        kept[i] = kept[i] && room-- > 0;
+        kept[i] = kept[i] && room > 0;
+        room -= kept[i] ? 1 : 0;
         for (int64_t j = i + 1; kept[i] && j < count; ++j) {
             kept[j] = kept[j] && !overlaps(boxes[i], boxes[j], op.overlap);
         }

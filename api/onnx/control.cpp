@@ -86,10 +86,15 @@ int64_t entry_of(const Call& call, std::string_view name, size_t index) {
     return list.empty() ? 0 : list[index];
 }
 
-Tensors scan(const Call& call, Tensors inputs, std::string_view directions) {
+int64_t scanned_among(const Call& call, const Tensors& inputs) {
     const int64_t scanned = call.integer("num_scan_inputs");
     require(scanned > 0 && scanned <= std::ssize(inputs), "it cannot scan {} of {} inputs", scanned,
             inputs.size());
+    return scanned;
+}
+
+Tensors scan(const Call& call, Tensors inputs, std::string_view directions) {
+    const int64_t scanned = scanned_among(call, inputs);
     Tensors sequences(inputs.end() - scanned, inputs.end());
     inputs.resize(inputs.size() - scanned);
     for (size_t i = 0; i < sequences.size(); ++i) {
@@ -134,7 +139,7 @@ Results import_batched_scan(const Call& call) {
     require(!inputs.empty() && inputs[0].shape()[0] > 0, "it needs a batch of inputs");
     const int64_t batch = inputs[0].shape()[0];
     const int64_t longest = inputs.back().shape()[1];
-    const int64_t states = std::ssize(inputs) - call.integer("num_scan_inputs");
+    const int64_t states = std::ssize(inputs) - scanned_among(call, inputs);
     const Integers lengths = call.known_integers(0).value_or(Integers(batch, longest));
     require(std::ssize(lengths) == batch, "there must be a length for each of {} sequences", batch);
 

@@ -62,9 +62,11 @@ Results import_conv_transpose(const Call& call) {
     options.pads.assign(size_t{2} * count, 0);
     for (int i = 0; i < count; ++i) {
         const int64_t stride = entry(options.strides, i, 1);
-        const int64_t whole = stride * (extents[i] - 1) + entry(options.output_padding, i, 0) +
-                              (call[1].shape()[2 + i] - 1) * entry(options.dilations, i, 1) + 1;
-        const int64_t total = whole - entry(wanted, i, extents[i] * stride);
+        const int64_t dilation = entry(options.dilations, i, 1);
+        const int64_t spread = Shape{extents[i], stride}.count();
+        const int64_t span = Shape{call[1].shape()[2 + i], dilation}.count() - dilation + 1;
+        const int64_t whole = spread - stride + entry(options.output_padding, i, 0) + span;
+        const int64_t total = whole - entry(wanted, i, spread);
         options.pads[i] = total <= 0                              ? 0
                           : given.auto_pad == AutoPad::same_upper ? total / 2
                                                                   : total - total / 2;
@@ -161,9 +163,9 @@ Results import_max_unpool(const Call& call) {
     };
     Shape shape = call[0].shape();
     for (int i = 0; i < count; ++i) {
-        shape[2 + i] = (shape[2 + i] - 1) * entry(options.strides, i, 1) +
-                       entry(options.kernel, i, 1) - entry(options.pads, i, 0) -
-                       entry(options.pads, count + i, 0);
+        const int64_t stride = entry(options.strides, i, 1);
+        shape[2 + i] = Shape{shape[2 + i], stride}.count() - stride + entry(options.kernel, i, 1) -
+                       entry(options.pads, i, 0) - entry(options.pads, count + i, 0);
     }
     const Tensor zeros = Tensor::full(call.host(), {call[0].dtype(), {shape.count()}}, 0);
     Tensor y = reshape(put_along_axis(zeros, flattened(call[1]), flattened(call[0]), 0), shape);

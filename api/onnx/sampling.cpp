@@ -107,7 +107,9 @@ Results import_resize(const Call& call) {
         return resized_by(call[0], options);
     }
 
-    const Reals sizes = for_every_axis(*call.known_reals(3), Reals(shape.begin(), shape.end()));
+    const Integers wanted = *call.known_integers(3);
+    const Reals sizes =
+        for_every_axis(Reals(wanted.begin(), wanted.end()), Reals(shape.begin(), shape.end()));
     const int fit = call.choice<int>("keep_aspect_ratio_policy",
                                      {{"stretch", 0}, {"not_larger", -1}, {"not_smaller", 1}});
     if (fit != 0) {

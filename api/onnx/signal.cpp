@@ -87,8 +87,8 @@ Tensor as_output(const Tensor& x, const Call& call) {
 /// a - b cos(angle) + c cos(2 angle)
 Results cosine_window(const Call& call, double a, double b, double c) {
     const int64_t size = required(call.known_integer(0), "size");
-    const int64_t period = call.flag("periodic", true) ? size : size - 1;
-    const Tensor angles = cast(iota(call.host(), size), DType::f64) * turn / period;
+    const Tensor places = cast(iota(call.host(), size), DType::f64);
+    const Tensor angles = places * turn / (call.flag("periodic", true) ? size : size - 1);
     return as_output(a - b * cos(angles) + c * cos(2 * angles), call);
 }
 

@@ -43,6 +43,8 @@ Tensor tensor_of(const Device& device, const Integers& values) {
 
 Tensor iota(const Device& device, int64_t count, int64_t step) {
     check_folded(device, {DType::i64, {count}});
+    require(step >= 0 && step <= INT64_MAX / std::max<int64_t>(count, 1),
+            "{} places cannot be {} apart", count, step);
     const HostBuffer buffer(TensorType{DType::i64, {count}}.bytes());
     for (int64_t i = 0; i < count; ++i) {
         reinterpret_cast<int64_t*>(buffer.data())[i] = i * step;

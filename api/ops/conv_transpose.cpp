@@ -76,7 +76,7 @@ Tensor conv_transpose(const Tensor& x, const Tensor& weights, const std::optiona
         Integers margins(size_t{2} * count);
         Integers crops(size_t{2} * shape.rank());
         for (int i = 0; i < count; ++i) {
-            const int64_t span = (kernel[i] - 1) * dilations[i] + 1;
+            const int64_t span = Shape{kernel[i] - 1, dilations[i]}.count() + 1;
             taps.push_back(ceil_div(span, strides[i]));
             margins[i] = margins[count + i] = taps[i] - 1;
             crops[2 + i] = -pads[i];

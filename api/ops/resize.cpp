@@ -77,6 +77,9 @@ Taps taps_for(const Device& device, const Stretch& axis, const std::vector<doubl
         options.antialias ? std::min(axis.scaled / static_cast<double>(axis.input), 1.0) : 1;
     const auto reach = static_cast<int64_t>(
         std::ceil((options.mode == Interpolation::linear ? 1 : 2) / narrowing));
+    const Shape shape{axis.output, 2 * reach};
+    require(shape.count() <= 1 << 28, "{} outputs of {} taps each are too many", shape[0],
+            shape[1]);
     Integers places;
     std::vector<double> weights;
     for (const double point : points) {
@@ -93,7 +96,6 @@ Taps taps_for(const Device& device, const Stretch& axis, const std::vector<doubl
             weight /= total != 0 ? total : 1;
         }
     }
-    const Shape shape{axis.output, 2 * reach};
     return {Tensor::from(device, shape, places), Tensor::from(device, shape, weights)};
 }
 

@@ -1,9 +1,12 @@
 #include "runtime/exit_watch.hpp"
 
+#include <algorithm>
 #include <atomic>
+#include <cstdio>
 #include <cstdlib>
 #include <mutex>
 #include <set>
+#include <thread>
 
 namespace tandem::opencl {
 namespace {
@@ -22,8 +25,13 @@ Watched* watched() {
 void finish_and_close() {
     if (Watched* all = watched()) {
         const std::scoped_lock lock(all->mutex);
-        for (cl_command_queue queue : all->queues) {
-            clFinish(queue);
+        // The exiting thread's thread-local objects are gone already, a driver's among them.
+        try {
+            if (!all->queues.empty()) {
+                std::thread([all] { std::ranges::for_each(all->queues, clFinish); }).join();
+            }
+        } catch (const std::system_error&) {
+            std::fputs("tandem: could not wait for an OpenCL device at exit\n", stderr);
         }
         CLSymbols::close_for_exit();
     }

@@ -95,6 +95,7 @@ PerAxis permutation(PerAxis before, int first, int last, const PerAxis& after) {
 
 std::vector<SlidingAxis> sliding_axes(const Shape& extents, const PoolOptions& options) {
     const int count = extents.rank();
+    extents.count();  // Throws if no tensor can have them.
     require(!options.kernel.empty(), "the kernel size must be given");
     const PerAxis kernel = checked_list("the kernel size", options.kernel, count, 1);
     const PerAxis strides = checked_list("strides", options.strides, count, 1);

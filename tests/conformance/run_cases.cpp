@@ -12,7 +12,16 @@ namespace tandem::test {
 namespace {
 
 Device checking(const Device& device) {
-    return device_on(Internals::of(device).backend, {.check = true});
+    return device_on(Internals::of(device).backend, {.check = !is_simulated()});
+}
+
+/// A simulated device is too slow for large trials.
+bool is_left_out(const Trial& trial) {
+    size_t elements = trial.expected.values.size();
+    for (const Array& input : trial.inputs) {
+        elements += input.values.size();
+    }
+    return is_simulated() && elements > 4000;
 }
 
 /// Whatever the device is, it takes a large GPU's tiles and splits.
@@ -49,6 +58,9 @@ private:
         ASSERT_FALSE(trials.empty());
         const Device checked = checking(guarded(device));
         for (const Trial& trial : trials) {
+            if (is_left_out(trial)) {
+                continue;
+            }
             // Checking compares each operator with the CPU backend, and must raise no false alarm.
             EXPECT_EQ(first_fault(checked, trial), "");
             if ((case_.scope == Scope::every_variant || case_.scope == Scope::many_variants) &&
@@ -84,6 +96,13 @@ private:
 int main(int argc, char** argv) {
     using namespace tandem::test;
     ::testing::InitGoogleTest(&argc, argv);
+    if (is_simulated()) {
+        // Oclgrind gives a new buffer a released one's record of what has been written.
+        using tandem::opencl::CLSymbols;
+        CLSymbols::get().replace(
+            CLSymbols::clReleaseMemObject_index,
+            reinterpret_cast<void*>(+[](cl_mem) { return cl_int{CL_SUCCESS}; }));
+    }
 #if defined(__x86_64__)
     const std::vector<std::string> targets{"sse2", "avx2", "avx512", "opencl"};
 #else

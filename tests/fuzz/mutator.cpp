@@ -65,11 +65,19 @@ public:
         if (fields.empty()) {
             return mutate_values(bytes);
         }
-        // A longer field is likelier, since most of a model is in its graph.
+        // The odds favour numbers over names, and over the declared outputs, which are not
+        // believed.
+        constexpr int raw_data = 9;
+        constexpr int first_output_field = 12;
+        constexpr int attribute_type = 20;
         std::vector<double> odds;
         for (const Field& one : fields) {
-            odds.push_back(
-                one.wire == Wire::length_delimited ? static_cast<double>(one.bytes.size()) + 1 : 6);
+            const bool holds_numbers = one.tag == raw_data || (one.tag < first_output_field &&
+                                                               !fields_of(one.bytes).empty());
+            odds.push_back(one.wire != Wire::length_delimited
+                               ? (depth == 0 || one.tag == attribute_type ? 1 : 12)
+                           : holds_numbers ? static_cast<double>(one.bytes.size())
+                                           : 2);
         }
         const auto field =
             fields.begin() + std::discrete_distribution<>(odds.begin(), odds.end())(engine_);

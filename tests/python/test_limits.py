@@ -74,6 +74,45 @@ def test_a_model_past_a_limit_is_refused(tmp_path, graph, message):
     assert message in done.stderr
 
 
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("scan_inputs_below_zero", "cannot scan"),
+        ("col2im_extent_below_zero", "negative extent"),
+        ("col2im_extent_too_large", "too many elements"),
+        ("resize_to_nan", "must be integers"),
+    ],
+)
+def test_what_the_fuzzer_found_is_refused(name, message):
+    model = tandem.Model.load(files.ROOT / f"tests/fuzz/found/{name}.onnx")
+    shapes = [[n if isinstance(n, int) else 2 for n in value.shape] for value in model.inputs]
+    with pytest.raises(tandem.Error, match=message):
+        model.compile("cpu").prepare(shapes)
+
+
+@pytest.mark.parametrize("command", [["info"], ["info", "--json"], ["run"], ["check"]])
+@pytest.mark.parametrize("operator", ["Neg", "Reshape"])
+def test_no_name_reaches_the_terminal_or_a_path(tmp_path, command, operator):
+    name = "../\x1b[2J\x9b2J\x07é"
+    model = files.parsed(f"g (float[2] x) => (float[2] y) {{ y = {operator}(x) }}")
+    node, graph = model.graph.node[0], model.graph
+    node.name = node.output[0] = graph.output[0].name = name
+    node.input[0] = graph.input[0].name = name * 2
+    graph.output[0].type.tensor_type.shape.dim[0].dim_param = name
+    np.save(tmp_path / "x.npy", np.ones(2, np.float32))
+    onnx.save(model, tmp_path / "m.onnx")
+    flags = ["--device", "cpu", *(["-i", "x.npy", "-o", "out"] if command == ["run"] else [])]
+    done = subprocess.run(
+        [files.PROGRAMS / "tandem", *command, "m.onnx", *flags],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == (0 if operator == "Neg" else 2), done.stderr
+    assert (done.stdout + done.stderr).replace("\n", "").isprintable()
+    assert {path.name for path in tmp_path.rglob("*")} <= {"m.onnx", "x.npy", "out", "output_0.npy"}
+
+
 def test_the_command_limits_a_run(tmp_path):
     done = limited(tmp_path, ENDLESS, "run", "-i", "x.npy", "--timeout", "0.05")
     assert (done.returncode, "cancelled" in done.stderr) == (2, True)

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "environment.hpp"
+
 namespace tandem::test {
 namespace {
 
@@ -91,6 +93,11 @@ public:
     void finish() override { device_.finish(); }
 
     BufferPtr allocate(size_t bytes) override {
+        if (is_simulated()) {
+            // One that is used again would seem initialised.
+            static auto* const kept = new std::vector<BufferPtr>;
+            return kept->emplace_back(backend_of(device_).allocate(bytes));
+        }
         return std::make_shared<GuardedBuffer>(backend_of(device_), bytes);
     }
 
@@ -101,8 +108,9 @@ public:
     }
 
     KernelPtr prepare(const Request& request) override {
-        return std::make_unique<GuardedKernel>(prepare_ ? prepare_(request)
-                                                        : backend_of(device_).prepare(request));
+        KernelPtr kernel = prepare_ ? prepare_(request) : backend_of(device_).prepare(request);
+        return is_simulated() ? std::move(kernel)
+                              : std::make_unique<GuardedKernel>(std::move(kernel));
     }
 
 private:
@@ -112,6 +120,8 @@ private:
 };
 
 }  // namespace
+
+bool is_simulated() { return !environment("TANDEM_TEST_SIMULATED").empty(); }
 
 Device guarded(const Device& device, Prepare prepare) {
     return Internals::device({std::make_shared<GuardedBackend>(device, std::move(prepare)), {}});

@@ -13,4 +13,8 @@ using Prepare = std::function<KernelPtr(const Request&)>;
 /// gives NaN. `prepare`, if given, stands in for the device's own.
 Device guarded(const Device& device, Prepare prepare = {});
 
+/// Whether TANDEM_TEST_SIMULATED says that the device is Oclgrind. It watches memory itself, and
+/// guards and poison would only hide faults from it.
+bool is_simulated();
+
 }  // namespace tandem::test
