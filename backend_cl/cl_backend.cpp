@@ -37,10 +37,7 @@ CLBackend::CLBackend(const CLHandles& handles, const CLDeviceOptions& options, s
 }
 
 // A driver may crash if the process ends while its threads are still working.
-CLBackend::~CLBackend() {
-    context_.queue.handle.finish();
-    forget_kernels();
-}
+CLBackend::~CLBackend() { context_.queue.handle.finish(); }
 
 BufferPtr CLBackend::allocate(size_t bytes) { return allocator_->allocate(bytes, true); }
 

@@ -32,15 +32,20 @@ void Backend::for_each(int64_t count, const std::function<void(int64_t)>& body) 
 }
 
 std::shared_ptr<const Backend::Kept> Backend::kernel_for(const Request& request) {
-    if (auto known = kept_.find([&](const Kept& kept) {
-            return kept.op == request.op && std::ranges::equal(kept.inputs, request.inputs);
-        })) {
+    const int choices = choices_;
+    const auto fits = [&](const Kept& kept) {
+        return kept.op == request.op && kept.choices == choices &&
+               std::ranges::equal(kept.inputs, request.inputs);
+    };
+    std::unique_lock lock(kept_in_use_, std::try_to_lock);
+    if (auto known = lock ? kept_.find(fits) : nullptr) {
         return known;
     }
-    auto made = std::make_shared<const Kept>(
-        Kept{request.op, {request.inputs.begin(), request.inputs.end()}, prepare(request)});
+    lock = {kept_in_use_, std::defer_lock};
+    auto made = std::make_shared<const Kept>(Kept{
+        request.op, {request.inputs.begin(), request.inputs.end()}, choices, prepare(request)});
     // A user's kernel may change between calls, and its lifetime is theirs.
-    return std::holds_alternative<Custom>(request.op) ? made : kept_.add(made);
+    return !std::holds_alternative<Custom>(request.op) && lock.try_lock() ? kept_.add(made) : made;
 }
 
 void Backend::run_once(const Request& request, std::span<const Place> inputs, Place output) {

@@ -135,17 +135,21 @@ public:
 
 protected:
     /// For when `prepare` would now choose otherwise.
-    void forget_kernels() { kept_.clear(); }
+    void forget_kernels() { ++choices_; }
 
 private:
     struct Kept {
         Op op;
         std::vector<TensorType> inputs;
+        int choices;
         KernelPtr kernel;
     };
 
     std::shared_ptr<const Kept> kernel_for(const Request& request);
 
+    std::atomic<int> choices_ = 0;  ///< How often they have changed.
+    /// It is never waited for: its holder may have been left behind by a fork.
+    std::mutex kept_in_use_;
     Recent<Kept> kept_{32};
 };
 

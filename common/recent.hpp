@@ -38,11 +38,6 @@ public:
         return entries_.front();
     }
 
-    void clear() {
-        const std::scoped_lock lock(mutex_);
-        entries_.clear();
-    }
-
 private:
     size_t limit_;
     Mutex mutex_;

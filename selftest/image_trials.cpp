@@ -78,6 +78,16 @@ Shape with_channels(Shape shape, int64_t channels) {
     return shape;
 }
 
+/// Of the pixels that are not the darkest, the share that are no brighter than this one.
+Real equalized(const Array& x, At i) {
+    std::vector<Real> levels;
+    for_each_index({x.shape[1], x.shape[2]},
+                   [&](At j) { levels.push_back(x.at({i[0], j[0], j[1], i[3]})); });
+    std::erase(levels, std::ranges::min(levels));
+    const auto below = std::ranges::count_if(levels, [&](Real level) { return level <= x.at(i); });
+    return levels.empty() ? x.at(i) : Real{255} * below / levels.size();
+}
+
 }  // namespace
 
 Trials recoloring(const Shape& shape, DType dtype) {
@@ -316,6 +326,9 @@ Trials counting_pixels(const Shape& shape, DType dtype) {
             {{x, tables},
              [](Given t) { return image::lookup(t[0], t[1]); },
              generate(shape, dtype, [&](At i) { return tables.at({i[3], std::lrint(x.at(i))}); })});
+        trials.push_back(near(
+            x, [](Given t) { return image::equalize(t[0]); }, shape,
+            [&](At i) { return equalized(x, i); }));
         trials.push_back(exactly(
             x, [](Given t) { return image::integral(t[0]); },
             {shape[0], shape[1] + 1, shape[2] + 1, shape[3]}, DType::i32,

@@ -43,6 +43,7 @@ Graph pruned(Graph graph) {
     const std::vector<int> uses = use_counts(graph);
     std::vector<NodeId> new_ids(graph.nodes.size());
     std::vector<Node> kept;
+    kept.reserve(graph.nodes.size());
     for (NodeId id = 0; id < graph.nodes.size(); ++id) {
         if (id < graph.input_count || uses[id] > 0) {
             new_ids[id] = kept.size();

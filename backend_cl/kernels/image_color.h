@@ -33,7 +33,7 @@ static inline float4 decode_yuv(Frame frame, int y, int x) {
     const int8 w = frame.yuv;
     const int4 sums =
         max(luma - 16, 0) * w.s0 + (1 << 19) + (int4)(w.s1 * v, w.s2 * u + w.s3 * v, w.s4 * u, 0);
-    return (float4)(convert_float4(clamp(sums >> 20, 0, 255)).xyz, 255.0f);
+    return (float4)(convert_float4(clamp(sums >> 20, (int4)(0), (int4)(255))).xyz, 255.0f);
 }
 
 static inline float4 decode_rgba(Frame frame, int y, int x) {

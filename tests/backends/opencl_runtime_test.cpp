@@ -69,5 +69,17 @@ TEST(Status, IsNamedOrNumbered) {
     EXPECT_THAT(describe_status(-9999), HasSubstr("-9999"));
 }
 
+TEST(EagerCalls, AKeptKernelServesOnlyItsOwnAttributesAndTypes) {
+    TANDEM_NEED_OPENCL();
+    for (const Device& device : {test::cpu_device(), test::opencl_device().value()}) {
+        for (int turn = 0; turn < 160; ++turn) {
+            const int64_t length = 1 + turn % 40 / 2;
+            const float limit = turn % 2 == 0 ? 1 : 2;
+            const Tensor x = Tensor::full(device, {DType::f32, {length}}, 5);
+            EXPECT_EQ(clip(x, 0, limit).to_vector<float>(), std::vector(length, limit));
+        }
+    }
+}
+
 }  // namespace
 }  // namespace tandem::opencl

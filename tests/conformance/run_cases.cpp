@@ -30,6 +30,9 @@ void check_every_variant(const Device& device, const Trial& trial) {
     const opencl::StaticTuning own =
         std::exchange(context.tuning, opencl::static_tuning({opencl::GPUTarget::Vendor::nvidia}));
     context.tuning.busy_items = 1 << 16;
+    if (is_simulated()) {
+        context.tuning.gemm_tiles = own.gemm_tiles;  // The large ones would take hours.
+    }
     for (size_t index = 0, count = 1; index < count; ++index) {
         std::string name;
         const auto prepare = [&](const Request& request) {
