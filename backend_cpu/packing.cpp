@@ -43,7 +43,7 @@ private:
         const int64_t run = k_ / layout_.taps;
         Window window = Window::of({layout_.matrices, run, n_});
         window[0].step = context_.isa.gemm_columns;
-        window[1].step = layout_.column_stride == 1 ? 16 : layout_.taps > 1 ? 32 : 256;
+        window[1].step = layout_.column_stride == 1 ? 16 : run;
         const int64_t cost = window[0].step * window[1].step * layout_.taps;
         context_.threads.split(window, cost, [&](const Window& piece) {
             piece.for_each_slice(0, [&](const Window& block) { pack(arguments, block); });
@@ -59,19 +59,31 @@ private:
                               column * layout_.column_stride + block[1].start * layout_.term_stride;
         float* target = address<float>(arguments.output) +
                         (block[2].start * padded_columns() + column) * k_ + block[1].start * width;
-        const int64_t tap_stride = k_ / layout_.taps * width;
-        for (int64_t tap = 0; columns < width && tap < layout_.taps; ++tap) {
-            std::fill_n(target + tap * tap_stride, terms * width, 0.0F);
-        }
-        if (layout_.taps > 1) {
-            for (int64_t term = 0; term < terms; ++term) {
-                context_.isa.transpose({source + term * layout_.term_stride, layout_.column_stride,
-                                        target + term * width, tap_stride, columns, layout_.taps});
+        for (int64_t tap = 0; tap < layout_.taps; ++tap, ++source) {
+            if (columns < width) {
+                std::fill_n(target, terms * width, 0.0F);
             }
-        } else if (layout_.term_stride == 1) {
+            copy_terms(source, target, terms, columns, width);
+            target += k_ / layout_.taps * width;
+        }
+    }
+
+    void copy_terms(const float* source, float* target, int64_t terms, int64_t columns,
+                    int64_t width) const {
+        if (layout_.term_stride == 1) {
             context_.isa.transpose({source, layout_.column_stride, target, width, columns, terms});
-        } else {
+            return;
+        }
+        const int64_t stride = layout_.column_stride;
+        if (stride == 1) {
             context_.isa.copy({source, layout_.term_stride, target, width, terms, columns});
+            return;
+        }
+        for (int64_t term = 0; term < terms;
+             ++term, source += layout_.term_stride, target += width) {
+            for (int64_t column = 0; column < columns; ++column) {
+                target[column] = source[column * stride];
+            }
         }
     }
 

@@ -1,23 +1,6 @@
-// It replaces `operator new` for the whole test program, to count one thread's calls.
-#include <cstdlib>
-
+#include "failures/allocations.hpp"
 #include "support/fixtures.hpp"
 #include "support/planned.hpp"
-
-namespace {
-
-thread_local int allocations = 0;
-
-}  // namespace
-
-void* operator new(std::size_t size) {
-    ++allocations;
-    void* memory = std::malloc(size > 0 ? size : 1);
-    return memory != nullptr ? memory : throw std::bad_alloc();
-}
-
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
 
 namespace tandem::test {
 namespace {
@@ -42,8 +25,12 @@ TEST(Allocation, ARunOnTheCpuMakesNoneForItsSteps) {
         const Plan plan =
             Model::trace(network, {inputs[0].type()}).compile(Device::open("cpu", {.threads = 1}));
         plan.run(inputs);
+        static int allocations = 0;
         allocations = 0;
+        const auto usual =
+            std::exchange(refuses_allocation, [](size_t) { return ++allocations < 0; });
         plan.run(inputs);
+        refuses_allocation = usual;
         return allocations;
     };
     const int for_the_outputs = made_by(1);
