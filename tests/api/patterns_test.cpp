@@ -242,7 +242,8 @@ TEST(Copies, WhatChangesNothingIsDroppedUnlessItIsAnOutput) {
 
 TEST(Copies, EqualWorkIsDoneOnce) {
     const auto function = [](const Tensor& x) -> Tensors {
-        return {tanh(x + 2) * tanh(x + 2) + tanh(x + 3)};
+        const Tensor other = tanh(x + 3);
+        return {tanh(x + 2) * tanh(x + 2) + other};
     };
     EXPECT_THAT(checked_steps(cpu_device(), tokens, function),
                 ElementsAre("add+tanh", "add+tanh", "multiply+add"));
