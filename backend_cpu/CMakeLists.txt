@@ -5,6 +5,10 @@ tandem_unite(tandem_cpu)
 target_compile_options(tandem_cpu PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 target_link_libraries(tandem_cpu PUBLIC tandem_common PRIVATE TBB::tbb)
 
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+    target_compile_definitions(tandem_cpu PRIVATE TANDEM_PLAIN_THREADS)
+endif()
+
 file(GLOB isa_sources CONFIGURE_DEPENDS isa/*.cpp)
 
 # On x86, GCC interleaves independent chains of instructions only when it is asked to.

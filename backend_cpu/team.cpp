@@ -147,8 +147,12 @@ private:
 };
 
 bool has_lost_workers() {
+#if defined(TANDEM_PLAIN_THREADS)
+    return true;  // TSan cannot see how a system's oneTBB hands a task over.
+#else
     static FirstUse use;
     return use.was_before_fork();
+#endif
 }
 
 /// Where workers come from. After a fork oneTBB waits for threads that are gone, even to destroy an

@@ -56,8 +56,8 @@ ExitWatch::~ExitWatch() {
 
 void ExitWatch::renew() {
     // A handler is never taken off again, so their number is bounded.
-    static std::atomic<int> left = 1000;
-    if (left > 0 && --left > 0) {
+    static std::atomic<std::int64_t> left = 1000;
+    if (--left > 0) {
         std::atexit(finish_and_close);
     }
 }
