@@ -48,7 +48,11 @@ def convolutions() -> onnx.ModelProto:
         ]
     x = helper.make_tensor_value_info("x0", onnx.TensorProto.FLOAT, ["n", 3, "h", "w"])
     graph = helper.make_graph(
-        body, "layers", [x], [helper.make_empty_tensor_value_info("x6")], weights
+        body,
+        "layers",
+        [x],
+        [helper.make_tensor_value_info("x6", onnx.TensorProto.FLOAT, None)],
+        weights,
     )
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)])
 
