@@ -52,9 +52,8 @@ public:
     std::vector<Tensor> record(Tracer& tracer, std::vector<Tensor> values) const override {
         for (const Node& node : std::span(graph_.nodes).subspan(graph_.input_count)) {
             tracer.set_name(node.name);
-            values.push_back(node.constant
-                                 ? *node.constant
-                                 : tracer.record(*node.op, values_at(values, node.inputs)));
+            values.push_back(node.constant ? *node.constant
+                                           : dispatch(*node.op, values_at(values, node.inputs)));
         }
         return values_at(values, graph_.outputs);
     }
@@ -129,14 +128,13 @@ std::string to_string(const ValueInfo& value) {
 }
 
 Model Model::load(const std::filesystem::path& path) {
-    return in_context(path_context(path),
-                      [&] { return Internals::model(onnx::import_model(onnx::ModelFiles(path))); });
+    return in_file(path_context(path),
+                   [&] { return Internals::model(onnx::import_model(onnx::ModelFiles(path))); });
 }
 
 Model Model::from_bytes(const ModelBytes& bytes) {
-    return in_context("the model in memory", [&] {
-        return Internals::model(onnx::import_model(onnx::ModelFiles(bytes)));
-    });
+    return in_file("the model in memory",
+                   [&] { return Internals::model(onnx::import_model(onnx::ModelFiles(bytes))); });
 }
 
 ModelBytes Model::to_bytes() const { return Internals::of(*this).to_bytes(); }
@@ -151,7 +149,11 @@ std::vector<Tensor> Model::operator()(const std::vector<Tensor>& inputs) const {
     require(traced != inputs.end(),
             "a model is called only within Model::trace; to run it, compile it");
     const std::shared_ptr<Tracer> tracer = Internals::of(*traced).tracer;
-    return record_on(*tracer, *this, inputs);
+    std::vector<Tensor> kept;
+    for (const Tensor& input : inputs) {
+        kept.push_back(tracer->kept(input));
+    }
+    return record_on(*tracer, *this, std::move(kept));
 }
 
 Model Model::then(const Model& next) const {

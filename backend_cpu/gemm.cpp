@@ -10,8 +10,10 @@ namespace {
 
 constexpr int64_t word = sizeof(float);
 
-/// Rows this far apart compete for the same few sets of the caches.
+/// Rows this far apart compete for the same few sets of the caches. Copying them pays only where
+/// panels are narrow, so that each row is read many times.
 constexpr int64_t crowded_stride = 512;
+constexpr int narrow_panel = 16;
 
 /// A Finish for the columns from one on.
 Finish from_column(Finish finish, int64_t column) {
@@ -49,7 +51,7 @@ GemmKernel::GemmKernel(const Context& context, const GemmSize& size, const Epilo
       has_epilogue_(!epilogue.empty()),
       blocking_(choose_blocking()),
       copies_a_(a_stride && *a_stride % crowded_stride == 0 && !blocking_.rows_first &&
-                size.m > context.isa.gemm_rows &&
+                size.m > context.isa.gemm_rows && context.isa.gemm_columns <= narrow_panel &&
                 size.n / blocking_.column_blocks >= int64_t{8} * context.isa.gemm_columns),
       scratch_(lay_out_scratch()) {}
 
@@ -59,15 +61,15 @@ GemmKernel::Blocking GemmKernel::choose_blocking() const {
     const int64_t threads = context_.threads.count();
     const int64_t depth = std::max<int64_t>(size_.k, 1);
 
-    // A panel's terms fill half of the first cache, where there is room for enough of them. Their
-    // cut depends on nothing else, so the number of threads never changes a result. The blocks of A
-    // and C share the second cache.
+    // A panel's terms fill half of the first cache, or more if the second is large. Their cut
+    // depends on nothing else, so the number of threads never changes a result. The blocks of A and
+    // C share the second cache.
     const Caches& caches = context_.caches;
-    const int64_t most_terms =
-        std::clamp<int64_t>(caches.first / 2 / word / isa.gemm_columns, 256, 1024);
+    const int64_t most_terms = std::clamp<int64_t>(
+        std::max(caches.first / 2 / word / isa.gemm_columns, caches.second / 2048), 256, 512);
     const int64_t terms = round_up(ceil_div(depth, ceil_div(depth, most_terms)), 4);
     const int64_t most_rows = std::clamp<int64_t>(caches.second / 5 / word / most_terms, 48, 200);
-    const int64_t most_columns = 512;
+    const int64_t most_columns = std::clamp<int64_t>(caches.second / 1024, 512, 1024);
     const Blocking coarsest{ceil_div(size_.m, most_rows), ceil_div(size_.n, most_columns), terms,
                             false};
 

@@ -1,10 +1,10 @@
-tandem_executable(kernel_benchmarks kernels.cpp fma_peak.cpp)
-set_source_files_properties(fma_peak.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast")
-target_link_libraries(kernel_benchmarks PRIVATE tandem::tandem benchmark::benchmark Threads::Threads)
+tandem_executable(kernel_benchmarks kernels.cpp)
+target_link_libraries(kernel_benchmarks PRIVATE tandem::tandem benchmark::benchmark)
 
-foreach(name lengths plan_call tuned_plans)
+set_source_files_properties(peak_matmul.cpp PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast")
+foreach(name lengths peak_matmul plan_call tuned_plans)
     tandem_executable(${name} ${name}.cpp)
-    target_link_libraries(${name} PRIVATE tandem::tandem fmt::fmt)
+    target_link_libraries(${name} PRIVATE tandem::tandem fmt::fmt Threads::Threads)
 endforeach()
 
 foreach(name checking variants plan_costs soak)

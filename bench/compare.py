@@ -102,10 +102,7 @@ class Bench:
             yield row(f"{name}, int8", "ms", "our f32", pairs)
 
     def kernels(self) -> Iterator[str]:
-        rate = partial(self.programs.kernel_rate, counter="FLOP", scale=1e9)
-        for size in (1024, 2048):
-            pairs = [(rate(f"matmul/{size}"), rate("fma_peak")) for _ in range(self.rounds)]
-            yield row(f"matmul {size}^3", "GFLOP/s", "FMA peak", pairs)
+        yield from self.programs.output("peak_matmul").splitlines()
         calls = self.programs.kernel_rate("small_add", "calls", 1e6)
         yield f"| an eager add of 16 floats | {1 / calls:.2g} us | | |"
 

@@ -8,8 +8,6 @@
 #include <random>
 #include <tandem/tandem.hpp>
 
-#include "fma_peak.hpp"
-
 namespace tandem::bench {
 namespace {
 
@@ -51,15 +49,6 @@ void time_calls(State& state, bool correct, const char* unit, double work,
         device->finish();
     }
     state.counters[unit] = benchmark::Counter(work, benchmark::Counter::kIsIterationInvariantRate);
-}
-
-void fma_peak(State& state) {
-    const DeviceInfo cpu = Device::open("cpu").info();
-    double operations = 0;
-    for ([[maybe_unused]] auto iteration : state) {
-        operations += burn_multiply_adds(cpu.target, cpu.compute_units);
-    }
-    state.counters["FLOP"] = benchmark::Counter(operations, benchmark::Counter::kIsRate);
 }
 
 /// What an eager call costs in itself.
@@ -181,7 +170,6 @@ void register_benchmarks() {
         // With a fixed count, the inputs are made and checked only once.
         add(name, function)->ArgsProduct({{1024, 1001}, {0, 1}})->Iterations(on_gpu() ? 200 : 10);
     };
-    add("fma_peak", fma_peak);
     add("small_add", small_add);
     add("matmul", square_matmul)->Arg(256)->Arg(1024)->Arg(on_gpu() ? 4096 : 2048);
     for (const DType dtype : {DType::f32, DType::f16}) {

@@ -45,7 +45,7 @@ Json json_of(const CheckReport& report, const Device& device) {
             {"passed", report.passed},
             {"first_failure", json_of(report.first_failure)},
             {"first_overflow", json_of(report.first_overflow)},
-            {"reproducer", report.reproducer_note},
+            {"reproducer_note", report.reproducer_note},
             {"steps", steps}};
 }
 
@@ -99,10 +99,6 @@ void print_report(const CheckReport& report, const Device& device) {
 }
 
 }  // namespace
-
-double share_of_bound(const CheckStep& step) {
-    return step.error == 0 ? 0 : step.error == step.bound ? 1 : step.error / step.bound;
-}
 
 const CheckStep* largest_loss(const CheckReport& report) {
     const CheckStep* worst = nullptr;

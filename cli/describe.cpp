@@ -16,8 +16,9 @@ const char* name_of(DeviceKind kind) {
 }
 
 Json json_of(const DeviceInfo& device) {
+    constexpr const char* kinds[] = {"cpu", "opencl_cpu", "opencl_gpu", "opencl_accelerator"};
     return {{"id", device.id},
-            {"kind", name_of(device.kind)},
+            {"kind", kinds[static_cast<int>(device.kind)]},
             {"name", device.name},
             {"vendor", device.vendor},
             {"driver", device.driver},
@@ -97,10 +98,17 @@ void print_plan(const Device& device, const PlanInfo& plan) {
 
 ExitCode devices_command(const Options& options) {
     const DeviceList list = Device::list();
-    const std::string automatic = Device::open("auto").info().id;
+    std::optional<std::string> automatic;
+    try {
+        automatic = Device::open("auto").info().id;
+    } catch (const Error& error) {
+        // The list is what it takes to put TANDEM_DEVICE right.
+        fmt::print(stderr, "tandem: warning: {}\n", error.what());
+    }
     if (options.json) {
-        print_json(
-            {{"devices", json_of(list.devices)}, {"auto", automatic}, {"notes", list.notes}});
+        print_json({{"devices", json_of(list.devices)},
+                    {"auto", automatic ? Json(*automatic) : Json()},
+                    {"notes", list.notes}});
         return success;
     }
     for (const DeviceInfo& device : list.devices) {

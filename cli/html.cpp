@@ -154,6 +154,11 @@ std::string table_of(const CheckReport& report) {
     return html + "</table>\n";
 }
 
+/// The error over the bound, which is above 1 for a failure.
+double share_of_bound(const CheckStep& step) {
+    return step.error == 0 ? 0 : step.error == step.bound ? 1 : step.error / step.bound;
+}
+
 }  // namespace
 
 std::string html_of(const CheckReport& report, const Device& device, const Options& options) {

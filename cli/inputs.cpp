@@ -163,6 +163,11 @@ std::vector<Tensor> gather_inputs(const Model& model, const Device& device, cons
                                   Missing missing) {
     const Assigned files = assign(model, options.inputs, "-i");
     const Assigned shapes = assign(model, options.shapes, "--shape");
+    const auto is_picture = [](const auto& file) { return file && pictures::is_picture(*file); };
+    if (options.preprocessing != pictures::Preprocessing{} &&
+        std::ranges::none_of(files, is_picture)) {
+        refuse("--resize, --crop, --mean and --std are for a PNG or JPEG input, and there is none");
+    }
     std::mt19937 random(options.seed);
     std::vector<Tensor> tensors;
     for (size_t i = 0; i < files.size(); ++i) {

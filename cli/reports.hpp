@@ -22,9 +22,6 @@ std::string junit_of(const std::string& suite, const Device& device,
 /// One page with no script and nothing to fetch.
 std::string html_of(const CheckReport& report, const Device& device, const Options& options);
 
-/// The error over the bound, which is above 1 for a failure.
-double share_of_bound(const CheckStep& step);
-
 /// The step that adds the most to a 16-bit plan's drift, or null.
 const CheckStep* largest_loss(const CheckReport& report);
 

@@ -6,9 +6,10 @@ function(tandem_target name)
         CXX_VISIBILITY_PRESET hidden
         VISIBILITY_INLINES_HIDDEN ON
         POSITION_INDEPENDENT_CODE ON)
-    # With contraction off, a multiply and an add fuse only where the source says so.
+    # A parent project's fast math would drop the tests for NaN. With contraction off, a multiply and
+    # an add fuse only where the source says so.
     target_compile_options(${name} PRIVATE
-        -Wall -Wextra -Wshadow -ffp-contract=off $<$<BOOL:${TANDEM_WERROR}>:-Werror>)
+        -Wall -Wextra -Wshadow -fno-fast-math -ffp-contract=off $<$<BOOL:${TANDEM_WERROR}>:-Werror>)
 endfunction()
 
 # One layer of the library, whose folder is its include path.

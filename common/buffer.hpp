@@ -67,7 +67,7 @@ private:
 
 using HostBufferPtr = std::shared_ptr<HostBuffer>;
 
-/// Where a tensor starts. The offset is in bytes, and a multiple of `tensor_alignment`.
+/// A place in a buffer. The offset is in bytes, and for a tensor a multiple of `tensor_alignment`.
 struct Place {
     Buffer* buffer = nullptr;
     size_t offset = 0;

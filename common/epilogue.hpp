@@ -44,6 +44,9 @@ using Epilogue = std::vector<EpilogueStep>;
 /// Leaves room for a convolution's bias within OpenCL's smallest limit on arguments.
 inline constexpr size_t max_epilogue_steps = 6;
 
+/// A pair of convolutions has five inputs, and each step of its epilogue may add one.
+inline constexpr size_t max_fused_inputs = 5 + max_epilogue_steps;
+
 /// An epilogue as kernels run it. Nearly all are some of a bias, a residual and a clamp, in that
 /// order, so one kernel takes those as arguments. Only the rest need code of their own.
 struct SplitEpilogue {

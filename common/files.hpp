@@ -5,6 +5,7 @@
 
 #include "atomic_file.hpp"
 #include "buffer.hpp"
+#include "fail.hpp"
 
 namespace tandem {
 
@@ -36,5 +37,18 @@ private:
 
 /// The path as an error names it.
 std::string path_context(const std::filesystem::path& path);
+
+/// `in_context` for a reader. A rule that is broken there is the file's fault.
+template <class Body>
+auto in_file(std::string_view context, const Body& body) {
+    try {
+        return in_context(context, body);
+    } catch (const Error& error) {
+        if (error.code() == ErrorCode::invalid_argument) {
+            throw Error(ErrorCode::bad_file, error.what());
+        }
+        throw;
+    }
+}
 
 }  // namespace tandem

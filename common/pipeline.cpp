@@ -70,7 +70,7 @@ public:
 
     void run(const Arguments& arguments) const override {
         for (const Pipeline::Stage& stage : stages_) {
-            std::array<Place, max_stage_inputs> inputs;
+            std::array<Place, max_fused_inputs> inputs;
             for (size_t i = 0; i < stage.inputs.size(); ++i) {
                 inputs.at(i) = place(stage.inputs[i], arguments);
             }
@@ -82,8 +82,6 @@ public:
     }
 
 private:
-    static constexpr size_t max_stage_inputs = 5 + max_epilogue_steps;
-
     Place place(Pipeline::Slot slot, const Arguments& arguments) const {
         if (slot < read_.size()) {
             return arguments.inputs[slot];
@@ -115,7 +113,7 @@ Pipeline::Slots Pipeline::inputs() const {
 
 Pipeline::Slot Pipeline::add(const Op& op, const Slots& inputs, const Epilogue& epilogue) {
     const ConstantPtr constant = inputs.size() == 1 ? values_[inputs[0]].constant : nullptr;
-    if (constant && backend_.info().kind == DeviceKind::cpu) {
+    if (constant && epilogue.empty() && backend_.info().kind == DeviceKind::cpu) {
         const TensorType result = infer(op, types_of(inputs));
         return add_value({result, Constant::derive(backend_, op, {constant}, result)});
     }

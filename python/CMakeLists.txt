@@ -16,6 +16,7 @@ target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 if(SKBUILD)
     install(TARGETS _core DESTINATION tandem COMPONENT python)
     install(TARGETS tandem_cli DESTINATION tandem/bin COMPONENT python)
+    include(${PROJECT_SOURCE_DIR}/cmake/licences.cmake)
 else()
     # The package as the wheel has it, for PYTHONPATH.
     set(package ${CMAKE_CURRENT_BINARY_DIR}/tandem)

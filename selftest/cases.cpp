@@ -338,6 +338,7 @@ std::vector<Case> all_cases() {
         CASE(slice_to_int64_max, slicing({100}, {{0, 0, INT64_MAX}}, {0}, {1}, {100})),
         CASE(saturating_cast, known({{{2}, {300, -300}}}, [](In t) { return cast(t[0], i8); }, {{2}, {127, -128}, i8})),
         CASE(exact_int8_product, known({{{2, 2}, {-2, -3, 124, 97}, i8}, {{2, 2}, {4, -110, 64, -87}, i8}}, [](In t) { return matmul_integer(t[0], t[1]); }, {{2, 2}, {-200, 481, 6704, -22079}, i32})),
+        CASE(quantizing_huge_values, known({{{4}, {inf, -inf, 1e20, -1e20}}, {{}, {1}}, {{}, {128}, u8}}, [](In t) { return quantize(t[0], t[1], t[2]); }, {{4}, {255, 0, 255, 0}, u8})),
         CASE(saturating_requantisation, known({{{1, 1}, {100}, i8}, {{1, 1}, {3}, i8}, {{}, {1}}, {{}, {0}, i8}}, [](In t) { return quantize(cast(matmul_integer(t[0], t[1]), f32), t[2], t[3]); }, {{1, 1}, {127}, i8})),
         CASE(expanded_column, known({counting({8, 1}, 1)}, [](In t) { return broadcast_to(t[0], {8, 16}) + 0.5; }, generate({8, 16}, f32, OF_X(1.5L + x[0])))),
 

@@ -225,6 +225,10 @@ tandem_status tandem_model_compile(const tandem_model* model, const tandem_devic
 tandem_status tandem_plan_run(const tandem_plan* plan, tandem_tensor* const* inputs,
                               size_t input_count, tandem_tensor** outputs, size_t output_count) {
     return guarded([&] {
+        const std::less_equal<> not_after;
+        require(inputs == nullptr || not_after(inputs + input_count, given(outputs, "outputs")) ||
+                    not_after(outputs + output_count, inputs),
+                "`outputs` overlaps `inputs`, whose handles would be lost");
         std::fill_n(given(outputs, "outputs"), output_count, nullptr);
         require(output_count == given(plan, "plan")->output_count,
                 "`output_count` must be {}, not {}", plan->output_count, output_count);

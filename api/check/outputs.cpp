@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <random>
 
 #include "check/step.hpp"
@@ -13,8 +14,14 @@ double only_value(const Tensor& x) { return cast(x, DType::f64).to_vector<double
 
 Tensor finite_part(const Tensor& x) { return where(less(abs(x), infinity), x, 0); }
 
+/// The largest finite magnitude. It is never 0, so that distances from zeros can be compared.
 double largest_of(const Tensor& x) {
-    return std::max(only_value(max(abs(finite_part(widened(x))))), 0.0);
+    const double largest = only_value(max(abs(finite_part(widened(x)))));
+    return largest > 0 ? largest : std::numeric_limits<float>::min();
+}
+
+Tensor same_values(const Tensor& a, const Tensor& b) {
+    return equal(a, b) | (not_equal(a, a) & not_equal(b, b));
 }
 
 /// For floats, the largest difference over the largest value. For integers, how many differ.
@@ -27,10 +34,8 @@ double distance(const Tensor& actual, const Tensor& reference) {
     if (exactly.passed || !is_float(actual.dtype())) {
         return static_cast<double>(exactly.wrong);
     }
-    const Tensor same =
-        equal(actual, reference) | (not_equal(actual, actual) & not_equal(reference, reference));
-    const double difference =
-        only_value(max(where(same, 0, abs(widened(actual) - widened(reference)))));
+    const double difference = only_value(
+        max(where(same_values(actual, reference), 0, abs(widened(actual) - widened(reference)))));
     return std::isnan(difference) ? endless : difference / largest_of(reference);
 }
 
@@ -60,7 +65,8 @@ void run_and_let_go(const Step& step, const StepInfo& /*info*/, const Arguments&
 /// Runs each step, and then disturbs its result by several times what rounding would.
 class Shaker {
 public:
-    Shaker(Device cpu, DType storage) : cpu_(std::move(cpu)), storage_(storage) {}
+    Shaker(Device cpu, DType storage, int run)
+        : cpu_(std::move(cpu)), storage_(storage), random_(run) {}
 
     void operator()(const Step& step, const StepInfo& info, const Arguments& arguments) {
         run_and_let_go(step, info, arguments);
@@ -83,7 +89,7 @@ public:
         const auto reach = static_cast<float>(std::max(
             {128 * roundoff(y.dtype()), 4 * roundoff(type.dtype), 4 * roundoff(storage_)}));
         std::ranges::generate(
-            noise, [&] { return reach * (static_cast<float>(random_()) * 0x1p-30F - 1); });
+            noise, [&] { return reach * (static_cast<float>(random_()) * 0x1p-31F - 1); });
         const Tensor shaken =
             as(y + size * as(Tensor::from(cpu_, type.shape, noise), y.dtype()), type.dtype);
         arguments.output.buffer->write(arguments.output.offset, host_buffer_of(shaken)->bytes());
@@ -92,8 +98,22 @@ public:
 private:
     Device cpu_;
     DType storage_;
-    std::minstd_rand random_;
+    std::mt19937 random_;
 };
+
+/// Widens a failing output's bound to what a disturbed run did. Where that made or unmade a NaN or
+/// an infinity, the element is excused, but no other is.
+void allow_for(Tensor shaken, const Tensor& reference, Tensor& actual, CheckStep& step) {
+    if (is_float(reference.dtype()) && shaken.type() == reference.type() &&
+        actual.type() == reference.type()) {
+        const Tensor steady = same_values(shaken, reference) |
+                              (less(abs(shaken), infinity) & less(abs(reference), infinity));
+        shaken = where(steady, shaken, reference);
+        actual = where(steady, actual, reference);
+        step.error = distance(actual, reference);
+    }
+    step.bound = std::max(step.bound, 4 * distance(shaken, reference));
+}
 
 /// Finds the elements that make an output fail, or else the one nearest to that.
 void locate(const Tensor& actual, const Tensor& reference, CheckStep& step) {
@@ -126,27 +146,28 @@ std::vector<CheckStep> check_outputs(const Internals::PlanState& plan,
     const std::vector<Tensor> references = plain.run(inputs, {run_and_let_go});
 
     std::vector<CheckStep> steps;
+    std::vector<Tensor> actual;
     for (size_t i = 0; i < outputs.size(); ++i) {
+        actual.push_back(outputs[i].to(cpu));
         const Tensor& reference = references[i];
         CheckStep& step =
             steps.emplace_back(CheckStep{.name = plan.model.outputs()[i].name,
-                                         .error = distance(outputs[i].to(cpu), reference),
+                                         .error = distance(actual[i], reference),
                                          .bound = usual_distance(storage, reference.dtype()),
                                          .kind = CheckStep::Kind::output,
                                          .info = {.output = outputs[i].type()}});
         if (overridden && is_float(reference.dtype())) {
-            step.bound = options.rtol.value_or(0) +
-                         options.atol.value_or(0) / std::max(largest_of(reference), 1e-300);
+            step.bound =
+                options.rtol.value_or(0) + options.atol.value_or(0) / largest_of(reference);
         }
     }
 
     const auto fails = [](const CheckStep& step) { return step.error > step.bound; };
-    const StepRunner shaker = Shaker(cpu, storage);
     for (int run = 0; !overridden && run < most_shaken_runs && std::ranges::any_of(steps, fails);
          ++run) {
         std::vector<Tensor> shaken;
         try {
-            shaken = plain.run(inputs, {shaker});
+            shaken = plain.run(inputs, {Shaker(cpu, storage, run)});
         } catch (const Error& error) {
             // A disturbed float may have become an index or a size that is not valid.
             if (error.code() != ErrorCode::invalid_argument) {
@@ -154,14 +175,14 @@ std::vector<CheckStep> check_outputs(const Internals::PlanState& plan,
             }
         }
         for (size_t i = 0; i < shaken.size(); ++i) {
-            steps[i].bound = fails(steps[i])
-                                 ? std::max(steps[i].bound, 4 * distance(shaken[i], references[i]))
-                                 : steps[i].bound;
+            if (fails(steps[i])) {
+                allow_for(shaken[i], references[i], actual[i], steps[i]);
+            }
         }
     }
     for (size_t i = 0; i < steps.size(); ++i) {
         steps[i].passed = !fails(steps[i]);
-        locate(outputs[i].to(cpu), references[i], steps[i]);
+        locate(actual[i], references[i], steps[i]);
     }
     return steps;
 }

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "check/estimate.hpp"
-#include "ops/products.hpp"
+#include "ops/attention_parts.hpp"
 
 namespace tandem {
 namespace {

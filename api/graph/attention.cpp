@@ -2,18 +2,21 @@
 #include <cmath>
 
 #include "graph/passes.hpp"
-#include "ops/products.hpp"
+#include "ops/attention_parts.hpp"
 
 namespace tandem {
 namespace {
 
 const Axes heads_and_tokens{0, 2, 1, 3};
 
+/// Puts one more mask on the total of those before it, if there are any.
+using Mask = std::function<Tensor(const std::optional<Tensor>&)>;
+
 /// What has been found so far, from the output backwards.
 struct Pattern {
     Attention op{1};
     double scale = 1;
-    std::vector<Tensor> masks;
+    std::vector<Mask> masks;
 };
 
 Tensor without_scale(const Site& site, Tensor value, Pattern& pattern) {
@@ -55,17 +58,21 @@ std::optional<Tensor> scores_of(const Site& site, Tensor probabilities, Pattern&
 /// Looks through masks, and then through scales, for the product of the queries and the keys.
 std::optional<Made<MatMul>> product_in(const Site& site, const Tensor& scores, Pattern& pattern,
                                        int masks_left) {
-    const auto masked = [&](const Tensor& inner, const std::function<Tensor()>& mask) {
+    const auto masked = [&](const Tensor& inner, const Mask& mask) {
         const auto found = masks_left > 0 && inner.shape() == scores.shape()
                                ? product_in(site, inner, pattern, masks_left - 1)
                                : std::nullopt;
         if (found) {
-            pattern.masks.push_back(mask());
+            pattern.masks.push_back(mask);
         }
         return found;
     };
     for (const std::array<Tensor, 2>& terms : site.operands_of(scores, BinaryKind::add)) {
-        if (auto found = masked(terms[0], [&] { return terms[1]; })) {
+        const auto expanded = site.made_by<Expand>(terms[1]);
+        const auto add = [term = expanded ? expanded->inputs[0] : terms[1]](const auto& total) {
+            return total ? *total + widened(term) : widened(term);
+        };
+        if (auto found = masked(terms[0], add)) {
             return found;
         }
     }
@@ -73,10 +80,10 @@ std::optional<Made<MatMul>> product_in(const Site& site, const Tensor& scores, P
     const auto choice = site.made_by<Where>(scores);
     for (const size_t side : {1, 2}) {
         if (choice && number_in(choice->inputs[side]).value_or(0) < -1e35) {
-            const Tensor& lowest = choice->inputs[side];
-            return masked(choice->inputs[3 - side], [&] {
-                return side == 1 ? where(choice->inputs[0], lowest, 0)
-                                 : where(choice->inputs[0], 0, lowest);
+            return masked(choice->inputs[3 - side], [in = choice->inputs, side](const auto& total) {
+                const Operand others = total ? Operand(*total) : 0;
+                return side == 1 ? where(in[0], widened(in[1]), others)
+                                 : where(in[0], others, widened(in[2]));
             });
         }
     }
@@ -101,12 +108,10 @@ Tensor shared_heads(const Site& site, const Tensor& heads) {
                    : heads;
 }
 
-Tensor one_mask(const Site& site, const std::vector<Tensor>& masks) {
+Tensor one_mask(const std::vector<Mask>& masks) {
     std::optional<Tensor> total;
-    for (const Tensor& mask : masks) {
-        const auto expanded = site.made_by<Expand>(mask);
-        const Tensor own = widened(expanded ? expanded->inputs[0] : mask);
-        total = total ? *total + own : own;
+    for (const Mask& mask : masks) {
+        total = mask(total);
     }
     return *total;
 }
@@ -140,7 +145,7 @@ std::optional<Tensor> as_attention(const Site& site) {
         std::ranges::copy(shared, inputs.begin() + 1);
     }
     if (!pattern.masks.empty()) {
-        inputs.push_back(fitted_mask(one_mask(site, pattern.masks), keys));
+        inputs.push_back(fitted_mask(one_mask(pattern.masks), keys));
     }
     pattern.op.scale = static_cast<float>(pattern.scale);
     return reshape(dispatch(pattern.op, inputs), shape);

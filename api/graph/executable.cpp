@@ -34,7 +34,7 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, ArenaPool& a
     };
 
     std::vector<Place> places;
-    places.reserve(5 + max_epilogue_steps);  // Only a concatenation has more.
+    places.reserve(max_fused_inputs);  // Only a concatenation has more.
     for (size_t i = 0; i < schedule_.steps.size(); ++i) {
         const Step& step = schedule_.steps[i];
         stop_if_cancelled(settings.options);

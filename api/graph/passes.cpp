@@ -59,8 +59,11 @@ Graph rewritten(Graph graph, const Device& host, const Backend& backend,
     }
     if (options.optimize) {
         graph = rewrite(graph, host, {fuse_epilogue});
-        if (const auto bytes = backend.cache_bytes();
-            bytes && std::ranges::any_of(graph.nodes, &Node::as<Conv>)) {
+        const std::optional<size_t> bytes = backend.cache_bytes();
+        const auto spills = [&](const Node& node) {
+            return node.as<Conv>() && node.type.bytes() > *bytes;
+        };
+        if (bytes && std::ranges::any_of(graph.nodes, spills)) {
             graph = rewrite(graph, host,
                             {[&](const Site& site) { return pair_convolutions(site, *bytes); }});
         }

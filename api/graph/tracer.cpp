@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "files.hpp"
 #include "limits.hpp"
 
 namespace tandem {
@@ -205,6 +206,21 @@ Tensor Tracer::tensor_for(NodeId id) {
     return Internals::tensor(std::move(state));
 }
 
+Tensor Tracer::kept(const Tensor& tensor) {
+    const auto& state = Internals::of(tensor);
+    if (constants_ == Constants::shared || state.tracer || state.constant) {
+        return tensor;
+    }
+    const Tensor copy = copy_of(tensor, host_);
+    Tensor& earlier = copies_.try_emplace(&state, copy).first->second;
+    if (earlier.type() != copy.type() ||
+        text_of(*host_buffer_of(earlier)) != text_of(*host_buffer_of(copy))) {
+        earlier = copy;
+    }
+    copies_.insert_or_assign(&Internals::of(earlier), earlier);  // A copy stands for itself.
+    return earlier;
+}
+
 NodeId Tracer::node_for(const Tensor& tensor) {
     const auto& state = Internals::of(tensor);
     require(!finished_ && (!state.tracer || state.tracer.get() == this),
@@ -213,11 +229,10 @@ NodeId Tracer::node_for(const Tensor& tensor) {
         return state.node;
     }
     // The node keeps the tensor alive, so its address stays its own.
-    const Tensor kept =
-        constants_ == Constants::copied && !state.constant ? copy_of(tensor, host_) : tensor;
-    const auto [entry, is_new] = constant_ids_.try_emplace(identity_of(kept), nodes_.size());
+    const Tensor constant = kept(tensor);
+    const auto [entry, is_new] = constant_ids_.try_emplace(identity_of(constant), nodes_.size());
     if (is_new) {
-        nodes_.push_back({.type = state.type, .constant = kept});
+        nodes_.push_back({.type = state.type, .constant = constant});
     }
     return entry->second;
 }

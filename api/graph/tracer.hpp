@@ -41,6 +41,10 @@ public:
     /// reshapes become one.
     Tensor record(const Op& op, std::span<const Tensor> inputs, const Epilogue& epilogue = {});
 
+    /// A tensor as the graph would hold it. All uses of a user's tensor share one copy, until it is
+    /// overwritten.
+    Tensor kept(const Tensor& tensor);
+
     /// The operator node that gives a tensor, or null for a constant or an input.
     const Node* producer(const Tensor& tensor) const;
 
@@ -81,8 +85,8 @@ private:
     bool finished_ = false;
 
     std::unordered_map<std::string, NodeId> constant_ids_;
-    std::unordered_map<size_t, NodeId>
-        latest_alike_;  ///< By a hash of the operator and its inputs.
+    std::unordered_map<const void*, Tensor> copies_;   ///< By the address of what was copied.
+    std::unordered_map<size_t, NodeId> latest_alike_;  ///< By a hash of the operator and inputs.
 
     int64_t walked_ = 0;
     const RunOptions* options_ = nullptr;

@@ -1,4 +1,4 @@
-// NumPy's .npy format, versions 1 to 3.
+// Files of one tensor: NumPy's .npy format, versions 1 to 3, or by way of the importer ONNX's.
 #include <algorithm>
 #include <cstring>
 
@@ -114,7 +114,7 @@ std::string header_for(const TensorType& type) {
 }  // namespace
 
 Tensor load_tensor(const Device& device, const std::filesystem::path& path) {
-    return in_context(path_context(path), [&] {
+    return in_file(path_context(path), [&] {
         onnx::ModelFiles files(path);
         const std::string_view file = text_of(*files.main());
         if (lower_case(path.extension()) == ".pb" && !file.starts_with(magic)) {

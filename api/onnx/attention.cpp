@@ -1,8 +1,8 @@
 #include <cmath>
 
 #include "onnx/call.hpp"
+#include "ops/attention_parts.hpp"
 #include "ops/indexing.hpp"
-#include "ops/products.hpp"
 
 namespace tandem::onnx {
 namespace {

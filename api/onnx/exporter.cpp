@@ -4,7 +4,7 @@
 #include "files.hpp"
 #include "onnx/tensors.hpp"
 #include "onnx/writer.hpp"
-#include "ops/products.hpp"
+#include "ops/attention_parts.hpp"
 
 namespace tandem::onnx {
 namespace {
@@ -79,6 +79,9 @@ private:
         return graph_.node("Reshape", {x, list(list_of(shape))},
                            {{"allowzero", number(shape != Shape{-1})}});
     }
+    Name expanded(const Name& x, const Shape& shape) {
+        return graph_.node("Expand", {x, list(list_of(shape))});
+    }
     Name transposed(const Name& x, const PerAxis& axes, bool wanted = true) {
         return wanted ? graph_.node("Transpose", {x}, {{"perm", list_of(axes)}}) : x;
     }
@@ -126,11 +129,12 @@ private:
     Name with_scales(const char* type, DType integers) {
         const bool single =
             request_.inputs[1].shape.count() == 1 && request_.inputs[2].shape.count() == 1;
-        const auto spread = [&](const Name& x) {
-            return single ? reshaped(x, {})
-                          : graph_.node("Expand", {x, list(list_of(request_.output.shape))});
+        const auto spread = [&](const Name& y) {
+            return single ? reshaped(y, {}) : expanded(y, request_.output.shape);
         };
-        return graph_.node(type, {in_[0], spread(in_[1]), spread(converted(in_[2], integers))},
+        const bool whole = request_.inputs[0].shape == request_.output.shape;
+        const Name x = whole ? in_[0] : expanded(in_[0], request_.output.shape);
+        return graph_.node(type, {x, spread(in_[1]), spread(converted(in_[2], integers))},
                            {{"axis", number(false)}, {"block_size", number(!single)}});
     }
 
@@ -170,9 +174,7 @@ private:
         return graph_.node("BitCast", in_, {{"to", number_of(op.to)}});
     }
     Name write(const Transpose& op) { return transposed(in_[0], op.axes); }
-    Name write(const Expand& op) {
-        return graph_.node("Expand", {in_[0], list(list_of(op.shape))});
-    }
+    Name write(const Expand& op) { return expanded(in_[0], op.shape); }
     Name write(const Concat& op) {
         return graph_.node("Concat", in_, {{"axis", int64_t{op.axis}}});
     }
@@ -272,9 +274,12 @@ private:
             inputs.resize(4);
             inputs[3] = in_.size() > 3 ? graph_.node("Add", {in_[3], causal}) : causal;
         }
-        return transposed(graph_.node("Attention", inputs,
-                                      {{"scale", op.scale}, {"is_causal", number(op.causal == 0)}}),
-                          swap, op.tokens_first);
+        Name y = graph_.node("Attention", inputs,
+                             {{"scale", op.scale}, {"is_causal", number(op.causal == 0)}});
+        if (op.nan_to_zero) {
+            y = graph_.node("Where", {graph_.node("IsNaN", {y}), scalar(dtype(), 0), y});
+        }
+        return transposed(y, swap, op.tokens_first);
     }
 
     Name write(const Slice& op) {
@@ -330,20 +335,31 @@ std::string export_graph(const Graph& graph, const ModelSource& source) {
             Exporter(writer, source.host, {*node.op, types, node.type}, inputs).result());
     }
     for (size_t i = 0; i < graph.outputs.size(); ++i) {
-        writer.output(source.outputs[i].name, names[graph.outputs[i]],
-                      graph.nodes[graph.outputs[i]].type);
+        // In a chain, the last model's output may have the name of the first's input.
+        std::string name = source.outputs[i].name;
+        while (std::ranges::count(source.inputs, name, &ValueInfo::name) > 0) {
+            name += "_out";
+        }
+        writer.output(name, names[graph.outputs[i]], graph.nodes[graph.outputs[i]].type);
     }
     return writer.model();
 }
 
 void export_step(const Request& request, const std::vector<Tensor>& inputs, const Tensor& output,
                  const std::filesystem::path& folder) {
+    size_t varying = 0;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+        varying += request.constant(i) ? 0 : 1;
+    }
+    // Numbers of one width keep the files in order in a shell's `input_*.pb`.
+    const size_t digits = std::to_string(std::max<size_t>(varying, 1) - 1).size();
+    const auto name_at = [&](size_t place) { return fmt::format("input_{:0{}}", place, digits); };
+
     GraphWriter writer;
     std::vector<Name> names;
     for (size_t i = 0, place = 0; i < inputs.size(); ++i) {
-        names.push_back(request.constant(i)
-                            ? writer.constant(inputs[i])
-                            : writer.input(fmt::format("input_{}", place++), inputs[i].type()));
+        names.push_back(request.constant(i) ? writer.constant(inputs[i])
+                                            : writer.input(name_at(place++), inputs[i].type()));
     }
     writer.output("output_0", Exporter(writer, inputs[0].device(), request, names).result(),
                   request.output);
@@ -356,7 +372,7 @@ void export_step(const Request& request, const std::vector<Tensor>& inputs, cons
     std::filesystem::create_directories(folder, error);
     for (size_t i = 0, place = 0; i < inputs.size(); ++i) {
         if (!request.constant(i)) {
-            const std::string name = fmt::format("input_{}", place++);
+            const std::string name = name_at(place++);
             write_file_atomically(folder / (name + ".pb"), {tensor_proto(name, inputs[i])});
         }
     }

@@ -88,18 +88,6 @@ Tensor remainder(const Operand& a, const Operand& b) {
     return where(not_equal(rest, 0) & (less(rest, 0) ^ less(divisor, 0)), rest + divisor, rest);
 }
 
-Tensor quantize(const Tensor& x, const Tensor& scale, const Tensor& zero) {
-    return dispatch(Quantize{zero.dtype()},
-                    {as(x, DType::f32), as(scale, DType::f32), as(zero, DType::f32)});
-}
-
-Tensor dequantize(const Tensor& x, const Tensor& scale, const std::optional<Tensor>& zero) {
-    require(is_float(scale.dtype()), "dequantize: the scale must be a float, not {}",
-            scale.dtype());
-    const Tensor shift = zero ? as(*zero, DType::f32) : scalar_tensor(x.device(), DType::f32, 0);
-    return as(dispatch(Dequantize{}, {x, as(scale, DType::f32), shift}), scale.dtype());
-}
-
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
     const auto [chosen, other] = tensors_of("where", a, b);
     return dispatch(Where{}, {condition, chosen, other});

@@ -4,23 +4,19 @@
 
 namespace tandem {
 
-/// The zero point of 8-bit values as i32, and as a scalar if it is one value. None if it is all
-/// zeros.
-std::optional<Tensor> zero_point(const Tensor& values, const std::optional<Tensor>& zero);
-
-/// A mask that can be added to scores. A bool one says which keys are seen.
-Tensor additive_mask(const Tensor& mask, DType dtype);
-
-/// A mask as the Attention operator takes it.
-Tensor fitted_mask(const Tensor& mask, int64_t keys);
-
-/// Which keys each query sees, when `past` keys come before the first query's.
-Tensor causal_mask(const Device& device, int64_t queries, int64_t keys, int64_t past);
-
-/// Keys or values, with each head repeated for the queries' heads that share it.
-Tensor for_each_head(const Tensor& shared, const Tensor& queries);
-
-/// Four tensors whose sum has the place of each element of a view.
-std::vector<Tensor> places_along_axes(const Device& device, const HeadsView& view);
+/// Gives `product` matrices, and takes the axes that were added to vectors out of its result.
+template <class Product>
+Tensor with_vectors(const Tensor& a, const Tensor& b, Product product) {
+    const bool row = a.shape().rank() == 1;
+    const bool column = b.shape().rank() == 1;
+    Tensor result = product(row ? with_axis(a, 0) : a, column ? with_axis(b, 1) : b);
+    if (!row && !column) {
+        return result;
+    }
+    AxisSet added;
+    added[result.shape().rank() - 2] = row;
+    added[result.shape().rank() - 1] = column;
+    return reshape(result, without_axes(result.shape(), added));
+}
 
 }  // namespace tandem

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "image/tables.hpp"
 #include "ops/taps.hpp"
 
 namespace tandem {
@@ -61,17 +62,11 @@ double nearest_to(double point, Rounding rounding) {
 }
 
 double filter_at(double distance, const ResizeOptions& options) {
-    const double d = std::abs(distance);
-    const double a = options.cubic_a;
-    if (options.mode == Interpolation::linear) {
-        return std::max(1 - d, 0.0);
-    }
-    return d <= 1  ? ((a + 2) * d - (a + 3)) * d * d + 1
-           : d < 2 ? ((a * d - 5 * a) * d + 8 * a) * d - 4 * a
-                   : 0;
+    return options.mode == Interpolation::linear ? imaging::triangle(distance)
+                                                 : imaging::keys_cubic(distance, options.cubic_a);
 }
 
-Taps taps_for(const Device& device, const Stretch& axis, const std::vector<double>& points,
+Taps taps_for(const Tensor& x, const Stretch& axis, const std::vector<double>& points,
               const ResizeOptions& options) {
     const double narrowing =
         options.antialias ? std::min(axis.scaled / static_cast<double>(axis.input), 1.0) : 1;
@@ -96,7 +91,12 @@ Taps taps_for(const Device& device, const Stretch& axis, const std::vector<doubl
             weight /= total != 0 ? total : 1;
         }
     }
-    return {Tensor::from(device, shape, places), Tensor::from(device, shape, weights)};
+    // The device may have no f64, so the host narrows them.
+    return {
+        Tensor::from(x.device(), shape, places),
+        x.dtype() == DType::f64
+            ? Tensor::from(x.device(), shape, weights)
+            : Tensor::from(x.device(), shape, std::vector<float>(weights.begin(), weights.end()))};
 }
 
 Tensor resize_axis(const Tensor& x, int place, const Stretch& axis, const ResizeOptions& options) {
@@ -115,7 +115,7 @@ Tensor resize_axis(const Tensor& x, int place, const Stretch& axis, const Resize
     }
     Tensor y = options.mode == Interpolation::nearest
                    ? pick(x, tensor_of(x.device(), nearest), place)
-                   : resample(x, taps_for(x.device(), axis, points, options), place);
+                   : resample(x, taps_for(x, axis, points, options), place);
     if (options.coordinates != Coordinates::crop) {
         return y;
     }

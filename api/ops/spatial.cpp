@@ -1,5 +1,4 @@
 // Convolution and pooling. The kernels are 1-D and 2-D, and the rest is composed from those.
-#include "ops/products.hpp"
 #include "ops/windows.hpp"
 
 namespace tandem {
@@ -10,10 +9,6 @@ Axes spatial_axes(const char* name, const Tensor& x, Layout layout) {
     require(rank >= 3, "{}: the input needs batch, channel and spatial axes, but is {}", name,
             x.shape());
     return layout == Layout::channels_first ? axis_range(2, rank) : axis_range(1, rank - 1);
-}
-
-bool has_kernel(const Tensor& x) {
-    return x.shape().rank() < 3 || (x.shape().rank() <= 4 && x.dtype() != DType::f64);
 }
 
 template <class Body>
@@ -121,47 +116,6 @@ Tensor conv(const Tensor& x, const Tensor& weights, const std::optional<Tensor>&
             images, weights, bias, options);
     };
     return in_context("conv", [&] { return with_channels_first(x, options.layout, composed); });
-}
-
-Tensor conv_integer(const Tensor& x, const Tensor& weights, const std::optional<Tensor>& x_zero,
-                    const std::optional<Tensor>& weights_zero, const ConvOptions& options) {
-    return in_context("conv_integer", [&] {
-        const Shape& filter = weights.shape();
-        const Tensor zx = zero_point(x, x_zero).value_or(scalar_tensor(x.device(), DType::i32, 0));
-        const std::optional<Tensor> zw = zero_point(weights, weights_zero);
-        require(zx.shape().rank() == 0, "the input takes one zero point, not {}", zx.shape());
-        require(!zw || zw->shape().rank() == 0 || zw->shape() == Shape{filter[0]},
-                "the weights take one zero point, or one for each output");
-
-        // Floats hold these sums exactly, and the depthwise kernels are for floats.
-        const int64_t terms = axes_from(filter, 1).count();
-        const bool fits_f32 = terms * 255 * 255 < 1 << 24;
-        if (!has_kernel(x) || terms == 0 || (filter[1] == 1 && fits_f32)) {
-            const auto centred = [&](const Tensor& values, const Tensor& zero) {
-                const Tensor real =
-                    dispatch(Dequantize{}, {values, scalar_tensor(values.device(), DType::f32, 1),
-                                            cast(zero, DType::f32)});
-                return as(real, fits_f32 ? DType::f32 : DType::f64);
-            };
-            const Tensor shift = along(zw.value_or(scalar_tensor(weights.device(), DType::i32, 0)),
-                                       0, filter.rank());
-            return cast(conv(centred(x, zx), centred(weights, shift), {}, options), DType::i32);
-        }
-
-        Tensor sums = dispatch(Conv{options}, {x, weights, zx});
-        if (!zw) {
-            return sums;
-        }
-        // Multiplying out leaves each window's total, times the weights' zero point.
-        const int rank = filter.rank();
-        const int channels = options.layout == Layout::channels_first ? 1 : rank - 1;
-        const Tensor ones = Tensor::full(
-            weights.device(), {DType::u8, joined({{options.groups}, axes_from(filter, 1)})}, 1);
-        const Tensor totals = dispatch(Conv{options}, {x, ones, zx});
-        return sums -
-               repeat(totals, channels, options.groups == 1 ? 1 : filter[0] / options.groups) *
-                   along(*zw, channels, rank);
-    });
 }
 
 Tensor max_pool(const Tensor& x, const PoolOptions& options) {

@@ -55,11 +55,4 @@ Tensor with_bias(const Tensor& images, const std::optional<Tensor>& bias) {
     return images + along(*bias, 1, images.shape().rank());
 }
 
-Scalar lowest_of(DType dtype) {
-    if (is_float(dtype)) {
-        return -infinity;
-    }
-    return is_signed_integer(dtype) ? INT64_MIN >> (64 - 8 * size_of(dtype)) : 0;
-}
-
 }  // namespace tandem

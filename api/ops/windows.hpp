@@ -26,7 +26,9 @@ Tensor grouped_product(const Tensor& weights, const Tensor& patches, int64_t gro
 /// Adds one value for each channel, if there are any.
 Tensor with_bias(const Tensor& images, const std::optional<Tensor>& bias);
 
-/// The least value of a type.
-Scalar lowest_of(DType dtype);
+/// Whether the backends slide windows over such an input themselves.
+inline bool has_kernel(const Tensor& x) {
+    return x.shape().rank() < 3 || (x.shape().rank() <= 4 && x.dtype() != DType::f64);
+}
 
 }  // namespace tandem

@@ -38,7 +38,7 @@ TANDEM_INLINE ShortRun shorts_from(const Byte* from) { return ShortRun(vmovl_u8(
 TANDEM_INLINE WordRun words_from(const Byte* from) { return WordRun(vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(read_as<std::uint32_t>(from)))))); }
 TANDEM_INLINE ShortRun high_product(ShortRun a, ShortRun b) { return ShortRun(vuzp2q_u16(uint16x8_t(vmull_u16(vget_low_u16(uint16x8_t(a)), vget_low_u16(uint16x8_t(b)))), uint16x8_t(vmull_high_u16(uint16x8_t(a), uint16x8_t(b))))); }
 TANDEM_INLINE WordRun pair_products(WordRun a, WordRun b) { return WordRun(vpaddq_s32(vmull_s16(vget_low_s16(int16x8_t(a)), vget_low_s16(int16x8_t(b))), vmull_high_s16(int16x8_t(a), int16x8_t(b)))); }
-TANDEM_INLINE WordRun rounded(FloatRun x) { return WordRun(vcvtnq_s32_f32(float32x4_t(x))); }
+TANDEM_INLINE WordRun rounded(FloatRun x) { return WordRun(vcvtnq_s32_f32(vminq_f32(vdupq_n_f32(32767), float32x4_t(x)))); }
 TANDEM_INLINE ShortRun packed(WordRun a, WordRun b) { return ShortRun(vqmovn_high_s32(vqmovn_s32(int32x4_t(a)), int32x4_t(b))); }
 TANDEM_INLINE ByteRun packed(ShortRun a, ShortRun b) { return ByteRun(vqmovun_high_s16(vqmovun_s16(int16x8_t(a)), int16x8_t(b))); }
 #else

@@ -38,9 +38,11 @@ template <int width>
 TANDEM_INLINE void copy_rows(BlockCopy block) {
     const auto* source = static_cast<const Word*>(block.source);
     auto* target = static_cast<Word*>(block.target);
+    constexpr int64_t rows_ahead = 4;
     const int64_t last = block.columns - width;
     for (int64_t row = 0; row < block.rows; ++row) {
         for (int64_t column = 0; column < last; column += width) {
+            __builtin_prefetch(source + rows_ahead * block.source_stride + column);
             move<width>(source + column, target + column);
             advance(source, 0);  // Or the compiler would make the loop a call of memcpy.
         }

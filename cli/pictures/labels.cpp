@@ -10,9 +10,10 @@
 namespace tandem::pictures {
 namespace {
 
+/// The sum may be as far off as bf16 leaves it.
 bool are_probabilities(std::span<const float> scores) {
-    return std::all_of(scores.begin(), scores.end(), [](float score) { return score >= 0; }) &&
-           std::abs(std::accumulate(scores.begin(), scores.end(), 0.0) - 1) < 1e-3;
+    return std::ranges::all_of(scores, [](float score) { return score >= 0 && score <= 1; }) &&
+           std::abs(std::accumulate(scores.begin(), scores.end(), 0.0) - 1) < 1e-2;
 }
 
 }  // namespace

@@ -13,6 +13,8 @@ namespace tandem::pictures {
 struct Size {
     std::int64_t height = 0;
     std::int64_t width = 0;
+
+    bool operator==(const Size&) const = default;
 };
 
 /// 8-bit RGB, row by row.
@@ -32,6 +34,8 @@ struct Preprocessing {
     std::optional<Size> crop{};            ///< Taken from the centre.
     std::vector<float> mean{0};  ///< For values from 0 to 1: one, or one for each channel.
     std::vector<float> std{1};
+
+    bool operator==(const Preprocessing&) const = default;
 };
 
 /// The pixels as they are, on the CPU. The picture must outlast the tensor.

@@ -8,15 +8,6 @@
 namespace tandem::imaging {
 namespace {
 
-double triangle(double x) { return std::max(1 - std::abs(x), 0.0); }
-
-double keys_cubic(double x, double a) {
-    x = std::abs(x);
-    return x < 1   ? ((a + 2) * x - (a + 3)) * x * x + 1
-           : x < 2 ? (((x - 5) * x + 8) * x - 4) * a
-                   : 0;
-}
-
 /// The taps of one axis, by OpenCV's rules or for antialiasing by Pillow's.
 class Sampler {
 public:
@@ -158,6 +149,15 @@ std::vector<std::uint16_t> in_256ths(const std::vector<float>& weights) {
 }
 
 }  // namespace
+
+double triangle(double x) { return std::max(1 - std::abs(x), 0.0); }
+
+double keys_cubic(double x, double a) {
+    x = std::abs(x);
+    return x < 1   ? ((a + 2) * x - (a + 3)) * x * x + 1
+           : x < 2 ? (((x - 5) * x + 8) * x - 4) * a
+                   : 0;
+}
 
 int64_t inside(int64_t place, int64_t length, BorderMode mode) {
     if (place >= 0 && place < length) {

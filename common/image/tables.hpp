@@ -7,6 +7,10 @@
 
 namespace tandem::imaging {
 
+/// The weights of linear and cubic interpolation, at a distance.
+double triangle(double x);
+double keys_cubic(double x, double a);
+
 /// The place that stands for any along an axis, or -1 for the constant.
 int64_t inside(int64_t place, int64_t length, BorderMode mode);
 

@@ -110,8 +110,12 @@ std::optional<Scalar> to_scalar(nb::handle number) {
 }
 
 DType to_dtype(nb::handle dtype) {
-    const auto name = nb::cast<std::string>(from_package("_arrays", "dtype_name")(dtype));
+    const auto name = nb::cast<std::string>(from_package("_dtype", "name_of")(dtype));
     return find_dtype([&](DType own) { return to_string(own) == name; }).value();
+}
+
+DTypeObject from_dtype(DType dtype) {
+    return nb::borrow<DTypeObject>(from_package("_dtype", "DType")(to_string(dtype)));
 }
 
 ShapeTuple to_tuple(std::span<const std::int64_t> values) {
@@ -132,7 +136,8 @@ size_t place_of(const std::string& word, const char* parameter,
 
 std::vector<Tensor> to_inputs(const Model& model, nb::handle by_place, nb::handle by_name) {
     const auto is_group = [](nb::handle value) {
-        return PyList_Check(value.ptr()) || PyTuple_Check(value.ptr()) || PyDict_Check(value.ptr());
+        return PyList_Check(value.ptr()) || PyTuple_Check(value.ptr()) ||
+               (!nb::isinstance<Tensor>(value) && nb::hasattr(value, "keys"));
     };
     nb::object arrays = nb::borrow(by_place);
     if (nb::len(by_name) > 0 || (nb::len(by_place) == 1 && is_group(by_place[0]))) {

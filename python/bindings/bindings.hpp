@@ -48,8 +48,10 @@ auto unlocked(const Body& body) {
 TANDEM_ARGUMENT(ArrayLike, "tandem._types.ArrayLike");
 TANDEM_ARGUMENT(Number, "float");
 TANDEM_ARGUMENT(DeviceLike, "Device | str");
-TANDEM_ARGUMENT(DTypeLike, "numpy.typing.DTypeLike");
+TANDEM_ARGUMENT(DTypeLike, "tandem._types.DTypeLike");
+TANDEM_ARGUMENT(DTypeObject, "tandem._dtype.DType");
 TANDEM_ARGUMENT(Inputs, "tandem._types.Inputs");
+TANDEM_ARGUMENT(Outputs, "tandem._types.Outputs");
 #undef TANDEM_ARGUMENT
 
 /// A device with the request that opened it, which another process may answer differently.
@@ -77,6 +79,7 @@ nb::object export_memory(const Tensor& tensor);
 
 std::optional<Scalar> to_scalar(nb::handle number);
 DType to_dtype(nb::handle dtype);
+DTypeObject from_dtype(DType dtype);
 
 using ShapeTuple = nb::typed<nb::tuple, int, nb::ellipsis>;
 ShapeTuple to_tuple(std::span<const std::int64_t> values);

@@ -15,8 +15,10 @@ nb::dict fields_of(const CheckStep& step, const Device& device) {
     fields["error"] = step.error;
     fields["bound"] = step.bound;
     fields["wrong"] = step.wrong;
+    fields["nodes"] = step.info.nodes;
     fields["operators"] = step.info.operators;
     fields["kernel"] = step.info.kernel;
+    fields["fallback_reason"] = step.info.fallback_reason;
     fields["device_ms"] = step.device_ms;
     fields["cpu_ms"] = step.cpu_ms;
     fields["drift"] = step.drift;

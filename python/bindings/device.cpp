@@ -13,6 +13,13 @@ std::list<NamedDevice>& opened() {
     return *devices;
 }
 
+/// A forked child cannot use its parent's OpenCL devices, and "auto" must be answered anew there.
+void forget_opencl_names() {
+    for (NamedDevice& known : opened()) {
+        known.name = is_cpu(known.device) ? known.name : known.device.info().id;
+    }
+}
+
 NamedDevice open_device(const std::string& name, const DeviceOptions& options) {
     for (const NamedDevice& known : opened()) {
         if (known.name == name && known.options == options) {
@@ -132,6 +139,8 @@ void bind_device(nb::module_& module) {
         .def("__repr__",
              [](const NamedDevice& self) { return "Device('" + self.device.info().id + "')"; })
         .def("__reduce__", reduce);
+    nb::module_::import_("os").attr("register_at_fork")("after_in_child"_a =
+                                                            nb::cpp_function(forget_opencl_names));
     nb::module_::import_("atexit").attr("register")(nb::cpp_function(finish_all));
 }
 

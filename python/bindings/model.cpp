@@ -46,16 +46,19 @@ Model load(const std::filesystem::path& path) {
     return unlocked([&] { return Model::load(path); });
 }
 
+nb::object one_or_several(const nb::object& arrays) {
+    const bool several = PyList_Check(arrays.ptr()) || PyTuple_Check(arrays.ptr());
+    return several ? arrays : nb::make_tuple(arrays);
+}
+
 Model trace(const nb::callable& function, const nb::args& examples) {
     std::vector<TensorType> types;
     for (const nb::handle example : examples) {
         types.push_back(to_tensor(example).type());
     }
     const auto call = [&](const std::vector<Tensor>& inputs) {
-        const nb::object result = function(*nb::cast(inputs));
-        const bool several = PyList_Check(result.ptr()) || PyTuple_Check(result.ptr());
         std::vector<Tensor> outputs;
-        for (const nb::handle output : several ? result : nb::make_tuple(result)) {
+        for (const nb::handle output : one_or_several(function(*nb::cast(inputs)))) {
             outputs.push_back(to_tensor(output));
         }
         return outputs;
@@ -77,16 +80,28 @@ bool heed_signals(const TuningProgress&) {
     return true;
 }
 
-/// So does a run, ten times a second. A signal's handler ends it with its own exception.
-RunOptions interruptible() {
+using Bytes = std::optional<size_t>;
+using Seconds = std::optional<double>;
+
+/// So does a run, ten times a second. A signal's handler ends it with its own exception. A device
+/// only queues its steps, so with a timeout each is waited for.
+RunOptions limits_of(const Plan& plan, Bytes memory_limit, Seconds timeout) {
     using Clock = std::chrono::steady_clock;
-    return {.cancelled = [last = Clock::now()]() mutable {
-        if (Clock::now() - last > std::chrono::milliseconds(100)) {
-            heed_signals({});
-            last = Clock::now();
-        }
-        return false;
-    }};
+    if (memory_limit == 0 || !(timeout.value_or(1) > 0)) {
+        refuse("memory_limit and timeout must be above 0, or None");
+    }
+    const Clock::time_point start = Clock::now();
+    return {memory_limit.value_or(0), [&plan, timeout, start, last = start]() mutable {
+                if (timeout) {
+                    plan.device().finish();
+                }
+                const Clock::time_point now = Clock::now();
+                if (now - last > std::chrono::milliseconds(100)) {
+                    heed_signals({});
+                    last = now;
+                }
+                return timeout && now - start > std::chrono::duration<double>(*timeout);
+            }};
 }
 
 CompiledPlan compile(const Model& model, const DeviceLike& device, const std::string& precision,
@@ -113,19 +128,22 @@ void compile_again(CompiledPlan* plan, const nb::tuple& recipe) {
     new (plan) CompiledPlan(nb::cast<CompiledPlan>(nb::type<Model>().attr("compile")(*recipe)));
 }
 
-std::vector<Tensor> run(const CompiledPlan& self, const nb::args& by_place,
-                        const nb::kwargs& by_name) {
+std::vector<Tensor> run(const CompiledPlan& self, const nb::args& by_place, Bytes memory_limit,
+                        Seconds timeout, const nb::kwargs& by_name) {
     const std::vector<Tensor> inputs = to_inputs(self.model, by_place, by_name);
-    return unlocked([&] { return self.plan.run(inputs, interruptible()); });
+    const RunOptions limits = limits_of(self.plan, memory_limit, timeout);
+    return unlocked([&] { return self.plan.run(inputs, limits); });
 }
 
-void run_into(const CompiledPlan& self, const Inputs& given, const std::vector<ArrayLike>& arrays) {
+void run_into(const CompiledPlan& self, const Inputs& given, const Outputs& arrays,
+              Bytes memory_limit, Seconds timeout) {
     const std::vector<Tensor> inputs = to_inputs(self.model, nb::make_tuple(given), nb::dict());
     std::vector<Tensor> outputs;
-    for (const ArrayLike& array : arrays) {
+    for (const nb::handle array : one_or_several(arrays)) {
         outputs.push_back(to_output(array));
     }
-    unlocked([&] { self.plan.run_into(inputs, outputs, interruptible()); });
+    const RunOptions limits = limits_of(self.plan, memory_limit, timeout);
+    unlocked([&] { self.plan.run_into(inputs, outputs, limits); });
 }
 
 PlanInfo prepare(const CompiledPlan& self, const std::vector<Integers>& shapes) {
@@ -147,7 +165,7 @@ auto declared_shape(const ValueInfo& value) {
 void bind_records(nb::module_& module) {
     bind_record<ValueInfo>(module, "ValueInfo", "An input or output, as the model declares it.")
         .def_ro("name", &ValueInfo::name)
-        .def_prop_ro("dtype", [](const ValueInfo& value) { return to_string(value.dtype); })
+        .def_prop_ro("dtype", [](const ValueInfo& value) { return from_dtype(value.dtype); })
         .def_prop_ro("shape", declared_shape,
                      "An open extent is its name or None. With an open rank, this is None.");
     bind_record<StepInfo>(module, "StepInfo", "One kernel of a plan.")
@@ -206,12 +224,16 @@ void bind_model(nb::module_& module) {
                 Model(from_bytes(nb::cast<nb::bytes>(state[0]), nb::cast<ExternalData>(state[1])));
         });
 
-    plan.def("run", run,
-             nb::sig("def run(self, /, *inputs: tandem._types.Inputs, **named: "
-                     "tandem._types.ArrayLike) -> list[Tensor]"),
+    plan.def("run", run, "inputs"_a, "memory_limit"_a = nb::none(), "timeout"_a = nb::none(),
+             "named"_a,
+             nb::sig("def run(self, /, *inputs: tandem._types.Inputs, memory_limit: int | None = "
+                     "None, timeout: float | None = None, **named: tandem._types.ArrayLike) -> "
+                     "list[Tensor]"),
              "Takes arrays by place and by name, or one list or dict of them, and gives the "
-             "outputs.")
-        .def("run_into", run_into, "inputs"_a, "outputs"_a, "Runs into your own arrays or tensors.")
+             "outputs. The limits are in bytes and seconds.")
+        .def("run_into", run_into, "inputs"_a, "outputs"_a, nb::kw_only(),
+             "memory_limit"_a = nb::none(), "timeout"_a = nb::none(),
+             "Runs into your own array or tensor, or a list of them.")
         .def("prepare", prepare, "shapes"_a,
              "Compiles for these input shapes, and describes the result.")
         .def_prop_ro("model", [](const CompiledPlan& self) { return self.model; })

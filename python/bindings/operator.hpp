@@ -60,8 +60,10 @@ template <>
 struct Argument<Scalar> {
     using Type = Number;
     static Scalar convert(const Type& number, const Device&) {
-        return *to_scalar(PyIndex_Check(number.ptr()) != 0 ? nb::object(nb::int_(number))
-                                                           : nb::float_(number));
+        // An array of one element gives an int or a float, as its type says.
+        const nb::object value =
+            nb::hasattr(number, "item") ? number.attr("item")() : nb::object(number);
+        return *to_scalar(PyLong_Check(value.ptr()) ? value : nb::float_(value));
     }
 };
 

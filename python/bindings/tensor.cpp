@@ -95,9 +95,7 @@ void bind_tensor(nb::module_& module) {
     type.def_prop_ro("shape", [](const Tensor& self) { return to_tuple(self.shape()); })
         .def_prop_ro("ndim", [](const Tensor& self) { return self.shape().rank(); })
         .def_prop_ro("size", [](const Tensor& self) { return self.shape().count(); })
-        .def_prop_ro(
-            "dtype", [](const Tensor& self) { return to_string(self.dtype()); },
-            "'f32', 'bf16', 'i64', 'u8', 'bool' and so on.")
+        .def_prop_ro("dtype", [](const Tensor& self) { return from_dtype(self.dtype()); })
         .def_prop_ro("device", [](const Tensor& self) { return named(self.device()); })
         .def(
             "to",

@@ -14,6 +14,8 @@ from tandem._check import CheckReport as CheckReport
 from tandem._check import CheckStep as CheckStep
 from tandem._check import check as check
 from tandem._core import *  # noqa: F403
+from tandem._dtype import DType as DType
+from tandem._errors import CancelledError as CancelledError
 from tandem._errors import CheckFailedError as CheckFailedError
 from tandem._errors import DeviceError as DeviceError
 from tandem._errors import DeviceUnavailableError as DeviceUnavailableError

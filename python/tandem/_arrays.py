@@ -8,27 +8,6 @@ from numpy.typing import NDArray
 
 from tandem._errors import InvalidArgumentError
 
-DTYPES = {
-    "float32": "f32",
-    "float16": "f16",
-    "bfloat16": "bf16",
-    "float64": "f64",
-    "bool": "bool",
-    **{f"int{bits}": f"i{bits}" for bits in (8, 16, 32, 64)},
-    **{f"uint{bits}": f"u{bits}" for bits in (8, 16, 32, 64)},
-}
-
-
-def dtype_name(dtype: Any) -> str:
-    """Tandem's name for one of its own, NumPy's or PyTorch's types."""
-    word = str(dtype).removeprefix("torch.")
-    if word in DTYPES.values():
-        return word
-    name = word if word in DTYPES else np.dtype(dtype).name
-    if name not in DTYPES:
-        raise TypeError(f"a tensor cannot hold {name}")
-    return DTYPES[name]
-
 
 def dense(values: Any) -> Any:
     """The values in host memory that is C-contiguous, aligned and in this machine's byte order."""

@@ -18,8 +18,10 @@ class CheckStep:
     error: float
     bound: float
     wrong: int  # Elements.
+    nodes: list[str]
     operators: list[str]
     kernel: str
+    fallback_reason: str  # Why it is unchecked, if it is.
     device_ms: float
     cpu_ms: float
     drift: float | None  # In a 16-bit plan, how far the result has come from f32's.

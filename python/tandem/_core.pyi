@@ -2,8 +2,7 @@ from collections.abc import Callable, Mapping, Sequence
 import os
 from typing import Any
 
-import numpy.typing
-
+import tandem._dtype
 import tandem._types
 
 _version: str = "0.1.0"
@@ -80,9 +79,7 @@ class Tensor:
     @property
     def size(self) -> int: ...
     @property
-    def dtype(self) -> str:
-        """'f32', 'bf16', 'i64', 'u8', 'bool' and so on."""
-
+    def dtype(self) -> tandem._dtype.DType: ...
     @property
     def device(self) -> Device: ...
     def to(self, device: Device | str) -> Tensor:
@@ -156,7 +153,7 @@ class Tensor:
 
 def asarray(
     values: tandem._types.ArrayLike,
-    dtype: numpy.typing.DTypeLike | None = None,
+    dtype: tandem._types.DTypeLike | None = None,
     device: Device | str | None = None,
 ) -> Tensor:
     """
@@ -327,7 +324,7 @@ def where(
 ) -> Tensor:
     """a where the condition holds, and b elsewhere."""
 
-def cast(x: tandem._types.ArrayLike, dtype: numpy.typing.DTypeLike) -> Tensor:
+def cast(x: tandem._types.ArrayLike, dtype: tandem._types.DTypeLike) -> Tensor:
     """
     A float becomes an integer by rounding towards zero and saturating, and NaN gives 0.
     """
@@ -399,7 +396,7 @@ def log_softmax(x: tandem._types.ArrayLike, axis: int = -1) -> Tensor:
 def full(
     shape: Sequence[int],
     value: float,
-    dtype: numpy.typing.DTypeLike = "f32",
+    dtype: tandem._types.DTypeLike = "f32",
     device: Device | str = "cpu",
 ) -> Tensor:
     """A tensor with one value everywhere."""
@@ -684,7 +681,7 @@ class ValueInfo:
     @property
     def name(self) -> str: ...
     @property
-    def dtype(self) -> str: ...
+    def dtype(self) -> tandem._dtype.DType: ...
     @property
     def shape(self) -> list[int | str | None] | None:
         """An open extent is its name or None. With an open rank, this is None."""
@@ -783,16 +780,26 @@ class Plan:
     """
 
     def run(
-        self, /, *inputs: tandem._types.Inputs, **named: tandem._types.ArrayLike
+        self,
+        /,
+        *inputs: tandem._types.Inputs,
+        memory_limit: int | None = None,
+        timeout: float | None = None,
+        **named: tandem._types.ArrayLike,
     ) -> list[Tensor]:
         """
-        Takes arrays by place and by name, or one list or dict of them, and gives the outputs.
+        Takes arrays by place and by name, or one list or dict of them, and gives the outputs. The limits are in bytes and seconds.
         """
 
     def run_into(
-        self, inputs: tandem._types.Inputs, outputs: Sequence[tandem._types.ArrayLike]
+        self,
+        inputs: tandem._types.Inputs,
+        outputs: tandem._types.Outputs,
+        *,
+        memory_limit: int | None = None,
+        timeout: float | None = None,
     ) -> None:
-        """Runs into your own arrays or tensors."""
+        """Runs into your own array or tensor, or a list of them."""
 
     def prepare(self, shapes: Sequence[Sequence[int]]) -> PlanInfo:
         """Compiles for these input shapes, and describes the result."""

@@ -33,6 +33,10 @@ class CheckFailedError(Error, AssertionError):
     """A result differs from the CPU's."""
 
 
+class CancelledError(Error, TimeoutError):
+    """A run went past its timeout."""
+
+
 # In the order of tandem::ErrorCode.
 BY_CODE = (
     InvalidArgumentError,
@@ -42,5 +46,5 @@ BY_CODE = (
     DeviceError,
     OutOfMemoryError,
     CheckFailedError,
-    Error,
+    CancelledError,
 )

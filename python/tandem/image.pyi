@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy.typing
-
 import tandem._core
 import tandem._types
 
@@ -76,7 +74,7 @@ def preprocess(
     antialias: bool = False,
     mean: float | Sequence[float] = 0.0,
     std: float | Sequence[float] = 1.0,
-    dtype: numpy.typing.DTypeLike = "f32",
+    dtype: tandem._types.DTypeLike = "f32",
     layout: str = "channels_first",
 ) -> tandem._core.Tensor:
     """

@@ -1,7 +1,7 @@
 """Cross-checks for pytest and unittest."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import tandem
@@ -32,14 +32,21 @@ def assert_backends_agree(
             raise ValueError("a plan has its own device and precision")
         plan = subject
     else:
-        plan = _model(subject, inputs).compile(device or "opencl", precision or "f32")
+        plan = _model(subject, inputs, named).compile(device or "opencl", precision or "f32")
+        meant = os.environ.get("TANDEM_DEVICE", "") if str(device).lower() == "auto" else "cpu"
+        if plan.device.info.kind == "cpu" and meant.lower() != "cpu":
+            raise tandem.DeviceUnavailableError('there is no GPU to check; name a device, or "cpu"')
     report = tandem.check(plan, *inputs, rtol=rtol, atol=atol, reproducer=None, **named)
     if not report.passed:
         raise tandem.CheckFailedError(str(report))
     return report
 
 
-def _model(subject: Any, inputs: tuple[Any, ...]) -> tandem.Model:
+def _model(subject: Any, inputs: tuple[Any, ...], named: dict[str, Any]) -> tandem.Model:
     if isinstance(subject, tandem.Model):
         return subject
-    return tandem.Model.trace(subject, *inputs) if callable(subject) else tandem.Model.load(subject)
+    if not callable(subject):
+        return tandem.Model.load(subject)
+    if named or any(isinstance(given, Mapping | list | tuple) for given in inputs):
+        raise tandem.InvalidArgumentError("a function takes its inputs as arrays, each by place")
+    return tandem.Model.trace(subject, *inputs)

@@ -111,6 +111,11 @@ TEST_F(CApi, EachFailureHasAStatusAMessageAndNoHandle) {
     }
 }
 
+TEST_F(CApi, OutputsMayNotOverwriteTheInputsHandles) {
+    EXPECT_STATUS(TANDEM_INVALID_ARGUMENT, tandem_plan_run(plan, &input, 1, &input, 1), "overlaps");
+    EXPECT_NE(input, nullptr);
+}
+
 TEST_F(CApi, EachThreadHasItsOwnMessage) {
     EXPECT_STATUS(TANDEM_INVALID_ARGUMENT, tandem_device_finish(nullptr), "`device`");
     std::thread([] {

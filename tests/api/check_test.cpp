@@ -105,6 +105,19 @@ TEST(Check, OutputsThatNoRoundingExplainsFail) {
     EXPECT_FALSE(passes(1.002));
 }
 
+TEST(Check, AnElementThatRoundingMakesNaNExcusesNoOther) {
+    const Tensor input = concat({constant({3, 8}), constant({1, 8}) * 0}, 0);
+    const auto lengths = [](const Tensors& x) { return Tensors{sqrt(sum(x[0] * x[0], {1}))}; };
+    const Plan plan = Model::trace(lengths, {input.type()}).compile(cpu_device());
+    const auto passes = [&](std::initializer_list<float> factors) {
+        const Tensor output = plan.run({input})[0] * Tensor::from(cpu_device(), {4}, factors);
+        return check_outputs(Internals::of(plan), {input}, {output}, {})[0].passed;
+    };
+    EXPECT_TRUE(passes({1, 1, 1, NAN}));
+    EXPECT_FALSE(passes({2, 1, 1, 1}));
+    EXPECT_FALSE(passes({NAN, 1, 1, 1}));
+}
+
 TANDEM_ON_EACH_BACKEND(Checks);
 
 TEST_P(Checks, TiesAndAlikeTermsAreNoFalseAlarm) {
@@ -176,6 +189,36 @@ TEST(Reproducer, FailsInTheSameWayAndOverwritesNothing) {
         describe_failure(again, device).substr(describe_failure(again, device).find("operators")),
         describe_failure(first, device).substr(describe_failure(first, device).find("operators")));
     EXPECT_THAT(run().reproducer_note, HasSubstr("is there already"));
+}
+
+TEST(Reproducer, ElevenInputsSortInTheirOrder) {
+    const Tensors inputs(11, constant({1}));
+    const std::vector types(11, inputs[0].type());
+    const Op op = Concat{0};
+    const Tensor output = concat(inputs, 0);
+    const Scratch folder;
+    onnx::export_step({op, types, output.type()}, inputs, output, folder / "step");
+    EXPECT_TRUE(std::filesystem::exists(folder / "step/input_02.pb"));
+    EXPECT_EQ(Model::load(folder / "step/model.onnx").inputs()[10].name, "input_10");
+}
+
+TEST(Reproducer, APairOfConvolutionsGivesItsResult) {
+    const Tensors inputs{constant({1, 5, 6, 4}), constant({8, 4, 1, 1}), constant({8}),
+                         constant({8, 1, 3, 3}), constant({8})};
+    const ConvOptions depthwise{.groups = 8, .layout = Layout::channels_last};
+    const Tensor middle =
+        relu(conv(inputs[0], inputs[1], inputs[2], {.layout = Layout::channels_last}));
+    const Tensor output = conv(middle, inputs[3], inputs[4], depthwise);
+    std::vector<TensorType> types;
+    for (const Tensor& input : inputs) {
+        types.push_back(input.type());
+    }
+    const Op op = ConvPair{Unary{UnaryKind::relu}, Conv{depthwise}};
+    const Scratch folder;
+    onnx::export_step({op, types, output.type()}, inputs, output, folder / "step");
+    const Plan alone = Model::load(folder / "step/model.onnx").compile(cpu_device());
+    EXPECT_EQ(difference(download(alone.run(inputs)[0]), download(output), {.of_largest = 1e-6}),
+              "");
 }
 
 TEST(Reproducer, EveryKindOfStepComesBackAsItself) {

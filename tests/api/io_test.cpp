@@ -56,6 +56,16 @@ TEST(TensorFiles, AFileThatIsCutOffAnywhereIsRefused) {
     }
 }
 
+TEST(TensorFiles, AShapeThatBreaksARuleIsTheFilesFault) {
+    std::string npy = read_file(data("counting_f32.npy"));
+    npy.replace(npy.find("(2, 3)"), 6, "(2,-3)");
+    EXPECT_ERROR(bad_file, load_tensor(cpu_device(), Scratch().write("x.npy", npy)), "-3");
+    std::string safe = read_file(data("two.safetensors"));
+    safe.replace(safe.find("F32"), 3, "F64");
+    EXPECT_ERROR(bad_file, load_safetensors(cpu_device(), Scratch().write("x", safe)),
+                 "has 6 values");
+}
+
 TEST(TensorFiles, AnUnknownElementTypeIsNamed) {
     std::string file = read_file(data("counting_f32.npy"));
     file.replace(file.find("<f4"), 3, "<U1");

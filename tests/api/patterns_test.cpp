@@ -133,6 +133,15 @@ TEST(Recognition, AttentionAsBatchedProductsWithAChosenMask) {
     EXPECT_THAT(checked_steps(cpu_device(), tokens, function), ElementsAre("attention"));
 }
 
+TEST(Recognition, ARowThatTwoChosenMasksHideStaysEven) {
+    const auto function = [](const Tensor& x) -> Tensors {
+        const Tensor rows = greater(constant({7, 1}), 0);
+        const Tensor once = where(rows, matmul(x, transpose(x, {0, 2, 1})), -3.4e38);
+        return {matmul(softmax(where(~rows, -3.4e38, once)), x)};
+    };
+    EXPECT_THAT(checked_steps(cpu_device(), tokens, function), ElementsAre("attention"));
+}
+
 TEST(Recognition, AttentionWhoseWeightsAreNeededStaysApart) {
     const auto function = [](const Tensor& x) -> Tensors {
         const Tensor weights = softmax(matmul(x, transpose(x, {0, 2, 1})) * 0.2);

@@ -104,6 +104,14 @@ TEST_F(Drivers, WithoutFp64OnlyThatStepFallsBack) {
     EXPECT_EQ(done.code, 0) << done.err;
 }
 
+TEST_F(Drivers, AnEagerResizeNeedsNoF64) {
+    const Finished done = run_program("tandem", {"selftest", "--filter", "resize_linear", "--json"},
+                                      environment("extensions=none"));
+    const nlohmann::json first = nlohmann::json::parse(done.out)["cases"].at(0);
+    EXPECT_EQ(first["passed"], true) << first;
+    EXPECT_EQ(first["skipped"], "");
+}
+
 TEST_F(Drivers, OnlyTracingProfilesAndEveryEventIsReleased) {
     report("", "bench", {"--runs", "1"});
     EXPECT_EQ(count("profiling_queue") + count("new_event"), 0);

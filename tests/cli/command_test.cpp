@@ -85,6 +85,15 @@ TEST_P(Command, BenchProfilesEachStepIntoATrace) {
     }
 }
 
+TEST(Commands, ProbabilitiesThatWereRoundedAreShownAsTheyAre) {
+    const Scratch folder;
+    save_npy(folder / "x.npy", Tensor::from(cpu_device(), {1, 2}, {0.875F, 0.121F}));
+    const json report = report_of(
+        {"run", folder.write("m.onnx", OnnxWriter().input("x", {1, 2}).output("x").bytes()), "-i",
+         folder / "x.npy", "--top", "1", "--device", "cpu"});
+    EXPECT_EQ(report["top"][0][0]["probability"], 0.875);
+}
+
 TEST(Commands, InfoShowsThePlan) {
     const Finished done = run_program("tandem", {"info", digits(), "--device", "cpu"});
     for (const char* text :
@@ -110,6 +119,9 @@ TEST(Commands, TheEnvironmentSetsTheDefaults) {
     const json cpu = report_of({"devices"}, {"TANDEM_THREADS=1", "TANDEM_DEVICE=cpu"});
     EXPECT_EQ(cpu["devices"][0]["compute_units"], 1);
     EXPECT_EQ(cpu["auto"], "cpu");
+    const json wrong = report_of({"devices"}, {"TANDEM_DEVICE=tpu"});
+    EXPECT_EQ(wrong["devices"][0]["kind"], "cpu");
+    EXPECT_TRUE(wrong.at("auto").is_null());
     expect_failure(2, {"devices"}, "TANDEM_THREADS", {"TANDEM_THREADS=many"});
     expect_failure(2, {"devices"}, "unknown instruction set", {"TANDEM_CPU_ISA=z80"});
     expect_failure(3, {"info", digits()}, "TANDEM_DEVICE", {"TANDEM_DEVICE=opencl:99"});
@@ -131,6 +143,7 @@ TEST(Commands, BadUsageAndInputExitWith2) {
                    "not f32[2, 3]");
     expect_failure(2, {"run", digits(), "-i", digit(), "--labels", folder.write("l.txt", "a\nb\n")},
                    "2 labels");
+    expect_failure(2, {"bench", digits(), "--mean", "0.5"}, "for a PNG or JPEG input");
     expect_failure(2, {"bench", digits(), "--shape", "1x1x8x"}, "is not a shape");
     expect_failure(2, {"bench", open}, "--shape x=");
 }

@@ -160,7 +160,10 @@ def test_the_wheel_in_a_new_environment_with_no_opencl(wheel, tmp_path):
     python = use_python(tmp_path, wheel)
     sh(python, "-c", MAIN_JOB, TANDEM_OPENCL_LIBRARY="absent.so")
     assert "absent.so" in sh(tmp_path / "bin/tandem", "devices", TANDEM_OPENCL_LIBRARY="absent.so")
-    assert {"tandem/py.typed", "tandem/_core.pyi"} <= set(zipfile.ZipFile(wheel).namelist())
+    names = zipfile.ZipFile(wheel).namelist()
+    assert {"tandem/py.typed", "tandem/_core.pyi"} <= set(names)
+    licensed = set(re.findall(r"licenses/others/(\w+)/\w", " ".join(names)))
+    assert {"fmt", "libjpeg", "libpng", "nanobind", "tbb", "xsimd"} <= licensed
 
     (package,) = tmp_path.glob("lib/*/site-packages/tandem")
     everywhere = {"libc", "libm", "libstdc++", "libgcc_s", "libz", "libdl", "libpthread"}

@@ -116,3 +116,17 @@ def test_a_tensor_acts_as_a_sequence_and_a_number():
         bool(tensor)
     with pytest.raises(IndexError, match=r"tandem\.take"):
         tensor[[0, 1]]
+
+
+def test_numpy_takes_a_tensors_dtype():
+    for name in "uint8", "int8", "float16", "bool", "uint64":
+        dtype = tandem.asarray(np.zeros(1, name)).dtype
+        assert np.zeros(1, dtype).dtype.name == name
+        assert dtype == np.dtype(name)
+        assert dtype not in (None, "f32", "abacus", np.complex64)
+    assert (str(tandem.DType.u8), tandem.DType(np.uint8)) == ("u8", "u8")
+
+
+def test_an_array_of_one_element_is_a_number_of_its_type():
+    assert tandem.clip([0.0, 1.0], np.array(0.25), tandem.asarray(0.75)).tolist() == [0.25, 0.75]
+    assert tandem.full([1], np.array(2**62 + 1), "i64").item() == 2**62 + 1

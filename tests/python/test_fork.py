@@ -56,6 +56,15 @@ def test_opencl_is_refused_after_its_use_but_not_before(opencl):
     assert ["cannot be used after a fork" in line for line in refused] == [True] * 3
 
 
+def test_auto_is_answered_anew_in_a_child(opencl):
+    script = f"""
+        os.environ["TANDEM_DEVICE"] = "{opencl}"
+        print(model.compile("auto").device.info.id[:6])
+        del os.environ["TANDEM_DEVICE"]
+        in_child(lambda: corner(model.compile("auto")))"""
+    assert lines_of(script) == ["opencl", "256.0"]
+
+
 def test_a_fork_while_other_threads_compile_and_run():
     script = """
         shared = [model.compile("cpu")]

@@ -121,6 +121,19 @@ def test_the_command_limits_a_run(tmp_path):
     assert (done.returncode, "needs 4000000 bytes" in done.stderr) == (3, True)
 
 
+def test_python_limits_a_run(device):
+    plan = tandem.Model.from_bytes(files.parsed(ENDLESS).SerializeToString()).compile(device)
+    with pytest.raises(TimeoutError, match="cancelled"):
+        plan.run(np.float32(1), timeout=0.05)
+    x = np.ones(1000, np.float32)
+    plan = tandem.Model.trace(tandem.relu, x).compile(device)
+    with pytest.raises(MemoryError, match="needs 4000 bytes"):
+        plan.run(x, memory_limit=3999)
+    with pytest.raises(ValueError, match="above 0"):
+        plan.run_into(x, x.copy(), timeout=0)
+    assert plan.run(x, memory_limit=4000, timeout=1000)[0].shape == (1000,)
+
+
 def test_a_signal_ends_an_endless_loop(device):
     plan = tandem.Model.from_bytes(files.parsed(ENDLESS).SerializeToString()).compile(device)
     earlier = signal.signal(signal.SIGALRM, signal.default_int_handler)

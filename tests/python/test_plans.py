@@ -1,9 +1,11 @@
 """Models, plans and checks."""
 
+import os
 import pickle
 import subprocess
 import sys
 import threading
+from collections import UserDict
 
 import files
 import numpy as np
@@ -33,7 +35,8 @@ def test_inputs_go_by_place_or_by_name(subtract):
     run = subtract.run
     for outputs in run(A, B), run([A, B]), run(A, b=B), run(b=B, a=A), run({"b": B, "a": A}):
         assert outputs[0].tolist() == [4, 5]
-    assert repr(subtract.model.inputs[0]) == "ValueInfo(name='a', dtype='f32', shape=['n'])"
+    assert run(UserDict(b=B, a=A))[0].tolist() == [4, 5]
+    assert repr(subtract.model.inputs[0]) == "ValueInfo(name='a', dtype=DType.f32, shape=['n'])"
 
 
 @pytest.mark.parametrize(
@@ -55,6 +58,8 @@ def test_outputs_go_into_the_callers_arrays(subtract):
     room = np.zeros(4, np.float32)
     subtract.run_into({"a": A, "b": B}, [room[1:3]])
     assert room.tolist() == [0, 4, 5, 0]
+    subtract.run_into([B, A], room[:2])
+    assert room.tolist() == [-4, -5, 5, 0]
     for wrong in room[::2], np.broadcast_to(A, 2), [0.0, 0.0]:
         with pytest.raises(ValueError, match="writable, aligned and C-contiguous"):
             subtract.run_into([A, B], [wrong])
@@ -139,6 +144,20 @@ def test_the_assertion_passes_and_fails(opencl):
         assert_backends_agree(files.DIGITS, images, device=opencl, precision="f16", atol=0)
     with pytest.raises(tandem.DeviceUnavailableError):
         assert_backends_agree(files.DIGITS, images, device="opencl:abacus")
+
+
+def test_the_assertion_checks_the_cpu_only_when_it_is_named():
+    assert assert_backends_agree(tandem.relu, A, device="cpu")
+    with pytest.raises(ValueError, match="each by place"):
+        assert_backends_agree(tandem.add, [A, B], device="cpu")
+    script = "import tandem.testing as t; t.assert_backends_agree(abs, 1.0, device='auto')"
+    done = subprocess.run(
+        [sys.executable, "-c", script],
+        env=os.environ | {"TANDEM_OPENCL_LIBRARY": "absent.so", "TANDEM_DEVICE": ""},
+        capture_output=True,
+        text=True,
+    )
+    assert "DeviceUnavailableError: there is no GPU" in done.stderr
 
 
 def test_the_onnx_backend_runs_models_and_nodes(device):

@@ -8,6 +8,7 @@ namespace tandem {
 
 struct CheckOptions {
     /// If either is set, every float's bound is atol + rtol |reference|, and not the arithmetic's.
+    /// For an output, the reference is its largest value.
     std::optional<double> rtol{};
     std::optional<double> atol{};
     /// If it is set, the first step that fails is written there, as model.onnx with input_0.pb, ...

@@ -33,7 +33,8 @@ struct DeviceOptions {
 /// A shared handle to the CPU backend or to one OpenCL device. Many threads may use it at once.
 class TANDEM_API Device {
 public:
-    /// Opens "auto", "cpu", "opencl", "opencl:INDEX" or "opencl:PART_OF_NAME".
+    /// Opens "auto", "cpu", "opencl", "opencl:INDEX" or "opencl:PART_OF_NAME". TANDEM_DEVICE may
+    /// say what "auto" means.
     static Device open(std::string_view name = "auto", const DeviceOptions& options = {});
 
     /// The CPU, and then each usable OpenCL device.

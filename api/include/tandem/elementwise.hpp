@@ -99,14 +99,16 @@ TANDEM_API Tensor gelu(const Tensor& x);
 TANDEM_API Tensor gelu_tanh(const Tensor& x);
 TANDEM_API Tensor softplus(const Tensor& x);
 
+namespace detail {
 /// At least one side of an operator sign is a Tensor, so other types' operators are left alone.
 template <class A, class B>
 concept Operands = (std::is_same_v<A, Tensor> || std::is_same_v<B, Tensor>) &&
                    std::is_convertible_v<A, Operand> && std::is_convertible_v<B, Operand>;
+}  // namespace detail
 
 #define TANDEM_OPERATOR(sign, function)            \
     template <class A, class B>                    \
-        requires Operands<A, B>                    \
+        requires detail::Operands<A, B>            \
     Tensor operator sign(const A& a, const B& b) { \
         return function(a, b);                     \
     }

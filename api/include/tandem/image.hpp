@@ -12,6 +12,7 @@
 
 namespace tandem::image {
 
+/// The height is first, as in a shape. That is the reverse of cv::Size.
 struct Size {
     Size(std::int64_t side) : height(side), width(side) {}
     Size(std::int64_t rows, std::int64_t columns) : height(rows), width(columns) {}

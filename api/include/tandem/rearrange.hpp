@@ -20,7 +20,8 @@ TANDEM_API Tensor tile(const Tensor& x, const std::vector<std::int64_t>& counts)
 
 TANDEM_API Tensor concat(const std::vector<Tensor>& tensors, std::int64_t axis);
 
-/// `start:stop:step` on one axis. A negative bound counts from the end, and bounds are clamped.
+/// `start:stop:step` on one axis. A negative bound counts from the end, and bounds are clamped as
+/// in ONNX: going backwards, a start before the first element is the first element.
 struct Range {
     std::int64_t axis = 0;
     std::optional<std::int64_t> start{};

@@ -51,8 +51,9 @@ TANDEM_API Tensor grid_sample(const Tensor& x, const Tensor& grid,
 struct RoiAlignOptions {
     std::int64_t height = 1;
     std::int64_t width = 1;
-    std::int64_t samples = 0;  ///< Along each side of a bin. 0 means one for each pixel.
-    float scale = 1;           ///< From the boxes' units to pixels.
+    /// Along each side of a bin. 0 means one for each pixel, which Model::trace cannot record.
+    std::int64_t samples = 0;
+    float scale = 1;  ///< From the boxes' units to pixels.
     bool half_pixel = true;
     bool max = false;  ///< The greatest weighted pixel, and not the average.
 };

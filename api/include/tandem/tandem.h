@@ -41,7 +41,8 @@ typedef struct tandem_device tandem_device;
 /* How many OpenCL devices there are. Their names are "opencl:0" and so on. */
 tandem_status tandem_opencl_device_count(size_t* count);
 
-/* Opens "auto", "cpu", "opencl", "opencl:INDEX" or "opencl:PART_OF_NAME". 0 threads means all. */
+/* Opens "auto", "cpu", "opencl", "opencl:INDEX" or "opencl:PART_OF_NAME". TANDEM_DEVICE may say
+ * what "auto" means. 0 threads means TANDEM_THREADS, or else all. */
 tandem_status tandem_device_open(const char* name, int threads, tandem_device** device);
 
 /* The name that opens it, and its maker's name for it. They last as long as the handle. */
@@ -55,7 +56,7 @@ void tandem_device_release(tandem_device* device);
 
 /* Tensors */
 
-enum {
+typedef enum tandem_dtype {
     TANDEM_F32,
     TANDEM_F16,
     TANDEM_BF16,
@@ -69,13 +70,13 @@ enum {
     TANDEM_U16,
     TANDEM_U32,
     TANDEM_U64
-};
+} tandem_dtype;
 
 enum { TANDEM_MAX_RANK = 8 };
 
 /* A dense row-major tensor's type. In a model's declarations, an open rank or extent is -1. */
 typedef struct tandem_type {
-    int32_t dtype;
+    int32_t dtype; /* A tandem_dtype. */
     int32_t rank;
     int64_t shape[TANDEM_MAX_RANK];
 } tandem_type;
@@ -123,7 +124,12 @@ void tandem_model_release(tandem_model* model);
 
 /* Plans */
 
-enum { TANDEM_PRECISION_F32, TANDEM_PRECISION_TF32, TANDEM_PRECISION_F16, TANDEM_PRECISION_BF16 };
+typedef enum tandem_precision {
+    TANDEM_PRECISION_F32,
+    TANDEM_PRECISION_TF32,
+    TANDEM_PRECISION_F16,
+    TANDEM_PRECISION_BF16
+} tandem_precision;
 
 /* Flags for tandem_model_compile. With this one, a step that the device declines is an error. */
 enum { TANDEM_NO_FALLBACK = 1 };
@@ -133,7 +139,8 @@ typedef struct tandem_plan tandem_plan;
 tandem_status tandem_model_compile(const tandem_model* model, const tandem_device* device,
                                    int precision, unsigned flags, tandem_plan** plan);
 
-/* Starts a run, and fills `outputs` with new tensors. The counts must be the model's. */
+/* Starts a run, and fills `outputs` with new tensors. The counts must be the model's, and the two
+ * arrays must not overlap. */
 tandem_status tandem_plan_run(const tandem_plan* plan, tandem_tensor* const* inputs,
                               size_t input_count, tandem_tensor** outputs, size_t output_count);
 

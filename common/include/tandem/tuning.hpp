@@ -28,7 +28,8 @@ struct TuningOptions {
     TuningMode mode = TuningMode::off;
     double budget_seconds = 0;  ///< No candidate is started after this. 0 means no limit.
 
-    /// Called between candidates. It returns false to stop, and what is done by then is kept.
+    /// Called between candidates. It returns false to stop, and what is done by then is kept. A
+    /// plan holds it, and calls it again whenever it compiles for new shapes.
     std::function<bool(const TuningProgress&)> on_progress{};
 };
 

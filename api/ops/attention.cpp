@@ -1,0 +1,89 @@
+#include <algorithm>
+#include <cmath>
+
+#include "ops/attention_parts.hpp"
+
+namespace tandem {
+
+Tensor additive_mask(const Tensor& mask, DType dtype) {
+    return mask.dtype() == DType::boolean
+               ? where(mask, scalar_tensor(mask.device(), dtype, 0), -infinity)
+               : as(mask, dtype);
+}
+
+Tensor causal_mask(const Device& device, int64_t queries, int64_t keys, int64_t past) {
+    return less_equal(iota(device, keys),
+                      with_axis(iota(device, queries), 1) + std::clamp(past, -queries, keys));
+}
+
+Tensor for_each_head(const Tensor& shared, const Tensor& queries) {
+    const Shape& shape = shared.shape();
+    require(shape.rank() == 4 && queries.shape().rank() == 4 && shape[1] > 0 &&
+                queries.shape()[1] % shape[1] == 0,
+            "the queries {} do not go with keys or values of {}", queries.shape(), shape);
+    return repeat(shared, 1, queries.shape()[1] / shape[1]);
+}
+
+Tensor fitted_mask(const Tensor& mask, int64_t keys) {
+    require(mask.shape().rank() <= 4, "the mask {} has more than four axes", mask.shape());
+    Shape shape = with_rank(mask.shape(), 4);
+    const Tensor values = reshape(additive_mask(mask, DType::f32), shape);
+    return std::exchange(shape[3], keys) == keys ? values : broadcast_to(values, shape);
+}
+
+Tensor attention(const Tensor& queries, const Tensor& keys, const Tensor& values,
+                 const std::optional<Tensor>& mask, const AttentionOptions& options) {
+    const Shape& shape = keys.shape();
+    require(shape.rank() == 4, "attention: the keys need four axes, but are {}", shape);
+    const double scale =
+        options.scale ? *options.scale : 1 / std::sqrt(static_cast<double>(shape[3]));
+    if (queries.dtype() != DType::f64 && shape.count() > 0) {
+        std::vector<Tensor> inputs{queries, keys, values};
+        if (mask) {
+            inputs.push_back(in_context("attention", [&] { return fitted_mask(*mask, shape[2]); }));
+        }
+        const auto causal =
+            options.causal ? std::optional(std::min(options.past, shape[2])) : std::nullopt;
+        return dispatch(Attention{static_cast<float>(scale), causal}, inputs);
+    }
+    return in_context("attention", [&] {
+        Tensor scores = dispatch(MatMul{true}, {queries * scale, for_each_head(keys, queries)});
+        scores = mask ? scores + additive_mask(*mask, scores.dtype()) : scores;
+        if (options.causal) {
+            scores = where(causal_mask(scores.device(), scores.shape()[2], shape[2], options.past),
+                           scores, -infinity);
+        }
+        return matmul(softmax(scores), for_each_head(values, queries));
+    });
+}
+
+Tensor rotary_embedding(const Tensor& x, const Tensor& cosines, const Tensor& sines,
+                        bool interleaved) {
+    return in_context("rotary_embedding", [&] {
+        const int64_t pairs = cosines.shape()[-1];
+        const int64_t depth = x.shape()[-1];
+        require(2 * pairs <= depth, "{} pairs do not fit in rows of {}", pairs, depth);
+        const auto half = [&](int64_t which) {
+            return interleaved ? slice(x, {{-1, which, 2 * pairs, 2}})
+                               : part(x, -1, which * pairs, (which + 1) * pairs);
+        };
+        const Tensor real = half(0);
+        const Tensor imaginary = half(1);
+        const std::vector halves{real * cosines - imaginary * sines,
+                                 real * sines + imaginary * cosines};
+        Shape shape = x.shape();
+        shape[-1] = 2 * pairs;
+        const Tensor turned = reshape(interleaved ? stack(halves, -1) : concat(halves, -1), shape);
+        return 2 * pairs == depth ? turned : concat({turned, part(x, -1, 2 * pairs, depth)}, -1);
+    });
+}
+
+std::vector<Tensor> places_along_axes(const Device& device, const HeadsView& view) {
+    const auto places = [&](int axis, int64_t stride) {
+        return along(iota(device, view.shape[axis], stride), axis, 4);
+    };
+    return {places(0, view.strides.batch), places(1, view.strides.head),
+            places(2, view.strides.token), places(3, 1) + view.strides.first};
+}
+
+}  // namespace tandem

@@ -1,0 +1,23 @@
+// The parts of attention that the importer and the passes also use.
+#pragma once
+
+#include "ops/axes.hpp"
+
+namespace tandem {
+
+/// A mask that can be added to scores. A bool one says which keys are seen.
+Tensor additive_mask(const Tensor& mask, DType dtype);
+
+/// A mask as the Attention operator takes it.
+Tensor fitted_mask(const Tensor& mask, int64_t keys);
+
+/// Which keys each query sees, when `past` keys come before the first query's.
+Tensor causal_mask(const Device& device, int64_t queries, int64_t keys, int64_t past);
+
+/// Keys or values, with each head repeated for the queries' heads that share it.
+Tensor for_each_head(const Tensor& shared, const Tensor& queries);
+
+/// Four tensors whose sum has the place of each element of a view.
+std::vector<Tensor> places_along_axes(const Device& device, const HeadsView& view);
+
+}  // namespace tandem
