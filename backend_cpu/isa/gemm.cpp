@@ -11,8 +11,26 @@ constexpr int unrolled_terms = 4;
 /// The cache lines that a tile asks for in each unrolled step.
 constexpr int lines_ahead = (panel_columns + 2 * line_floats - 1) / (2 * line_floats);
 
+/// The type of a tile's elements, and how it adds a product.
+template <class T>
+struct Plain {
+    using Element = T;
+    static TANDEM_INLINE void add(Vector<T>& sum, Vector<T> a, Vector<T> b) {
+        accumulate(sum, a, b);
+    }
+};
+
+#if defined(__AVX2__)
+struct Vnni {
+    using Element = int;
+    static TANDEM_INLINE void add(Vector<int>& sum, Vector<int> a, Vector<int> b) {
+        accumulate_by_vnni(sum, a, b);
+    }
+};
+#endif
+
 /// A tile wider than a panel takes several whole panels.
-template <class T, int rows, int vectors>
+template <class Step, class T, int rows, int vectors>
 TANDEM_INLINE void add_term(Vector<T> (&sums)[rows][vectors], const T* a, int64_t a_stride,
                             const T* b, int64_t panel_stride) {
     Vector<T> weights[vectors];
@@ -20,13 +38,14 @@ TANDEM_INLINE void add_term(Vector<T> (&sums)[rows][vectors], const T* a, int64_
         weights[v] = load(b + v / tile_vectors * panel_stride + v % tile_vectors * lanes);
     });
     for_each_vector<rows, vectors>(
-        [&](int r, int v) { accumulate(sums[r][v], Vector<T>(a[r * a_stride]), weights[v]); });
+        [&](int r, int v) { Step::add(sums[r][v], Vector<T>(a[r * a_stride]), weights[v]); });
 }
 
 /// The micro-kernel: one register tile of C. A is read in place, one element at a time.
-template <class T, int rows, int vectors, bool ragged>
+template <class Step, int rows, int vectors, bool ragged>
 __attribute__((flatten, noinline)) void multiply_tile(const GemmBlock& block, int64_t row,
                                                       int64_t column, const float* ahead) {
+    using T = typename Step::Element;
     constexpr int width = (vectors < tile_vectors ? vectors : tile_vectors) * lanes;
     const Columns<vectors, ragged> columns{block.columns - column - (vectors - 1) * lanes};
     const int64_t a_stride = block.a_stride;
@@ -59,12 +78,12 @@ __attribute__((flatten, noinline)) void multiply_tile(const GemmBlock& block, in
         }
         TANDEM_UNROLL
         for (int term = 0; term < unrolled_terms; ++term, ++a, b += width) {
-            add_term(sums, a, a_stride, b, panel_stride);
+            add_term<Step>(sums, a, a_stride, b, panel_stride);
         }
     }
 #pragma GCC unroll 1
     for (auto rest = depth % unrolled_terms; rest > 0; --rest, ++a, b += width) {
-        add_term(sums, a, a_stride, b, panel_stride);
+        add_term<Step>(sums, a, a_stride, b, panel_stride);
     }
 
     if (block.adds) {
@@ -81,7 +100,7 @@ __attribute__((flatten, noinline)) void multiply_tile(const GemmBlock& block, in
                                  : finish->scale_repeats  ? Floats(*finish->scale)
                                                           : columns.read(finish->scale + column, v);
             TANDEM_FOR (r, rows) {
-                values[r][v] = xsimd::to_float(Vector<int>(sums[r][v].data)) * scale;
+                values[r][v] = xsimd::to_float(sums[r][v]) * scale;
             }
         }
         finish_tile(values, *finish, columns, row, column);
@@ -92,20 +111,20 @@ __attribute__((flatten, noinline)) void multiply_tile(const GemmBlock& block, in
 
 using Tile = void (*)(const GemmBlock& block, int64_t row, int64_t column, const float* ahead);
 
-template <class T, int rows = tile_rows, int vectors = tile_vectors>
+template <class Step, int rows = tile_rows, int vectors = tile_vectors>
 TANDEM_INLINE Tile tile_for(int64_t height, int64_t width) {
     if constexpr (rows > 1 && vectors == tile_vectors) {
         if (height < rows) {
-            return tile_for<T, rows - 1, vectors>(height, width);
+            return tile_for<Step, rows - 1, vectors>(height, width);
         }
     }
     if constexpr (vectors > 1) {
         if (width <= (vectors - 1) * lanes) {
-            return tile_for<T, rows, vectors - 1>(height, width);
+            return tile_for<Step, rows, vectors - 1>(height, width);
         }
     }
-    return width >= vectors * lanes ? multiply_tile<T, rows, vectors, false>
-                                    : multiply_tile<T, rows, vectors, true>;
+    return width >= vectors * lanes ? multiply_tile<Step, rows, vectors, false>
+                                    : multiply_tile<Step, rows, vectors, true>;
 }
 
 /// A tile of one or two rows waits on its own sums, so the last two tiles share evenly.
@@ -139,7 +158,7 @@ private:
 };
 
 /// The panel stays in the first cache while every row of the block passes over it.
-template <class T>
+template <class Step>
 void multiply_panel(const GemmBlock& block, int64_t column) {
     const int64_t following = column + panel_columns;
     Fetcher fetcher(block, block.ahead, block.ahead_floats);
@@ -149,53 +168,53 @@ void multiply_panel(const GemmBlock& block, int64_t column) {
     }
     for (int64_t row = 0, height = 0; row < block.rows; row += height) {
         height = next_height(block.rows - row);
-        tile_for<T>(height, block.columns - column)(block, row, column, fetcher.take());
+        tile_for<Step>(height, block.columns - column)(block, row, column, fetcher.take());
     }
 }
 
 /// C is written along its rows, which matters when there are few terms for each of its elements.
-template <class T>
+template <class Step>
 void multiply_rows_first(const GemmBlock& block) {
     for (int64_t row = 0, height = 0; row < block.rows; row += height) {
         height = next_height(block.rows - row);
         Fetcher fetcher(block, block.a + (row + height) * block.a_stride, tile_rows * block.depth);
         for (int64_t column = 0; column < block.columns; column += panel_columns) {
-            tile_for<T>(height, block.columns - column)(block, row, column, fetcher.take());
+            tile_for<Step>(height, block.columns - column)(block, row, column, fetcher.take());
         }
     }
 }
 
 /// One or two rows take several panels at once, to have enough sums in flight. It gives the columns
 /// that it has done.
-template <class T, int rows>
+template <class Step, int rows>
 int64_t multiply_few_rows(const GemmBlock& block) {
     constexpr int vectors = 8 / rows;
     int64_t column = 0;
     for (; block.rows == rows && column + vectors * lanes <= block.columns;
          column += vectors * lanes) {
-        multiply_tile<T, rows, vectors, false>(block, 0, column, block.a);
+        multiply_tile<Step, rows, vectors, false>(block, 0, column, block.a);
     }
     return column;
 }
 
-template <class T>
+template <class Step>
 void multiply_block(const GemmBlock& block) {
     if (block.rows_first && block.rows > 2) {
-        return multiply_rows_first<T>(block);
+        return multiply_rows_first<Step>(block);
     }
-    for (int64_t column = multiply_few_rows<T, 1>(block) + multiply_few_rows<T, 2>(block);
+    for (int64_t column = multiply_few_rows<Step, 1>(block) + multiply_few_rows<Step, 2>(block);
          column < block.columns; column += panel_columns) {
-        multiply_panel<T>(block, column);
+        multiply_panel<Step>(block, column);
     }
 }
 
 }  // namespace
 
-void gemm(const GemmBlock& block) { multiply_block<float>(block); }
-void integer_gemm(const GemmBlock& block) { multiply_block<int>(block); }
+void gemm(const GemmBlock& block) { multiply_block<Plain<float>>(block); }
+void integer_gemm(const GemmBlock& block) { multiply_block<Plain<int>>(block); }
 
 #if defined(__AVX2__)
-void vnni_gemm(const GemmBlock& block) { multiply_block<unsigned>(block); }
+void vnni_gemm(const GemmBlock& block) { multiply_block<Vnni>(block); }
 #endif
 
 }  // namespace tandem::cpu::TANDEM_ISA

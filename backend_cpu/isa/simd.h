@@ -119,8 +119,8 @@ TANDEM_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
 #endif
 }
 
-// The steps of a register tile. AVX2's tile leaves one register spare, and compilers that are free
-// to reorder its steps spill sums, which costs a tenth of the speed or more.
+// The steps of a register tile. Where it leaves few registers spare, compilers that are free to
+// reorder its steps spill sums, which costs a tenth of the speed or more.
 
 TANDEM_INLINE void accumulate(Floats& sum, Floats a, Floats b) {
 #if defined(TANDEM_ISA_AVX2)
@@ -132,13 +132,11 @@ TANDEM_INLINE void accumulate(Floats& sum, Floats a, Floats b) {
 
 /// Adds a0 * b0 + a1 * b1 in each lane, where a and b hold pairs of i16.
 TANDEM_INLINE void accumulate(Vector<int>& sum, Vector<int> a, Vector<int> b) {
-#if defined(TANDEM_ISA_AVX512)
-    sum += Vector<int>(_mm512_madd_epi16(a, b));
-#elif defined(TANDEM_ISA_AVX2)
-    __m256i products;
+#if defined(__AVX2__)
+    decltype(sum.data) products;
     asm volatile("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0"
-                 : "+x"(sum.data), "=&x"(products)
-                 : "x"(a.data), "x"(b.data));
+                 : "+v"(sum.data), "=&v"(products)
+                 : "v"(a.data), "v"(b.data));
 #elif defined(TANDEM_ISA_SSE2)
     sum += Vector<int>(_mm_madd_epi16(a, b));
 #else
@@ -150,10 +148,10 @@ TANDEM_INLINE void accumulate(Vector<int>& sum, Vector<int> a, Vector<int> b) {
 }
 
 #if defined(__AVX2__)
-/// The same in one instruction of VNNI. The lanes' type is only what chooses this form.
-TANDEM_INLINE void accumulate(Vector<unsigned>& sum, Vector<unsigned> a, Vector<unsigned> b) {
+/// The same in one instruction of VNNI.
+TANDEM_INLINE void accumulate_by_vnni(Vector<int>& sum, Vector<int> a, Vector<int> b) {
 #if defined(TANDEM_ISA_AVX512)
-    asm("vpdpwssd %2, %1, %0" : "+v"(sum.data) : "v"(a.data), "v"(b.data));
+    asm volatile("vpdpwssd %2, %1, %0" : "+v"(sum.data) : "v"(a.data), "v"(b.data));
 #else
     asm volatile("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum.data) : "x"(a.data), "x"(b.data));
 #endif
