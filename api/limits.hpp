@@ -4,10 +4,18 @@
 
 #include <cstdint>
 
+#include "fail.hpp"
+
 namespace tandem::limits {
 
 /// How deeply graphs may lie within nodes, and functions call each other.
 inline constexpr int nesting = 64;
+
+inline void check_nesting(int depth) {
+    if (depth > nesting) {
+        fail(ErrorCode::unsupported, "graphs and functions are nested over {} deep", nesting);
+    }
+}
 
 /// In a file with its functions written out, and in a graph with its loops unrolled.
 inline constexpr std::int64_t nodes = 200'000;

@@ -59,10 +59,7 @@ public:
         if (const auto known = counts_.find(&graph); known != counts_.end()) {
             return known->second;
         }
-        if (depth == limits::nesting) {
-            fail(ErrorCode::unsupported, "graphs and functions are nested over {} deep",
-                 limits::nesting);
-        }
+        limits::check_nesting(depth + 1);
         int64_t total = 0;
         for (const NodeProto& node : graph.nodes) {
             const auto function = model_.functions.find(node.op_type);

@@ -20,10 +20,7 @@ std::vector<Tensor> Scope::run_inside(const GraphProto& graph, std::vector<Tenso
 }
 
 Scope Scope::inner() const {
-    if (depth_ == limits::nesting) {
-        fail(ErrorCode::unsupported, "graphs and functions are nested over {} deep",
-             limits::nesting);
-    }
+    limits::check_nesting(depth_ + 1);
     Scope scope(model_, tracer_, host_);
     scope.opset_ = opset_;
     scope.depth_ = depth_ + 1;

@@ -92,9 +92,7 @@ public:
     GraphProto read_graph(std::string_view message, ModelProto* model = nullptr) {
         enum { node = 1, initializer = 5, input = 11, output, sparse_initializer = 15 };
         enum { value_name = 1 };
-        if (++depth_ > limits::nesting) {
-            fail(ErrorCode::unsupported, "its graphs are nested over {} deep", limits::nesting);
-        }
+        limits::check_nesting(++depth_);
         GraphProto graph;
         for_each_field(message, [&](Field& field) {
             const auto number = field.number();

@@ -154,13 +154,10 @@ Results import_qlinear_average(const Call& call) {
 }
 
 Results import_qlinear_softmax(const Call& call) {
-    const Shape& shape = call[0].shape();
+    const Tensor x = real(call, 0);
     const int axis = call.axis(-1);
-    const Shape rows =
-        call.integer("opset", 13) < 13
-            ? joined({axes_between(shape, 0, axis), {axes_from(shape, axis).count()}})
-            : shape;
-    return requantized(reshape(softmax(reshape(real(call, 0), rows), axis), shape), call, 3);
+    const Tensor rows = call.integer("opset", 13) < 13 ? flattened_from(x, axis) : x;
+    return requantized(reshape(softmax(rows, axis), x.shape()), call, 3);
 }
 
 Quantized transposed(const Quantized& matrix) {

@@ -116,9 +116,7 @@ Results import_space_to_depth(const Call& call) {
 }
 
 Results import_trilu(const Call& call) {
-    const Shape& shape = call[0].shape();
-    const Tensor diagonals =
-        iota(call.host(), shape[-1]) - with_axis(iota(call.host(), shape[-2]), 1);
+    const Tensor diagonals = diagonal_numbers(call.host(), call[0].shape());
     const Tensor k =
         reshape(call.optional(1).value_or(scalar_tensor(call.host(), DType::i64, 0)), {});
     return where(call.flag("upper", true) ? greater_equal(diagonals, k) : less_equal(diagonals, k),

@@ -71,10 +71,7 @@ Results import_softmax(const Call& call) {
     if (call.opset() >= 13 || axis == shape.rank() - 1) {
         return function(call[0], axis);
     }
-    return reshape(
-        function(reshape(call[0], {count_between(shape, 0, axis), axes_from(shape, axis).count()}),
-                 1),
-        shape);
+    return reshape(function(flattened_from(call[0], axis), axis), shape);
 }
 
 template <Tensor (*function)(const Tensor&, int64_t), int identity>

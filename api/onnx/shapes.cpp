@@ -103,10 +103,8 @@ Results import_range(const Call& call) {
 Results import_eye_like(const Call& call) {
     const Shape& shape = call[0].shape();
     require(shape.rank() == 2, "the input must be a matrix, not {}", shape);
-    const Tensor diagonals =
-        iota(call.host(), shape[1]) - with_axis(iota(call.host(), shape[0]), 1);
     const int64_t named = call.integer("dtype", 0);
-    return cast(equal(diagonals, call.integer("k", 0)),
+    return cast(equal(diagonal_numbers(call.host(), shape), call.integer("k", 0)),
                 named != 0 ? dtype_from(named) : call[0].dtype());
 }
 

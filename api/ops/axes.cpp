@@ -52,6 +52,10 @@ Tensor iota(const Device& device, int64_t count, int64_t step) {
     return Tensor::from_bytes(device, {DType::i64, {count}}, buffer.bytes());
 }
 
+Tensor diagonal_numbers(const Device& device, const Shape& shape) {
+    return iota(device, shape[-1]) - with_axis(iota(device, shape[-2]), 1);
+}
+
 Integers integers_of(const Tensor& x) { return as(value_of(x), DType::i64).to_vector<int64_t>(); }
 
 Tensor as(const Tensor& x, DType dtype) { return x.dtype() == dtype ? x : cast(x, dtype); }

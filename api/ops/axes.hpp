@@ -30,6 +30,9 @@ Tensor tensor_of(const Device& device, const Integers& values);
 /// 0, step, 2 step, ... as i64.
 Tensor iota(const Device& device, int64_t count, int64_t step = 1);
 
+/// Each element's column minus its row, as i64, for a matrix of a shape's last two axes.
+Tensor diagonal_numbers(const Device& device, const Shape& shape);
+
 /// The values of a tensor of integers, which a traced one has to be run for.
 Integers integers_of(const Tensor& x);
 
@@ -42,6 +45,12 @@ Tensor as(const Tensor& x, DType dtype);
 inline Tensor widened(const Tensor& x) { return as(x, widened(x.dtype())); }
 
 inline Tensor flattened(const Tensor& x) { return reshape(x, {x.shape().count()}); }
+
+/// The same elements with the axes from `first` on as one.
+inline Tensor flattened_from(const Tensor& x, int first) {
+    const Shape& shape = x.shape();
+    return reshape(x, joined({axes_between(shape, 0, first), {axes_from(shape, first).count()}}));
+}
 
 /// A vector, shaped to broadcast along one axis of a tensor of some rank.
 Tensor along(const Tensor& vector, int axis, int rank);
