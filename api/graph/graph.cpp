@@ -42,20 +42,22 @@ bool same_work(const Graph& a, const Graph& b) {
 Graph pruned(Graph graph) {
     const std::vector<int> uses = use_counts(graph);
     std::vector<NodeId> new_ids(graph.nodes.size());
-    std::vector<Node> kept;
-    kept.reserve(graph.nodes.size());
+    NodeId kept = 0;
     for (NodeId id = 0; id < graph.nodes.size(); ++id) {
         if (id < graph.input_count || uses[id] > 0) {
-            new_ids[id] = kept.size();
-            for (NodeId& input : kept.emplace_back(std::move(graph.nodes[id])).inputs) {
+            for (NodeId& input : graph.nodes[id].inputs) {
                 input = new_ids[input];
             }
+            if (kept != id) {
+                graph.nodes[kept] = std::move(graph.nodes[id]);
+            }
+            new_ids[id] = kept++;
         }
     }
     for (NodeId& output : graph.outputs) {
         output = new_ids[output];
     }
-    graph.nodes = std::move(kept);
+    graph.nodes.resize(kept);
     return graph;
 }
 

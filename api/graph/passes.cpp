@@ -14,7 +14,7 @@ Graph rewrite(const Graph& graph, const Device& host, std::initializer_list<Rule
     }
     const auto tracer = Tracer::start(host, input_types, Tracer::Constants::shared);
     const std::vector<int> old_uses = use_counts(graph);
-    std::unordered_map<NodeId, int> uses;
+    std::vector<int> uses;
     std::vector<Tensor> values = tracer->inputs();
 
     for (const Node& node : std::span(graph.nodes).subspan(graph.input_count)) {
@@ -34,7 +34,9 @@ Graph rewrite(const Graph& graph, const Device& host, std::initializer_list<Rule
             // A node that turned into one of its inputs has taken over one of that input's uses.
             const bool is_input = std::ranges::any_of(
                 site.inputs, [&](const Tensor& x) { return same_value(x, value); });
-            uses[Internals::of(value).node] += old_uses[values.size()] - (is_input ? 1 : 0);
+            const NodeId id = Internals::of(value).node;
+            uses.resize(std::max(uses.size(), id + 1));
+            uses[id] += old_uses[values.size()] - (is_input ? 1 : 0);
         }
         values.push_back(value);
     }

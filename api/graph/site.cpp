@@ -28,8 +28,8 @@ void add_factors(const Site& site, const Tensor& value, const std::optional<Tens
 }  // namespace
 
 int Site::uses_of(const Tensor& value) const {
-    const auto found = is_traced(value) ? uses.find(Internals::of(value).node) : uses.end();
-    return found != uses.end() ? found->second : 0;
+    const NodeId id = Internals::of(value).node;
+    return is_traced(value) && id < uses.size() ? uses[id] : 0;
 }
 
 std::optional<Tensor> Site::argument_of(const Tensor& value, UnaryKind kind) const {

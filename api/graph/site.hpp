@@ -17,7 +17,7 @@ struct Site {
     Tracer& tracer;
     const Node& node;
     std::vector<Tensor> inputs;
-    const std::unordered_map<NodeId, int>& uses;  ///< By node of the new graph.
+    const std::vector<int>& uses;  ///< By node of the new graph.
 
     /// The node as it is.
     Tensor unchanged() const { return tracer.record(*node.op, inputs, node.epilogue); }

@@ -148,8 +148,8 @@ Tensor Tracer::value_of(const Tensor& tensor) {
 void Tracer::run_so_far() {
     std::vector<std::shared_ptr<const Internals::TensorState>> in_use;
     std::vector<NodeId> outputs;
-    for (const auto& [id, handle] : handles_) {
-        if (auto state = handle.lock()) {
+    for (NodeId id = 0; id < handles_.size(); ++id) {
+        if (auto state = handles_[id].lock()) {
             in_use.push_back(std::move(state));
             if (id >= input_count_) {
                 outputs.push_back(id);
@@ -163,7 +163,7 @@ void Tracer::run_so_far() {
     for (const auto& state : in_use) {
         values.push_back(state->node < input_count_ ? values_[state->node] : *next_result++);
         state->node = nodes_.size();
-        handles_[state->node] = state;
+        handles_.push_back(state);
         nodes_.push_back({state->type});
     }
     values_ = std::move(values);
@@ -197,6 +197,7 @@ Tensor Tracer::tensor_for(NodeId id) {
     if (node.constant) {
         return *node.constant;
     }
+    handles_.resize(nodes_.size());
     auto state = handles_[id].lock();
     if (!state) {
         state = std::make_shared<const Internals::TensorState>(Internals::TensorState{

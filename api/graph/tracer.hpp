@@ -78,7 +78,7 @@ private:
     Device host_;
     Constants constants_;
     std::deque<Node> nodes_;  ///< A deque, so that a producer stays valid while nodes are added.
-    std::map<NodeId, std::weak_ptr<const Internals::TensorState>> handles_;
+    std::vector<std::weak_ptr<const Internals::TensorState>> handles_;  ///< By node.
     size_t input_count_ = 0;
     std::string name_;
     NodeId origin_ = 0;
