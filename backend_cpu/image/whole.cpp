@@ -255,6 +255,25 @@ private:
         }
     }
 
+    void add(int32_t* sums, const uint8_t* row) const { isa.accumulate(row, sums, count_); }
+
+    void sum_along(const Sum* columns, Sum* row) const {
+        if constexpr (std::is_same_v<Sum, int32_t>) {
+            if (input.channels == 1) {
+                return isa.running_sums(columns, row, count_);
+            }
+        }
+        with_channels(input.channels, [=, count = count_](auto channels) {
+            Sum totals[channels] = {};
+#pragma GCC unroll 4
+            for (int64_t at = 0; at < count; at += channels) {
+                for (int c = 0; c < channels; ++c) {
+                    row[at + c] = totals[c] += columns[at + c];
+                }
+            }
+        });
+    }
+
     void run_band(const Band& band) const override {
         Sum* columns = band.in<Sum>(columns_);
         std::fill_n(columns, count_, 0);
@@ -267,16 +286,7 @@ private:
         for (int64_t y = band.first; y < (std::is_integral_v<T> ? band.end : input.height); ++y) {
             add(columns, input.row<T>(band.arguments.inputs[0], band.image, y));
             Sum* row = output_.row<Sum>(band.arguments.output, band.image, y + 1);
-            with_channels(input.channels, [=, count = count_](auto channels) {
-                Sum totals[channels] = {};
-                std::fill_n(row, int{channels}, 0);
-#pragma GCC unroll 4
-                for (int64_t at = 0; at < count; at += channels) {
-                    for (int c = 0; c < channels; ++c) {
-                        row[at + channels + c] = totals[c] += columns[at + c];
-                    }
-                }
-            });
+            sum_along(columns, std::fill_n(row, input.channels, 0));
         }
     }
 

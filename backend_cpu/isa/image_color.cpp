@@ -77,16 +77,21 @@ TANDEM_INLINE Word level(std::int32_t sum) {
     return raised < 255 ? raised : 255;
 }
 
-/// `quad` gives a pair's bytes as a word, in the order Y U Y V.
-template <class Quad>
-TANDEM_INLINE void yuv_to_words(Quad quad, imaging::YuvWeights w, Word* words, int64_t pairs) {
+/// Two neighbouring pixels, which share their chroma.
+struct YuvPair {
+    std::int32_t y[2];
+    std::int32_t u;
+    std::int32_t v;
+};
+
+TANDEM_INLINE void yuv_to_words(auto pair_at, imaging::YuvWeights w, Word* words, int64_t pixels) {
     TANDEM_INDEPENDENT
-    for (int64_t pair = 0; pair < pairs; ++pair) {
-        const Word bytes = quad(pair);
-        const auto u = static_cast<std::int32_t>(bytes >> 8 & 255) - 128;
-        const auto v = static_cast<std::int32_t>(bytes >> 24) - 128;
+    for (int64_t pair = 0; pair < pixels / 2; ++pair) {
+        const YuvPair stored = pair_at(pair);
+        const std::int32_t u = stored.u - 128;
+        const std::int32_t v = stored.v - 128;
         TANDEM_FOR (side, 2) {
-            const auto above_black = static_cast<std::int32_t>(bytes >> 16 * side & 255) - 16;
+            const std::int32_t above_black = stored.y[side] - 16;
             const std::int32_t y = (above_black > 0 ? above_black : 0) * w.y + (1 << 19);
             words[2 * pair + side] = level(y + w.red_v * v) |
                                      level(y + (w.green_u * u + w.green_v * v)) << 8 |
@@ -98,23 +103,19 @@ TANDEM_INLINE void yuv_to_words(Quad quad, imaging::YuvWeights w, Word* words, i
 void decode_yuv(const ColorRow& row, int64_t first, Word* words, int64_t pixels) {
     const auto* source = static_cast<const Byte*>(row.source);
     if (row.from == Color::yuyv) {
-        return yuv_to_words(
-            [=](int64_t pair) { return read_as<Word>(source + 2 * first + 4 * pair); }, row.yuv,
-            words, pixels / 2);
+        const auto pair_at = [=](int64_t pair) {
+            const auto all = read_as<std::int32_t>(source + 2 * first + 4 * pair);
+            return YuvPair{{all & 255, all >> 16 & 255}, all >> 8 & 255, all >> 24 & 255};
+        };
+        return yuv_to_words(pair_at, row.yuv, words, pixels);
     }
-    Byte quads[2 * run_pixels];
-    const Byte* chroma = row.chroma + first;
-    TANDEM_INDEPENDENT
-    for (int64_t x = 0; x < pixels; ++x) {
-        quads[2 * x] = source[first + x];
-        quads[2 * x + 1] = chroma[x];
-    }
-    const int turn = row.from == Color::nv21 ? 16 : 0;
-    const auto quad = [&](int64_t pair) {
-        const auto bytes = read_as<Word>(quads + 4 * pair);
-        return (bytes & 0x00ff00ff) | ((bytes << turn | bytes >> turn) & 0xff00ff00);
+    const int u_shift = row.from == Color::nv21 ? 8 : 0;
+    const auto pair_at = [=, chroma = row.chroma](int64_t pair) {
+        const std::int32_t y = read_as<std::uint16_t>(source + first + 2 * pair);
+        const std::int32_t uv = read_as<std::uint16_t>(chroma + first + 2 * pair);
+        return YuvPair{{y & 255, y >> 8}, uv >> u_shift & 255, uv >> (8 - u_shift) & 255};
     };
-    yuv_to_words(quad, row.yuv, words, pixels / 2);
+    yuv_to_words(pair_at, row.yuv, words, pixels);
 }
 
 constexpr int stored_channels(Color color) {

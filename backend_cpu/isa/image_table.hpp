@@ -126,6 +126,9 @@ struct ImageTable {
 
     void (*gradient)(const GradientRow&);
     void (*peaks)(const PeakRow&);
+
+    void (*accumulate)(const std::uint8_t* row, std::int32_t* sums, int64_t count);
+    void (*running_sums)(const std::int32_t* terms, std::int32_t* sums, int64_t count);
 };
 
 }  // namespace tandem::cpu

@@ -87,5 +87,7 @@ TapsFunction row_taps(DType dtype, int64_t channels);
 WarpFunction warp(DType dtype, int64_t channels);
 void gradient(const GradientRow& row);
 void peaks(const PeakRow& row);
+void accumulate(const Byte* row, std::int32_t* sums, int64_t count);
+void running_sums(const std::int32_t* terms, std::int32_t* sums, int64_t count);
 
 }  // namespace tandem::cpu::TANDEM_ISA

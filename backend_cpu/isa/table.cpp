@@ -49,7 +49,9 @@ constinit const IsaTable table = {
               .taps = row_taps,
               .warp = warp,
               .gradient = gradient,
-              .peaks = peaks},
+              .peaks = peaks,
+              .accumulate = accumulate,
+              .running_sums = running_sums},
 };
 
 }  // namespace tandem::cpu::TANDEM_ISA
