@@ -19,20 +19,41 @@ struct Reorder {
         return byte >= 4 * to || (channel == 3 && from < 4) ? 16 : byte / to * from + own;
     }
 
-    template <int... bytes>
-    static TANDEM_INLINE Bytes16 shuffled(Bytes16 four, std::integer_sequence<int, bytes...>) {
-        const Bytes16 moved = __builtin_shufflevector(four, four, source_of(bytes) % 16 ...);
-        return to == 4 && from < 4 ? moved | Bytes16{Byte(source_of(bytes) == 16 ? 255 : 0)...}
-                                   : moved;
+    /// Each four pixels move to sixteen bytes of their own, are shuffled there, and close up again.
+    template <class Bytes, class Words, int... words, int... bytes>
+    static TANDEM_INLINE Words shuffled(Words x, std::integer_sequence<int, words...>,
+                                        std::integer_sequence<int, bytes...>) {
+        constexpr int used = sizeof...(words) / 4 * to;
+        const Bytes alpha{Byte(to == 4 && source_of(bytes % 16) == 16 ? 255 : 0)...};
+        auto y = Bytes(__builtin_shufflevector(x, x, words / 4 * from + words % 4 ...));
+        y = __builtin_shufflevector(y, y, bytes / 16 * 16 + source_of(bytes % 16) % 16 ...);
+        x = Words(y | alpha);
+        return __builtin_shufflevector(x, x,
+                                       (words < used ? words / to * 4 + words % to : words)...);
+    }
+
+    /// Goes on from pixel `x` while whole vectors are within both rows, and gives where it stopped.
+    template <class Bytes, class Words>
+    static TANDEM_INLINE int64_t in_vectors(const Byte* source, Byte* target, int64_t x,
+                                            int64_t pixels) {
+        constexpr int size = sizeof(Bytes);
+        _Pragma("GCC unroll 4") for (; (pixels - x) * (from < to ? from : to) >= size;
+                                     x += size / 4) {
+            write_at(target + x * to, shuffled<Bytes>(read_as<Words>(source + x * from),
+                                                      std::make_integer_sequence<int, size / 4>(),
+                                                      std::make_integer_sequence<int, size>()));
+        }
+        return x;
     }
 
     static void run(const Byte* source, Byte* target, int64_t pixels) {
         int64_t x = 0;
-        // Four pixels at a time, while sixteen bytes are within both rows.
-        _Pragma("GCC unroll 4") for (; (pixels - x) * (from < to ? from : to) >= 16; x += 4) {
-            write_at(target + x * to, shuffled(read_as<Bytes16>(source + x * from),
-                                               std::make_integer_sequence<int, 16>()));
-        }
+#if defined(__AVX512BW__)
+        using Bytes64 __attribute__((vector_size(64))) = Byte;
+        using Words16 __attribute__((vector_size(64))) = std::int32_t;
+        x = in_vectors<Bytes64, Words16>(source, target, x, pixels);
+#endif
+        x = in_vectors<Bytes16, Words4>(source, target, x, pixels);
         for (; x < pixels; ++x) {
             TANDEM_FOR (c, to) {
                 target[x * to + c] = source_of(c) == 16 ? 255 : source[x * from + source_of(c)];
