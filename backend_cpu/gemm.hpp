@@ -139,9 +139,6 @@ std::string form_of(const GemmSize& size, const WeightLayout& layout);
 KernelPtr with_packed_weights(const Context& context, const Request& request, KernelPtr gemm,
                               const GemmSize& size, const WeightLayout& layout);
 
-/// One group of 3 x 3 filters, with no stride or dilation.
-bool suits_winograd(const Sliding& conv);
-
 bool winograd_wins(const Sliding& conv);
 
 /// It takes the same inputs as `direct`, which it runs if any sum is not finite.

@@ -251,7 +251,7 @@ KernelPtr integer_winograd_kernel(const Context& context, const Request& request
     // Smaller images wait for their weights, which the transform makes larger.
     const bool wins = request.constant(1) && conv.y.output >= 10 && conv.x.output >= 10 &&
                       conv.input_channels >= 32 && conv.output_channels >= 32;
-    if (!wins || !suits_winograd(conv) || conv.input_channels > most_exact_channels ||
+    if (!wins || !conv.suits_winograd() || conv.input_channels > most_exact_channels ||
         conv.input_channels % 8 != 0 || conv.output_channels % 4 != 0) {
         return nullptr;
     }

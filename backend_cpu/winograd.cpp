@@ -171,15 +171,8 @@ private:
 
 }  // namespace
 
-bool suits_winograd(const Sliding& conv) {
-    const auto plain = [](const SlidingAxis& axis) {
-        return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
-    };
-    return plain(conv.y) && plain(conv.x) && conv.groups == 1;
-}
-
 bool winograd_wins(const Sliding& conv) {
-    if (!suits_winograd(conv)) {
+    if (!conv.suits_winograd()) {
         return false;
     }
     // In multiply-adds: one channel of a tile's transform, and one filter's.

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <set>
 
+#include "checksum.hpp"
 #include "cl_device.hpp"
 #include "describe.hpp"
 #include "operators/gemm_problem.hpp"

@@ -1,5 +1,6 @@
 #include "describe.hpp"
 
+#include "checksum.hpp"
 #include "fail.hpp"
 
 namespace tandem {
@@ -111,14 +112,6 @@ Work work_of(const Request& request) {
         work.bytes += static_cast<double>((partly ? request.output : input).bytes());
     }
     return work;
-}
-
-std::uint64_t checksum(std::string_view bytes) {
-    std::uint64_t hash = 0xcbf29ce484222325;
-    for (const char byte : bytes) {
-        hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
-    }
-    return hash;
 }
 
 }  // namespace tandem

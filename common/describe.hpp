@@ -17,7 +17,4 @@ struct Work {
 
 Work work_of(const Request& request);
 
-/// FNV-1a, which is the same in every build. It guards against accidents, not attacks.
-std::uint64_t checksum(std::string_view bytes);
-
 }  // namespace tandem

@@ -12,11 +12,8 @@ int64_t tiles_of(const Sliding& conv) {
 }  // namespace
 
 bool has_winograd(const Request& request, const Sliding& conv) {
-    const auto plain = [](const SlidingAxis& axis) {
-        return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
-    };
-    return is_float(request.inputs[0].dtype) && plain(conv.y) && plain(conv.x) &&
-           conv.groups == 1 && conv.input_channels >= 32 && conv.input_channels % 4 == 0 &&
+    return is_float(request.inputs[0].dtype) && conv.suits_winograd() &&
+           conv.input_channels >= 32 && conv.input_channels % 4 == 0 &&
            conv.output_channels % 4 == 0;
 }
 

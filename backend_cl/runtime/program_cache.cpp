@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "describe.hpp"
+#include "checksum.hpp"
 #include "fail.hpp"
 
 namespace tandem::opencl {

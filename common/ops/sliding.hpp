@@ -25,6 +25,14 @@ struct Sliding {
     std::int64_t groups = 1;
     SlidingAxis y{};
     SlidingAxis x{};
+
+    /// One group of 3 x 3 filters, with no stride or dilation.
+    bool suits_winograd() const {
+        const auto plain = [](const SlidingAxis& axis) {
+            return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
+        };
+        return plain(y) && plain(x) && groups == 1;
+    }
 };
 
 }  // namespace tandem

@@ -2,7 +2,7 @@
 // good answer, and any other exception is a finding.
 #include <fstream>
 
-#include "describe.hpp"
+#include "checksum.hpp"
 #include "environment.hpp"
 #include "failures/allocations.hpp"
 #include "plan_state.hpp"
