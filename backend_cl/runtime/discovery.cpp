@@ -28,13 +28,14 @@ std::vector<Handle> list_of(Ask ask, cl_int none, std::string_view action) {
 std::vector<cl_platform_id> list_platforms() {
     char* const listed = std::getenv("OCL_ICD_FILENAMES");
     const std::string whole = listed != nullptr ? listed : "";
-    cl_uint count = 0;
-    clGetPlatformIDs(0, nullptr, &count);
-    if (listed != nullptr && listed != whole) {
-        whole.copy(listed, whole.size());
-    }
-    return list_of<cl_platform_id>(clGetPlatformIDs, CL_PLATFORM_NOT_FOUND_KHR,
-                                   "list its platforms");
+    const auto ask = [&](cl_uint room, cl_platform_id* platforms, cl_uint* count) {
+        const cl_int status = clGetPlatformIDs(room, platforms, count);
+        if (listed != nullptr && listed != whole) {
+            whole.copy(listed, whole.size());
+        }
+        return status;
+    };
+    return list_of<cl_platform_id>(ask, CL_PLATFORM_NOT_FOUND_KHR, "list its platforms");
 }
 
 /// One driver's failure must not hide another's devices.

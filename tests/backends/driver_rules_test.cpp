@@ -56,6 +56,15 @@ TEST_F(Drivers, NoPlatformsAndEmptyPlatformsAreNoFailure) {
     }
 }
 
+TEST_F(Drivers, TheLoadersListOfDriversIsKeptWhole) {
+    const char* real = std::getenv("OCL_ICD_FILENAMES");
+    const std::string list = std::string(real != nullptr ? real : "first.so") + ":second.so";
+    more_environment = {"OCL_ICD_FILENAMES=" + list};
+    report("cuts_list", "info");
+    EXPECT_GE(count("drivers "), 2);
+    EXPECT_EQ(count("drivers " + list), count("drivers "));
+}
+
 TEST_F(Drivers, AutoPassesOverAGpuThatCannotBeOpened) {
     EXPECT_EQ(devices(std::string(mali) + "fail=clCreateContext;status=-2")["auto"], "cpu");
 }

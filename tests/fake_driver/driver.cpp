@@ -9,6 +9,7 @@
 //   kernel_group                               the limit that built kernels report
 //   real_group, refusal                        larger groups fail at launch, with this status
 //   no_platforms                               clGetPlatformIDs gives -1001
+//   cuts_list                                  clGetPlatformIDs cuts OCL_ICD_FILENAMES short in place
 //   empty_platform = error | zero | unset      one comes first, and has no devices in this way
 //   fail, status                               this function fails with this status
 //   slow, lazy, crash                          programs with this in their options are slowed, do nothing
@@ -128,6 +129,10 @@ cl_int clGetPlatformIDs(cl_uint room, cl_platform_id* platforms, cl_uint* count)
     static_cast<void>(noted);
     if (!setting("no_platforms").empty()) {
         return CL_PLATFORM_NOT_FOUND_KHR;
+    }
+    if (char* list = std::getenv("OCL_ICD_FILENAMES"); list && !setting("cuts_list").empty()) {
+        log(std::string("drivers ") + list);
+        list[std::strcspn(list, ":")] = '\0';
     }
     const cl_uint extra = setting("empty_platform").empty() ? 0 : 1;
     if (platforms != nullptr && extra > 0) {
