@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-ROUNDS = 3
+ROUNDS = 7
 
 
 def graph_of(nodes: int, *, wide: bool) -> onnx.ModelProto:
@@ -86,8 +86,11 @@ def main() -> None:
             return [options.bin / "tandem", "bench", path, "--device", options.device, *flags]
 
         for work, wide in ("nodes, in a chain", False), ("nodes, side by side", True):
-            small, large = (command(graph_of(n, wide=wide), "--runs", "1") for n in (5000, 50000))
-            print(row(work, small, large, ["load_ms", "compile_ms"]), flush=True)
+            for nodes in 500, 5000:
+                small, large = (
+                    command(graph_of(n, wide=wide), "--runs", "1") for n in (nodes, 10 * nodes)
+                )
+                print(row(f"{nodes:,} {work}", small, large, ["load_ms", "compile_ms"]), flush=True)
         for work, shape in ("images", "10x3x224x224"), ("pixels", "1x3x708x708"):
             small, large = (
                 command(convolutions(), "--runs", "3", "--shape", s) for s in ("1x3x224x224", shape)
