@@ -287,7 +287,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--only", nargs="+", default=[""], help="parts of the names to time")
     options = parser.parse_args()
-    device = tandem.Device(options.device, options.threads)
+    device = tandem.Device(options.device, threads=options.threads)
     cv2.setNumThreads(options.threads)
     print(f"{device.info.name}, {options.threads} threads, OpenCV {cv2.__version__}")
     if device.info.kind != "cpu":

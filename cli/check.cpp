@@ -13,12 +13,12 @@ using Kind = CheckStep::Kind;
 Json json_of(const std::optional<std::string>& text) { return text ? Json(*text) : Json(); }
 
 Json json_of(const CheckStep& step) {
+    constexpr const char* kinds[] = {"step", "unchecked", "output"};
     return {{"name", step.name},
             {"passed", step.passed},
             {"error", step.error},
             {"bound", step.bound},
-            {"kind", step.kind == Kind::output ? "output" : "step"},
-            {"checked", step.kind != Kind::unchecked},
+            {"kind", kinds[static_cast<int>(step.kind)]},
             {"fallback_reason", step.info.fallback_reason},
             {"nodes", step.info.nodes},
             {"operators", step.info.operators},
@@ -45,7 +45,8 @@ Json json_of(const CheckReport& report, const Device& device) {
             {"passed", report.passed},
             {"first_failure", json_of(report.first_failure)},
             {"first_overflow", json_of(report.first_overflow)},
-            {"reproducer_note", report.reproducer_note},
+            {"reproducer", report.reproducer ? Json(report.reproducer->string()) : Json()},
+            {"reproducer_error", json_of(report.reproducer_error)},
             {"steps", steps}};
 }
 
@@ -93,8 +94,10 @@ void print_report(const CheckReport& report, const Device& device) {
         return;
     }
     fmt::print("\nFAILED at {}\n{}", printable(failure->name), describe_failure(*failure, device));
-    if (!report.reproducer_note.empty()) {
-        fmt::print("{}\n", printable(report.reproducer_note));
+    if (report.reproducer) {
+        fmt::print("The step is in \"{}\"\n", printable(report.reproducer->string()));
+    } else if (report.reproducer_error) {
+        fmt::print("There is no reproducer: {}\n", printable(*report.reproducer_error));
     }
 }
 

@@ -170,7 +170,7 @@ Trials image_resizing(const Shape& shape, image::Size size, DType dtype) {
 Trials preprocessing(const Shape& shape, image::Size size) {
     const Array x = random(shape, DType::u8);
     const image::PreprocessOptions options{
-        .from = "bgr", .mean = {0.25F, 0.5F, 0.75F}, .std = {0.5F}};
+        .source = "bgr", .mean = {0.25F, 0.5F, 0.75F}, .std = {0.5F}};
     const Array expected = generate({shape[0], 3, size.height, size.width}, DType::f32, [&](At i) {
         return (stretched(x, {i[0], i[2], i[3], 2 - i[1]}, size) / 255 - options.mean[i[1]]) * 2;
     });

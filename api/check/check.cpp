@@ -84,14 +84,14 @@ private:
 
     void write_reproducer(const Task& task, const std::vector<Tensor>& inputs,
                           const Tensor& expected) {
-        if (options_.reproducer.empty() || !report_.reproducer_note.empty()) {
+        if (options_.reproducer.empty() || report_.reproducer || report_.reproducer_error) {
             return;
         }
         try {
             onnx::export_step(task.request(), inputs, expected, options_.reproducer);
-            report_.reproducer_note = "The step is in " + path_context(options_.reproducer);
+            report_.reproducer = options_.reproducer;
         } catch (const Error& error) {
-            report_.reproducer_note = fmt::format("There is no reproducer: {}", error.what());
+            report_.reproducer_error = error.what();
         }
     }
 
@@ -131,8 +131,9 @@ CheckReport check(const Plan& plan, const std::vector<Tensor>& inputs,
     if (!report.passed) {
         report.first_failure = failure->name;
     }
-    if (!report.passed && !options.reproducer.empty() && report.reproducer_note.empty()) {
-        report.reproducer_note = "There is no reproducer: no single step is wrong";
+    if (!report.passed && !options.reproducer.empty() && !report.reproducer &&
+        !report.reproducer_error) {
+        report.reproducer_error = "no single step is wrong";
     }
     return report;
 }

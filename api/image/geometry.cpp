@@ -121,10 +121,10 @@ Tensor warped(const Tensor& image, const std::array<double, 9>& matrix, Size siz
 
 }  // namespace
 
-Tensor convert_color(const Tensor& image, std::string_view from, std::string_view to,
+Tensor convert_color(const Tensor& image, std::string_view source, std::string_view target,
                      std::string_view standard) {
     return in_context("convert_color", [&] {
-        const imaging::Recolor op = recolor_of(from, to, standard);
+        const imaging::Recolor op = recolor_of(source, target, standard);
         const Tensor result = run_on(image, op);
         return op.to == Color::gray ? as_gray(result) : result;
     });
@@ -162,11 +162,11 @@ Box letterbox_box(Size picture, Size size) {
     return {(size.height - height) / 2, (size.width - width) / 2, height, width};
 }
 
-Tensor letterbox(const Tensor& image, Size size, float value, std::string_view mode,
+Tensor letterbox(const Tensor& image, Size size, float fill, std::string_view mode,
                  bool antialias) {
     return in_context("letterbox", [&] {
         Scale op = plain_scale(as_batch(image), size, sampling_of(mode, antialias));
-        fit_inside(op, value);
+        fit_inside(op, fill);
         return run_on(image, op);
     });
 }
@@ -193,7 +193,7 @@ Tensor preprocess(const Tensor& frame, Size size, const PreprocessOptions& optio
                 "a frame with a pitch is [rows, pitch] or [images, rows, pitch], not {}",
                 frame.shape());
         const Tensor batch = as_batch(options.picture && rank == 3 ? with_axis(frame, 3) : frame);
-        Scale op{.color = recolor_of(options.from, options.to, options.standard),
+        Scale op{.color = recolor_of(options.source, options.target, options.standard),
                  .resized = extent_of(size),
                  .output = extent_of(size),
                  .sampling = sampling_of(options.mode, options.antialias),

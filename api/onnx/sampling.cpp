@@ -130,11 +130,11 @@ Results import_resize(const Call& call) {
 }
 
 Results import_grid_sample(const Call& call) {
-    const auto border = call.choice<Border>(
-        "padding_mode",
-        {{"zeros", Border::zeros}, {"border", Border::edge}, {"reflection", Border::reflect}});
+    using enum GridPadding;
+    const auto padding = call.choice<GridPadding>(
+        "padding_mode", {{"zeros", zeros}, {"border", border}, {"reflection", reflection}});
     return grid_sample(call[0], call[1],
-                       {mode_of(call, Interpolation::linear), border, call.flag("align_corners")});
+                       {mode_of(call, Interpolation::linear), padding, call.flag("align_corners")});
 }
 
 Tensor affine_grid(const Tensor& theta, const Call& call) {
@@ -160,10 +160,11 @@ Results import_roi_align(const Call& call) {
     const bool half_pixel = call.opset() >= 16 &&
                             call.choice<bool>("coordinate_transformation_mode",
                                               {{"half_pixel", true}, {"output_half_pixel", false}});
-    return roi_align(call[0], call[1], call[2],
-                     {call.integer("output_height", 1), call.integer("output_width", 1),
-                      call.integer("sampling_ratio", 0), call.real("spatial_scale", 1), half_pixel,
-                      call.choice<bool>("mode", {{"avg", false}, {"max", true}})});
+    return roi_align(
+        call[0], call[1], call[2], call.integer("output_height", 1),
+        call.integer("output_width", 1),
+        {call.integer("sampling_ratio", 0), call.real("spatial_scale", 1), half_pixel,
+         call.choice<RoiMode>("mode", {{"avg", RoiMode::average}, {"max", RoiMode::max}})});
 }
 
 /// Along one axis, the cells of each bin as [boxes, bins, cells], and whether it has any. A bin

@@ -33,10 +33,10 @@ Taps grid_taps(const Tensor& normalised, int64_t length, const GridSampleOptions
     } else {
         taps = options.mode == Interpolation::linear ? linear_taps(point) : cubic_taps(point);
     }
-    if (options.border == Border::zeros) {
+    if (options.padding == GridPadding::zeros) {
         return within(taps, length);
     }
-    taps.places = options.border == Border::edge
+    taps.places = options.padding == GridPadding::border
                       ? clip(taps.places, 0, length - 1)
                       : reflected(taps.places, length, options.align_corners);
     return taps;
@@ -56,7 +56,9 @@ BinTaps bin_taps(const Tensor& start, const Tensor& end, int64_t bins, int64_t l
     const Tensor samples =
         options.samples > 0 ? Tensor::full(device, bin.type(), options.samples) : ceil(bin);
     const int64_t most =
-        std::max<int64_t>(options.samples > 0 ? options.samples : integers_of(max(samples))[0], 1);
+        options.samples > 0 ? options.samples : in_context("with samples = 0", [&] {
+            return std::max<int64_t>(integers_of(max(samples))[0], 1);
+        });
 
     const Tensor sample = cast(iota(device, most), real);
     const Tensor point =
@@ -139,16 +141,16 @@ Tensor grid_sample(const Tensor& x, const Tensor& grid, const GridSampleOptions&
     });
 }
 
-Tensor roi_align(const Tensor& x, const Tensor& boxes, const Tensor& images,
-                 const RoiAlignOptions& options) {
+Tensor roi_align(const Tensor& x, const Tensor& boxes, const Tensor& batch_indices, int64_t height,
+                 int64_t width, const RoiAlignOptions& options) {
     return in_context("roi_align", [&] {
         const Shape shape = x.shape();
-        const int64_t count = images.shape().count();
+        const int64_t count = batch_indices.shape().count();
         require(shape.rank() == 4 && is_float(x.dtype()),
                 "the input must be a batch of float images, not {}", x.type());
         require(boxes.shape() == Shape{count, 4}, "the boxes must be [{}, 4], not {}", count,
                 boxes.shape());
-        require(options.height > 0 && options.width > 0 && options.samples >= 0,
+        require(height > 0 && width > 0 && options.samples >= 0,
                 "the output's size must be positive, and the samples not negative");
 
         const Tensor corners =
@@ -156,14 +158,15 @@ Tensor roi_align(const Tensor& x, const Tensor& boxes, const Tensor& images,
         const auto corner = [&](int i) {
             return reshape(part(corners, 1, i, i + 1), {count, 1, 1});
         };
-        const BinTaps down = bin_taps(corner(1), corner(3), options.height, shape[2], options);
-        const BinTaps across = bin_taps(corner(0), corner(2), options.width, shape[3], options);
-        const Tensor first_rows = along(offsets_of(flattened(images), shape[0], shape[2]), 0, 3);
+        const BinTaps down = bin_taps(corner(1), corner(3), height, shape[2], options);
+        const BinTaps across = bin_taps(corner(0), corner(2), width, shape[3], options);
+        const Tensor first_rows =
+            along(offsets_of(flattened(batch_indices), shape[0], shape[2]), 0, 3);
         Taps taps = crossed({with_axis(down.places + first_rows, 2), with_axis(down.weights, 2)},
                             {with_axis(across.places, 1), with_axis(across.weights, 1)}, shape[3]);
 
         Tensor bins;
-        if (options.max) {
+        if (options.mode == RoiMode::max) {
             const Tensor pairs =
                 with_axis(with_axis(down.used, 2), -1) & with_axis(with_axis(across.used, 1), -2);
             const Tensor used = with_axis(reshape(pairs, taps.places.shape()), -1);
@@ -175,7 +178,7 @@ Tensor roi_align(const Tensor& x, const Tensor& boxes, const Tensor& images,
             taps.weights = taps.weights / with_axis(maximum(down.samples * across.samples, 1), -1);
             bins = resample(pixels_of(x), taps, 0);
         }
-        return move_axis(reshape(bins, {count, options.height, options.width, shape[1]}), 3, 1);
+        return move_axis(reshape(bins, {count, height, width, shape[1]}), 3, 1);
     });
 }
 

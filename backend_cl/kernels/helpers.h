@@ -1,4 +1,5 @@
 // What every kernel may use. OpenCL C 1.2, with no extension required.
+// Users' kernels include it too, so a new name must start with TANDEM_ or tandem_.
 #ifndef TANDEM_HELPERS_H
 #define TANDEM_HELPERS_H
 
@@ -16,11 +17,11 @@
 #pragma OPENCL EXTENSION cl_arm_printf : enable
 #endif
 
-#define JOIN_TOKENS(a, b) a##b
-#define JOIN(a, b) JOIN_TOKENS(a, b)
+#define TANDEM_JOIN_TOKENS(a, b) a##b
+#define JOIN(a, b) TANDEM_JOIN_TOKENS(a, b)
 #define UNROLL _Pragma("unroll")
-#define PRAGMA(words) _Pragma(#words)
-#define UNROLL_BY(count) PRAGMA(unroll count)
+#define TANDEM_PRAGMA(words) _Pragma(#words)
+#define UNROLL_BY(count) TANDEM_PRAGMA(unroll count)
 #define GROUP_OF(items) __attribute__((reqd_work_group_size(items, 1, 1)))
 
 // These do nothing unless TANDEM_OPENCL_DEBUG is set. OpenCL C 1.2 has no variadic macros, so

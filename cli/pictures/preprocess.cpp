@@ -57,7 +57,7 @@ Tensor to_input(const Tensor& frame, const ValueInfo& input, const Preprocessing
         form.size.value_or(Size{height * side / own_side, width * side / own_side}));
     return image::preprocess(
         frame, {crop.height, crop.width},
-        {.to = form.channels == 1 ? "gray" : "rgb",
+        {.target = form.channels == 1 ? "gray" : "rgb",
          .fit = "crop",
          .shorter_side = side,
          .antialias = true,

@@ -1,5 +1,6 @@
 // Arrays, numbers, types and words, from Python and back.
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
 
 #include <algorithm>
 
@@ -120,6 +121,10 @@ DTypeObject from_dtype(DType dtype) {
 
 ShapeTuple to_tuple(std::span<const std::int64_t> values) {
     return nb::tuple(nb::cast(Integers(values.begin(), values.end())));
+}
+
+void require_file(const std::filesystem::path& path) {
+    from_package("_errors", "require_file")(path);
 }
 
 size_t place_of(const std::string& word, const char* parameter,

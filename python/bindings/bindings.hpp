@@ -74,6 +74,9 @@ Tensor to_tensor(nb::handle array, const Device& cpu = default_cpu());
 /// The same, but it is an error if the memory cannot be shared.
 Tensor to_output(nb::handle array);
 
+/// Raises MissingFileError, which C++ has no code for.
+void require_file(const std::filesystem::path& path);
+
 /// The memory of a tensor on the CPU, as an object with DLPack's methods and the buffer protocol.
 nb::object export_memory(const Tensor& tensor);
 

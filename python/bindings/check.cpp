@@ -41,7 +41,8 @@ nb::dict checked(const CompiledPlan& plan, const nb::tuple& by_place, const nb::
     fields["steps"] = steps;
     fields["first_failure"] = report.first_failure;
     fields["first_overflow"] = report.first_overflow;
-    fields["reproducer_note"] = report.reproducer_note;
+    fields["reproducer"] = report.reproducer;
+    fields["reproducer_error"] = report.reproducer_error;
     return fields;
 }
 

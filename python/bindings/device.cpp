@@ -112,17 +112,20 @@ void bind_device(nb::module_& module) {
             return given.empty() ? Path() : given;
         };
         const DeviceOptions& options = self.options;
-        return nb::make_tuple(
-            nb::type<NamedDevice>(),
-            nb::make_tuple(self.name, options.threads, options.cpu_isa, path(options.cache_folder),
-                           path(options.tuning_file), options.check));
+        const nb::object open =
+            nb::module_::import_("functools")
+                .attr("partial")(
+                    nb::type<NamedDevice>(), "threads"_a = options.threads,
+                    "cpu_isa"_a = options.cpu_isa, "cache_folder"_a = path(options.cache_folder),
+                    "tuning_file"_a = path(options.tuning_file), "check"_a = options.check);
+        return nb::make_tuple(open, nb::make_tuple(self.name));
     };
     bind_device_info(module);
     nb::class_<NamedDevice>(
         module, "Device",
         "The CPU backend or an OpenCL device. It is opened once for each set of "
         "options, and pickles as its name.")
-        .def("__init__", init, "name"_a = "auto", "threads"_a = 0, "cpu_isa"_a = "",
+        .def("__init__", init, "name"_a = "auto", nb::kw_only(), "threads"_a = 0, "cpu_isa"_a = "",
              "cache_folder"_a = nb::none(), "tuning_file"_a = nb::none(), "check"_a = false,
              "Opens 'auto', 'cpu', 'opencl', 'opencl:INDEX' or 'opencl:PART_OF_NAME'.")
         .def_prop_ro("info", [](const NamedDevice& self) { return self.device.info(); })

@@ -72,8 +72,8 @@ void bind_geometry(nb::module_& module) {
            "The image at the start of each row of [rows, pitch].");
     define(module, "resize", image::resize, "image"_a, "size"_a, linear, antialias,
            "To (height, width), by 'nearest', 'linear', 'cubic' or 'area'.");
-    define(module, "letterbox", image::letterbox, "image"_a, "size"_a, value, linear, antialias,
-           "Resizes an image to just fit, and pads it evenly.");
+    define(module, "letterbox", image::letterbox, "image"_a, "size"_a, "fill"_a = 0.0, linear,
+           antialias, "Resizes an image to just fit, and pads it evenly.");
     define(module, "letterbox_box", box, "picture"_a, "size"_a,
            "Where a letterbox has the picture: (top, left, height, width).");
     define(module, "warp_affine", image::warp_affine, "image"_a, "matrix"_a, "size"_a, linear,

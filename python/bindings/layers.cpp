@@ -33,8 +33,13 @@ void bind_products(nb::module_& module) {
     define(module, "gemm", scaled, "a"_a, "b"_a, "c"_a = nb::none(), nb::kw_only(), "alpha"_a = 1.0,
            "beta"_a = 1.0, "transpose_a"_a = false, "transpose_b"_a = false,
            "alpha * a @ b + beta * c, for matrices.");
-    define(module, "einsum", einsum, "equation"_a, "operands"_a,
-           "NumPy's einsum, of a list of operands.");
+    const auto contract = [](Word equation, const nb::args& operands) {
+        return operator_of(einsum)(equation, nb::cast<std::vector<ArrayLike>>(operands));
+    };
+    module.def(
+        "einsum", contract,
+        nb::sig("def einsum(equation: str, /, *operands: tandem._types.ArrayLike) -> Tensor"),
+        "NumPy's einsum.");
     define(module, "attention", attend, "queries"_a, "keys"_a, "values"_a, "mask"_a = nb::none(),
            nb::kw_only(), "scale"_a = nb::none(), "causal"_a = false, "past"_a = 0,
            "softmax(scale Q K^T + mask) V, for tensors of [batch, heads, tokens, depth].");
@@ -133,25 +138,29 @@ Tensor resized(In x, const Shape& shape, Word mode, Word coordinates, Word round
 }
 
 void bind_sampling(nb::module_& module) {
-    static constexpr const char* borders[] = {"zeros", "edge", "reflect"};
-    const auto sample = [](In x, In grid, Word mode, Word border, bool align_corners) {
+    static constexpr const char* paddings[] = {"zeros", "border", "reflection"};
+    static constexpr const char* bins[] = {"average", "max"};
+    const auto sample = [](In x, In grid, Word mode, Word padding, bool align_corners) {
         return grid_sample(
-            x, grid, {mode_of(mode), choose<Border>(border, "border", borders), align_corners});
+            x, grid,
+            {mode_of(mode), choose<GridPadding>(padding, "padding", paddings), align_corners});
     };
-    const auto align = [](In x, In boxes, In images, int64_t height, int64_t width, int64_t samples,
-                          float scale, bool half_pixel, bool greatest) {
-        return roi_align(x, boxes, images, {height, width, samples, scale, half_pixel, greatest});
+    const auto align = [](In x, In boxes, In batch_indices, int64_t height, int64_t width,
+                          int64_t samples, float scale, bool half_pixel, Word mode) {
+        return roi_align(x, boxes, batch_indices, height, width,
+                         {samples, scale, half_pixel, choose<RoiMode>(mode, "mode", bins)});
     };
     define(module, "resize", resized, "x"_a, "shape"_a, "mode"_a = "linear", nb::kw_only(),
            "coordinates"_a = "half_pixel", "rounding"_a = "half_down", "cubic_a"_a = -0.75,
            "antialias"_a = false, "exclude_outside"_a = false,
            "Interpolates each axis to a new extent, as ONNX does: 'nearest', 'linear' or 'cubic'.");
     define(module, "grid_sample", sample, "x"_a, "grid"_a, "mode"_a = "linear", nb::kw_only(),
-           "border"_a = "zeros", "align_corners"_a = false,
+           "padding"_a = "zeros", "align_corners"_a = false,
            "Reads [batch, channels, ...] at the points of a grid, which run from -1 to 1.");
-    define(module, "roi_align", align, "x"_a, "boxes"_a, "images"_a, "height"_a, "width"_a,
-           nb::kw_only(), "samples"_a = 0, "scale"_a = 1.0, "half_pixel"_a = true, "max"_a = false,
-           "Pools boxes (x1, y1, x2, y2), each from the image that `images` names.");
+    define(module, "roi_align", align, "x"_a, "boxes"_a, "batch_indices"_a, "height"_a, "width"_a,
+           nb::kw_only(), "samples"_a = 0, "scale"_a = 1.0, "half_pixel"_a = true,
+           "mode"_a = "average",
+           "Pools boxes (x1, y1, x2, y2), each from the image that `batch_indices` names.");
 }
 
 }  // namespace

@@ -42,7 +42,7 @@ nb::tuple state_of(const Model& model) {
 }
 
 Model load(const std::filesystem::path& path) {
-    nb::module_::import_("os").attr("stat")(nb::str(nb::cast(path)));  // For Python's own errors.
+    require_file(path);
     return unlocked([&] { return Model::load(path); });
 }
 
@@ -125,7 +125,7 @@ nb::tuple recipe_of(const CompiledPlan& plan) {
 }
 
 void compile_again(CompiledPlan* plan, const nb::tuple& recipe) {
-    new (plan) CompiledPlan(nb::cast<CompiledPlan>(nb::type<Model>().attr("compile")(*recipe)));
+    new (plan) CompiledPlan(nb::cast<CompiledPlan>(nb::cpp_function(compile)(*recipe)));
 }
 
 std::vector<Tensor> run(const CompiledPlan& self, const nb::args& by_place, Bytes memory_limit,
@@ -180,7 +180,8 @@ void bind_records(nb::module_& module) {
         .def_ro("launches", &PlanInfo::launches)
         .def_ro("workspace_bytes", &PlanInfo::workspace_bytes)
         .def_ro("constant_bytes", &PlanInfo::constant_bytes)
-        .def_ro("waits_at", &PlanInfo::waits_at, "The node after which steps depend on the data.");
+        .def_ro("waits_at", &PlanInfo::waits_at,
+                "The first node whose steps depend on the data, and so are not listed.");
 }
 
 }  // namespace
@@ -213,7 +214,7 @@ void bind_model(nb::module_& module) {
         .def("then", &Model::then, "next"_a,
              "This model, with its outputs as the inputs of another.")
         .def("operator_counts", &Model::operator_counts, "How many times it uses each operator.")
-        .def("compile", compile, "device"_a = "auto", "precision"_a = "f32",
+        .def("compile", compile, "device"_a = "auto", "precision"_a = "f32", nb::kw_only(),
              "allow_fallback"_a = true, "optimize"_a = true, "tuning"_a = "off",
              "tuning_seconds"_a = 0.0,
              "The precision may be 'f32', 'tf32', 'f16' or 'bf16', and tuning 'off', 'rapid', "

@@ -91,7 +91,7 @@ void bind_indexing(nb::module_& module) {
                              std::optional<int64_t> most) {
         return non_max_suppression(boxes, scores, {overlap, least, most.value_or(INT64_MAX)});
     };
-    define(module, "take", take, "x"_a, "indices"_a, "axis"_a = 0,
+    define(module, "take", take, "x"_a, "indices"_a, "axis"_a,
            "The slices of an axis that the indices name.");
     define(module, "take_along_axis", take_along_axis, "x"_a, "indices"_a, "axis"_a,
            "The elements of an axis that the indices name.");
@@ -104,8 +104,9 @@ void bind_indexing(nb::module_& module) {
            "The first k values in order, and their indices.");
     define(module, "nonzero", nonzero, "x"_a,
            "The positions of the elements that are not zero, as [rank, count].");
-    define(module, "non_max_suppression", suppress, "boxes"_a, "scores"_a, "iou_threshold"_a = 0.5,
-           "score_threshold"_a = nb::none(), "max_per_class"_a = nb::none(),
+    define(module, "non_max_suppression", suppress, "boxes"_a, "scores"_a, nb::kw_only(),
+           "iou_threshold"_a = 0.5, "score_threshold"_a = nb::none(),
+           "max_per_class"_a = nb::none(),
            "The rows (batch, class, box) that are kept, of boxes [batch, boxes, 4] with scores "
            "[batch, classes, boxes].");
 }

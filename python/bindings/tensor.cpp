@@ -73,6 +73,7 @@ void bind_files(nb::module_& module) {
     module.def(
         "load_tensor",
         [](const Path& path, const DeviceLike& device) {
+            require_file(path);
             const Device target = to_device(device).device;
             return unlocked([&] { return load_tensor(target, path); });
         },
@@ -80,6 +81,7 @@ void bind_files(nb::module_& module) {
     module.def(
         "load_safetensors",
         [](const Path& path, const DeviceLike& device) {
+            require_file(path);
             const Device target = to_device(device).device;
             return unlocked([&] { return load_safetensors(target, path); });
         },

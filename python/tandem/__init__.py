@@ -22,6 +22,7 @@ from tandem._errors import DeviceUnavailableError as DeviceUnavailableError
 from tandem._errors import Error as Error
 from tandem._errors import FileError as FileError
 from tandem._errors import InvalidArgumentError as InvalidArgumentError
+from tandem._errors import MissingFileError as MissingFileError
 from tandem._errors import OutOfMemoryError as OutOfMemoryError
 from tandem._errors import UnsupportedError as UnsupportedError
 

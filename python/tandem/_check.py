@@ -3,6 +3,7 @@
 import html
 import os
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from tandem import _core
 from tandem._types import ArrayLike, Inputs
@@ -36,7 +37,8 @@ class CheckReport:
     device: str
     first_failure: str | None
     first_overflow: str | None
-    reproducer_note: str
+    reproducer: Path | None  # Its folder, if one was written.
+    reproducer_error: str | None  # Why a failure has none, if one was asked for.
     steps: list[CheckStep] = field(repr=False)
 
     def __bool__(self) -> bool:
@@ -44,7 +46,12 @@ class CheckReport:
 
     def __str__(self) -> str:
         failures = [step.failure for step in self.steps if not step.passed]
-        return "\n".join(filter(None, [self._headline(), *failures[:3], self.reproducer_note]))
+        lines = [self._headline(), *failures[:3]]
+        if self.reproducer:
+            lines.append(f'The step is in "{self.reproducer}"')
+        elif self.reproducer_error:
+            lines.append(f"There is no reproducer: {self.reproducer_error}")
+        return "\n".join(lines)
 
     def _headline(self) -> str:
         checked = [step for step in self.steps if step.kind != "unchecked"]

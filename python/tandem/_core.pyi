@@ -49,6 +49,7 @@ class Device:
     def __init__(
         self,
         name: str = "auto",
+        *,
         threads: int = 0,
         cpu_isa: str = "",
         cache_folder: str | os.PathLike | None = None,
@@ -426,7 +427,7 @@ def pad(
 def _slice(
     x: tandem._types.ArrayLike, ranges: Sequence[tuple[int | None, int | None, int]]
 ) -> Tensor: ...
-def take(x: tandem._types.ArrayLike, indices: tandem._types.ArrayLike, axis: int = 0) -> Tensor:
+def take(x: tandem._types.ArrayLike, indices: tandem._types.ArrayLike, axis: int) -> Tensor:
     """The slices of an axis that the indices name."""
 
 def take_along_axis(
@@ -459,6 +460,7 @@ def nonzero(x: tandem._types.ArrayLike) -> Tensor:
 def non_max_suppression(
     boxes: tandem._types.ArrayLike,
     scores: tandem._types.ArrayLike,
+    *,
     iou_threshold: float = 0.5,
     score_threshold: float | None = None,
     max_per_class: int | None = None,
@@ -490,8 +492,8 @@ def gemm(
 ) -> Tensor:
     """alpha * a @ b + beta * c, for matrices."""
 
-def einsum(equation: str, operands: Sequence[tandem._types.ArrayLike]) -> Tensor:
-    """NumPy's einsum, of a list of operands."""
+def einsum(equation: str, /, *operands: tandem._types.ArrayLike) -> Tensor:
+    """NumPy's einsum."""
 
 def attention(
     queries: tandem._types.ArrayLike,
@@ -653,7 +655,7 @@ def grid_sample(
     grid: tandem._types.ArrayLike,
     mode: str = "linear",
     *,
-    border: str = "zeros",
+    padding: str = "zeros",
     align_corners: bool = False,
 ) -> Tensor:
     """
@@ -663,16 +665,18 @@ def grid_sample(
 def roi_align(
     x: tandem._types.ArrayLike,
     boxes: tandem._types.ArrayLike,
-    images: tandem._types.ArrayLike,
+    batch_indices: tandem._types.ArrayLike,
     height: int,
     width: int,
     *,
     samples: int = 0,
     scale: float = 1.0,
     half_pixel: bool = True,
-    max: bool = False,
+    mode: str = "average",
 ) -> Tensor:
-    """Pools boxes (x1, y1, x2, y2), each from the image that `images` names."""
+    """
+    Pools boxes (x1, y1, x2, y2), each from the image that `batch_indices` names.
+    """
 
 class ValueInfo:
     """An input or output, as the model declares it."""
@@ -720,7 +724,7 @@ class PlanInfo:
     def constant_bytes(self) -> int: ...
     @property
     def waits_at(self) -> str | None:
-        """The node after which steps depend on the data."""
+        """The first node whose steps depend on the data, and so are not listed."""
 
 class Model:
     """A network and its weights, tied to no device. It pickles whole."""
@@ -762,6 +766,7 @@ class Model:
         self,
         device: Device | str = "auto",
         precision: str = "f32",
+        *,
         allow_fallback: bool = True,
         optimize: bool = True,
         tuning: str = "off",

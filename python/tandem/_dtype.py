@@ -33,6 +33,9 @@ class DType(Enum):
         if word in cls.__members__:
             return cls[word]
         known = {member.value: member for member in cls}
+        if word not in known and (value is None or isinstance(value, str)):
+            # NumPy's short codes count bytes, so its "i4" must not pass for a type.
+            raise TypeError(f"{value!r} is not a type's name: {', '.join(cls.__members__)}")
         name = word if word in known else np.dtype(value).name
         if name not in known:
             raise TypeError(f"a tensor cannot hold {name}")

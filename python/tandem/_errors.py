@@ -1,5 +1,7 @@
 """Each error is a `tandem.Error`, and also the exception that Python has for its cause."""
 
+import os
+
 
 class Error(Exception):
     """The message names the rule, and the values that broke it."""
@@ -15,6 +17,10 @@ class UnsupportedError(Error, NotImplementedError):
 
 class FileError(Error, OSError):
     """A file is damaged or of the wrong kind, or cannot be written."""
+
+
+class MissingFileError(FileError, FileNotFoundError):
+    """A file to be read is not there."""
 
 
 class DeviceError(Error, RuntimeError):
@@ -35,6 +41,14 @@ class CheckFailedError(Error, AssertionError):
 
 class CancelledError(Error, TimeoutError):
     """A run went past its timeout."""
+
+
+def require_file(path: os.PathLike[str]) -> None:
+    try:
+        os.stat(path)
+    except OSError as error:
+        kind = MissingFileError if isinstance(error, FileNotFoundError) else FileError
+        raise kind(error.errno, error.strerror, os.fspath(path)) from None
 
 
 # In the order of tandem::ErrorCode.

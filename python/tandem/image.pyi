@@ -28,7 +28,7 @@ def resize(
 def letterbox(
     image: tandem._types.ArrayLike,
     size: int | tuple[int, int],
-    value: float = 0.0,
+    fill: float = 0.0,
     mode: str = "linear",
     antialias: bool = False,
 ) -> tandem._core.Tensor:

@@ -181,14 +181,16 @@ TEST(Reproducer, FailsInTheSameWayAndOverwritesNothing) {
     const auto run = [&] {
         return check(layers().compile(device), {constant({3, 8})}, {.reproducer = folder / "step"});
     };
-    const CheckStep first = run().steps[1];
+    const CheckReport report = run();
+    EXPECT_EQ(report.reproducer, folder / "step");
+    const CheckStep& first = report.steps[1];
     const CheckStep again = check(Model::load(folder / "step/model.onnx").compile(device),
                                   {load_tensor(device, folder / "step/input_0.pb")})
                                 .steps[0];
     EXPECT_EQ(
         describe_failure(again, device).substr(describe_failure(again, device).find("operators")),
         describe_failure(first, device).substr(describe_failure(first, device).find("operators")));
-    EXPECT_THAT(run().reproducer_note, HasSubstr("is there already"));
+    EXPECT_THAT(run().reproducer_error.value_or(""), HasSubstr("is there already"));
 }
 
 TEST(Reproducer, ElevenInputsSortInTheirOrder) {

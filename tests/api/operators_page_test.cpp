@@ -47,7 +47,7 @@ std::vector<std::pair<std::string, Function>> functions() {
         {"rotary_embedding", [=](X x) { return rotary_embedding(x, first(x), first(x)); }},
         {"grid_sample", [=](X x) { return grid_sample(x, cast(index, DType::f32)); }},
         {"roi_align",
-         [=](X x) { return roi_align(x, broadcast_to(one, {1, 4}), first(index), {.samples = 1}); }},
+         [=](X x) { return roi_align(x, broadcast_to(one, {1, 4}), first(index), 1, 1, {.samples = 1}); }},
         {"take", [=](X x) { return take(x, index, 3); }},
         {"take_along_axis", [=](X x) { return take_along_axis(x, index, 3); }},
         {"put_along_axis", [=](X x) { return put_along_axis(x, index, x, 3); }},

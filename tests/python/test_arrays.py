@@ -125,6 +125,8 @@ def test_numpy_takes_a_tensors_dtype():
         assert dtype == np.dtype(name)
         assert dtype not in (None, "f32", "abacus", np.complex64)
     assert (str(tandem.DType.u8), tandem.DType(np.uint8)) == ("u8", "u8")
+    with pytest.raises(TypeError, match="'i4' is not a type's name"):
+        tandem.asarray([1], "i4")
 
 
 def test_an_array_of_one_element_is_a_number_of_its_type():

@@ -73,11 +73,11 @@ CALLS = {
     ),
     "top_k": lambda: (td.top_k(M, 2, 0, largest=False)[1], M.argsort(0)[:2]),
     "suppress": lambda: (
-        td.non_max_suppression(BOXES[None], V[None, None, :3], 0.6, max_per_class=2),
+        td.non_max_suppression(BOXES[None], V[None, None, :3], iou_threshold=0.6, max_per_class=2),
         onnx_op("NonMaxSuppression", BOXES[None], V[None, None, :3], [2], [0.6], [0.0]),
     ),
     "gemm": lambda: (td.gemm(M, M, V, alpha=2, beta=3, transpose_a=True), 2 * M.T @ M + 3 * V),
-    "einsum": lambda: (td.einsum("ij,j", [M, V]), M @ V),
+    "einsum": lambda: (td.einsum("ij,j", M, V), M @ V),
     "attention": lambda: (
         td.attention(X, Y, X, scale=0.25, causal=True),
         onnx_op("Attention", X, Y, X, scale=0.25, is_causal=1),
@@ -118,7 +118,7 @@ CALLS = {
         ),
     ),
     "grid_sample": lambda: (
-        td.grid_sample(X, Y[..., :2] * 2, border="edge"),
+        td.grid_sample(X, Y[..., :2] * 2, padding="border"),
         onnx_op("GridSample", X, Y[..., :2] * 2, padding_mode="border"),
     ),
     "roi_align": lambda: (

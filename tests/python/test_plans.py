@@ -65,9 +65,14 @@ def test_outputs_go_into_the_callers_arrays(subtract):
             subtract.run_into([A, B], [wrong])
 
 
+@pytest.mark.parametrize("load", [tandem.Model.load, tandem.load_tensor, tandem.load_safetensors])
+def test_a_missing_file_is_an_error_of_both_kinds(load, tmp_path):
+    with pytest.raises(FileNotFoundError, match="absent") as caught:
+        load(tmp_path / "absent")
+    assert isinstance(caught.value, tandem.FileError)
+
+
 def test_bad_models_raise_ordinary_errors(tmp_path):
-    with pytest.raises(FileNotFoundError):
-        tandem.Model.load(tmp_path / "absent.onnx")
     with pytest.raises(OSError, match="empty"):
         tandem.Model.from_bytes(b"")
     unknown = files.parsed("g (float x) => (float y) { y = Frobnicate(x) }")

@@ -62,7 +62,9 @@ struct CheckReport {
     std::vector<CheckStep> steps{};              ///< In the order they ran, and then the outputs.
     /// In a 16-bit plan, the first step that made an infinity where f32 has none.
     std::optional<std::string> first_overflow{};
-    std::string reproducer_note{};  ///< Where the reproducer is, or why there is none.
+    std::optional<std::filesystem::path> reproducer{};  ///< Its folder, if one was written.
+    std::optional<std::string>
+        reproducer_error{};  ///< Why a failure has none, if one was asked for.
 };
 
 /// Runs a plan a step at a time, and compares each step with the CPU's unfused operators on the

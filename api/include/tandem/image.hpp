@@ -26,8 +26,8 @@ struct Size {
 /// Among "gray", "rgb", "bgr", "rgba" and "bgra", and from u8 "nv12" or "nv21" of [height * 3 / 2,
 /// width] and "yuyv" of [height, width, 2]. YUV has the limited range of "bt601" or "bt709". A gray
 /// result is HW, unless it is a batch.
-TANDEM_API Tensor convert_color(const Tensor& image, std::string_view from, std::string_view to,
-                                std::string_view standard = "bt601");
+TANDEM_API Tensor convert_color(const Tensor& image, std::string_view source,
+                                std::string_view target, std::string_view standard = "bt601");
 
 /// The image at the start of each row of [rows, pitch]. It is HW for one channel, and otherwise
 /// HWC.
@@ -40,7 +40,7 @@ TANDEM_API Tensor resize(const Tensor& image, Size size, std::string_view mode =
                          bool antialias = false);
 
 /// Resizes an image to just fit, in its own proportions, and pads it evenly.
-TANDEM_API Tensor letterbox(const Tensor& image, Size size, float value = 0,
+TANDEM_API Tensor letterbox(const Tensor& image, Size size, float fill = 0,
                             std::string_view mode = "linear", bool antialias = false);
 
 struct Box {
@@ -122,8 +122,8 @@ TANDEM_API Tensor integral(const Tensor& image);
 // From a frame to a network's input.
 
 struct PreprocessOptions {
-    std::string from = "rgb";  ///< As in `convert_color`.
-    std::string to = "rgb";
+    std::string source = "rgb";  ///< As in `convert_color`.
+    std::string target = "rgb";
     std::string standard = "bt601";
     /// The picture's size, if the frame is [rows, pitch] or [images, rows, pitch] with room to
     /// spare. The chroma of NV12 and NV21 starts two thirds of the way down.

@@ -35,11 +35,16 @@ struct ResizeOptions {
 /// Interpolates each axis to a new extent. Integers are rounded.
 TANDEM_API Tensor resize(const Tensor& x, const Shape& shape, const ResizeOptions& options = {});
 
-enum class Border { zeros, edge, reflect };
+/// What lies outside a sampled image.
+enum class GridPadding {
+    zeros,
+    border,      ///< The nearest pixel.
+    reflection,  ///< A mirror at -1 and 1, which repeats the edge unless the corners are aligned.
+};
 
 struct GridSampleOptions {
     Interpolation mode = Interpolation::linear;
-    Border border = Border::zeros;
+    GridPadding padding = GridPadding::zeros;
     bool align_corners = false;
 };
 
@@ -48,19 +53,21 @@ struct GridSampleOptions {
 TANDEM_API Tensor grid_sample(const Tensor& x, const Tensor& grid,
                               const GridSampleOptions& options = {});
 
+/// A bin's value: the average of its samples, or the greatest weighted pixel.
+enum class RoiMode { average, max };
+
 struct RoiAlignOptions {
-    std::int64_t height = 1;
-    std::int64_t width = 1;
     /// Along each side of a bin. 0 means one for each pixel, which Model::trace cannot record.
     std::int64_t samples = 0;
     float scale = 1;  ///< From the boxes' units to pixels.
     bool half_pixel = true;
-    bool max = false;  ///< The greatest weighted pixel, and not the average.
+    RoiMode mode = RoiMode::average;
 };
 
 /// Pools boxes [count, 4] of (x1, y1, x2, y2), each from the image of [batch, channels, y, x] that
-/// `images` names, into [count, channels, height, width].
-TANDEM_API Tensor roi_align(const Tensor& x, const Tensor& boxes, const Tensor& images,
+/// `batch_indices` names, into [count, channels, height, width].
+TANDEM_API Tensor roi_align(const Tensor& x, const Tensor& boxes, const Tensor& batch_indices,
+                            std::int64_t height, std::int64_t width,
                             const RoiAlignOptions& options = {});
 
 }  // namespace tandem
