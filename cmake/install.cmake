@@ -5,7 +5,7 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tandem)
 install(TARGETS tandem EXPORT tandem-targets)
 install(DIRECTORY api/include/ common/include/ TYPE INCLUDE)
 install(FILES LICENSE README.md TYPE DOC)
-install(DIRECTORY docs TYPE DOC)
+install(DIRECTORY docs examples TYPE DOC PATTERN __pycache__ EXCLUDE)
 install(EXPORT tandem-targets NAMESPACE tandem:: DESTINATION ${package_folder})
 
 configure_package_config_file(cmake/tandem-config.cmake.in tandem-config.cmake
