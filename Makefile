@@ -8,8 +8,7 @@ GENERATOR = $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja)
 CONFIGURE = cmake -S . -B $(BUILD) $(GENERATOR) $(CMAKE_FLAGS)
 COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
 CTEST = ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
-NODE_TESTS = TANDEM_NODE_TESTS=$$($(BUILD)/venv-test/bin/python -c \
-    'import onnx; print(onnx.__path__[0])')/backend/test/data/node
+NODE_TESTS = TANDEM_NODE_TESTS=$(abspath $(BUILD))/onnx-suites
 PYTEST_ENVIRONMENT = TANDEM_PROGRAMS=$(BUILD)/bin PYTHONPATH=$(abspath $(BUILD))/python \
     TANDEM_CACHE_DIR=$(abspath $(BUILD))/test-cache POCL_WORK_GROUP_SPECIALIZATION=0
 WITH_TESTS = -DTANDEM_BUILD_TESTS=ON -DTANDEM_BUILD_PYTHON=ON \
@@ -34,15 +33,15 @@ wheel: $(BUILD)/venv-test
 	@scripts/install-packages build
 	$(BUILD)/venv-test/bin/pip wheel --no-deps --wheel-dir $(BUILD)/packages .
 
-test: test-programs
+test: test-programs $(BUILD)/onnx-suites
 	$(NODE_TESTS) $(CTEST)
-	TANDEM_TEST_DEVICES=cpu $(PYTEST_ENVIRONMENT) $(BUILD)/venv-test/bin/pytest --quiet \
-	    tests/onnx tests/python tests/docs
+	TANDEM_TEST_DEVICES=cpu $(NODE_TESTS) $(PYTEST_ENVIRONMENT) \
+	    $(BUILD)/venv-test/bin/pytest --quiet tests/onnx tests/python tests/docs
 
-test-full: test-programs $(BUILD)/venv-bench
+test-full: test-programs $(BUILD)/onnx-suites $(BUILD)/venv-bench
 	@scripts/install-packages package sanitizers
 	TANDEM_TEST_FULL=1 $(NODE_TESTS) $(CTEST) --timeout 14400
-	$(PYTEST_ENVIRONMENT) $(BUILD)/venv-bench/bin/pytest tests
+	$(NODE_TESTS) $(PYTEST_ENVIRONMENT) $(BUILD)/venv-bench/bin/pytest tests
 	$(NODE_TESTS) $(PYTEST_ENVIRONMENT) CMAKE_FLAGS="$(CMAKE_FLAGS)" scripts/test-sanitized $(BUILD)
 
 test-ports:
@@ -75,6 +74,10 @@ bench-programs:
 	@scripts/install-packages build bench
 	$(CONFIGURE) -DTANDEM_BUILD_BENCHMARKS=ON
 	$(COMPILE)
+
+$(BUILD)/onnx-suites: tests/onnx/write_suites.py $(BUILD)/venv-test
+	$(BUILD)/venv-test/bin/python $< $@.partial
+	rm -rf $@ && mv $@.partial $@
 
 $(BUILD)/venv-%: scripts/requirements-%.txt
 	@scripts/install-packages $*

@@ -12,10 +12,14 @@ namespace tandem {
 namespace {
 
 std::filesystem::path default_cache_folder() {
-    const std::pair<const char*, const char*> places[] = {
-        {"TANDEM_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "tandem"}, {"HOME", ".cache/tandem"}};
+    if (std::filesystem::path own = environment("TANDEM_CACHE_DIR"); !own.empty()) {
+        return own;
+    }
+    // The XDG specification has a relative path ignored.
+    const std::pair<const char*, const char*> places[] = {{"XDG_CACHE_HOME", "tandem"},
+                                                          {"HOME", ".cache/tandem"}};
     for (const auto& [variable, below] : places) {
-        if (const std::filesystem::path folder = environment(variable); !folder.empty()) {
+        if (const std::filesystem::path folder = environment(variable); folder.is_absolute()) {
             return folder / below;
         }
     }

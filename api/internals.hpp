@@ -53,6 +53,7 @@ struct Internals {
     static const TensorState& of(const Tensor& tensor) { return held(tensor.state_, "Tensor"); }
     static const ModelSource& of(const Model& model) { return held(model.source_, "Model"); }
     static PlanState& of(const Plan& plan) { return held(plan.state_, "Plan"); }
+    static bool is_empty(const Tensor& tensor) { return tensor.state_ == nullptr; }
     static const auto& of(const Scalar& scalar) { return scalar.value_; }
     static const auto& of(const Operand& operand) { return operand.value_; }
 
@@ -101,7 +102,8 @@ bool overlap(const Tensor& a, const Tensor& b);
 /// The memory of a tensor on a CPU device.
 HostBufferPtr host_buffer_of(const Tensor& tensor);
 
-/// The same, at an address that kernels may use: a mapped constant may need an aligned copy.
+/// The same, at an address that kernels may use: a part of a model's bytes may need an aligned
+/// copy.
 BufferPtr usable_buffer(const Tensor& tensor);
 
 /// The values of a tensor on a CPU device, which must not change while the result is in use.

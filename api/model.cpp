@@ -23,6 +23,9 @@ ModelBytes bytes_from(const Graph& graph, const ModelSource& source) {
 /// A model's constants are on the host, and so must be any inputs that are not traced.
 std::vector<Tensor> record_on(Tracer& tracer, const Model& model, std::vector<Tensor> inputs) {
     const ModelSource& source = Internals::of(model);
+    if (const std::vector<size_t> fed = source.pick_optional(inputs); !fed.empty()) {
+        return record_on(tracer, source.feeding(fed), std::move(inputs));
+    }
     std::vector<TensorType> types;
     for (Tensor& input : inputs) {
         input = is_host(input.device()) ? input : input.to(source.host);
@@ -80,11 +83,16 @@ public:
         : first_(std::move(first)), second_(std::move(second)) {
         in_context("then", [&] { Internals::of(second_).check_count(first_.outputs().size()); });
         inputs = first_.inputs();
+        optional_inputs = first_.optional_inputs();
         outputs = second_.outputs();
     }
 
     std::vector<Tensor> record(Tracer& tracer, std::vector<Tensor> values) const override {
         return record_on(tracer, second_, record_on(tracer, first_, std::move(values)));
+    }
+
+    Model feeding(const std::vector<size_t>& places) const override {
+        return Internals::of(first_).feeding(places).then(second_);
     }
 
     std::map<std::string, int> operator_counts() const override {
@@ -115,8 +123,9 @@ private:
 }  // namespace
 
 std::string to_string(const ValueInfo& value) {
+    const std::string dtype = value.has_dtype ? to_string(value.dtype) : "?";
     if (!value.shape) {
-        return to_string(value.dtype) + "[...]";
+        return dtype + "[...]";
     }
     std::vector<std::string> extents;
     for (const Dimension& dimension : *value.shape) {
@@ -124,7 +133,7 @@ std::string to_string(const ValueInfo& value) {
                           : dimension.name.empty() ? "?"
                                                    : printable(dimension.name));
     }
-    return fmt::format("{}[{}]", value.dtype, fmt::join(extents, ", "));
+    return fmt::format("{}[{}]", dtype, fmt::join(extents, ", "));
 }
 
 Model Model::load(const std::filesystem::path& path) {
@@ -145,13 +154,15 @@ Model Model::trace(const Function& function, const std::vector<TensorType>& inpu
 }
 
 std::vector<Tensor> Model::operator()(const std::vector<Tensor>& inputs) const {
-    const auto traced = std::ranges::find_if(inputs, is_traced);
+    const auto traced = std::ranges::find_if(inputs, [](const Tensor& input) {
+        return !Internals::is_empty(input) && is_traced(input);
+    });
     require(traced != inputs.end(),
             "a model is called only within Model::trace; to run it, compile it");
     const std::shared_ptr<Tracer> tracer = Internals::of(*traced).tracer;
     std::vector<Tensor> kept;
     for (const Tensor& input : inputs) {
-        kept.push_back(tracer->kept(input));
+        kept.push_back(Internals::is_empty(input) ? input : tracer->kept(input));
     }
     return record_on(*tracer, *this, std::move(kept));
 }
@@ -163,6 +174,10 @@ Model Model::then(const Model& next) const {
 const std::vector<ValueInfo>& Model::inputs() const { return Internals::of(*this).inputs; }
 
 const std::vector<ValueInfo>& Model::outputs() const { return Internals::of(*this).outputs; }
+
+const std::vector<ValueInfo>& Model::optional_inputs() const {
+    return Internals::of(*this).optional_inputs;
+}
 
 std::map<std::string, int> Model::operator_counts() const {
     return Internals::of(*this).operator_counts();

@@ -16,6 +16,9 @@ struct Model::Source {
         return tracer.finish(record(tracer, tracer.inputs()));
     }
 
+    /// The same model, with the optional inputs at these places as its last required ones.
+    virtual Model feeding(const std::vector<size_t>& places) const;
+
     virtual std::map<std::string, int> operator_counts() const = 0;
     virtual ModelBytes to_bytes() const = 0;
 
@@ -23,11 +26,15 @@ struct Model::Source {
     void check_count(size_t given) const;
     void check_inputs(TensorTypes types) const;
 
+    /// Takes the empty tensors out of a run's optional inputs, and gives the places of the rest.
+    std::vector<size_t> pick_optional(std::vector<Tensor>& given) const;
+
     /// None if an input's shape is open.
     std::optional<std::vector<TensorType>> fixed_types() const;
 
     Device host = open_host_device();  ///< Holds and folds the constants.
     std::vector<ValueInfo> inputs;
+    std::vector<ValueInfo> optional_inputs;
     std::vector<ValueInfo> outputs;
 };
 

@@ -12,7 +12,7 @@ std::shared_ptr<Tracer> start_trace(const Model& model, const std::vector<Tensor
     return Tracer::start(Internals::of(model).host, types, Tracer::Constants::shared);
 }
 
-bool same_values(const Tensor& known, const Tensor& input) {
+bool has_values(const Tensor& known, const Tensor& input) {
     return constant_of(known)->same_as(*constant_of(input.to(known.device())));
 }
 
@@ -27,6 +27,9 @@ struct NeedsData : std::exception {
 
 std::vector<Tensor> Plan::State::run(const std::vector<Tensor>& inputs,
                                      const RunSettings& settings) try {
+    if (inputs.size() > model.inputs().size()) {
+        return run_with_optional(inputs, settings);
+    }
     std::vector<TensorType> types;
     for (const Tensor& input : inputs) {
         types.push_back(input.type());
@@ -49,6 +52,9 @@ std::vector<Tensor> Plan::State::run(const std::vector<Tensor>& inputs,
     const auto tracer = start_trace(model, types);
     tracer->attach(inputs, run_part, settings.options);
     Graph graph = Internals::of(model).specialise(*tracer);
+    if (settings.coverage != nullptr) {
+        *settings.coverage = tracer->coverage();
+    }
     if (tracer->depends_on_data()) {
         return run_part("", graph, tracer->values());
     }
@@ -56,6 +62,21 @@ std::vector<Tensor> Plan::State::run(const std::vector<Tensor>& inputs,
         ->executable->run(inputs, arenas_, settings);
 } catch (const std::exception&) {
     rethrow_in_context("");
+}
+
+std::vector<Tensor> Plan::State::run_with_optional(std::vector<Tensor> inputs,
+                                                   const RunSettings& settings) {
+    const ModelSource& source = Internals::of(model);
+    const std::vector<size_t> places = source.pick_optional(inputs);
+    if (places.empty()) {
+        return run(inputs, settings);
+    }
+    auto fed = fed_.find([&](const Fed& known) { return known.places == places; });
+    if (!fed) {
+        fed = fed_.add(std::make_shared<Fed>(
+            Fed{places, std::make_unique<State>(source.feeding(places), target)}));
+    }
+    return fed->state->run(inputs, settings);
 }
 
 PlanInfo Plan::State::prepare(const std::vector<TensorType>& types) try {
@@ -83,7 +104,7 @@ PlanInfo Plan::State::prepare(const std::vector<TensorType>& types) try {
 std::shared_ptr<const Plan::State::Whole> Plan::State::find_whole(
     const std::vector<TensorType>& types, const std::vector<Tensor>& inputs) {
     const auto is_given = [&](const auto& known) {
-        return known.first < inputs.size() && same_values(known.second, inputs[known.first]);
+        return known.first < inputs.size() && has_values(known.second, inputs[known.first]);
     };
     return wholes_.find([&](const Whole& whole) {
         return whole.types == types && std::ranges::all_of(whole.values, is_given);

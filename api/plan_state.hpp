@@ -29,6 +29,13 @@ private:
         std::unique_ptr<Executable> executable;
     };
 
+    /// The plan for when some optional inputs are given.
+    struct Fed {
+        std::vector<size_t> places;
+        std::unique_ptr<State> state;
+    };
+
+    std::vector<Tensor> run_with_optional(std::vector<Tensor> inputs, const RunSettings& settings);
     std::shared_ptr<const Whole> find_whole(const std::vector<TensorType>& types,
                                             const std::vector<Tensor>& inputs);
     std::shared_ptr<const Whole> whole_for(const std::vector<TensorType>& types,
@@ -39,6 +46,7 @@ private:
 
     ArenaPool arenas_;
     Recent<Whole> wholes_{16};
+    Recent<Fed> fed_{4};
     Mutex compiling_;
     Mutex parts_mutex_;
     std::map<std::string, Recent<Part>> parts_;  ///< By the node at which they end.

@@ -14,12 +14,20 @@ void check_size(const TensorType& type, size_t bytes) {
             bytes / element);
 }
 
-void check_contents(const TensorType& type, std::span<const std::byte> bytes) {
-    check_size(type, bytes.size());
-    require(
-        type.dtype != DType::boolean ||
-            std::all_of(bytes.begin(), bytes.end(), [](std::byte b) { return b <= std::byte{1}; }),
-        "each byte of a bool tensor must be 0 or 1");
+bool has_wide_truths(const TensorType& type, std::span<const std::byte> bytes) {
+    return type.dtype == DType::boolean &&
+           std::ranges::any_of(bytes, [](std::byte b) { return b > std::byte{1}; });
+}
+
+/// Any byte but 0 is true, and is stored as 1.
+void write_values(const Tensor& tensor, std::span<const std::byte> bytes) {
+    std::vector<std::byte> truths;
+    if (has_wide_truths(tensor.type(), bytes)) {
+        std::ranges::transform(bytes, std::back_inserter(truths),
+                               [](std::byte b) { return std::min(b, std::byte{1}); });
+        bytes = truths;
+    }
+    buffer_of(tensor)->write(0, bytes);
 }
 
 /// The value's low bytes, if an integer type or bool holds it exactly.
@@ -46,7 +54,9 @@ Tensor wrapped(const Device& device, const TensorType& type, std::span<const std
     require(bytes.data() != nullptr || bytes.empty(), "the memory to wrap is null");
     require(reinterpret_cast<std::uintptr_t>(bytes.data()) % size_of(type.dtype) == 0,
             "memory for {} values must be aligned to {} bytes", type.dtype, size_of(type.dtype));
-    check_contents(type, bytes);
+    check_size(type, bytes.size());
+    require(!has_wide_truths(type, bytes),
+            "each byte of a bool tensor must be 0 or 1, for it to be used in place");
     return Internals::tensor(
         {type, device, std::make_shared<HostBuffer>(bytes, access, std::move(owner))});
 }
@@ -121,9 +131,9 @@ Tensor scalar_tensor(const Device& device, DType dtype, Scalar value) {
 
 Tensor Tensor::from_bytes(const Device& device, const TensorType& type,
                           std::span<const std::byte> bytes) {
-    check_contents(type, bytes);
+    check_size(type, bytes.size());
     Tensor tensor = allocate_tensor(device, type);
-    buffer_of(tensor)->write(0, bytes);
+    write_values(tensor, bytes);
     return tensor;
 }
 
@@ -165,8 +175,8 @@ void Tensor::read_bytes(std::span<std::byte> bytes) const {
 
 void Tensor::write_bytes(std::span<const std::byte> bytes) {
     require(is_writable(), "the tensor is read-only");
-    check_contents(type(), bytes);
-    buffer_of(*this)->write(0, bytes);
+    check_size(type(), bytes.size());
+    write_values(*this, bytes);
 }
 
 void Tensor::expect_dtype(DType dtype) const {

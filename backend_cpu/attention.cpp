@@ -1,5 +1,6 @@
 // Attention, a block of queries at a time, so that their scores never leave the cache.
 #include <algorithm>
+#include <bitset>
 #include <cmath>
 
 #include "drivers.hpp"
@@ -38,6 +39,18 @@ public:
     }
 
 private:
+    /// One head's. Either may be null.
+    struct Masks {
+        const float* shifts;
+        const std::uint8_t* kept;
+    };
+
+    bool hides() const { return op_.rule == Attention::Rule::hide; }
+
+    int64_t keys_before_limit(int64_t query) const {
+        return op_.causal ? std::clamp<int64_t>(query + *op_.causal + 1, 0, g_.keys) : g_.keys;
+    }
+
     size_t scratch_bytes() const {
         const int64_t scores = std::min(block_rows, g_.queries) * pitch_;
         return aligned_size((key_floats_ + value_floats_ + scores) * sizeof(float));
@@ -55,11 +68,15 @@ private:
         float* values = keys + key_floats_;
         float* scores = values + value_floats_;
         pack_keys(start(arguments.inputs[1], g_.key, head / g_.group), keys);
-        pack_values(start(arguments.inputs[2], g_.value, head / g_.group), values);
+        const float* plain_values = start(arguments.inputs[2], g_.value, head / g_.group);
+        pack_values(plain_values, values);
 
         const float* queries = start(arguments.inputs[0], g_.query, head);
-        const float* mask =
-            arguments.inputs.size() > 3 ? start(arguments.inputs[3], g_.mask, head) : nullptr;
+        const int64_t masks = batch * g_.mask.batch + head * g_.mask.head;
+        const Masks mask{
+            arguments.inputs.size() > 3 ? address<float>(arguments.inputs[3]) + masks : nullptr,
+            arguments.inputs.size() > 4 ? address<std::uint8_t>(arguments.inputs[4]) + masks
+                                        : nullptr};
         float* output = start(arguments.output, g_.output, head);
         for (int64_t row = part * block_rows; row < g_.queries; row += parts_ * block_rows) {
             const int64_t rows = std::min(block_rows, g_.queries - row);
@@ -68,6 +85,10 @@ private:
             to_probabilities(scores, mask, row, rows);
             multiply(scores, pitch_, values, output + row * g_.output.token, g_.output.token,
                      {rows, g_.value_depth, g_.keys});
+            for (int64_t i = 0; hides() && i < rows; ++i) {
+                mend(row + i, scores + i * pitch_, mask, plain_values,
+                     output + (row + i) * g_.output.token);
+            }
         }
     }
 
@@ -117,20 +138,60 @@ private:
         }
     }
 
-    void to_probabilities(float* scores, const float* mask, int64_t first_row, int64_t rows) const {
-        if (mask != nullptr) {
-            const MapInput shifts{mask + first_row * g_.mask.token, g_.mask.token, false};
+    /// Puts 0 for the scores that their shifts replace.
+    void drop_scores(float* scores, const Masks& mask, int64_t query) const {
+        const int64_t keys = g_.keys;
+        if (mask.kept != nullptr) {
+            const std::uint8_t* kept = mask.kept + query * g_.mask.token;
+            std::transform(scores, scores + keys, kept, scores,
+                           [](float score, std::uint8_t keep) { return keep != 0 ? score : 0.0F; });
+        }
+        if (hides()) {
+            std::transform(
+                scores, scores + keys, mask.shifts + query * g_.mask.token, scores,
+                [](float score, float shift) { return shift == -infinity ? 0.0F : score; });
+        }
+    }
+
+    void to_probabilities(float* scores, const Masks& mask, int64_t first_row, int64_t rows) const {
+        if (mask.shifts != nullptr) {
+            for (int64_t row = 0; row < rows; ++row) {
+                drop_scores(scores + row * pitch_, mask, first_row + row);
+            }
+            const MapInput shifts{mask.shifts + first_row * g_.mask.token, g_.mask.token, false};
             add_({rows, g_.keys, {{scores, pitch_, false}, shifts}, scores, pitch_, 0, 0});
         }
+        std::bitset<block_rows> blind;
         for (int64_t row = 0; row < rows; ++row) {
-            const int64_t seen = op_.causal ? first_row + row + *op_.causal + 1 : g_.keys;
-            std::fill(scores + row * pitch_ + std::clamp<int64_t>(seen, 0, g_.keys),
-                      scores + (row + 1) * pitch_, -infinity);
+            float* own = scores + row * pitch_;
+            std::fill(own + keys_before_limit(first_row + row), own + pitch_, -infinity);
+            blind[row] =
+                hides() && std::all_of(own, own + pitch_, [](float x) { return x == -infinity; });
         }
         isa_.softmax(scores, scores, rows, pitch_, false);
-        for (int64_t row = 0; op_.nan_to_zero && row < rows; ++row) {
-            if (std::isnan(scores[row * pitch_])) {
-                std::fill_n(scores + row * pitch_, pitch_, 0.0F);
+        for (int64_t row = 0; row < rows; ++row) {
+            float* own = scores + row * pitch_;
+            if (blind[row] || (op_.rule == Attention::Rule::nan_to_zero && std::isnan(*own))) {
+                std::fill_n(own, pitch_, 0.0F);
+            }
+        }
+    }
+
+    /// A hidden value that is not finite has met a weight of 0, and made NaN. So a row with NaN is
+    /// added up again, without the hidden keys.
+    void mend(int64_t query, const float* weights, const Masks& mask, const float* values,
+              float* output) const {
+        const int64_t depth = g_.value_depth;
+        if (std::count_if(output, output + depth, [](float x) { return std::isnan(x); }) == 0) {
+            return;
+        }
+        std::fill_n(output, depth, 0.0F);
+        for (int64_t key = 0; key < keys_before_limit(query); ++key) {
+            if (mask.shifts == nullptr || mask.shifts[query * g_.mask.token + key] != -infinity) {
+                std::transform(output, output + depth, values + key * g_.value.token, output,
+                               [weight = weights[key]](float sum, float value) {
+                                   return sum + weight * value;
+                               });
             }
         }
     }

@@ -93,6 +93,11 @@ private:
     int64_t run_taps_;  ///< How many taps' terms are neighbours in the image too.
 };
 
+/// The transforms would spoil exact sums, and the guard would reject every tile of sparse filters.
+bool suits_winograd(const FilterTraits& traits) {
+    return !traits.has_exact_filter && !traits.is_sparse;
+}
+
 }  // namespace
 
 KernelPtr prepare_conv(const Context& context, const Request& request, const Sliding& geometry) {
@@ -103,13 +108,15 @@ KernelPtr prepare_conv(const Context& context, const Request& request, const Sli
                               .column_stride = depth_of(geometry)};
     if (is_float(request.inputs[0].dtype)) {
         // An eager call is the cross-check's reference, and adds plain products.
-        const bool winograd = request.constant(1) && winograd_wins(geometry);
+        HostBufferPtr weights;
+        const bool winograd = request.constant(1) && winograd_wins(geometry) &&
+                              suits_winograd(request.constant(1)->filter_traits(weights));
         auto direct = std::make_unique<ConvKernel>(context, geometry, request.epilogue, false,
                                                    winograd ? DType::f32 : stored_weights(request));
         const GemmSize size = direct->size();
         KernelPtr kernel = std::move(direct);
         if (winograd) {
-            kernel = winograd_kernel(context, geometry, request.epilogue, std::move(kernel));
+            kernel = winograd_kernel(context, geometry, request.epilogue);
         }
         return with_packed_weights(context, request, std::move(kernel), size, layout);
     }

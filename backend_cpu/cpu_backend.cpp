@@ -90,7 +90,7 @@ private:
     }
 
     KernelPtr choose(const Gather&, const Request& request) const {
-        return prepare_gather(context_, request);
+        return with_paged_table(context_, request, prepare_gather(context_, request));
     }
 
     KernelPtr choose(const Resample&, const Request& request) const {

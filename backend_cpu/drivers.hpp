@@ -40,6 +40,9 @@ KernelPtr prepare_plain_matmul(const Context& context, const Request& request);
 KernelPtr prepare_matmul(const Context& context, const Request& request);
 KernelPtr prepare_custom(const Request& request);
 
+/// The same kernel, which reads a large stored table only as far as it is used.
+KernelPtr with_paged_table(const Context& context, const Request& request, KernelPtr gather);
+
 /// These take channels-last images.
 KernelPtr prepare_conv(const Context& context, const Request& request, const Sliding& geometry);
 KernelPtr prepare_depthwise(const Context& context, const Request& request,

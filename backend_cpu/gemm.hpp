@@ -141,9 +141,8 @@ KernelPtr with_packed_weights(const Context& context, const Request& request, Ke
 
 bool winograd_wins(const Sliding& conv);
 
-/// It takes the same inputs as `direct`, which it runs if any sum is not finite.
-KernelPtr winograd_kernel(const Context& context, const Sliding& conv, const Epilogue& epilogue,
-                          KernelPtr direct);
+/// It takes the same packed weights as the direct kernel.
+KernelPtr winograd_kernel(const Context& context, const Sliding& conv, const Epilogue& epilogue);
 
 /// Null unless Winograd's method is exact for this 8-bit convolution, and quicker.
 KernelPtr integer_winograd_kernel(const Context& context, const Request& request,

@@ -1,23 +1,26 @@
 // 3 x 3 convolution by Winograd's F(4x4, 3x3): a tile of 16 outputs from 36 products in place of
-// 144. Each of those 36 planes is a GEMM of [tiles][inputs] by [inputs][outputs].
+// 144. Each of those 36 planes is a GEMM of [tiles][inputs] by [inputs][outputs]. Two more planes
+// say which tiles it would get wrong (winograd_guard.hpp), and those are worked out directly.
 //
 // Transformed weights would be four times as large, and reading them from memory would cost more
 // than the transform does. So they stay in the direct kernel's panels, and are transformed into the
 // cache as they are needed.
-#include <atomic>
+#include <algorithm>
 
 #include "gemm.hpp"
 
 namespace tandem::cpu {
 namespace {
 
-constexpr int64_t planes = int64_t{winograd_points} * winograd_points;
+constexpr int64_t planes = winograd_energy_plane + 1;
 
 /// The input channels of one pass. It is fixed, so that nothing but the shapes decides a result.
 constexpr int64_t most_channels = 64;
 
 /// Keeps planes, whose sizes are often powers of two, out of each other's cache sets.
 constexpr int64_t skew = 16;
+
+constexpr int64_t most_block_tiles = 120;
 
 int64_t tiles_of(const Sliding& conv) {
     return conv.batch * ceil_div(conv.y.output, winograd_outputs) *
@@ -26,13 +29,11 @@ int64_t tiles_of(const Sliding& conv) {
 
 class WinogradKernel final : public Kernel {
 public:
-    WinogradKernel(const Context& context, const Sliding& conv, const Epilogue& epilogue,
-                   KernelPtr direct)
+    WinogradKernel(const Context& context, const Sliding& conv, const Epilogue& epilogue)
         : isa_(context.isa),
           threads_(context.threads),
           conv_(conv),
           finisher_(isa_, with_bias(epilogue), conv.output_channels),
-          direct_(std::move(direct)),
           tiles_(tiles_of(conv)),
           passes_(ceil_div(conv.input_channels, most_channels)),
           terms_(round_up(ceil_div(conv.input_channels, passes_), 16)),
@@ -43,16 +44,15 @@ public:
 
     std::string name() const override { return "winograd " + std::string(isa_.name); }
 
-    /// An input meets weights that it has no term with, and even outputs that it is no part of.
-    TermError term_error() const override { return {.of_largest = 0x1p-16}; }
+    /// As far as the guard lets an input meet weights that it has no term with.
+    double term_error() const override { return 0x1p-13; }
 
     size_t workspace_bytes() const override {
         const int64_t floats = together_ * block_floats() + threads_.count() * scratch_floats();
-        return std::max(floats * sizeof(float), direct_->workspace_bytes());
+        return floats * sizeof(float);
     }
 
     void run(const Arguments& arguments) const override {
-        std::atomic<bool> finite = true;
         for (int64_t first = 0; first < blocks_; first += together_) {
             const int64_t blocks = std::min(together_, blocks_ - first);
             float* inputs = address<float>(arguments.workspace);
@@ -64,15 +64,11 @@ public:
             });
             threads_.run(blocks * panels_, [&](int64_t task, int thread) {
                 const int64_t block = task / panels_;
-                if (!multiply(arguments, first + block, task % panels_,
-                              inputs + block * block_floats(),
-                              scratch + thread * scratch_floats())) {
-                    finite = false;
-                }
+                multiply(arguments, first + block, task % panels_, inputs + block * block_floats(),
+                         scratch + thread * scratch_floats());
             });
         }
-        // The transforms would spread an infinity or a NaN over its tile.
-        finite ? finish(arguments) : direct_->run(arguments);
+        finish(arguments);
     }
 
 private:
@@ -80,8 +76,8 @@ private:
     /// transformed inputs are read again for each panel, and should stay near.
     int64_t choose_blocks(const Caches& caches) const {
         const int64_t tile_bytes = planes * (passes_ * terms_ + isa_.gemm_columns) * 4;
-        const int64_t blocks =
-            ceil_div(tiles_, std::clamp<int64_t>(caches.second / 2 / tile_bytes, 60, 120));
+        const int64_t blocks = ceil_div(
+            tiles_, std::clamp<int64_t>(caches.second / 2 / tile_bytes, 60, most_block_tiles));
         const int64_t busy = ceil_div(threads_.count(), panels_);
         return std::max(blocks, std::min(busy, ceil_div(tiles_, isa_.gemm_rows)));
     }
@@ -106,8 +102,8 @@ private:
                             address<float>(arguments.inputs[0]));
     }
 
-    /// One panel of one block's outputs. It says whether they are all finite.
-    bool multiply(const Arguments& arguments, int64_t block, int64_t panel, const float* inputs,
+    /// One panel of one block's outputs.
+    void multiply(const Arguments& arguments, int64_t block, int64_t panel, const float* inputs,
                   float* scratch) const {
         const auto [first, tiles] = share(tiles_, isa_.gemm_rows, block, blocks_);
         const int64_t column = panel * isa_.gemm_columns;
@@ -135,14 +131,92 @@ private:
                 gemm.b = scratch + plane % winograd_points * weight_plane();
                 gemm.c = products + plane * product_plane();
                 // Four planes fetch each of the next pass's nine taps.
-                gemm.ahead_floats = terms_ * width / 4;
+                gemm.ahead_floats = plane < winograd_floor_plane ? terms_ * width / 4 : 0;
                 gemm.ahead = next + plane / 4 * tap_stride + plane % 4 * gemm.ahead_floats;
                 isa_.gemm(gemm);
             }
         }
-        return isa_.winograd_output(
-            {&conv_, first, tiles, column, columns, products, product_plane(), width},
-            finisher_.in_registers(arguments, {}), address<float>(arguments.output));
+        const Finish finish = finisher_.in_registers(arguments, {});
+        std::array<bool, 2 * most_block_tiles> rejected{};
+        isa_.winograd_output(
+            {&conv_, first, tiles, column, columns, products, product_plane(), width}, finish,
+            address<float>(arguments.output), rejected.data());
+        for (int64_t tile = 0; tile < tiles; ++tile) {
+            if (rejected[tile]) {
+                const Tile place = tile_at(first + tile);
+                sum_directly(place, address<float>(arguments.inputs[0]), weights, width, scratch,
+                             products);
+                store(place, products, width, {0, 0, column, columns}, finish,
+                      address<float>(arguments.output));
+            }
+        }
+    }
+
+    /// A tile's outputs, less any that lie past the image.
+    struct Tile {
+        int64_t image;
+        int64_t y;
+        int64_t x;
+        int64_t height;
+        int64_t width;
+    };
+
+    Tile tile_at(int64_t index) const {
+        const int64_t across = ceil_div(conv_.x.output, winograd_outputs);
+        const int64_t down = ceil_div(conv_.y.output, winograd_outputs);
+        const int64_t y = index / across % down * winograd_outputs;
+        const int64_t x = index % across * winograd_outputs;
+        return {index / across / down, y, x,
+                std::min<int64_t>(winograd_outputs, conv_.y.output - y),
+                std::min<int64_t>(winograd_outputs, conv_.x.output - x)};
+    }
+
+    /// One panel of a tile's sums, a row of `width` for each pixel. `rows` is room for their
+    /// inputs.
+    void sum_directly(const Tile& tile, const float* images, const float* panel, int64_t width,
+                      float* rows, float* sums) const {
+        const int64_t channels = conv_.input_channels;
+        GemmBlock gemm{.a = rows,
+                       .a_stride = terms_,
+                       .c = sums,
+                       .c_stride = width,
+                       .rows = tile.height * tile.width,
+                       .columns = width};
+        for (int64_t step = 0; step < 9 * passes_; ++step) {
+            const int64_t tap = step / passes_;
+            const int64_t channel = step % passes_ * terms_;
+            gemm.depth = depth_of_pass(step % passes_);
+            for (int64_t row = 0; row < gemm.rows; ++row) {
+                const int64_t y = tile.y + row / tile.width + tap / 3 - conv_.y.pad_start;
+                const int64_t x = tile.x + row % tile.width + tap % 3 - conv_.x.pad_start;
+                if (y >= 0 && y < conv_.y.input && x >= 0 && x < conv_.x.input) {
+                    const int64_t pixel = (tile.image * conv_.y.input + y) * conv_.x.input + x;
+                    std::copy_n(images + pixel * channels + channel, gemm.depth,
+                                rows + row * terms_);
+                } else {
+                    std::fill_n(rows + row * terms_, gemm.depth, 0.0F);
+                }
+            }
+            gemm.b = panel + (tap * channels + channel) * width;
+            gemm.adds = step > 0;
+            isa_.gemm(gemm);
+        }
+    }
+
+    void store(const Tile& tile, const float* sums, int64_t width, const OutputBlock& panel,
+               const Finish& finish, float* images) const {
+        for (int64_t row = 0; row < tile.height * tile.width; ++row) {
+            const int64_t pixel =
+                (tile.image * conv_.y.output + tile.y + row / tile.width) * conv_.x.output +
+                tile.x + row % tile.width;
+            for (int64_t i = 0; i < panel.columns; ++i) {
+                const int64_t at = pixel * conv_.output_channels + panel.column + i;
+                float value = sums[row * width + i] +
+                              (finish.bias != nullptr ? finish.bias[panel.column + i] : 0);
+                value = finish.residual != nullptr ? value + finish.residual[at] : value;
+                images[at] = std::min(std::max(value, finish.lowest), finish.highest);
+            }
+        }
     }
 
     void finish(const Arguments& arguments) const {
@@ -159,7 +233,6 @@ private:
     const Threads& threads_;
     Sliding conv_;
     Finisher finisher_;
-    KernelPtr direct_;
     int64_t tiles_;
     int64_t passes_;
     int64_t terms_;
@@ -180,14 +253,14 @@ bool winograd_wins(const Sliding& conv) {
     constexpr double filter_cost = 110;
     const auto inputs = static_cast<double>(conv.input_channels);
     const auto outputs = static_cast<double>(conv.output_channels);
-    const double each_tile = 1.2 * planes * inputs * outputs + tile_cost * (inputs + outputs);
+    const double each_tile =
+        1.2 * winograd_floor_plane * inputs * outputs + tile_cost * (inputs + outputs);
     return static_cast<double>(tiles_of(conv)) * each_tile + filter_cost * inputs * outputs <
            static_cast<double>(conv.batch * conv.y.output * conv.x.output) * 9 * inputs * outputs;
 }
 
-KernelPtr winograd_kernel(const Context& context, const Sliding& conv, const Epilogue& epilogue,
-                          KernelPtr direct) {
-    return std::make_unique<WinogradKernel>(context, conv, epilogue, std::move(direct));
+KernelPtr winograd_kernel(const Context& context, const Sliding& conv, const Epilogue& epilogue) {
+    return std::make_unique<WinogradKernel>(context, conv, epilogue);
 }
 
 }  // namespace tandem::cpu

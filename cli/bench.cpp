@@ -32,7 +32,7 @@ ExitCode bench_command(const Options& options) {
     PlanInfo info;
     const double compile_ms = milliseconds_of([&] {
         plan = model->compile(device, options.compile);
-        info = plan->prepare(shapes_of(inputs));
+        info = plan->prepare(shapes_of(*model, inputs));
         device.finish();
     });
 

@@ -16,6 +16,7 @@ Json json_of(const CheckStep& step) {
     constexpr const char* kinds[] = {"step", "unchecked", "output"};
     return {{"name", step.name},
             {"passed", step.passed},
+            {"inconclusive", step.inconclusive},
             {"error", step.error},
             {"bound", step.bound},
             {"kind", kinds[static_cast<int>(step.kind)]},
@@ -55,8 +56,8 @@ std::vector<TestCase> cases_of(const CheckReport& report, const Device& device) 
     for (const CheckStep& step : report.steps) {
         cases.push_back({fmt::format("{} {} {}", step.kind == Kind::output ? "output" : "step",
                                      cases.size() + 1, step.name),
-                         step.device_ms / 1e3, step.passed ? "" : describe_failure(step, device),
-                         step.info.fallback_reason});
+                         step.device_ms / 1e3, step.failed() ? describe_failure(step, device) : "",
+                         step.inconclusive ? "inconclusive" : step.info.fallback_reason});
     }
     return cases;
 }
@@ -74,9 +75,10 @@ void print_report(const CheckReport& report, const Device& device) {
                         checked ? fmt::format("{:.2g}", step.error) : "",
                         checked ? fmt::format("{:.2g}", step.bound) : "",
                         step.drift ? fmt::format("{:.2g}", *step.drift) : "",
-                        !checked      ? "not checked: " + step.info.fallback_reason
-                        : step.passed ? "ok"
-                                      : "WRONG"});
+                        !checked            ? "not checked: " + step.info.fallback_reason
+                        : step.passed       ? "ok"
+                        : step.inconclusive ? "inconclusive"
+                                            : "WRONG"});
     }
     fmt::print("{} against the CPU's unfused operators\n", describe(device));
     print_table(rows);
@@ -86,11 +88,9 @@ void print_report(const CheckReport& report, const Device& device) {
                                                        printable(*report.first_overflow))
                                          : "Nothing overflows.");
     }
-    const auto failure = std::ranges::find(report.steps, false, &CheckStep::passed);
+    const auto failure = std::ranges::find_if(report.steps, &CheckStep::failed);
     if (failure == report.steps.end()) {
-        const auto unchecked = std::ranges::count(report.steps, Kind::unchecked, &CheckStep::kind);
-        fmt::print("passed{}\n",
-                   unchecked > 0 ? fmt::format(", with {} not checked", unchecked) : "");
+        fmt::print("{}\n", verdict_of(report));
         return;
     }
     fmt::print("\nFAILED at {}\n{}", printable(failure->name), describe_failure(*failure, device));
@@ -102,6 +102,14 @@ void print_report(const CheckReport& report, const Device& device) {
 }
 
 }  // namespace
+
+std::string verdict_of(const CheckReport& report) {
+    const auto unchecked = std::ranges::count(report.steps, Kind::unchecked, &CheckStep::kind);
+    const auto doubtful = std::ranges::count_if(report.steps, &CheckStep::inconclusive);
+    return (doubtful > 0 ? fmt::format("nothing failed, but {} inconclusive", doubtful)
+                         : "passed") +
+           (unchecked > 0 ? fmt::format(", with {} not checked", unchecked) : "");
+}
 
 const CheckStep* largest_loss(const CheckReport& report) {
     const CheckStep* worst = nullptr;

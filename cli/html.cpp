@@ -34,7 +34,7 @@ tr:target { background: var(--faint) }
 )";
 
 const char* class_of(const CheckStep& step) {
-    return step.kind == Kind::unchecked ? "off" : step.passed ? "ok" : "bad";
+    return step.kind == Kind::unchecked || step.inconclusive ? "off" : step.passed ? "ok" : "bad";
 }
 
 struct Axis {
@@ -97,7 +97,7 @@ std::string failures_of(const CheckReport& report, const Device& device) {
     std::string html;
     int count = 0;
     for (const CheckStep& step : report.steps) {
-        if (!step.passed && count++ < most_shown) {
+        if (step.failed() && count++ < most_shown) {
             html += fmt::format("<div class=\"failure\"><pre>{}</pre>{}</div>\n",
                                 escaped(describe_failure(step, device)), picture_of(step.map));
         }
@@ -147,9 +147,10 @@ std::string table_of(const CheckReport& report) {
                 : escaped(fmt::format("{}", fmt::join(step.info.operators, " + "))),
             escaped(step.info.kernel), number(checked, step.error), number(checked, step.bound),
             time(step.device_ms), time(step.cpu_ms), class_of(step),
-            !checked      ? "not checked: " + escaped(step.info.fallback_reason)
-            : step.passed ? "ok"
-                          : "wrong");
+            !checked            ? "not checked: " + escaped(step.info.fallback_reason)
+            : step.passed       ? "ok"
+            : step.inconclusive ? "inconclusive"
+                                : "wrong");
     }
     return html + "</table>\n";
 }
@@ -170,12 +171,12 @@ std::string html_of(const CheckReport& report, const Device& device, const Optio
         "Comparisons: {5}. Failed: {6}. Not checked: {7}.</p>\n"
         "<h2>Each step's error over its bound</h2>\n{8}{9}{10}{11}</html>\n",
         head, model,
-        report.passed ? "<span class=\"ok\">passed</span>"
+        report.passed ? fmt::format("<span class=\"ok\">{}</span>", verdict_of(report))
                       : fmt::format("<span class=\"bad\">failed at {}</span>",
                                     escaped(*report.first_failure)),
         escaped(describe(device)), escaped(device.info().driver),
         std::ssize(report.steps) - unchecked,
-        std::ranges::count(report.steps, false, &CheckStep::passed), unchecked,
+        std::ranges::count_if(report.steps, &CheckStep::failed), unchecked,
         chart(report, {-3, 2, true}, share_of_bound), failures_of(report, device),
         accuracy_of(report), table_of(report));
 }

@@ -25,9 +25,16 @@ std::string names_of(const Model& model) {
     return names.empty() ? "none" : names;
 }
 
-/// Gives each [NAME=]VALUE to its input. Those with no name fill the rest in order.
+/// The required inputs, and then the optional ones.
+std::vector<ValueInfo> all_inputs(const Model& model) {
+    std::vector<ValueInfo> inputs = model.inputs();
+    inputs.insert(inputs.end(), model.optional_inputs().begin(), model.optional_inputs().end());
+    return inputs;
+}
+
+/// Gives each [NAME=]VALUE to its input. Those with no name fill the other required ones in order.
 Assigned assign(const Model& model, const std::vector<std::string>& arguments, const char* flag) {
-    const std::vector<ValueInfo>& inputs = model.inputs();
+    const std::vector<ValueInfo> inputs = all_inputs(model);
     Assigned values(inputs.size());
     std::vector<std::string> unnamed;
     for (const std::string& argument : arguments) {
@@ -51,7 +58,7 @@ Assigned assign(const Model& model, const std::vector<std::string>& arguments, c
     }
     for (const std::string& argument : unnamed) {
         const auto open = std::find(values.begin(), values.end(), std::nullopt);
-        if (open == values.end()) {
+        if (open - values.begin() >= std::ssize(model.inputs())) {
             refuse(fmt::format("{} {} is one too many; the model's inputs are: {}", flag, argument,
                                names_of(model)));
         }
@@ -153,8 +160,9 @@ Shape parse_shape(const std::string& text) {
 
 std::vector<Shape> input_shapes(const Model& model, const Options& options) {
     std::vector<Shape> shapes;
-    for (const auto& given : assign(model, options.shapes, "--shape")) {
-        shapes.push_back(shape_for(model.inputs()[shapes.size()], given));
+    const Assigned given = assign(model, options.shapes, "--shape");
+    for (const ValueInfo& input : model.inputs()) {
+        shapes.push_back(shape_for(input, given[shapes.size()]));
     }
     return shapes;
 }
@@ -163,17 +171,16 @@ std::vector<Tensor> gather_inputs(const Model& model, const Device& device, cons
                                   Missing missing) {
     const Assigned files = assign(model, options.inputs, "-i");
     const Assigned shapes = assign(model, options.shapes, "--shape");
-    const auto is_picture = [](const auto& file) { return file && pictures::is_picture(*file); };
-    if (options.preprocessing != pictures::Preprocessing{} &&
-        std::ranges::none_of(files, is_picture)) {
-        refuse("--resize, --crop, --mean and --std are for a PNG or JPEG input, and there is none");
-    }
     std::mt19937 random(options.seed);
     std::vector<Tensor> tensors;
+    const std::vector<ValueInfo> inputs = all_inputs(model);
     for (size_t i = 0; i < files.size(); ++i) {
-        const ValueInfo& input = model.inputs()[i];
+        const ValueInfo& input = inputs[i];
         if (files[i]) {
+            tensors.resize(i);
             tensors.push_back(read_input(*files[i], input, shapes[i], options).to(device));
+        } else if (i >= model.inputs().size()) {
+            continue;
         } else if (missing == Missing::make_up) {
             tensors.push_back(made_up(device, {input.dtype, shape_for(input, shapes[i])}, random));
         } else {
@@ -181,12 +188,17 @@ std::vector<Tensor> gather_inputs(const Model& model, const Device& device, cons
                                printable(input.name), to_string(input)));
         }
     }
+    const auto is_picture = [](const auto& file) { return file && pictures::is_picture(*file); };
+    if (options.preprocessing != pictures::Preprocessing{} &&
+        std::ranges::none_of(files, is_picture)) {
+        refuse("--resize, --crop, --mean and --std are for a PNG or JPEG input, and there is none");
+    }
     return tensors;
 }
 
-std::vector<Shape> shapes_of(const std::vector<Tensor>& tensors) {
+std::vector<Shape> shapes_of(const Model& model, const std::vector<Tensor>& tensors) {
     std::vector<Shape> shapes;
-    for (const Tensor& tensor : tensors) {
+    for (const Tensor& tensor : std::span(tensors).first(model.inputs().size())) {
         shapes.push_back(tensor.shape());
     }
     return shapes;

@@ -18,6 +18,7 @@ enum class Missing { refuse, make_up };
 std::vector<Tensor> gather_inputs(const Model& model, const Device& device, const Options& options,
                                   Missing missing);
 
-std::vector<Shape> shapes_of(const std::vector<Tensor>& tensors);
+/// Those of the required inputs.
+std::vector<Shape> shapes_of(const Model& model, const std::vector<Tensor>& tensors);
 
 }  // namespace tandem::cli

@@ -25,4 +25,7 @@ std::string html_of(const CheckReport& report, const Device& device, const Optio
 /// The step that adds the most to a 16-bit plan's drift, or null.
 const CheckStep* largest_loss(const CheckReport& report);
 
+/// Of a check in which nothing failed.
+std::string verdict_of(const CheckReport& report);
+
 }  // namespace tandem::cli

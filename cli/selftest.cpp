@@ -29,7 +29,7 @@ std::string run_random(std::uint64_t seed, const Device& device) {
     const test::RandomModel random = test::random_model(seed);
     const CheckReport report =
         check(random.model.compile(device, {.precision = random.precision}), {random.input});
-    const auto failure = std::ranges::find(report.steps, false, &CheckStep::passed);
+    const auto failure = std::ranges::find_if(report.steps, &CheckStep::failed);
     return report.passed ? "" : describe_failure(*failure, device);
 }
 

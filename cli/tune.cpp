@@ -73,7 +73,8 @@ ExitCode tune_command(const Options& options) {
     stop_on_signals();
     const double seconds = milliseconds_of([&] {
                                const Plan plan = model.compile(device, compile);
-                               if (plan.prepare(shapes_of(inputs)).waits_at) {
+                               if (inputs.size() > model.inputs().size() ||
+                                   plan.prepare(shapes_of(model, inputs)).waits_at) {
                                    plan.run(inputs);
                                }
                            }) /

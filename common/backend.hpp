@@ -27,12 +27,6 @@ struct Arguments {
     Place fault{};
 };
 
-/// How much further off a kernel's sums may be, if it does not add plain f32 products.
-struct TermError {
-    double of_own = 0;      ///< As a factor of the magnitudes of a sum's terms.
-    double of_largest = 0;  ///< The same, of the sum with the largest in its image and channel.
-};
-
 /// An operator made ready for one set of types. It may be run from many threads at once.
 class Kernel {
 public:
@@ -44,8 +38,9 @@ public:
     virtual size_t workspace_bytes() const { return 0; }
     virtual int launches() const { return 1; }
 
-    /// The cross-check adds this to its bound.
-    virtual TermError term_error() const { return {}; }
+    /// How much further off its sums may be, if it does not add plain f32 products, as a factor of
+    /// the magnitudes of a sum's own terms. The cross-check adds this to its bound.
+    virtual double term_error() const { return 0; }
 
     /// False for a constant input that the kernel has taken in, and no longer needs to be given.
     virtual bool reads(size_t /*input*/) const { return true; }

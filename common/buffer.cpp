@@ -44,15 +44,6 @@ HostBuffer::HostBuffer(std::span<const std::byte> bytes, Access access,
 
 HostBuffer::~HostBuffer() { std::free(allocation_); }
 
-void HostBuffer::evict() const {
-    constexpr size_t page = 64 << 10;  // A multiple of any system's.
-    void* start = data();
-    size_t size = bytes_.size();
-    if (access_ == Access::mapped_file && std::align(page, page, start, size) != nullptr) {
-        madvise(start, size / page * page, MADV_DONTNEED);
-    }
-}
-
 // The bytes may be a view of this buffer.
 void HostBuffer::write(size_t offset, std::span<const std::byte> bytes) {
     if (!bytes.empty()) {

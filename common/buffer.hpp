@@ -31,7 +31,7 @@ using BufferPtr = std::shared_ptr<Buffer>;
 /// Ordinary memory: the CPU backend's buffers, and every model's constants.
 class HostBuffer final : public Buffer {
 public:
-    enum class Access { writable, read_only, mapped_file };
+    enum class Access { writable, read_only };
 
     /// Uninitialised memory of its own.
     explicit HostBuffer(size_t size);
@@ -41,14 +41,11 @@ public:
 
     /// Part of another buffer, for reading.
     HostBuffer(std::span<const std::byte> part, const std::shared_ptr<HostBuffer>& whole)
-        : HostBuffer(part, std::max(whole->access_, Access::read_only), whole) {}
+        : HostBuffer(part, Access::read_only, whole) {}
 
     HostBuffer(const HostBuffer&) = delete;
     HostBuffer& operator=(const HostBuffer&) = delete;
     ~HostBuffer() override;
-
-    /// If it maps a file, takes its pages out of this process until they are next read.
-    void evict() const;
 
     std::byte* data() const { return bytes_.data(); }
     std::span<std::byte> bytes() const { return bytes_; }

@@ -1,12 +1,17 @@
 #include "constant.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 
 #include "backend.hpp"
 
 namespace tandem {
+
+ConstantPtr Constant::stored(const TensorType& type, Reader read) {
+    auto result = std::make_shared<Constant>(type, nullptr);
+    result->read_ = std::move(read);
+    return result;
+}
 
 ConstantPtr Constant::derive(Backend& host, const Op& op, std::vector<ConstantPtr> inputs,
                              const TensorType& type) {
@@ -33,6 +38,7 @@ ConstantPtr Constant::derive(Backend& host, const Op& op, std::vector<ConstantPt
         result->cost_ += input->cost_;
     }
     result->inputs_ = std::move(inputs);
+    ++parent->derivations_;
     if (parent->derived_.size() < most_remembered) {
         parent->derived_.push_back(result);
     }
@@ -49,15 +55,22 @@ HostBufferPtr Constant::values() const {
         values = compute();
         computed_ = values;
     }
+    // A loop over the rows of a table must not fetch all of it for each row.
+    constexpr int many = 16;
+    if (derivations_ >= many) {
+        kept_ = values;
+    }
     return values;
 }
 
 HostBufferPtr Constant::compute() const {
-    if (std::holds_alternative<Reshape>(*op_)) {
+    if (op_ && std::holds_alternative<Reshape>(*op_)) {
         return inputs_[0]->values();
     }
     auto output = std::make_shared<HostBuffer>(type_.bytes());
-    if (type_.bytes() > 0) {
+    if (read_) {
+        read_(0, output->bytes());
+    } else if (type_.bytes() > 0) {
         std::vector<TensorType> types;
         std::vector<BufferPtr> buffers;
         std::vector<Place> places;
@@ -76,19 +89,24 @@ bool Constant::same_as(const Constant& other) const {
             std::memcmp(given_->data(), other.given_->data(), type_.bytes()) == 0);
 }
 
-float Constant::largest() const {
+Magnitudes Constant::magnitudes() const {
     const std::scoped_lock lock(mutex_);
-    if (!largest_) {
-        const HostBufferPtr held = values();
-        float largest = 0;
-        for (size_t at = 0; at < held->bytes().size(); at += sizeof(float)) {
-            float value = 0;
-            std::memcpy(&value, held->data() + at, sizeof(value));
-            largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
-        }
-        largest_ = largest;
+    if (!magnitudes_) {
+        magnitudes_ = magnitudes_of(values()->bytes());
     }
-    return *largest_;
+    return *magnitudes_;
+}
+
+FilterTraits Constant::filter_traits(HostBufferPtr& held) const {
+    if (const ConstantPtr source = before_cast(); source && is_float(source->type_.dtype)) {
+        return source->filter_traits(held);
+    }
+    const std::scoped_lock lock(mutex_);
+    if (!filter_traits_) {
+        held = values();
+        filter_traits_ = filter_traits_of(type_, held->bytes());
+    }
+    return *filter_traits_;
 }
 
 BufferPtr Constant::form(const Backend& backend, const std::string& name,
@@ -104,9 +122,6 @@ BufferPtr Constant::form(const Backend& backend, const std::string& name,
         buffer = BufferPtr(address,
                            [made = std::move(made), self = shared_from_this()](Buffer*) mutable {
                                made.reset();
-                               if (self->given_) {
-                                   self->given_->evict();
-                               }
                                self.reset();
                            });
         entry = buffer;

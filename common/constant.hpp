@@ -6,6 +6,7 @@
 #include "buffer.hpp"
 #include "fork.hpp"
 #include "op.hpp"
+#include "weight_traits.hpp"
 
 namespace tandem {
 
@@ -19,6 +20,15 @@ class Constant : public std::enable_shared_from_this<Constant> {
 public:
     Constant(const TensorType& type, HostBufferPtr values)
         : type_(type), given_(std::move(values)) {}
+
+    /// Fills a span with the values' bytes from an offset on.
+    using Reader = std::function<void(size_t offset, std::span<std::byte>)>;
+
+    /// Values that are read whenever nothing holds them.
+    static ConstantPtr stored(const TensorType& type, Reader read);
+
+    /// Null unless it is stored.
+    const Reader& reader() const { return read_; }
 
     /// An operator's result, which the CPU backend `host` works out only if its values are needed.
     /// The same operator on the same inputs gives the same object.
@@ -38,8 +48,12 @@ public:
 
     bool same_as(const Constant& other) const;
 
-    /// The largest finite magnitude among f32 values.
-    float largest() const;
+    /// Of f32 values.
+    Magnitudes magnitudes() const;
+
+    /// Of a convolution's weights. If that takes their values, they are left in `held`, so that
+    /// packing them need not fetch them again.
+    FilterTraits filter_traits(HostBufferPtr& held) const;
 
     /// The values in a layout that `name` describes in full, on one backend.
     BufferPtr form(const Backend& backend, const std::string& name,
@@ -53,6 +67,7 @@ private:
 
     TensorType type_;
     HostBufferPtr given_;
+    Reader read_;
 
     // For a derived constant.
     std::shared_ptr<Backend> host_;
@@ -62,7 +77,10 @@ private:
 
     mutable RecursiveMutex mutex_;
     mutable std::weak_ptr<HostBuffer> computed_;
-    mutable std::optional<float> largest_;
+    mutable int derivations_ = 0;
+    mutable HostBufferPtr kept_;  ///< The values, once many others are made from them.
+    mutable std::optional<Magnitudes> magnitudes_;
+    mutable std::optional<FilterTraits> filter_traits_;
     mutable std::vector<std::weak_ptr<const Constant>> derived_;
     mutable std::map<std::pair<const Backend*, std::string>, std::weak_ptr<Buffer>> forms_;
 };

@@ -1,29 +1,48 @@
 #include "files.hpp"
 
 #include <sys/file.h>
-#include <sys/mman.h>
 
 #include "fail.hpp"
 
 namespace tandem {
 
-HostBufferPtr map_file(const std::filesystem::path& path) {
-    const Descriptor file(path, O_RDONLY | O_NONBLOCK, "open");
-    struct stat status{};
-    check_call(fstat(file.number(), &status) == 0, "read");
-    if (!S_ISREG(status.st_mode)) {
+InputFile::InputFile(const std::filesystem::path& path)
+    : descriptor_(path, O_RDONLY | O_NONBLOCK, "open") {
+    check_call(fstat(descriptor(), &opened_) == 0, "read");
+    if (!S_ISREG(opened_.st_mode)) {
         fail(ErrorCode::bad_file, "it is {}",
-             S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
+             S_ISDIR(opened_.st_mode) ? "a folder" : "not a regular file");
     }
-    const auto size = static_cast<size_t>(status.st_size);
-    if (size == 0) {
-        return std::make_shared<HostBuffer>(0);
+}
+
+bool InputFile::read(size_t offset, std::span<std::byte> bytes) const {
+    while (!bytes.empty()) {
+        const ssize_t count =
+            pread(descriptor(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+        check_call(count >= 0 || errno == EINTR, "read");
+        if (count == 0) {
+            return false;
+        }
+        const size_t done = count > 0 ? count : 0;
+        offset += done;
+        bytes = bytes.subspan(done);
     }
-    void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
-    check_call(start != MAP_FAILED, "map");
-    return std::make_shared<HostBuffer>(
-        std::span(static_cast<std::byte*>(start), size), HostBuffer::Access::mapped_file,
-        std::shared_ptr<void>(start, [size](void* at) { munmap(at, size); }));
+    return true;
+}
+
+void InputFile::require_unchanged(bool whole) const {
+    struct stat now{};
+    check_call(fstat(descriptor(), &now) == 0, "read");
+    if (!whole || now.st_size != opened_.st_size || now.st_mtim.tv_sec != opened_.st_mtim.tv_sec ||
+        now.st_mtim.tv_nsec != opened_.st_mtim.tv_nsec) {
+        fail(ErrorCode::bad_file, "it changed while it was being read");
+    }
+}
+
+HostBufferPtr InputFile::contents() const {
+    auto buffer = std::make_shared<HostBuffer>(size());
+    require_unchanged(read(0, buffer->bytes()));
+    return buffer;
 }
 
 FileLock::FileLock(const std::filesystem::path& path, Kind kind)

@@ -9,8 +9,33 @@
 
 namespace tandem {
 
-/// A whole file, mapped for reading. Throws `bad_file` with the system's reason.
-HostBufferPtr map_file(const std::filesystem::path& path);
+/// A regular file that is open for reading. It is never mapped: another process could then change
+/// it under a kernel, or cut it short and raise a signal. Failures throw `bad_file`.
+class InputFile {
+public:
+    explicit InputFile(const std::filesystem::path& path);
+
+    int descriptor() const { return descriptor_.number(); }
+
+    /// As it was when it was opened.
+    size_t size() const { return opened_.st_size; }
+
+    /// False if the file ends too soon.
+    bool read(size_t offset, std::span<std::byte> bytes) const;
+
+    HostBufferPtr contents() const;
+
+    /// Throws if it has been written since it was opened, or if what was read was not `whole`.
+    void require_unchanged(bool whole) const;
+
+private:
+    Descriptor descriptor_;
+    struct stat opened_{};
+};
+
+inline HostBufferPtr contents_of(const std::filesystem::path& path) {
+    return InputFile(path).contents();
+}
 
 inline std::string_view text_of(const HostBuffer& buffer) {
     return {reinterpret_cast<const char*>(buffer.data()), buffer.bytes().size()};

@@ -50,12 +50,10 @@ public:
         return total;
     }
 
-    TermError term_error() const override {
-        TermError worst;
+    double term_error() const override {
+        double worst = 0;
         for (const Pipeline::Stage& stage : stages_) {
-            const TermError own = stage.kernel->term_error();
-            worst = {std::max(worst.of_own, own.of_own),
-                     std::max(worst.of_largest, own.of_largest)};
+            worst = std::max(worst, stage.kernel->term_error());
         }
         return worst;
     }

@@ -31,12 +31,33 @@ public:
         return Tensor::from(cpu_, shape, drawn);
     }
 
+    /// Values with zeros, with magnitudes far apart, or with a few that are not finite.
+    Tensor awkward(const Tensor& x, Precision precision) {
+        constexpr float odd_ones[] = {NAN, INFINITY, -INFINITY};
+        const int64_t reach = precision == Precision::f16 ? 4 : 12;
+        const int64_t kind = between(0, 3);
+        std::vector<float> drawn = x.to_vector<float>();
+        const int64_t count = std::ssize(drawn);
+        for (int64_t i = 0; i < count; ++i) {
+            if (kind == 0 || kind == 1) {
+                drawn[i] = (kind == 0 ? chance(30) : i / 24 % 3 == 0) ? drawn[i] : 0;
+            } else if (kind == 2) {
+                drawn[i] = std::ldexp(drawn[i], static_cast<int>(between(-3 * reach, reach)));
+            } else if (chance(count / 2 + 1)) {
+                drawn[i] = odd_ones[between(0, 2)];
+            }
+        }
+        return Tensor::from(cpu_, x.shape(), drawn);
+    }
+
     Tensor step(const Tensor& x) {
         constexpr Tensor (Generator::* steps[])(const Tensor&){
-            &Generator::activate, &Generator::activate,  &Generator::combine,  &Generator::combine,
-            &Generator::convolve, &Generator::convolve,  &Generator::multiply, &Generator::pool,
-            &Generator::reduce,   &Generator::normalise, &Generator::attend,   &Generator::move,
-            &Generator::select,   &Generator::quantise};
+            &Generator::activate,  &Generator::activate, &Generator::combine,
+            &Generator::combine,   &Generator::convolve, &Generator::convolve,
+            &Generator::multiply,  &Generator::pool,     &Generator::reduce,
+            &Generator::normalise, &Generator::attend,   &Generator::move,
+            &Generator::select,    &Generator::quantise, &Generator::mask_scores,
+            &Generator::filter};
         earlier_.push_back(x);
         return (this->*steps[between(0, std::ssize(steps) - 1)])(x);
     }
@@ -111,6 +132,34 @@ private:
         return conv(x, weights(filter, filter.count() / filter[0]), bias, options);
     }
 
+    /// A convolution that Winograd's method may take, and then what may be folded into it.
+    Tensor filter(const Tensor& x) {
+        const int64_t channels = x.shape()[1];
+        if (chance(4)) {
+            const Shape kernel{channels, extent(), between(1, 4), between(1, 4)};
+            return conv_transpose(x, weights(kernel, 2 * channels), {},
+                                  {.strides = {between(1, 2), 1}});
+        }
+        const Shape kernel{8 * between(4, 6), channels, 3, 3};
+        const Tensor y = conv(x, weights(kernel, 9 * channels), {}, {.pads = {1, 1, 1, 1}});
+        const Tensor factors = values({kernel[0], 1, 1});
+        return chance(2) ? y : y * relu(factors) + factors;
+    }
+
+    /// Attention as exporters spell it out.
+    Tensor mask_scores(const Tensor& x) {
+        constexpr float fills[] = {-INFINITY, -3e38F, -1e4F};
+        const int64_t tokens = x.shape()[2];
+        Tensor scores = matmul(tanh(x), transpose(x, {0, 1, 3, 2})) / x.shape()[3];
+        for (int64_t masks = between(1, 2); masks > 0; --masks) {
+            const Tensor keep = greater(values({chance(2) ? 1 : tokens, tokens}), -0.5);
+            const Tensor fill = Tensor::full(cpu_, {}, fills[between(0, 2)]);
+            scores = chance(2) ? where(keep, scores, fill) : scores + where(keep, 0, fill);
+        }
+        const Tensor shares = softmax(scores);
+        return matmul(chance(2) ? shares : where(not_equal(shares, shares), 0, shares), x);
+    }
+
     Tensor multiply(const Tensor& x) {
         const int64_t terms = x.shape()[3];
         if (chance(4)) {
@@ -155,8 +204,9 @@ private:
         const Shape& shape = x.shape();
         const Tensor keys =
             chance(2) ? x : values({shape[0], chance(2) ? 1 : shape[1], between(1, 140), shape[3]});
-        const std::optional<Tensor> mask =
+        std::optional<Tensor> mask =
             chance(2) ? std::optional(values({shape[2], keys.shape()[2]}, 5)) : std::nullopt;
+        mask = mask && chance(2) ? greater(*mask, 0) : mask;
         return attention(x, keys, tanh(keys), mask, {.causal = chance(3)});
     }
 
@@ -227,7 +277,8 @@ RandomModel random_model(std::uint64_t seed) {
         }
         return x;
     };
-    return {Model::trace(network, {input.type()}), input, precision};
+    const Model model = Model::trace(network, {input.type()});
+    return {model, generator.chance(2) ? generator.awkward(input, precision) : input, precision};
 }
 
 }  // namespace tandem::test

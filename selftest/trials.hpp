@@ -113,6 +113,20 @@ Trials norms(const Shape& x);
 Trials attending(const Shape& queries, const Shape& values, const std::optional<Shape>& mask = {},
                  const AttentionOptions& options = {});
 
+/// Sparse, masked and widely ranging inputs. Each output is judged by its own terms.
+Trials uneven_convolutions();
+/// A transposed convolution of an image with one pixel of NaN.
+Trials spreading(int64_t kernel, int64_t stride, int64_t dilation);
+/// Attention with NaN and infinity behind its mask.
+Trials hidden_keys(bool causal);
+/// Attention as separate operators, with some scores replaced by `fill`.
+Trials replaced_scores(Real fill);
+Trials equal_rows(int64_t length);
+/// The log-softmax of rows with one score far above the rest.
+Trials near_certainty(int64_t length);
+/// An exponential function, where its result is about to overflow or underflow.
+Trials ends_of_range(const UnaryFunction& function, const std::function<Real(Real)>& formula);
+
 Trials quantizing(const Shape& x, const Shape& parameters, const DTypes& dtypes);
 /// The exact sums, and then a requantising epilogue. Weights of u8 have a zero point for each
 /// output.

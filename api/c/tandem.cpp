@@ -107,7 +107,9 @@ void describe(const std::vector<ValueInfo>& values, size_t index, const char** n
         for (const Dimension& dimension : value.shape.value_or(std::vector<Dimension>{})) {
             shape.push_back(dimension.extent.value_or(-1));
         }
-        *type = {static_cast<int32_t>(value.dtype), value.shape ? shape.rank() : -1, {}};
+        *type = {value.has_dtype ? static_cast<int32_t>(value.dtype) : -1,
+                 value.shape ? shape.rank() : -1,
+                 {}};
         std::ranges::copy(shape, type->shape);
     }
 }
@@ -256,7 +258,7 @@ tandem_status tandem_plan_check(const tandem_plan* plan, tandem_tensor* const* i
         const Plan& own = given(plan, "plan")->value;
         for (const CheckStep& step :
              check(own, tensors_from(inputs, input_count, "inputs")).steps) {
-            if (!step.passed) {
+            if (step.failed()) {
                 throw Error(ErrorCode::check_failed, describe_failure(step, own.device()));
             }
         }

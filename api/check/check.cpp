@@ -123,10 +123,25 @@ CheckReport check(const Plan& plan, const std::vector<Tensor>& inputs,
              "nothing was checked, since every step falls back to the CPU: {}",
              report.steps[0].info.fallback_reason);
     }
-    std::ranges::move(check_outputs(state, inputs, outputs, options),
-                      std::back_inserter(report.steps));
+    Coverage coverage;
+    std::vector<CheckStep> last = check_outputs(state, inputs, outputs, options, &coverage);
+    for (const Coverage::Branch& branch : coverage.untaken()) {
+        const std::string reason =
+            fmt::format("its {} is not taken with these inputs", branch.name);
+        report.steps.push_back({.name = branch.node,
+                                .passed = true,
+                                .kind = CheckStep::Kind::unchecked,
+                                .info = {.name = branch.node,
+                                         .nodes = branch.nodes,
+                                         .operators = {branch.name},
+                                         .fallback_reason = reason}});
+    }
+    std::ranges::move(last, std::back_inserter(report.steps));
+    for (CheckStep& step : report.steps) {
+        step.passed = step.passed && !step.inconclusive;
+    }
 
-    const auto failure = std::ranges::find(report.steps, false, &CheckStep::passed);
+    const auto failure = std::ranges::find_if(report.steps, &CheckStep::failed);
     report.passed = failure == report.steps.end();
     if (!report.passed) {
         report.first_failure = failure->name;

@@ -31,9 +31,13 @@ public:
         consider({place, error, bound, share});
     }
 
+    /// For an element that differs, and has no finite bound.
+    void add_unjudged() { has_unjudged_ = true; }
+
     /// Adds the tally of some later elements.
     void merge(const Tally& later) {
         wrong_ += later.wrong_;
+        has_unjudged_ = has_unjudged_ || later.has_unjudged_;
         cells_.resize(std::max(cells_.size(), later.cells_.size()));
         std::ranges::transform(later.cells_, cells_, cells_.begin(), std::plus());
         if (later.worst_.share > 0) {
@@ -56,6 +60,11 @@ public:
             return cast(element(flattened(x), 0, worst_.place), DType::f64).to_vector<double>()[0];
         };
         step.worst = {{}, value(actual), value(expected)};
+        const auto bound_is_as_large = [&] {
+            return step.error > 0x1p-100 && step.bound >= std::abs(step.worst.expected) &&
+                   step.bound >= max(abs(cast(expected, DType::f64))).to_vector<double>()[0];
+        };
+        step.inconclusive = step.passed && (has_unjudged_ || bound_is_as_large());
         const PerAxis strides = dense_strides(shape_);
         for (int axis = 0; axis < shape_.rank(); ++axis) {
             step.worst.index.push_back(worst_.place / strides[axis] % shape_[axis]);
@@ -90,6 +99,7 @@ private:
     int64_t width_;
     int64_t height_;
     int64_t wrong_ = 0;
+    bool has_unjudged_ = false;
     std::vector<int64_t> cells_;
     Element worst_;
 };
@@ -123,7 +133,7 @@ bool is_unremarkable(const T* actual, const T* expected, const T* bounds, T shar
     for (int64_t i = 0; i < block_length; ++i) {
         const T error = std::abs(actual[i] - expected[i]);
         beyond |= error <= share * bounds[i] ? 0 : 1;
-        beyond |= error <= std::numeric_limits<T>::max() ? 0 : 1;
+        beyond |= error + bounds[i] <= std::numeric_limits<T>::max() ? 0 : 1;
     }
     return beyond == 0;
 }
@@ -149,9 +159,16 @@ struct Comparison {
             }
             const T bound = bounds != nullptr ? bounds[i] : 0;
             const T error = std::abs(actual[i] - expected[i]);
-            if ((error <= threshold * bound && std::isfinite(error)) ||
-                (undecided != nullptr && undecided[i]) ||
+            if ((undecided != nullptr && undecided[i] &&
+                 !(error <= bound && std::isfinite(bound))) ||
                 (std::isfinite(expected[i]) && !std::isfinite(bound))) {
+                if (!(error <= std::abs(expected[i]) * T(1e-4)) &&
+                    !specials_agree(actual[i], expected[i], 0, overflow)) {
+                    tally.add_unjudged();
+                }
+                continue;
+            }
+            if (error <= threshold * bound && std::isfinite(error)) {
                 continue;
             }
             if (std::isfinite(actual[i]) && std::isfinite(expected[i])) {

@@ -167,7 +167,7 @@ std::vector<Tensor> own_inputs(const Request& request, const std::vector<Tensor>
     return {inputs.begin(), inputs.end() - static_cast<int64_t>(operand_count(request.epilogue))};
 }
 
-Estimate of_sums(const Op& op, const std::vector<Tensor>& inputs, TermError term_error) {
+Estimate of_sums(const Op& op, const std::vector<Tensor>& inputs, double term_error) {
     Estimate result{dispatch(op, inputs)};
     result.bound = bound_of_sums(op, inputs, result.value, term_error);
     return result;
@@ -189,7 +189,7 @@ Estimate of_pair(const ConvPair& op, const std::vector<Tensor>& inputs) {
     return result;
 }
 
-Estimate before_epilogue(const Op& op, const std::vector<Tensor>& inputs, TermError term_error) {
+Estimate before_epilogue(const Op& op, const std::vector<Tensor>& inputs, double term_error) {
     if (const auto* unary = std::get_if<Unary>(&op)) {
         return after_unary(*unary, {inputs[0]});
     }
@@ -225,15 +225,24 @@ Tensor plus_share(const Tensor& bound, const Tensor& x, double factor) {
     return sum;
 }
 
-Estimate estimate(const Request& request, std::vector<Tensor> inputs, TermError term_error) {
-    if (computes_in_16_bits(request)) {
-        for (Tensor& input : inputs) {
-            input = widened(input);
-        }
+Tensor flushed(const Tensor& x) {
+    const bool flushes = x.dtype() == DType::f32 || x.dtype() == DType::bf16;
+    return flushes ? where(less(abs(x), least_normal(DType::f32)), x * 0, x) : x;
+}
+
+Estimate estimate(const Request& request, std::vector<Tensor> inputs, double term_error,
+                  Denormals denormals) {
+    const auto as_held = [&](const Tensor& x) {
+        return denormals == Denormals::flushed ? flushed(x) : x;
+    };
+    for (Tensor& input : inputs) {
+        input = as_held(computes_in_16_bits(request) ? widened(input) : input);
     }
     Estimate result = before_epilogue(request.op, own_inputs(request, inputs), term_error);
+    result.value = as_held(result.value);
     for (const EpilogueStep& step : request.epilogue) {
         result = after(step, result, inputs);
+        result.value = as_held(result.value);
     }
 
     const DType stored = request.output.dtype;

@@ -31,14 +31,20 @@ inline double least_normal(DType dtype) { return dtype == DType::f64 ? 0x1p-1022
 /// bound + |x| factor, in one pass if it can be.
 Tensor plus_share(const Tensor& bound, const Tensor& x, double factor);
 
+/// Zeros of the same sign in place of the denormals of f32 and bf16, as OpenCL allows.
+Tensor flushed(const Tensor& x);
+
+enum class Denormals { kept, flushed };
+
 /// The inputs are on the CPU. `term_error` is the kernel's.
-Estimate estimate(const Request& request, std::vector<Tensor> inputs, TermError term_error);
+Estimate estimate(const Request& request, std::vector<Tensor> inputs, double term_error,
+                  Denormals denormals = Denormals::kept);
 
 /// The value alone, with every 16-bit float kept as f32.
 Tensor evaluate_in_f32(const Request& request, std::vector<Tensor> inputs);
 
 /// The bound of an operator that is not elementwise, or none if it is exact.
 std::optional<Tensor> bound_of_sums(const Op& op, const std::vector<Tensor>& inputs,
-                                    const Tensor& result, TermError term_error);
+                                    const Tensor& result, double term_error);
 
 }  // namespace tandem

@@ -20,10 +20,6 @@ double largest_of(const Tensor& x) {
     return largest > 0 ? largest : std::numeric_limits<float>::min();
 }
 
-Tensor same_values(const Tensor& a, const Tensor& b) {
-    return equal(a, b) | (not_equal(a, a) & not_equal(b, b));
-}
-
 /// For floats, the largest difference over the largest value. For integers, how many differ.
 double distance(const Tensor& actual, const Tensor& reference) {
     if (actual.type() != reference.type()) {
@@ -52,14 +48,29 @@ double usual_distance(DType plan, DType output) {
     return !is_float(output) ? 0 : coarsest > roundoff(DType::f32) ? 20 * coarsest : 1e-4;
 }
 
-/// Keeps the weights that a run has read from staying in memory.
-void run_and_let_go(const Step& step, const StepInfo& /*info*/, const Arguments& arguments) {
+/// Runs a step as a device that flushes denormals would.
+void run_flushing(const Device& cpu, const Step& step, const Arguments& arguments) {
     step.kernel->run(arguments);
+    std::vector<Tensor> inputs;
     for (const Place& input : arguments.inputs) {
-        if (input.buffer != nullptr) {
-            static_cast<const HostBuffer*>(input.buffer)->evict();
-        }
+        inputs.push_back(flushed(read_tensor(input, step.task.inputs[inputs.size()], cpu)));
     }
+    arguments.output.buffer->write(
+        arguments.output.offset, host_buffer_of(flushed(dispatch(step.task.op, inputs)))->bytes());
+}
+
+/// The actual values, with the reference's wherever they are near another right answer.
+Tensor unless_near(const Tensor& other, const Tensor& actual, const Tensor& reference,
+                   double bound) {
+    if (other.type() != actual.type() || reference.type() != actual.type()) {
+        return actual;
+    }
+    if (!is_float(actual.dtype())) {
+        return where(equal(actual, other), reference, actual);
+    }
+    const Tensor gap = abs(widened(flushed(actual)) - widened(other));
+    return where(same_values(actual, other) | less_equal(gap, bound * largest_of(other)), reference,
+                 actual);
 }
 
 /// Runs each step, and then disturbs its result by several times what rounding would.
@@ -68,8 +79,8 @@ public:
     Shaker(Device cpu, DType storage, int run)
         : cpu_(std::move(cpu)), storage_(storage), random_(run) {}
 
-    void operator()(const Step& step, const StepInfo& info, const Arguments& arguments) {
-        run_and_let_go(step, info, arguments);
+    void operator()(const Step& step, const StepInfo& /*info*/, const Arguments& arguments) {
+        step.kernel->run(arguments);
         const auto moves = []<class Specific>(const Specific&) {
             return Rearrangement<Specific> || one_of<Specific, Where, Cast>;
         };
@@ -102,13 +113,16 @@ private:
 };
 
 /// Widens a failing output's bound to what a disturbed run did. Where that made or unmade a NaN or
-/// an infinity, the element is excused, but no other is.
+/// an infinity, the element cannot be judged, but the others still are.
 void allow_for(Tensor shaken, const Tensor& reference, Tensor& actual, CheckStep& step) {
     if (is_float(reference.dtype()) && shaken.type() == reference.type() &&
         actual.type() == reference.type()) {
         const Tensor steady = same_values(shaken, reference) |
                               (less(abs(shaken), infinity) & less(abs(reference), infinity));
         shaken = where(steady, shaken, reference);
+        step.inconclusive =
+            step.inconclusive ||
+            only_value(max(cast(~steady & ~same_values(actual, reference), DType::u8))) > 0;
         actual = where(steady, actual, reference);
         step.error = distance(actual, reference);
     }
@@ -137,13 +151,13 @@ void locate(const Tensor& actual, const Tensor& reference, CheckStep& step) {
 std::vector<CheckStep> check_outputs(const Internals::PlanState& plan,
                                      const std::vector<Tensor>& inputs,
                                      const std::vector<Tensor>& outputs,
-                                     const CheckOptions& options) {
+                                     const CheckOptions& options, Coverage* coverage) {
     constexpr int most_shaken_runs = 16;
     const Device& cpu = plan.target.cpu;
     const DType storage = storage_of(plan.target.options.precision);
     const bool overridden = options.rtol || options.atol;
     Internals::PlanState plain(plan.model, {cpu, cpu, {.optimize = false}, false});
-    const std::vector<Tensor> references = plain.run(inputs, {run_and_let_go});
+    const std::vector<Tensor> references = plain.run(inputs, {.coverage = coverage});
 
     std::vector<CheckStep> steps;
     std::vector<Tensor> actual;
@@ -163,17 +177,32 @@ std::vector<CheckStep> check_outputs(const Internals::PlanState& plan,
     }
 
     const auto fails = [](const CheckStep& step) { return step.error > step.bound; };
-    for (int run = 0; !overridden && run < most_shaken_runs && std::ranges::any_of(steps, fails);
-         ++run) {
-        std::vector<Tensor> shaken;
+    const auto run_with = [&](const StepRunner& runner) {
         try {
-            shaken = plain.run(inputs, {Shaker(cpu, storage, run)});
+            return plain.run(inputs, {runner});
         } catch (const Error& error) {
             // A disturbed float may have become an index or a size that is not valid.
             if (error.code() != ErrorCode::invalid_argument) {
                 throw;
             }
+            return std::vector<Tensor>();
         }
+    };
+    if (!is_host(plan.target.device) && std::ranges::any_of(steps, fails)) {
+        const std::vector<Tensor> others =
+            run_with([&](const Step& step, const StepInfo&, const Arguments& arguments) {
+                run_flushing(cpu, step, arguments);
+            });
+        for (size_t i = 0; i < others.size(); ++i) {
+            if (fails(steps[i]) && distance(others[i], references[i]) > steps[i].bound) {
+                actual[i] = unless_near(others[i], actual[i], references[i], steps[i].bound);
+                steps[i].error = distance(actual[i], references[i]);
+            }
+        }
+    }
+    for (int run = 0; !overridden && run < most_shaken_runs && std::ranges::any_of(steps, fails);
+         ++run) {
+        const std::vector<Tensor> shaken = run_with(Shaker(cpu, storage, run));
         for (size_t i = 0; i < shaken.size(); ++i) {
             if (fails(steps[i])) {
                 allow_for(shaken[i], references[i], actual[i], steps[i]);
@@ -181,7 +210,13 @@ std::vector<CheckStep> check_outputs(const Internals::PlanState& plan,
         }
     }
     for (size_t i = 0; i < steps.size(); ++i) {
-        steps[i].passed = !fails(steps[i]);
+        CheckStep& step = steps[i];
+        const Tensor& reference = references[i];
+        const double whole =
+            is_float(reference.dtype()) ? 1 : static_cast<double>(reference.shape().count());
+        step.passed = !fails(step);
+        step.inconclusive =
+            step.passed && (step.inconclusive || (step.error > 0 && step.bound >= whole));
         locate(actual[i], references[i], steps[i]);
     }
     return steps;

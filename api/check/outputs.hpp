@@ -9,6 +9,6 @@ namespace tandem {
 std::vector<CheckStep> check_outputs(const Internals::PlanState& plan,
                                      const std::vector<Tensor>& inputs,
                                      const std::vector<Tensor>& outputs,
-                                     const CheckOptions& options);
+                                     const CheckOptions& options, Coverage* coverage = nullptr);
 
 }  // namespace tandem

@@ -16,7 +16,33 @@ Tensor poison_for(const Tensor& expected) {
                  scalar_tensor(expected.device(), expected.dtype(), std::nan("")), 0);
 }
 
+/// The actual values, with the expected ones wherever they are right for a device that flushes
+/// denormals.
+Tensor as_if_unflushed(const KernelRun& attempt, const Verdict& verdict) {
+    const Estimate other =
+        estimate(attempt.request, attempt.inputs, attempt.term_error, Denormals::flushed);
+    const Tensor actual = flushed(as(verdict.actual, other.value.dtype()));
+    Tensor right = same_values(actual, other.value);
+    if (other.bound) {
+        const DType real = other.bound->dtype();
+        right = right | less_equal(abs(as(actual, real) - as(other.value, real)), *other.bound);
+    }
+    return where(right, verdict.expected, verdict.actual);
+}
+
+bool only_moves_data(const Op& op) {
+    return std::visit(
+        []<class Specific>(const Specific&) {
+            return Rearrangement<Specific> || one_of<Specific, Gather>;
+        },
+        op);
+}
+
 }  // namespace
+
+Tensor same_values(const Tensor& a, const Tensor& b) {
+    return equal(a, b) | (not_equal(a, a) & not_equal(b, b));
+}
 
 Tensor read_tensor(Place place, const TensorType& type, const Device& cpu) {
     Tensor tensor = allocate_tensor(cpu, type);
@@ -39,6 +65,9 @@ Verdict judge(const KernelRun& attempt, const CheckOptions& options) {
     verdict.step.device_ms = 1e3 * attempt.run();
     verdict.actual = read_tensor(attempt.output, type, expected.value.device());
     compare(verdict.actual, expected, verdict.step);
+    if (!verdict.step.passed && !only_moves_data(attempt.request.op)) {
+        compare(as_if_unflushed(attempt, verdict), expected, verdict.step);
+    }
     return verdict;
 }
 
@@ -48,6 +77,9 @@ std::string describe_failure(const CheckStep& step, const Device& device) {
     const auto line = [&](const char* label, const std::string& value) {
         text += value.empty() ? "" : fmt::format("{:9} {}\n", label, printable(value));
     };
+    if (step.inconclusive) {
+        line("result", "inconclusive: rounding alone could change it by as much as its values");
+    }
     if (step.kind == CheckStep::Kind::output) {
         line("output",
              fmt::format("{} {} differs from the unoptimised model's by {:.3g}, and may by {:.3g}",

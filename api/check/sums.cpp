@@ -33,21 +33,16 @@ double relative_bound(int64_t terms, DType dtype) {
 /// For an operator that is linear in each float input: the same on absolute values gives the sum of
 /// the terms' magnitudes.
 Tensor linear_bound(const Op& op, Tensors inputs, const Tensor& result, int64_t terms,
-                    TermError term_error) {
+                    double term_error) {
     for (Tensor& input : inputs) {
         input = is_float(input.dtype()) ? abs(input) : input;
     }
     const DType dtype = result.dtype();
     const Tensor magnitudes = dispatch(op, inputs);
-    Tensor least =
+    const Tensor least =
         scalar_tensor(result.device(), dtype, static_cast<double>(terms + 1) * least_normal(dtype));
-    if (term_error.of_largest > 0) {
-        const Layout layout = std::get<Conv>(op).options.layout;
-        const Tensor finite = where(less(magnitudes, infinity), magnitudes, 0);
-        least = least + global_max_pool(finite, layout) * term_error.of_largest;
-    }
     return plus_share(plus_share(least, result, drift_of(terms, dtype)), magnitudes,
-                      scatter_of(terms, dtype) + term_error.of_own);
+                      scatter_of(terms, dtype) + term_error);
 }
 
 /// Whether a partial product leaves the range depends on the order, so then any result is right.
@@ -82,7 +77,7 @@ Tensor norm_bound(const Norm& op, const Tensors& inputs, const Tensor& result) {
 }
 
 /// An error in a score is a relative error in its weight, and so in the weighted magnitudes.
-Tensor attention_bound(Attention op, Tensors inputs, const Tensor& result, TermError term_error) {
+Tensor attention_bound(Attention op, Tensors inputs, const Tensor& result, double term_error) {
     for (size_t i = 0; i < op.views.size(); ++i) {
         if (const std::optional<HeadsView> view = std::exchange(op.views[i], {})) {
             const Tensors places = places_along_axes(result.device(), *view);
@@ -91,7 +86,9 @@ Tensor attention_bound(Attention op, Tensors inputs, const Tensor& result, TermE
         }
     }
     const auto lengths = [&](size_t which) {
-        return sqrt(sum(inputs[which] * inputs[which], {3}, true));
+        // What is not finite is hidden, or else spoils the result whatever its bound.
+        const Tensor x = where(less(abs(inputs[which]), infinity), inputs[which], 0);
+        return minimum(sqrt(sum(x * x, {3}, true)), std::numeric_limits<float>::max());
     };
     const Tensor queries = lengths(0);
     const Tensor keys = lengths(1);
@@ -100,12 +97,16 @@ Tensor attention_bound(Attention op, Tensors inputs, const Tensor& result, TermE
     Tensor score = queries * longest_key *
                    (std::abs(op.scale) * relative_bound(inputs[0].shape()[3], DType::f32));
     if (inputs.size() > 3) {
-        // Under a causal mask, the first key alone is sure to be seen.
-        const Tensor shift = abs(op.causal ? part(inputs[3], 3, 0, 1) : max(inputs[3], {3}, true));
-        score = score + shift * (2 * roundoff(DType::f32));
+        const Tensor seen = op.causal ? where(causal_mask(result.device(), queries.shape()[2],
+                                                          keys.shape()[2], *op.causal),
+                                              inputs[3], -infinity)
+                                      : inputs[3];
+        const Tensor shift = abs(max(seen, {3}, true));
+        // A query that sees no key has no weights to be wrong.
+        score = score + where(less(shift, infinity), shift, 0) * (2 * roundoff(DType::f32));
     }
     const Tensor relative = minimum(2 * score, 2) + (2 * scatter_of(keys.shape()[2], DType::f32) +
-                                                     64 * roundoff(DType::f32) + term_error.of_own);
+                                                     64 * roundoff(DType::f32) + term_error);
     inputs[2] = abs(inputs[2]);
     return dispatch(op, inputs) * (op.tokens_first ? move_axis(relative, 1, 2) : relative) +
            abs(result) * (2 * drift_of(keys.shape()[2], DType::f32)) + least_normal(DType::f32);
@@ -122,7 +123,7 @@ Tensor suppress_bound(const Suppress& op, const Tensors& inputs, const Tensor& r
 }  // namespace
 
 std::optional<Tensor> bound_of_sums(const Op& op, const Tensors& inputs, const Tensor& result,
-                                    TermError term_error) {
+                                    double term_error) {
     if (const auto* suppress = std::get_if<Suppress>(&op)) {
         return suppress_bound(*suppress, inputs, result);
     }

@@ -9,12 +9,18 @@ namespace {
 
 const Axes heads_and_tokens{0, 2, 1, 3};
 
-/// Puts one more mask on the total of those before it, if there are any.
-using Mask = std::function<Tensor(const std::optional<Tensor>&)>;
+/// Several masks as one: a score becomes `shift`, plus itself where it is `kept`.
+struct Masking {
+    std::optional<Tensor> shift;
+    std::optional<Tensor> kept;  ///< None if all are.
+};
+
+/// Puts one more mask on top of those before it.
+using Mask = std::function<void(Masking&)>;
 
 /// What has been found so far, from the output backwards.
 struct Pattern {
-    Attention op{1};
+    Attention op{.scale = 1, .rule = Attention::Rule::unfused};
     double scale = 1;
     std::vector<Mask> masks;
 };
@@ -28,7 +34,7 @@ Tensor without_scale(const Site& site, Tensor value, Pattern& pattern) {
         }
         const size_t side = !divides && number_in(made->inputs[0]) ? 0 : 1;
         const std::optional<double> number = number_in(made->inputs[side]);
-        if (!number || made->inputs[1 - side].shape() != value.shape()) {
+        if (!number || !is_moderate(*number) || made->inputs[1 - side].shape() != value.shape()) {
             return value;
         }
         pattern.scale *= divides ? 1 / *number : *number;
@@ -46,7 +52,7 @@ std::optional<Tensor> scores_of(const Site& site, Tensor probabilities, Pattern&
             !same_value(test[0][1], probabilities) || number_in(choice->inputs[1]) != 0.0) {
             return std::nullopt;
         }
-        pattern.op.nan_to_zero = true;
+        pattern.op.rule = Attention::Rule::nan_to_zero;
         uses = 3;
     }
     const auto made = site.made_by<Softmax>(probabilities);
@@ -69,21 +75,21 @@ std::optional<Made<MatMul>> product_in(const Site& site, const Tensor& scores, P
     };
     for (const std::array<Tensor, 2>& terms : site.operands_of(scores, BinaryKind::add)) {
         const auto expanded = site.made_by<Expand>(terms[1]);
-        const auto add = [term = expanded ? expanded->inputs[0] : terms[1]](const auto& total) {
-            return total ? *total + widened(term) : widened(term);
+        const auto add = [term = expanded ? expanded->inputs[0] : terms[1]](Masking& total) {
+            total.shift = total.shift ? *total.shift + widened(term) : widened(term);
         };
         if (auto found = masked(terms[0], add)) {
             return found;
         }
     }
-    // Putting a score this low in another's place is the same as adding it.
     const auto choice = site.made_by<Where>(scores);
     for (const size_t side : {1, 2}) {
-        if (choice && number_in(choice->inputs[side]).value_or(0) < -1e35) {
-            return masked(choice->inputs[3 - side], [in = choice->inputs, side](const auto& total) {
-                const Operand others = total ? Operand(*total) : 0;
-                return side == 1 ? where(in[0], widened(in[1]), others)
-                                 : where(in[0], others, widened(in[2]));
+        if (choice && number_in(choice->inputs[side])) {
+            return masked(choice->inputs[3 - side], [in = choice->inputs, side](Masking& total) {
+                const Tensor kept = side == 1 ? ~in[0] : in[0];
+                total.shift =
+                    where(kept, total.shift ? Operand(*total.shift) : 0, widened(in[side]));
+                total.kept = total.kept ? *total.kept & kept : kept;
             });
         }
     }
@@ -108,17 +114,22 @@ Tensor shared_heads(const Site& site, const Tensor& heads) {
                    : heads;
 }
 
-Tensor one_mask(const std::vector<Mask>& masks) {
-    std::optional<Tensor> total;
+void append_masks(const std::vector<Mask>& masks, int64_t keys, std::vector<Tensor>& inputs) {
+    Masking total;
     for (const Mask& mask : masks) {
-        total = mask(total);
+        mask(total);
     }
-    return *total;
+    if (total.shift) {
+        inputs.push_back(fitted_mask(*total.shift, keys));
+    }
+    if (total.kept) {
+        inputs.push_back(broadcast_to(*total.kept, inputs.back().shape()));
+    }
 }
 
-std::optional<Tensor> as_attention(const Site& site) {
+std::optional<Tensor> as_attention(const Site& site, const Tensor& probabilities) {
     Pattern pattern;
-    const std::optional<Tensor> scores = scores_of(site, site.inputs[0], pattern);
+    const std::optional<Tensor> scores = scores_of(site, probabilities, pattern);
     const auto product = scores ? product_in(site, *scores, pattern, 3) : std::nullopt;
     if (!product) {
         return std::nullopt;
@@ -144,11 +155,22 @@ std::optional<Tensor> as_attention(const Site& site) {
         shared[0].shape()[1] == shared[1].shape()[1]) {
         std::ranges::copy(shared, inputs.begin() + 1);
     }
-    if (!pattern.masks.empty()) {
-        inputs.push_back(fitted_mask(one_mask(pattern.masks), keys));
-    }
+    append_masks(pattern.masks, keys, inputs);
     pattern.op.scale = static_cast<float>(pattern.scale);
     return reshape(dispatch(pattern.op, inputs), shape);
+}
+
+/// Some whole rows of the probabilities may be replaced by zeros, which still meet the values.
+std::optional<Tensor> as_guarded_attention(const Site& site) {
+    const auto guard = site.made_only_by<Where>(site.inputs[0]);
+    if (!guard || with_rank(guard->inputs[0].shape(), 4)[3] != 1 ||
+        number_in(guard->inputs[1]) != 0.0 || guard->inputs[2].shape() != site.inputs[0].shape() ||
+        site.node.as<MatMul>()->transpose_b) {
+        return as_attention(site, site.inputs[0]);
+    }
+    const std::optional<Tensor> y = as_attention(site, guard->inputs[2]);
+    return y ? std::optional(where(guard->inputs[0], sum(site.inputs[1] * 0, {-2}, true), *y))
+             : as_attention(site, site.inputs[0]);
 }
 
 /// A transposition of the output, perhaps after a reshape that adds or drops a batch of one.
@@ -179,7 +201,7 @@ std::optional<Tensor> recognise_attention(const Site& site) {
     const bool possible = site.node.as<MatMul>() != nullptr &&
                           widened(site.node.type.dtype) == DType::f32 &&
                           site.node.type.shape.rank() <= 4;
-    return possible ? as_attention(site) : std::nullopt;
+    return possible ? as_guarded_attention(site) : std::nullopt;
 }
 
 }  // namespace tandem

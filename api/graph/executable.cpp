@@ -16,6 +16,7 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, ArenaPool& a
     ArenaPool::Arena arena = arenas.take(backend_of(device_), info().workspace_bytes);
     BufferPtr faults = take_faults();
 
+    std::vector<BufferPtr> fetched;
     const auto place = [&](const Location& location) -> Place {
         switch (location.kind) {
         case Location::Kind::arena:
@@ -26,6 +27,10 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, ArenaPool& a
             return {Internals::of(outputs[location.index]).buffer.get()};
         case Location::Kind::constant:
             return {schedule_.constants[location.index].get()};
+        case Location::Kind::streamed:
+            return {
+                fetched.emplace_back(schedule_.streamed[location.index]->on(backend_of(device_)))
+                    .get()};
         case Location::Kind::fault:
             return {faults.get(), location.index * sizeof(int64_t)};
         default:
@@ -39,6 +44,7 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, ArenaPool& a
         const Step& step = schedule_.steps[i];
         stop_if_cancelled(settings.options);
         places.clear();
+        fetched.clear();
         for (const Location& input : step.inputs) {
             places.push_back(place(input));
         }

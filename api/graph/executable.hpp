@@ -2,13 +2,14 @@
 
 #include "fork.hpp"
 #include "graph/arena.hpp"
+#include "graph/coverage.hpp"
 #include "graph/graph.hpp"
 
 namespace tandem {
 
 /// Where a step finds a tensor.
 struct Location {
-    enum class Kind { unused, arena, input, output, constant, fault };
+    enum class Kind { unused, arena, input, output, constant, streamed, fault };
 
     Kind kind = Kind::unused;
     size_t index = 0;  ///< For the arena, the offset in bytes.
@@ -44,7 +45,8 @@ struct RunSettings {
     /// If they have the outputs' types, the results are those of them that can be written in place.
     std::span<const Tensor> offered{};
     const RunOptions* options = nullptr;
-    size_t bytes_held = 0;  ///< By the earlier parts of the run.
+    size_t bytes_held = 0;         ///< By the earlier parts of the run.
+    Coverage* coverage = nullptr;  ///< Is filled in, unless the model has been walked before.
 };
 
 /// A step whose indices are checked as it runs.
@@ -57,6 +59,7 @@ struct IndexCheck {
 struct Schedule {
     std::vector<Step> steps;
     std::vector<BufferPtr> constants;
+    std::vector<ConstantPtr> streamed;  ///< These are held only while a step reads them.
     std::vector<IndexCheck> checks;
     PlanInfo info;
 };
@@ -66,7 +69,8 @@ struct Target {
     Device device;
     Device cpu;  ///< For steps that fall back, and as the tuner's reference.
     CompileOptions options;
-    /// Otherwise kernels take weights as they would any input, which suits a plan that runs once.
+    /// Otherwise each step fetches its weights, and takes them as it would any input. That suits a
+    /// plan that runs once.
     bool packs_weights = true;
 };
 

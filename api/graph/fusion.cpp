@@ -7,11 +7,20 @@
 namespace tandem {
 namespace {
 
-/// An infinite factor would meet zero weights and make NaN where the model has none.
-bool is_safe_factor(const Tensor& operand, bool divides) {
-    const std::vector<float> values = operand.to_vector<float>();
-    return std::ranges::all_of(
-        values, [&](float value) { return std::isfinite(divides ? 1 / value : value); });
+/// Whether weights can take in an operand. An extreme one would move an overflow or an underflow,
+/// and one that is not finite would meet zero weights and make NaN where the model has none.
+bool is_safe_operand(const Tensor& operand, BinaryKind kind) {
+    return std::ranges::all_of(operand.to_vector<float>(), [&](float value) {
+        return kind == BinaryKind::multiply ? value == 0 || is_moderate(value)
+               : kind == BinaryKind::divide ? is_moderate(1 / value)
+                                            : std::isfinite(value);
+    });
+}
+
+/// The sums of a filter such as a box of ones are exact, but would not be once it was scaled.
+bool has_exact_sums(const Tensor& weights) {
+    HostBufferPtr values;
+    return constant_of(weights)->filter_traits(values).has_exact_filter;
 }
 
 /// The convolution is input `side` of the node.
@@ -27,7 +36,7 @@ std::optional<Tensor> fold_side(const Site& site, BinaryKind kind, size_t side) 
     std::vector<Tensor>& inputs = conv->inputs;
     const std::optional<Reach> reach = reach_of(operand.shape(), site.inputs[side].shape());
     if (!reach || *reach == Reach::whole || is_traced(inputs[1]) || is_traced(inputs[2]) ||
-        !is_safe_factor(operand, kind == BinaryKind::divide)) {
+        !is_safe_operand(operand, kind) || has_exact_sums(inputs[1])) {
         return std::nullopt;
     }
 

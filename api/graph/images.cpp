@@ -81,11 +81,24 @@ bool take_arithmetic(Scale& op, BinaryKind kind, const Tensor& operand, bool ope
     bool finite = true;
     for (int64_t c = 0; c < channels; ++c) {
         const float value = values[c % values.size()];
-        const auto scaled = [&](float x) {
-            return kind == multiply ? x * value : kind == divide ? x / value : x;
+        // The pixel that gives exactly 0 still does, which the rounding of two constants would
+        // spoil.
+        const bool scales = kind == multiply || kind == divide;
+        const double shift = double{op.shifts[c]} + (kind == add        ? value
+                                                     : kind == subtract ? -value
+                                                                        : 0);
+        const double root = -shift / op.factors[c];
+        const bool is_level = std::abs(root - std::round(root)) <= 0x1p-22 * std::abs(root);
+        const auto scaled = [&](double x) {
+            return static_cast<float>(kind == multiply ? x * value
+                                      : kind == divide ? x / value
+                                                       : x);
         };
         op.factors[c] = scaled(op.factors[c]);
-        op.shifts[c] = scaled(op.shifts[c]) + (kind == add ? value : kind == subtract ? -value : 0);
+        op.shifts[c] =
+            std::abs(root) < 0x1p24 && (scales || is_level)
+                ? -(static_cast<float>(is_level ? std::round(root) : root) * op.factors[c])
+                : scaled(shift);
         finite = finite && std::isfinite(op.factors[c]) && std::isfinite(op.shifts[c]);
     }
     op.to_f32 = true;

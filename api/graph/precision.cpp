@@ -10,9 +10,11 @@ enum class Policy { keep, follow, always };
 Policy policy_of(const Site& site) {
     const Overloaded policy{
         [](const Unary& op) {
-            const bool grows = op.kind == UnaryKind::exp || op.kind == UnaryKind::sinh ||
-                               op.kind == UnaryKind::cosh || op.kind == UnaryKind::tan;
-            return grows || op.kind == UnaryKind::log || facts_of(op.kind).domain == Domain::pixels
+            const bool grows = op.kind == UnaryKind::exp || op.kind == UnaryKind::expm1 ||
+                               op.kind == UnaryKind::sinh || op.kind == UnaryKind::cosh ||
+                               op.kind == UnaryKind::tan;
+            return grows || op.kind == UnaryKind::log || op.kind == UnaryKind::log1p ||
+                           facts_of(op.kind).domain == Domain::pixels
                        ? Policy::keep
                        : Policy::follow;
         },
@@ -52,7 +54,7 @@ size_t narrowed_inputs(const Node& node) {
 /// A mask's lowest value would become infinite, and an epsilon zero. A tiny bias may well become
 /// that.
 bool fits(const Site& site, const Tensor& constant, DType low) {
-    const float largest = constant_of(constant)->largest();
+    const float largest = constant_of(constant)->magnitudes().largest;
     const auto* binary = site.node.as<Binary>();
     const bool is_bias = constant.shape().count() > 1 &&
                          (site.node.as<Concat>() || (binary && binary->kind == BinaryKind::add));

@@ -163,8 +163,14 @@ private:
     Location locate(NodeId id) {
         if (const Node& node = graph_.nodes[id];
             node.constant && locations_[id].kind == Kind::unused) {
-            locations_[id] = {Kind::constant, result_.constants.size()};
-            result_.constants.push_back(constant_of(*node.constant)->on(backend_));
+            const ConstantPtr constant = constant_of(*node.constant);
+            if (target_.packs_weights) {
+                locations_[id] = {Kind::constant, result_.constants.size()};
+                result_.constants.push_back(constant->on(backend_));
+            } else {
+                locations_[id] = {Kind::streamed, result_.streamed.size()};
+                result_.streamed.push_back(constant);
+            }
         }
         return locations_[id];
     }

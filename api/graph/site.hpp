@@ -1,6 +1,8 @@
 // What a pass sees of a graph while that is traced anew.
 #pragma once
 
+#include <cmath>
+
 #include "graph/tracer.hpp"
 
 namespace tandem {
@@ -61,6 +63,12 @@ using Rule = std::function<std::optional<Tensor>(const Site&)>;
 
 /// Whether two tensors are the same node's value.
 bool same_value(const Tensor& a, const Tensor& b);
+
+/// Whether a factor may be applied earlier or later than the model does. Zero would hide an
+/// overflow, and an extreme one would make one.
+inline bool is_moderate(double factor) {
+    return std::abs(factor) >= 0x1p-32 && std::abs(factor) <= 0x1p16;
+}
 
 /// The value of a constant that is one float.
 std::optional<double> number_in(const Tensor& value);

@@ -3,6 +3,7 @@
 #include <deque>
 #include <unordered_map>
 
+#include "graph/coverage.hpp"
 #include "graph/graph.hpp"
 
 namespace tandem {
@@ -29,6 +30,8 @@ public:
 
     /// Is called for each node and graph that an importer walks. It throws if that has to stop.
     void count_walked();
+
+    Coverage& coverage() { return coverage_; }
 
     std::vector<Tensor> inputs();
 
@@ -88,6 +91,7 @@ private:
     std::unordered_map<const void*, Tensor> copies_;   ///< By the address of what was copied.
     std::unordered_map<size_t, NodeId> latest_alike_;  ///< By a hash of the operator and inputs.
 
+    Coverage coverage_;
     int64_t walked_ = 0;
     const RunOptions* options_ = nullptr;
     Evaluate evaluate_;

@@ -115,12 +115,18 @@ std::string header_for(const TensorType& type) {
 
 Tensor load_tensor(const Device& device, const std::filesystem::path& path) {
     return in_file(path_context(path), [&] {
-        onnx::ModelFiles files(path);
-        const std::string_view file = text_of(*files.main());
-        if (lower_case(path.extension()) == ".pb" && !file.starts_with(magic)) {
-            return copy_of(onnx::TensorReader(open_host_device(), files).read(file).tensor, device);
+        if (lower_case(path.extension()) != ".pb") {
+            return read_npy(device, text_of(*contents_of(path)));
         }
-        return read_npy(device, file);
+        onnx::ModelFiles files(path);
+        const std::string_view file = text_of(*files.main().contents);
+        return file.starts_with(magic)
+                   ? read_npy(device, file)
+                   : read_or_name(file, "an ONNX tensor", [&] {
+                         return copy_of(
+                             onnx::TensorReader(open_host_device(), files).read(file).tensor,
+                             device);
+                     });
     });
 }
 

@@ -77,7 +77,8 @@ std::map<std::string, Tensor> read_all(const Device& device, std::string_view fi
 
 std::map<std::string, Tensor> load_safetensors(const Device& device,
                                                const std::filesystem::path& path) {
-    return in_file(path_context(path), [&] { return read_all(device, text_of(*map_file(path))); });
+    return in_file(path_context(path),
+                   [&] { return read_all(device, text_of(*contents_of(path))); });
 }
 
 }  // namespace tandem

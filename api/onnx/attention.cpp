@@ -11,6 +11,7 @@ namespace {
 Tensor split_heads(const Tensor& x, const Call& call, std::string_view count) {
     const Shape& shape = x.shape();
     if (shape.rank() == 4) {
+        call.ignore(count);
         return x;
     }
     const int64_t heads = call.integer(count);
@@ -37,23 +38,58 @@ Tensor scores_of(const Call& call, const Tensor& queries, const Tensor& keys) {
            scale_for(call, queries);
 }
 
-/// The mask and the count of each batch's real keys, as one thing to add to the scores.
-std::optional<Tensor> bias_of(const Call& call, int64_t keys) {
+int64_t past_keys(const Call& call) { return call.optional(4) ? call[4].shape()[2] : 0; }
+
+/// Which keys each query may see by their places alone, unless it sees all. `causal` is for a limit
+/// that the kernel does not keep by itself.
+std::optional<Tensor> visible_keys(const Call& call, int64_t queries, int64_t keys, bool causal) {
+    const Tensor places = iota(call.host(), keys);
+    std::optional<Tensor> seen;
+    const auto only = [&](const Tensor& these) { seen = seen ? *seen & these : these; };
+    Tensor offset = scalar_tensor(call.host(), DType::i64, past_keys(call));
+    if (const std::optional<Tensor> given = call.optional(6)) {
+        require(!call.optional(4), "nonpad_kv_seqlen cannot be given with past keys");
+        const Tensor lengths = along(*given, 0, 4);
+        only(less(places, lengths));
+        offset = lengths - queries;
+    }
+    const auto ahead = [&] { return places - (with_axis(iota(call.host(), queries), 1) + offset); };
+    const int64_t left = call.integer("left_window_size", -1);
+    const int64_t right = call.integer("right_window_size", -1);
+    require(left >= -1 && right >= -1, "a window cannot reach {} left and {} right", left, right);
+    if (left >= 0) {
+        only(greater_equal(ahead(), -left));
+    }
+    if (causal || right >= 0) {
+        only(less_equal(ahead(), causal ? 0 : right));
+    }
+    return seen;
+}
+
+/// All that is added to the scores, with -infinity for the keys that are not seen.
+std::optional<Tensor> bias_of(const Call& call, int64_t queries, int64_t keys, bool causal) {
     const DType dtype = widened(call[0].dtype());
     std::optional<Tensor> bias;
     if (const std::optional<Tensor> mask = call.optional(3)) {
-        const int64_t missing = call.opset() >= 24 && mask->shape().rank() > 0
-                                    ? std::max<int64_t>(keys - mask->shape()[-1], 0)
-                                    : 0;
-        bias = missing > 0 ? pad_axis(additive_mask(*mask, dtype), -1, 0, missing, -infinity)
-                           : additive_mask(*mask, dtype);
+        bias = additive_mask(*mask, dtype);
+        // A mask with too few keys hides the rest. In opset 23, one key stands for all.
+        if (const Shape& shape = mask->shape();
+            shape.rank() > 0 && shape[-1] < keys && (call.opset() >= 24 || shape[-1] > 1)) {
+            bias = pad_axis(*bias, -1, 0, keys - shape[-1], -infinity);
+        }
     }
-    if (const std::optional<Tensor> lengths = call.optional(6)) {
-        const Tensor padding =
-            additive_mask(less(iota(call.host(), keys), along(*lengths, 0, 4)), dtype);
-        bias = bias ? *bias + padding : padding;
-    }
-    return bias;
+    const std::optional<Tensor> seen = visible_keys(call, queries, keys, causal);
+    return seen ? where(*seen, bias.value_or(scalar_tensor(call.host(), dtype, 0)), -infinity)
+                : bias;
+}
+
+/// Attention whose scores have been worked out: they are the mask of queries and keys of zeros.
+Tensor attention_by(const Tensor& scores, const Tensor& values) {
+    const auto zeros_for = [&](const Tensor& x) {
+        return Tensor::full(x.device(),
+                            {values.dtype(), joined({axes_between(x.shape(), 0, 3), {1}})}, 0);
+    };
+    return attention(zeros_for(scores), zeros_for(values), values, scores);
 }
 
 Results import_attention(const Call& call) {
@@ -64,31 +100,28 @@ Results import_attention(const Call& call) {
     };
     const Tensor keys = with_past(1, 4);
     const Tensor values = with_past(2, 5);
-    const std::optional<Tensor> bias = bias_of(call, keys.shape()[2]);
-    const AttentionOptions options{scale_for(call, queries), call.flag("is_causal"),
-                                   call.optional(4) ? call[4].shape()[2] : 0};
     const float cap = call.real("softcap", 0);
-    if (cap <= 0 && !call.wants(3)) {
-        return std::vector{
-            join_heads(attention(queries, keys, as(values, queries.dtype()), bias, options),
-                       call[0]),
-            keys, values};
+    const int64_t shown = call.integer("qk_matmul_output_mode", 0);
+    require(shown >= 0 && shown < 4, "qk_matmul_output_mode cannot be {}", shown);
+
+    const bool fused = cap <= 0 && !call.wants(3);
+    const bool causal = call.flag("is_causal");
+    const AttentionOptions options{scale_for(call, queries), causal && fused && !call.optional(6),
+                                   past_keys(call)};
+    const std::optional<Tensor> bias =
+        bias_of(call, queries.shape()[2], keys.shape()[2], causal && !options.causal);
+    const Tensor alike = as(values, queries.dtype());
+    if (fused) {
+        return std::vector{join_heads(attention(queries, keys, alike, bias, options), call[0]),
+                           keys, values};
     }
 
     // The scores after each stage, of which the node may give one.
     std::vector<Tensor> stages{scores_of(call, queries, keys)};
     stages.push_back(cap > 0 ? tanh(stages[0] / cap) * cap : stages[0]);
-    stages.push_back(bias ? stages[1] + *bias : stages[1]);
-    if (options.causal) {
-        stages[2] =
-            where(causal_mask(call.host(), queries.shape()[2], keys.shape()[2], options.past),
-                  stages[2], -infinity);
-    }
-    stages.push_back(softmax(stages[2]));
-    const int64_t shown = call.integer("qk_matmul_output_mode", 0);
-    require(shown >= 0 && shown < 4, "qk_matmul_output_mode cannot be {}", shown);
-    const Tensor y = matmul(stages[3], for_each_head(as(values, stages[3].dtype()), queries));
-    return std::vector{join_heads(as(y, queries.dtype()), call[0]), keys, values,
+    stages.push_back(bias ? behind_mask(stages[1], *bias) : stages[1]);
+    stages.push_back(probabilities_of(stages[2]));
+    return std::vector{join_heads(attention_by(stages[2], alike), call[0]), keys, values,
                        as(stages[shown], queries.dtype())};
 }
 
@@ -116,17 +149,25 @@ Results import_linear_attention(const Call& call) {
     require(gated || delta || rule == "linear", "the attribute update_rule cannot be \"{}\"",
             printable(rule));
 
-    const Tensor queries = split_heads(widened(call[0]), call, "q_num_heads");
-    const auto by_head = [&](size_t input) {
-        return split_heads(as(call[input], queries.dtype()), call, "kv_num_heads");
+    // With more heads of values, each head of queries and of keys serves a run of them.
+    const int64_t value_heads = call.integer("v_num_heads", 0);
+    const auto by_head = [&](size_t input, std::string_view count) {
+        return split_heads(as(call[input], widened(call[0].dtype())), call, count);
     };
-    const Tensor keys = by_head(1);
-    const Tensor values = by_head(2);
+    const auto repeated = [&](const Tensor& x) {
+        require(value_heads >= 0 && x.shape()[1] > 0 && value_heads % x.shape()[1] == 0,
+                "{} heads of values cannot share {}", value_heads, x.shape()[1]);
+        return value_heads > 0 ? repeat(x, 1, value_heads / x.shape()[1]) : x;
+    };
+    const char* state_heads = value_heads > 0 ? "v_num_heads" : "kv_num_heads";
+    const Tensor queries = repeated(by_head(0, "q_num_heads"));
+    const Tensor keys = repeated(by_head(1, "kv_num_heads"));
+    const Tensor values = by_head(2, state_heads);
     const Shape& shape = queries.shape();
     const int64_t heads = keys.shape()[1];
     require(heads > 0 && shape[1] % heads == 0, "{} heads cannot be shared by {}", heads, shape[1]);
     const Shape matrices{shape[0], heads, shape[3], values.shape()[3]};
-    const Tensor decay = gated ? exp(by_head(4)) : Tensor();
+    const Tensor decay = gated ? exp(by_head(4, state_heads)) : Tensor();
     const Tensor rate =
         delta ? with_axis(move_axis(as(call[5], queries.dtype()), 2, 1), -1) : Tensor();
 
@@ -135,6 +176,7 @@ Results import_linear_attention(const Call& call) {
     require(state.shape() == matrices, "the state must be {}, not {}", matrices, state.shape());
     std::vector<Tensor> outputs{
         Tensor::full(call.host(), {queries.dtype(), {shape[0], shape[1], 0, matrices[3]}}, 0)};
+    std::vector<Tensor> states{part(with_axis(state, 1), 1, 0, 0)};
     for (int64_t t = 0; t < shape[2]; ++t) {
         const auto row = [t](const Tensor& x) { return part(x, 2, t, t + 1); };
         state = gated ? state * move_axis(row(decay), 3, 2) : state;
@@ -144,18 +186,22 @@ Results import_linear_attention(const Call& call) {
         const Tensor read =
             matmul(reshape(row(queries), {shape[0], heads, shape[1] / heads, shape[3]}), state);
         outputs.push_back(reshape(read, {shape[0], shape[1], 1, matrices[3]}));
+        if (call.wants(2)) {
+            states.push_back(with_axis(state, 1));
+        }
     }
     const float given = call.real("scale", 0);
     const Tensor y =
         concat(outputs, 2) * (given != 0 ? given : 1 / std::sqrt(static_cast<double>(shape[3])));
-    return std::vector{as(join_heads(y, call[0]), call[0].dtype()),
-                       as(state, call.optional(3).value_or(call[0]).dtype())};
+    const DType kept = call.optional(3).value_or(call[0]).dtype();
+    return std::vector{as(join_heads(y, call[0]), call[0].dtype()), as(state, kept),
+                       as(concat(states, 1), kept)};
 }
 
 Results import_rotary(const Call& call) {
     const Shape& shape = call[0].shape();
     const bool joined_heads = shape.rank() == 3;
-    const int64_t heads = joined_heads ? call.integer("num_heads") : 1;
+    const int64_t heads = joined_heads ? call.integer("num_heads") : call.integer("num_heads", 0);
     const Tensor x = joined_heads ? reshape(call[0], {shape[0], shape[1], heads, -1}) : call[0];
     const int64_t turned = call.integer("rotary_embedding_dim", 0) != 0
                                ? call.integer("rotary_embedding_dim")

@@ -1,5 +1,10 @@
 #include "onnx/call.hpp"
 
+#include <algorithm>
+
+#include "onnx/inert.hpp"
+#include "text.hpp"
+
 namespace tandem::onnx {
 namespace {
 
@@ -9,15 +14,25 @@ std::optional<T> only_value(const std::optional<std::vector<T>>& values, size_t 
     return values ? std::optional(values->front()) : std::nullopt;
 }
 
+/// ONNX keeps names that start with two underscores for tools' own notes.
+bool is_inert(const std::string& op_type, std::string_view name) {
+    const auto matches = [&](const InertAttribute& inert) {
+        return inert.name == name && std::ranges::count(split(inert.operators, ", "), op_type) > 0;
+    };
+    return name.starts_with("__") || std::ranges::any_of(inert_attributes, matches);
+}
+
 }  // namespace
 
 const Tensor& Call::operator[](size_t index) const {
     require(index < inputs_.size() && inputs_[index].tensor, "input {} is missing", index);
+    read_inputs_[index] = true;
     return *inputs_[index].tensor;
 }
 
 std::optional<Tensor> Call::optional(size_t index) const {
-    return index < inputs_.size() ? inputs_[index].tensor : std::nullopt;
+    const bool given = index < inputs_.size() && inputs_[index].tensor;
+    return given ? std::optional((*this)[index]) : std::nullopt;
 }
 
 std::vector<Tensor> Call::all(size_t first) const {
@@ -61,7 +76,14 @@ std::optional<Integers> Call::moved_list(std::string_view name, size_t index, in
 
 const Attribute* Call::attribute(std::string_view name) const {
     const auto found = attributes_.find(name);
-    return found == attributes_.end() ? nullptr : &found->second;
+    return found == attributes_.end() ? nullptr : *read_attributes_.insert(&found->second).first;
+}
+
+const Attributes& Call::attributes() const {
+    for (const auto& [name, attribute] : attributes_) {
+        read_attributes_.insert(&attribute);
+    }
+    return attributes_;
 }
 
 int64_t Call::integer(std::string_view name) const {
@@ -107,6 +129,23 @@ const GraphProto& Call::graph(std::string_view name) const {
     const Attribute* found = attribute(name);
     require(found != nullptr && found->graph, "the attribute {} must be a graph", name);
     return *found->graph;
+}
+
+void Call::check_all_read() const {
+    const auto refuse = [&](const std::string& what) {
+        fail(ErrorCode::unsupported, "{} in opset {} is not supported with {}",
+             printable(node_.op_type), opset(), what);
+    };
+    for (const auto& [name, attribute] : attributes_) {
+        if (!read_attributes_.contains(&attribute) && !is_inert(node_.op_type, name)) {
+            refuse(fmt::format("the attribute {}", printable(name)));
+        }
+    }
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+        if (inputs_[i].tensor && !read_inputs_[i]) {
+            refuse(fmt::format("input {}, \"{}\"", i, printable(node_.inputs[i])));
+        }
+    }
 }
 
 Results::Results(const std::vector<Tensor>& several) {

@@ -1,21 +1,28 @@
 #pragma once
 
+#include <set>
+
 #include "onnx/interpreter.hpp"
 #include "ops/axes.hpp"
 
 namespace tandem::onnx {
 
-inline constexpr int64_t oldest_opset = 7;
-inline constexpr int64_t newest_opset = 27;
+inline constexpr int64_t oldest_opset = 6;
+inline constexpr int64_t newest_opset = 29;
 
 /// One node as it is being imported: its attributes, and its inputs as constant or traced tensors.
+/// It notes which of them the importer asks for, so that none is passed over in silence.
 class Call {
 public:
     Call(const NodeProto& node, const Attributes& attributes, std::vector<Value> inputs,
          const Scope& scope)
-        : node_(node), attributes_(attributes), inputs_(std::move(inputs)), scope_(scope) {}
+        : node_(node),
+          attributes_(attributes),
+          inputs_(std::move(inputs)),
+          scope_(scope),
+          read_inputs_(inputs_.size()) {}
 
-    int64_t opset() const { return scope_.opset(); }
+    int64_t opset() const { return scope_.opset(node_.domain); }
     const Device& host() const { return scope_.host(); }
     size_t input_count() const { return inputs_.size(); }
     size_t output_count() const { return node_.outputs.size(); }
@@ -31,7 +38,9 @@ public:
     std::vector<Tensor> all(size_t first = 0) const;
 
     /// What an input was dequantised from, or null.
-    const Quantized* quantized(size_t index) const { return inputs_.at(index).quantized.get(); }
+    const Quantized* quantized(size_t index) const {
+        return optional(index) ? inputs_[index].quantized.get() : nullptr;
+    }
 
     // The values of an input, if it is given. If they depend on the data, the model is run this
     // far.
@@ -43,7 +52,7 @@ public:
     /// A list that became input `index` in opset `since`, and was an attribute before.
     std::optional<Integers> moved_list(std::string_view name, size_t index, int64_t since) const;
 
-    const Attributes& attributes() const { return attributes_; }
+    const Attributes& attributes() const;
     const Attribute* attribute(std::string_view name) const;
     int64_t integer(std::string_view name) const;
     int64_t integer(std::string_view name, int64_t missing) const;
@@ -80,11 +89,29 @@ public:
         return scope_.run_inside(graph(name), std::move(inputs));
     }
 
+    /// Notes that the graph of an attribute is not run, so that a check can say so.
+    void pass_over(std::string_view name) const { scope_.pass_over(node_, name, graph(name)); }
+
+    /// Runs it on zeros, for the types of its results. None if zeros do not suit it.
+    std::optional<std::vector<Tensor>> rehearse(std::string_view name,
+                                                const std::vector<Tensor>& inputs) const {
+        return scope_.rehearse(graph(name), inputs);
+    }
+
+    // For what has no effect in the case at hand.
+    void ignore(std::string_view name) const { attribute(name); }
+    void ignore(size_t index) const { optional(index); }
+
+    /// Throws `unsupported`, with its name, for an attribute or an input that was not asked for.
+    void check_all_read() const;
+
 private:
     const NodeProto& node_;
     const Attributes& attributes_;
     std::vector<Value> inputs_;
     const Scope& scope_;
+    mutable std::vector<bool> read_inputs_;
+    mutable std::set<const Attribute*> read_attributes_;
 };
 
 /// A node's results. Most have one.
@@ -105,11 +132,14 @@ const Importers& importers();
 Importers attention_importers();
 Importers control_importers();
 Importers elementwise_importers();
+Importers gguf_importers();
 Importers indexing_importers();
 Importers layer_importers();
 Importers loss_importers();
 Importers norm_importers();
 Importers own_importers();
+Importers packing_importers();
+Importers product_importers();
 Importers quantized_importers();
 Importers rearranging_importers();
 Importers recurrent_importers();
@@ -123,6 +153,15 @@ template <class T>
 T required(std::optional<T> value, std::string_view name) {
     require(value.has_value(), "its {} must be given", name);
     return std::move(*value);
+}
+
+/// Axes in order, each once. ONNX Runtime lets a model name one twice.
+inline Axes distinct(const Axes& axes, int rank) {
+    std::set<int64_t> places;
+    for (const int64_t axis : axes) {
+        places.insert(checked_axis(axis, rank));
+    }
+    return {places.begin(), places.end()};
 }
 
 /// An operator of several steps on input 0, in f32 if that is a 16-bit float.

@@ -19,6 +19,38 @@ Tensors followed_by(Tensors first, const Tensors& second) {
     return first;
 }
 
+const ValueInfo* declaration_of(const GraphProto& graph, const std::string& name) {
+    const auto found = graph.declared.find(name);
+    return found != graph.declared.end() ? &found->second : nullptr;
+}
+
+/// The type of an output of a body that never runs. An extent that neither the file nor a rehearsal
+/// can tell is 0, as in ONNX Runtime.
+TensorType type_of_output(const Call& call, size_t place, const Tensors& arguments) {
+    const GraphProto& body = call.graph("body");
+    const ValueInfo* declared = declaration_of(body, body.outputs[place]);
+    TensorType type{declared != nullptr ? declared->dtype : DType::f32};
+    bool whole = declared != nullptr && declared->shape;
+    for (const Dimension& dimension : whole ? *declared->shape : std::vector<Dimension>{}) {
+        type.shape.push_back(dimension.extent.value_or(0));
+        whole = whole && dimension.extent;
+    }
+    const std::optional<Tensors> results = whole ? std::nullopt : call.rehearse("body", arguments);
+    require(results || declared != nullptr,
+            "it has no passes, and its body does not give the type of \"{}\"",
+            printable(body.outputs[place]));
+    return results ? (*results)[place].type() : type;
+}
+
+/// A loop's counter or condition, which its body may declare as a vector of one.
+Tensor as_declared(const GraphProto& body, size_t place, const Tensor& x) {
+    const ValueInfo* declared =
+        place < body.inputs.size() ? declaration_of(body, body.inputs[place]) : nullptr;
+    return declared != nullptr && declared->shape
+               ? reshape(x, filled(declared->shape->empty() ? 0 : 1, 1))
+               : x;
+}
+
 /// What a loop carries from one pass to the next, and what each pass adds to its other outputs.
 struct Passes {
     Passes(Tensors initial, size_t outputs) : carried(std::move(initial)) {
@@ -33,51 +65,69 @@ struct Passes {
         }
     }
 
-    /// With no pass, only a trial of the body can tell the other outputs' types.
-    Tensor output(size_t i, int64_t axis, const std::function<Tensors()>& trial) const {
-        const Tensors slices =
-            gathered[i].empty() ? Tensors{trial()[carried.size() + i]} : gathered[i];
-        const int place = checked_axis(axis, slices[0].shape().rank() + 1);
-        return part(stack(slices, place), place, 0, std::ssize(gathered[i]));
+    /// `none` gives the type that a pass would have added, if there was no pass.
+    Tensor output(const Device& host, size_t i, int64_t axis,
+                  const std::function<TensorType()>& none) const {
+        if (!gathered[i].empty()) {
+            return stack(gathered[i], checked_axis(axis, gathered[i][0].shape().rank() + 1));
+        }
+        const auto [dtype, shape] = none();
+        const int place = checked_axis(axis, shape.rank() + 1);
+        const Shape empty = joined({axes_between(shape, 0, place), {0}, axes_from(shape, place)});
+        return Tensor::full(host, {dtype, empty}, 0);
     }
 
     Tensors carried;
     std::vector<Tensors> gathered;
 };
 
+/// A loop with a count and no condition runs to its count, whatever its body says.
 Results import_loop(const Call& call) {
-    const int64_t limit = call.known_integer(0).value_or(INT64_MAX);
-    const bool conditional = call.optional(1).has_value();
-    Tensor condition = call.optional(1).value_or(scalar_tensor(call.host(), DType::boolean, true));
-    require(!call.graph("body").outputs.empty(), "its body has no condition");
-    Passes passes(call.all(2), call.graph("body").outputs.size() - 1);
+    const GraphProto& body = call.graph("body");
+    const std::optional<int64_t> count = call.known_integer(0);
+    const bool conditional = call.optional(1) || !count;
+    const Tensor yes = scalar_tensor(call.host(), DType::boolean, true);
+    Tensor condition = call.optional(1).value_or(yes);
+    require(!body.outputs.empty(), "its body has no condition");
+    Passes passes(call.all(2), body.outputs.size() - 1);
 
-    if (!conditional && limit > limits::loop_passes) {
+    if (!conditional && count > limits::loop_passes) {
         fail(ErrorCode::unsupported, "the loop would have over {} passes", limits::loop_passes);
     }
-    const auto run_body = [&](int64_t pass) {
-        Tensors results = call.run(
-            "body",
-            followed_by({scalar_tensor(call.host(), DType::i64, pass), condition}, passes.carried));
-        condition = results[0];
-        results.erase(results.begin());
-        return results;
+    const auto arguments = [&](int64_t pass) {
+        return followed_by({as_declared(body, 0, scalar_tensor(call.host(), DType::i64, pass)),
+                            as_declared(body, 1, condition)},
+                           passes.carried);
     };
-    for (int64_t pass = 0; pass < limit && (!conditional || holds(condition)); ++pass) {
+    if (count.value_or(1) <= 0 || (conditional && !holds(condition))) {
+        call.pass_over("body");
+    }
+    for (int64_t pass = 0; pass < count.value_or(INT64_MAX) && (!conditional || holds(condition));
+         ++pass) {
         if (pass == limits::loop_passes) {
             fail(ErrorCode::unsupported, "the loop has not ended after {} passes",
                  limits::loop_passes);
         }
         // It is known to hold, so a body that hands it on need not be waited for.
-        condition = conditional ? Tensor::full(call.host(), condition.type(), true) : condition;
-        passes.add(run_body(pass));
+        condition = conditional ? broadcast_to(yes, condition.shape()) : condition;
+        const Tensors results = call.run("body", arguments(pass));
+        condition = results[0];
+        passes.add(std::span(results).subspan(1));
     }
 
     Tensors results = passes.carried;
     for (size_t i = 0; i < passes.gathered.size(); ++i) {
-        results.push_back(passes.output(i, 0, [&] { return run_body(0); }));
+        results.push_back(passes.output(call.host(), i, 0, [&] {
+            return type_of_output(call, 1 + results.size(), arguments(0));
+        }));
     }
     return results;
+}
+
+Results import_if(const Call& call) {
+    const bool taken = holds(call[0]);
+    call.pass_over(taken ? "else_branch" : "then_branch");
+    return call.run(taken ? "then_branch" : "else_branch", {});
 }
 
 int64_t entry_of(const Call& call, std::string_view name, size_t index) {
@@ -107,19 +157,26 @@ Tensors scan(const Call& call, Tensors inputs, std::string_view directions) {
     }
 
     Passes passes(std::move(inputs), call.graph("body").outputs.size());
-    const auto run_body = [&](int64_t pass) {
+    const auto arguments_of = [&](int64_t pass) {
         Tensors arguments = passes.carried;
         for (const Tensor& sequence : sequences) {
             arguments.push_back(
                 element(sequence.shape()[0] > 0 ? sequence : pad_axis(sequence, 0, 0, 1), 0, pass));
         }
-        return call.run("body", std::move(arguments));
+        return arguments;
     };
     if (sequences[0].shape()[0] > limits::loop_passes) {
         fail(ErrorCode::unsupported, "the scan would have over {} passes", limits::loop_passes);
     }
     for (int64_t pass = 0; pass < sequences[0].shape()[0]; ++pass) {
-        passes.add(run_body(pass));
+        passes.add(call.run("body", arguments_of(pass)));
+    }
+    if (sequences[0].shape()[0] == 0) {
+        call.pass_over("body");
+    }
+    if (passes.gathered.empty()) {
+        call.ignore("scan_output_axes");
+        call.ignore("scan_output_directions");
     }
 
     Tensors results = passes.carried;
@@ -127,8 +184,9 @@ Tensors scan(const Call& call, Tensors inputs, std::string_view directions) {
         if (entry_of(call, "scan_output_directions", i) != 0) {
             std::ranges::reverse(passes.gathered[i]);
         }
-        results.push_back(
-            passes.output(i, entry_of(call, "scan_output_axes", i), [&] { return run_body(0); }));
+        results.push_back(passes.output(call.host(), i, entry_of(call, "scan_output_axes", i), [&] {
+            return type_of_output(call, results.size(), arguments_of(0));
+        }));
     }
     return results;
 }
@@ -171,8 +229,7 @@ Results import_batched_scan(const Call& call) {
 Importers control_importers() {
     using C = const Call&;
     return {
-        {"If",
-         [](C c) -> Results { return c.run(holds(c[0]) ? "then_branch" : "else_branch", {}); }},
+        {"If", import_if},
         {"Loop", import_loop},
         {"Scan",
          [](C c) -> Results {

@@ -12,9 +12,25 @@ Results unary(const Call& call) {
     return function(call[0]);
 }
 
+/// Before opset 7, a node that broadcasts may say at which axis its second input starts.
+Tensor second_operand(const Call& call) {
+    if (call.opset() >= 7) {
+        return call[1];
+    }
+    const int rank = call[0].shape().rank();
+    const Shape& shape = call[1].shape();
+    const int64_t axis = call.integer("axis", rank - shape.rank());
+    if (!call.flag("broadcast") || shape.count() == 1) {
+        return call[1];
+    }
+    const int after = rank - checked_axis(axis, rank) - shape.rank();
+    require(after >= 0, "{} does not fit {} from axis {}", shape, call[0].shape(), axis);
+    return reshape(call[1], joined({shape, filled(after, 1)}));
+}
+
 template <BinaryFunction function>
 Results binary(const Call& call) {
-    return function(call[0], call[1]);
+    return function(call[0], second_operand(call));
 }
 
 template <BinaryFunction function>
@@ -52,16 +68,38 @@ Results import_clip(const Call& call) {
     return call.optional(2) ? minimum(x, call[2]) : x;
 }
 
+/// A float's power of a wide integer. As a float, a large exponent is always even.
+Tensor power_of_integer(const Tensor& x, const Tensor& exponent) {
+    const Tensor odd = not_equal(exponent & 1, 0);
+    const Tensor magnitude = power(abs(x), as(exponent, x.dtype()));
+    return where(odd & (less(x, 0) | less(1 / x, 0)), -magnitude, magnitude);
+}
+
 Results import_pow(const Call& call) {
     const Tensor& x = call[0];
-    const double exponent =
-        call[1].shape().rank() <= x.shape().rank() ? single_constant(call, 1).value_or(0) : 0;
-    if (exponent == 2 || exponent == 3) {
-        return exponent == 2 ? x * x : x * x * x;
+    const Tensor exponent = second_operand(call);
+    const double known =
+        exponent.shape().rank() <= x.shape().rank() ? single_constant(call, 1).value_or(0) : 0;
+    if (known == 2 || known == 3) {
+        return known == 2 ? x * x : x * x * x;
     }
-    const DType working =
-        is_float(x.dtype()) || is_integer(call[1].dtype()) ? widened(x.dtype()) : DType::f64;
-    return as(power(as(x, working), as(call[1], working)), x.dtype());
+    const DType kind = exponent.dtype();
+    if (is_float(x.dtype()) && is_integer(kind) && size_of(kind) >= 4) {
+        return as(power_of_integer(widened(x), exponent), x.dtype());
+    }
+    const bool whole = is_integer(x.dtype()) && is_integer(kind);
+    const DType working = whole ? (kind == x.dtype() ? kind : DType::i64)
+                          : is_integer(x.dtype()) || kind == DType::f64 ? DType::f64
+                                                                        : widened(x.dtype());
+    return as(power(as(x, working), as(exponent, working)), x.dtype());
+}
+
+/// Before opset 7, a slope for each channel had one axis.
+Results import_prelu(const Call& call) {
+    const Tensor& x = call[0];
+    const bool by_channel =
+        call.opset() < 7 && x.shape().rank() > 2 && call[1].shape() == Shape{x.shape()[1]};
+    return where(less(x, 0), x * (by_channel ? along(call[1], 1, x.shape().rank()) : call[1]), x);
 }
 
 Results import_is_inf(const Call& call) {
@@ -96,17 +134,25 @@ Results import_shrink(const Call& call) {
               call[0].dtype());
 }
 
-Results import_gelu(const Call& call) {
-    return call.choice<bool>("approximate", {{"none", false}, {"tanh", true}}) ? gelu_tanh(call[0])
-                                                                               : gelu(call[0]);
+Tensor gelu_of(const Tensor& x, const Call& call) {
+    return call.choice<bool>("approximate", {{"none", false}, {"tanh", true}}) ? gelu_tanh(x)
+                                                                               : gelu(x);
 }
 
-Results import_swish(const Call& call) {
+Tensor swish(const Tensor& x, const Call& call) {
     const float alpha = call.real("alpha", 1);
-    return alpha == 1 ? silu(call[0]) : call[0] * sigmoid(call[0] * alpha);
+    return alpha == 1 ? silu(x) : x * sigmoid(x * alpha);
+}
+
+template <Tensor (*activation)(const Tensor&, const Call&)>
+Tensor gated(const Tensor& gate, const Call& call) {
+    require(call[1].type() == call[0].type(), "the gate {} and the values {} must be alike",
+            call[0].type(), call[1].type());
+    return activation(gate, call) * widened(call[1]);
 }
 
 Results import_dropout(const Call& call) {
+    call.ignore(1);
     if (call.known_integer(2).value_or(0) != 0 && call.known_real(1) != 0.0) {
         fail(ErrorCode::unsupported, "Dropout in training mode is not supported");
     }
@@ -155,8 +201,10 @@ Importers elementwise_importers() {
         {"Equal", binary<equal>},
         {"Erf", unary<erf>},
         {"Exp", unary<exp>},
+        {"Expm1", unary<expm1>},
         {"Floor", unary<floor>},
-        {"Gelu", import_gelu},
+        {"GeGLU", rounded_once<gated<gelu_of>>},
+        {"Gelu", [](C c) -> Results { return gelu_of(c[0], c); }},
         {"Greater", binary<greater>},
         {"GreaterOrEqual", binary<greater_equal>},
         {"HardSigmoid",
@@ -171,6 +219,7 @@ Importers elementwise_importers() {
         {"Less", binary<less>},
         {"LessOrEqual", binary<less_equal>},
         {"Log", unary<log>},
+        {"Log1p", unary<log1p>},
         {"Max", variadic<maximum>},
         {"Mean", import_mean},
         {"Min", variadic<minimum>},
@@ -182,7 +231,7 @@ Importers elementwise_importers() {
         {"Not", unary<bitwise_not>},
         {"Or", binary<bitwise_or>},
         {"Pow", import_pow},
-        {"PRelu", [](C c) -> Results { return where(less(c[0], 0), c[0] * c[1], c[0]); }},
+        {"PRelu", import_prelu},
         {"Reciprocal", [](C c) -> Results { return 1 / c[0]; }},
         {"Relu", unary<relu>},
         {"Round", unary<round>},
@@ -197,7 +246,8 @@ Importers elementwise_importers() {
         {"Sqrt", unary<sqrt>},
         {"Sub", binary<subtract>},
         {"Sum", variadic<add>},
-        {"Swish", import_swish},
+        {"SwiGLU", rounded_once<gated<swish>>},
+        {"Swish", [](C c) -> Results { return swish(c[0], c); }},
         {"Tan", unary<tan>},
         {"Tanh", unary<tanh>},
         {"ThresholdedRelu",

@@ -267,16 +267,22 @@ private:
                                            graph_.node("Sum", places)});
             }
         }
+        if (inputs.size() > 4) {
+            const Settings settings{{"scale", op.scale}, {"rule", static_cast<int64_t>(op.rule)}};
+            return transposed(graph_.node("tandem.Attention", inputs, settings), swap,
+                              op.tokens_first);
+        }
         if (op.causal.value_or(0) != 0) {
             const AttentionGeometry g = op.geometry(request_.inputs);
-            const Name causal = graph_.constant(
-                additive_mask(causal_mask(host_, g.queries, g.keys, *op.causal), DType::f32));
+            const Name seen = graph_.constant(causal_mask(host_, g.queries, g.keys, *op.causal));
             inputs.resize(4);
-            inputs[3] = in_.size() > 3 ? graph_.node("Add", {in_[3], causal}) : causal;
+            inputs[3] = in_.size() > 3
+                            ? graph_.node("Where", {seen, in_[3], scalar(DType::f32, -infinity)})
+                            : seen;
         }
         Name y = graph_.node("Attention", inputs,
                              {{"scale", op.scale}, {"is_causal", number(op.causal == 0)}});
-        if (op.nan_to_zero) {
+        if (op.rule == Attention::Rule::nan_to_zero) {
             y = graph_.node("Where", {graph_.node("IsNaN", {y}), scalar(dtype(), 0), y});
         }
         return transposed(y, swap, op.tokens_first);

@@ -6,153 +6,72 @@
 #include "io/other_files.hpp"
 #include "onnx/call.hpp"
 #include "onnx/order.hpp"
+#include "onnx/support.hpp"
 
 namespace tandem::onnx {
 namespace {
 
-using Counts = std::map<std::string, int>;
-
-void count_operators(const GraphProto& graph, Counts& counts) {
-    for (const NodeProto& node : graph.nodes) {
-        ++counts[node.op_type];
-        for (const auto& [name, attribute] : node.attributes) {
-            if (attribute.graph) {
-                count_operators(*attribute.graph, counts);
-            }
-        }
-    }
-}
-
-/// The family of operators that is left out on purpose, if a name belongs to one.
-std::optional<std::string> family_of(std::string_view name) {
-    constexpr std::pair<const char*, const char*> families[] = {
-        {"Sequence", "sequences"},
-        {"Optional", "optionals"},
-        {"String", "strings"},
-        {"Regex", "strings"},
-        {"Random", "random operators"},
-        {"Bernoulli", "random operators"},
-        {"Multinomial", "random operators"},
-        {".training.", "training operators"}};
-    for (const auto& [part, family] : families) {
-        if (name.find(part) != std::string_view::npos) {
-            return family;
-        }
-    }
-    return std::nullopt;
-}
-
-void check_opset(int64_t opset) {
-    if (opset < oldest_opset || opset > newest_opset) {
-        fail(ErrorCode::unsupported, "it uses opset {}, and opsets {} to {} are supported", opset,
-             oldest_opset, newest_opset);
-    }
-}
-
-/// Counts a graph's nodes with its functions written out. A few that each call the next twice are
-/// enough to pass any limit.
-class NodeCounter {
-public:
-    explicit NodeCounter(const ModelProto& model) : model_(model) {}
-
-    int64_t count(const GraphProto& graph, int depth = 0) {
-        if (const auto known = counts_.find(&graph); known != counts_.end()) {
-            return known->second;
-        }
-        limits::check_nesting(depth + 1);
-        int64_t total = 0;
-        for (const NodeProto& node : graph.nodes) {
-            const auto function = model_.functions.find(node.op_type);
-            total +=
-                1 +
-                (function != model_.functions.end() ? count(function->second.body, depth + 1) : 0);
-            for (const auto& [name, attribute] : node.attributes) {
-                total += attribute.graph ? count(*attribute.graph, depth + 1) : 0;
-            }
-            if (total > limits::nodes) {
-                fail(ErrorCode::unsupported, "with its functions written out, it has over {} nodes",
-                     limits::nodes);
-            }
-        }
-        return counts_[&graph] = total;
-    }
-
-private:
-    const ModelProto& model_;
-    std::map<const GraphProto*, int64_t> counts_;
-};
-
 class OnnxSource final : public ModelSource {
 public:
-    explicit OnnxSource(ModelFiles files)
-        : files_(std::move(files)), model_(read_model(host, files_)) {
-        NodeCounter(model_).count(model_.graph);
-        check_operators();
-        if (model_.opset == 0) {
-            fail(ErrorCode::bad_file, "it names no ONNX opset; is it cut off?");
+    explicit OnnxSource(ModelFiles files) {
+        ModelProto model = read_model(host, files);
+        check_supported(model);
+        for (auto& [name, function] : model.functions) {
+            in_context(fmt::format("function \"{}\"", printable(name)),
+                       [own = &function] { put_in_order(own->body); });
         }
-        check_opset(model_.opset);
-        for (auto& [name, function] : model_.functions) {
-            in_context(fmt::format("function \"{}\"", printable(name)), [&, own = &function] {
-                check_opset(own->opset != 0 ? own->opset : model_.opset);
-                put_in_order(own->body);
-            });
-        }
-
-        // Older exporters list the weights as inputs too.
-        std::set<std::string> given;
-        for (const NamedTensor& initializer : model_.graph.initializers) {
-            given.insert(initializer.name);
-        }
-        model_.graph.inputs.clear();
-        for (const ValueInfo& input : model_.inputs) {
-            if (given.insert(input.name).second) {
-                inputs.push_back(input);
-                model_.graph.inputs.push_back(input.name);
-            }
-        }
-        outputs = model_.outputs;
-        put_in_order(model_.graph);
+        put_in_order(model.graph);
+        declare(model.graph);
+        files.finish_loading();
+        files_ = std::make_shared<const ModelFiles>(std::move(files));
+        model_ = std::make_shared<const ModelProto>(std::move(model));
     }
 
     std::vector<Tensor> record(Tracer& tracer, std::vector<Tensor> values) const override {
-        return Scope(model_, tracer, host).run_inside(model_.graph, std::move(values));
-    }
-
-    Counts operator_counts() const override {
-        Counts counts;
-        count_operators(model_.graph, counts);
-        for (const auto& [name, function] : model_.functions) {
-            count_operators(function.body, counts);
+        Names names;
+        for (const ValueInfo& input : inputs) {
+            names.push_back(input.name);
         }
-        return counts;
+        return Scope(*model_, tracer, host).run_inside(model_->graph, names, std::move(values));
     }
 
-    ModelBytes to_bytes() const override { return files_.bytes(); }
+    Model feeding(const std::vector<size_t>& places) const override {
+        const auto fed = std::make_shared<OnnxSource>(*this);
+        for (const size_t place : places) {
+            fed->inputs.push_back(optional_inputs[place]);
+        }
+        fed->optional_inputs.clear();
+        return Internals::model(fed);
+    }
+
+    std::map<std::string, int> operator_counts() const override { return count_operators(*model_); }
+
+    ModelBytes to_bytes() const override { return files_->bytes(); }
 
 private:
-    void check_operators() const {
-        std::vector<std::string> missing;
-        std::set<std::string> families;
-        for (const auto& [name, count] : operator_counts()) {
-            if (!importers().contains(name) && !model_.functions.contains(name)) {
-                missing.push_back(printable(name) +
-                                  (count > 1 ? fmt::format(" ({} nodes)", count) : ""));
-                if (const auto family = family_of(name)) {
-                    families.insert(*family);
-                }
+    void declare(const GraphProto& graph) {
+        const Names required = required_inputs(graph);
+        std::set<std::string_view> listed(required.begin(), required.end());
+        for (const std::string& name : required) {
+            if (!graph.declared.contains(name)) {
+                fail(ErrorCode::bad_file, "the input \"{}\" has no type", printable(name));
+            }
+            inputs.push_back(graph.declared.at(name));
+        }
+        for (const std::string& name : graph.inputs) {
+            if (graph.declared.contains(name) && listed.insert(name).second) {
+                optional_inputs.push_back(graph.declared.at(name));
             }
         }
-        if (!missing.empty()) {
-            fail(ErrorCode::unsupported, "it needs operators that are not supported: {}{}",
-                 fmt::format("{}", fmt::join(missing, ", ")),
-                 families.empty() ? ""
-                                  : fmt::format("; Tandem has no {}", fmt::join(families, " or ")));
+        for (const std::string& name : graph.outputs) {
+            outputs.push_back(graph.declared.contains(name)
+                                  ? graph.declared.at(name)
+                                  : ValueInfo{.name = name, .has_dtype = false});
         }
     }
 
-    ModelFiles files_;
-    ModelProto model_;
+    std::shared_ptr<const ModelFiles> files_;
+    std::shared_ptr<const ModelProto> model_;
 };
 
 }  // namespace
@@ -161,10 +80,11 @@ const Importers& importers() {
     static const Importers table = [] {
         Importers all;
         for (const auto family :
-             {attention_importers, control_importers, elementwise_importers, indexing_importers,
-              layer_importers, loss_importers, norm_importers, own_importers, quantized_importers,
-              rearranging_importers, recurrent_importers, reduction_importers, sampling_importers,
-              shape_importers, signal_importers}) {
+             {attention_importers, control_importers, elementwise_importers, gguf_importers,
+              indexing_importers, layer_importers, loss_importers, norm_importers, own_importers,
+              packing_importers, product_importers, quantized_importers, rearranging_importers,
+              recurrent_importers, reduction_importers, sampling_importers, shape_importers,
+              signal_importers}) {
             all.merge(family());
         }
         return all;
@@ -173,7 +93,7 @@ const Importers& importers() {
 }
 
 std::shared_ptr<const ModelSource> import_model(ModelFiles files) {
-    const HostBufferPtr file = files.main();
+    const HostBufferPtr file = files.main().contents;
     return read_or_name(text_of(*file), "an ONNX model",
                         [&] { return std::make_shared<const OnnxSource>(std::move(files)); });
 }

@@ -5,12 +5,44 @@
 namespace tandem::onnx {
 namespace {
 
-Accumulate reduction_of(const Call& call) {
-    return call.choice<Accumulate>("reduction", {{"none", Accumulate::replace},
-                                                 {"add", Accumulate::add},
-                                                 {"mul", Accumulate::multiply},
-                                                 {"min", Accumulate::min},
-                                                 {"max", Accumulate::max}});
+/// Puts a node's updates into its data.
+using Put = std::function<Tensor(const Tensor& data, const Tensor& updates, Accumulate how)>;
+
+/// The data count as one term. Integers are rounded down.
+Tensor scatter_mean(const Call& call, const Put& put) {
+    const DType dtype = call[0].dtype();
+    require(dtype != DType::boolean, "bool has no mean");
+    const auto total = [&](const Tensor& data, const Tensor& updates) {
+        return put(data, updates, Accumulate::add);
+    };
+    const auto ones = [&](size_t input) {
+        return Tensor::full(call.host(), {DType::i64, call[input].shape()}, 1);
+    };
+    const Tensor counts = total(ones(0), ones(2));
+    if (is_float(dtype)) {
+        return as(total(widened(call[0]), widened(call[2])) / as(counts, widened(dtype)), dtype);
+    }
+    // The halves of 64 bits are summed apart, so that nothing overflows.
+    const auto high = [&](size_t input) {
+        return size_of(dtype) == 8 ? as(right_shift(call[input], 32), DType::i64)
+                                   : right_shift(as(call[input], DType::i64), 32);
+    };
+    const auto low = [&](size_t input) { return as(call[input], DType::i64) & 0xffffffffLL; };
+    const Tensor highs = total(high(0), high(2));
+    const Tensor carried = remainder(highs, counts);
+    const Tensor lows = left_shift(carried, 32) + total(low(0), low(2));
+    return as(left_shift((highs - carried) / counts, 32) + lows / counts, dtype);
+}
+
+Tensor scatter(const Call& call, const Put& put) {
+    using enum Accumulate;
+    const auto how = call.choice<std::optional<Accumulate>>("reduction", {{"none", replace},
+                                                                          {"add", add},
+                                                                          {"mul", multiply},
+                                                                          {"min", min},
+                                                                          {"max", max},
+                                                                          {"mean", std::nullopt}});
+    return how ? put(call[0], call[2], *how) : scatter_mean(call, put);
 }
 
 /// The slices of the data that tuples of indices name, after some batch axes.
@@ -53,11 +85,15 @@ Results import_scatter_nd(const Call& call) {
     const Tuples tuples(call[0].shape(), call[1], 0);
     require(call[2].shape() == tuples.taken, "the updates must be {}, not {}", tuples.taken,
             call[2].shape());
-    return put_rows(call[0], tuples.rows, call[2], tuples.matrix[1], reduction_of(call));
+    return scatter(call, [&](const Tensor& data, const Tensor& updates, Accumulate how) {
+        return put_rows(data, tuples.rows, updates, tuples.matrix[1], how);
+    });
 }
 
 Results import_scatter_elements(const Call& call) {
-    return put_along_axis(call[0], call[1], call[2], call.axis(0), reduction_of(call));
+    return scatter(call, [&](const Tensor& data, const Tensor& updates, Accumulate how) {
+        return put_along_axis(data, call[1], updates, call.axis(0), how);
+    });
 }
 
 Results import_top_k(const Call& call) {

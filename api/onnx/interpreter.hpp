@@ -26,17 +26,29 @@ struct Value {
 class Scope {
 public:
     Scope(const ModelProto& model, Tracer& tracer, const Device& host)
-        : model_(model), tracer_(tracer), host_(host), opset_(model.opset) {}
+        : model_(model), tracer_(tracer), host_(host), opsets_(&model.opsets) {}
 
-    int64_t opset() const { return opset_; }
+    int64_t opset(const std::string& domain) const { return version_of(domain, *opsets_); }
     const Device& host() const { return host_; }
 
     /// Runs a graph that may read this one's values.
     std::vector<Tensor> run_inside(const GraphProto& graph, std::vector<Tensor> inputs) const;
 
+    /// The same, with values for these of its inputs.
+    std::vector<Tensor> run_inside(const GraphProto& graph, const Names& names,
+                                   std::vector<Tensor> inputs) const;
+
+    /// Runs a graph on zeros, for the types of its results. If it cannot run while a tensor is
+    /// empty, that gets one row. None if it cannot run even then.
+    std::optional<std::vector<Tensor>> rehearse(const GraphProto& graph,
+                                                const std::vector<Tensor>& inputs) const;
+
+    void pass_over(const NodeProto& node, std::string_view name, const GraphProto& graph) const;
+
 private:
     Scope inner() const;
-    std::vector<Value> run(const GraphProto& graph, std::vector<Value> inputs);
+    Tensor stand_in(const Tensor& tensor) const;
+    std::vector<Value> run(const GraphProto& graph, const Names& names, std::vector<Value> inputs);
     std::vector<Value> apply(const NodeProto& node, std::vector<Value> inputs) const;
     std::vector<Value> call(const FunctionProto& function, Attributes attributes,
                             std::vector<Value> inputs) const;
@@ -46,10 +58,13 @@ private:
     const ModelProto& model_;
     Tracer& tracer_;
     const Device& host_;
-    int64_t opset_;
+    const Opsets* opsets_;
     int depth_ = 0;
     const Scope* outer_ = nullptr;
     const Attributes* arguments_ = nullptr;  ///< Those of the function that the graph is in.
+    bool rehearses_ = false;
+    /// In a rehearsal, the least extent of the tensors that are read from outside.
+    std::optional<int64_t> least_extent_;
     std::unordered_map<std::string, Value> values_;
 };
 

@@ -1,4 +1,4 @@
-// Products, convolution and pooling.
+// Convolution and pooling.
 #include "onnx/layers.hpp"
 
 #include "ops/indexing.hpp"
@@ -7,30 +7,6 @@
 
 namespace tandem::onnx {
 namespace {
-
-bool both_quantized(const Call& call) {
-    return call.input_count() > 1 && call.quantized(0) && call.quantized(1);
-}
-
-Results import_matmul(const Call& call) {
-    const auto product = both_quantized(call)
-                             ? quantized_matmul(*call.quantized(0), *call.quantized(1))
-                             : std::nullopt;
-    return product ? as(*product, call[0].dtype()) : matmul(call[0], call[1]);
-}
-
-Results import_gemm(const Call& call) {
-    const float beta = call.real("beta", 1);
-    const std::optional<Tensor> c = call.optional(2);
-    if (const auto product = both_quantized(call)
-                                 ? quantized_gemm(call, *call.quantized(0), *call.quantized(1))
-                                 : std::nullopt) {
-        return as(c && beta != 0 ? *product + as(*c, DType::f32) * beta : *product,
-                  call[0].dtype());
-    }
-    return gemm(call[0], call[1], c,
-                {call.real("alpha", 1), beta, call.flag("transA"), call.flag("transB")});
-}
 
 Results import_conv(const Call& call) {
     const ConvOptions options = conv_options(call, call[1]);
@@ -120,12 +96,17 @@ Tensor deformed_conv(const Tensor& x, const Call& call) {
 Results import_causal_conv(const Call& call) {
     require(call[0].shape().rank() == 3, "the input needs batch, channel and time axes, but is {}",
             call[0].shape());
-    const int64_t kept = call[1].shape()[-1] - 1;
+    const int64_t dilation = call.integer("dilation", 1);
+    require(dilation > 0 && call[1].shape()[-1] > 0, "the kernel {} cannot have the dilation {}",
+            call[1].shape(), dilation);
+    const int64_t kept = Shape{call[1].shape()[-1] - 1, dilation}.count();
     const Tensor history =
         call.optional(3) ? concat({call[3], call[0]}, 2) : pad_axis(call[0], 2, kept, 0);
     const int64_t length = history.shape()[2];
     require(length == kept + call[0].shape()[2], "the state must hold {} steps", kept);
-    const Tensor y = conv(history, call[1], call.optional(2), {.groups = call[0].shape()[1]});
+    const std::optional<Tensor> bias = call.optional(2);
+    const ConvOptions options{.dilations = {kept > 0 ? dilation : 1}, .groups = call[0].shape()[1]};
+    const Tensor y = length > kept ? conv(history, call[1], bias, options) : call[0];
     const bool gated =
         call.choice<bool>("activation", {{"none", false}, {"silu", true}, {"swish", true}});
     return std::vector{gated ? silu(y) : y, part(history, 2, length - kept, length)};
@@ -133,6 +114,7 @@ Results import_causal_conv(const Call& call) {
 
 Results import_max_pool(const Call& call) {
     const Tensor y = max_pool(call[0], pool_options(call));
+    const bool column_major = call.flag("storage_order");
     if (!call.wants(1)) {
         return y;
     }
@@ -144,7 +126,7 @@ Results import_max_pool(const Call& call) {
     Tensor places = min(
         where(equal(cells, best) | not_equal(cells, cells), windows.places, extents.count()), {3});
     places = minimum(places, extents.count() - 1);
-    if (call.flag("storage_order")) {
+    if (column_major) {
         const Shape backwards(
             Integers(std::reverse_iterator(extents.end()), std::reverse_iterator(extents.begin())));
         places = pick(flattened(transpose(reshape(iota(call.host(), extents.count()), backwards))),
@@ -155,28 +137,25 @@ Results import_max_pool(const Call& call) {
     return std::vector{y, windows.as_images(places + planes)};
 }
 
+/// The indices count through the whole output, whether or not its shape is given.
 Results import_max_unpool(const Call& call) {
-    const PoolOptions options = pool_options(call);
+    const Integers kernel = call.integers("kernel_shape");
+    const Integers strides = call.integers("strides");
+    const Integers pads = call.integers("pads");
     const int count = axes_from(call[0].shape(), 2).rank();
     const auto entry = [](const Integers& list, size_t i, int64_t missing) {
         return std::clamp<int64_t>(i < list.size() ? list[i] : missing, INT32_MIN, INT32_MAX);
     };
     Shape shape = call[0].shape();
     for (int i = 0; i < count; ++i) {
-        const int64_t stride = entry(options.strides, i, 1);
-        shape[2 + i] = Shape{shape[2 + i], stride}.count() - stride + entry(options.kernel, i, 1) -
-                       entry(options.pads, i, 0) - entry(options.pads, count + i, 0);
+        const int64_t stride = entry(strides, i, 1);
+        shape[2 + i] = Shape{shape[2 + i], stride}.count() - stride + entry(kernel, i, 1) -
+                       entry(pads, i, 0) - entry(pads, count + i, 0);
     }
+    shape = call.optional(2) ? Shape(*call.known_integers(2)) : shape;
+    require(shape.rank() == count + 2, "the output cannot have the shape {}", shape);
     const Tensor zeros = Tensor::full(call.host(), {call[0].dtype(), {shape.count()}}, 0);
-    Tensor y = reshape(put_along_axis(zeros, flattened(call[1]), flattened(call[0]), 0), shape);
-    const Shape wanted = call.optional(2) ? Shape(*call.known_integers(2)) : shape;
-    require(wanted.rank() == shape.rank(), "the output cannot have the shape {}", wanted);
-    for (int axis = 0; axis < shape.rank(); ++axis) {
-        require(wanted[axis] >= shape[axis], "the output cannot be {}, which is less than {}",
-                wanted, shape);
-        y = pad_axis(y, axis, 0, wanted[axis] - shape[axis]);
-    }
-    return y;
+    return reshape(put_along_axis(zeros, flattened(call[1]), flattened(call[0]), 0), shape);
 }
 
 template <bool global>
@@ -195,9 +174,11 @@ Tensor lp_pool(const Tensor& x, const Call& call) {
 
 Results import_col2im(const Call& call) {
     const Shape extents = required(call.known_integers(1), "image shape");
-    PoolOptions options = pool_options(call);
-    options.kernel = required(call.known_integers(2), "block shape");
-    const Windows windows(call.host(), extents, options);
+    const Windows windows(call.host(), extents,
+                          {.kernel = required(call.known_integers(2), "block shape"),
+                           .strides = call.integers("strides"),
+                           .pads = call.integers("pads"),
+                           .dilations = call.integers("dilations")});
     const Shape& shape = call[0].shape();
     const Shape& table = windows.places.shape();
     require(shape.rank() == 3 && shape[1] % table[1] == 0 && shape[2] == table[0],
@@ -212,15 +193,13 @@ Results import_col2im(const Call& call) {
     return reshape(transpose(part(sums, 0, 0, extents.count())), joined({batch, extents}));
 }
 
-}  // namespace
-
-PoolOptions pool_options(const Call& call) {
+/// What convolution and pooling both have.
+PoolOptions window_options(const Call& call) {
+    const Integers pads = call.integers("pads");
     return {.kernel = call.integers("kernel_shape"),
             .strides = call.integers("strides"),
-            .pads = call.text("auto_pad", "") == "VALID" ? Integers{} : call.integers("pads"),
+            .pads = call.text("auto_pad", "") == "VALID" ? Integers{} : pads,
             .dilations = call.integers("dilations"),
-            .ceil_mode = call.flag("ceil_mode") && call.text("auto_pad", "") != "VALID",
-            .count_include_pad = call.flag("count_include_pad"),
             .auto_pad = call.choice<AutoPad>("auto_pad", {{"NOTSET", AutoPad::none},
                                                           {"", AutoPad::none},
                                                           {"VALID", AutoPad::none},
@@ -228,8 +207,22 @@ PoolOptions pool_options(const Call& call) {
                                                           {"SAME_LOWER", AutoPad::same_lower}})};
 }
 
+}  // namespace
+
+PoolOptions pool_options(const Call& call) {
+    PoolOptions options = window_options(call);
+    options.ceil_mode = call.flag("ceil_mode") && call.text("auto_pad", "") != "VALID";
+    return options;
+}
+
+PoolOptions average_options(const Call& call) {
+    PoolOptions options = pool_options(call);
+    options.count_include_pad = call.flag("count_include_pad");
+    return options;
+}
+
 ConvOptions conv_options(const Call& call, const Tensor& weights) {
-    const PoolOptions window = pool_options(call);
+    const PoolOptions window = window_options(call);
     require(axes_from(weights.shape(), 2) == Shape(window.kernel) || window.kernel.empty(),
             "kernel_shape is {}, but the weights are {}", window.kernel, weights.shape());
     return {window.strides, window.pads, window.dilations, call.integer("group", 1),
@@ -239,19 +232,16 @@ ConvOptions conv_options(const Call& call, const Tensor& weights) {
 Importers layer_importers() {
     using C = const Call&;
     return {
-        {"AveragePool", [](C c) -> Results { return average_pool(c[0], pool_options(c)); }},
+        {"AveragePool", [](C c) -> Results { return average_pool(c[0], average_options(c)); }},
         {"CausalConvWithState", import_causal_conv},
         {"Col2Im", import_col2im},
         {"Conv", import_conv},
         {"ConvTranspose", import_conv_transpose},
         {"DeformConv", rounded_once<deformed_conv>},
-        {"Einsum", [](C c) -> Results { return einsum(c.text("equation", ""), c.all()); }},
-        {"Gemm", import_gemm},
         {"GlobalAveragePool", [](C c) -> Results { return global_average_pool(c[0]); }},
         {"GlobalLpPool", rounded_once<lp_pool<true>>},
         {"GlobalMaxPool", [](C c) -> Results { return global_max_pool(c[0]); }},
         {"LpPool", rounded_once<lp_pool<false>>},
-        {"MatMul", import_matmul},
         {"MaxPool", import_max_pool},
         {"MaxUnpool", import_max_unpool},
     };

@@ -6,7 +6,10 @@
 namespace tandem::onnx {
 
 PoolOptions pool_options(const Call& call);
+PoolOptions average_options(const Call& call);
 ConvOptions conv_options(const Call& call, const Tensor& weights);
+
+inline bool both_quantized(const Call& call) { return call.quantized(0) && call.quantized(1); }
 
 /// The real product of two quantised tensors, from integer sums. None if their scales do not allow
 /// that.

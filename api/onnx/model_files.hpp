@@ -3,8 +3,20 @@
 #include <map>
 
 #include "internals.hpp"
+#include "onnx/pinned_file.hpp"
 
 namespace tandem::onnx {
+
+/// One of a model's files. It has its contents, or a way to read them, or for a while both.
+struct ModelFile {
+    size_t size() const { return contents ? contents->bytes().size() : pinned->file().size(); }
+
+    /// The values of a tensor that starts at an offset.
+    ConstantPtr constant(const TensorType& type, size_t offset) const;
+
+    HostBufferPtr contents{};
+    std::shared_ptr<PinnedFile> pinned{};
+};
 
 /// An ONNX file and the external data that it names, on disk or in memory.
 class ModelFiles {
@@ -12,8 +24,11 @@ public:
     explicit ModelFiles(const std::filesystem::path& path);
     explicit ModelFiles(const ModelBytes& bytes);
 
-    const HostBufferPtr& main() const { return main_; }
-    const HostBufferPtr& external(const std::string& location);
+    /// It has its contents until `finish_loading`.
+    const ModelFile& main() const { return main_; }
+    const ModelFile& external(const std::string& location);
+
+    void finish_loading();
 
     /// The main file, and the external ones that have been asked for.
     ModelBytes bytes() const;
@@ -22,8 +37,8 @@ private:
     std::filesystem::path find(const std::string& location) const;
 
     std::filesystem::path path_;  ///< Empty for a model in memory.
-    HostBufferPtr main_;
-    std::map<std::string, HostBufferPtr> external_;
+    ModelFile main_;
+    std::map<std::string, ModelFile> external_;
 };
 
 }  // namespace tandem::onnx

@@ -23,13 +23,13 @@ Results import_batch_norm(const Call& call) {
 
 Results import_layer_norm(const Call& call) {
     const int axis = call.axis(-1);
+    const DType stash = dtype_from(call.integer("stash_type", 1));
     std::vector<Tensor> results{
         layer_norm(call[0], call[1], call.optional(2), axis, epsilon_of(call))};
     if (call.output_count() > 1) {
-        const DType stash = dtype_from(call.integer("stash_type", 1));
         const Axes axes = axis_range(axis, call[0].shape().rank());
         const Tensor x = widened(call[0]);
-        const Tensor centre = mean(x, axes, true);
+        const Tensor centre = refined_mean(x, axes);
         results.push_back(as(centre, stash));
         results.push_back(
             as(1 / sqrt(mean((x - centre) * (x - centre), axes, true) + epsilon_of(call)), stash));
@@ -63,8 +63,8 @@ Tensor lp_normalised(const Tensor& x, const Call& call) {
 
 Tensor standardised(const Tensor& x, const Call& call) {
     const Axes axes = call.attribute("axes") != nullptr ? call.integers("axes") : Axes{0, 2, 3};
-    const Tensor centred = x - mean(x, axes, true);
-    return centred / (sqrt(mean(centred * centred, axes, true)) + 1e-9);
+    const Tensor centred = x - refined_mean(x, axes);
+    return centred / (sqrt(mean(centred * centred, axes, true)) + call.real("epsilon", 1e-9F));
 }
 
 Tensor local_response(const Tensor& x, const Call& call) {

@@ -35,10 +35,19 @@ Results image_operator(const Call& call) {
     return dispatch(ImageOp::from(call.text("kind", ""), attributes), inputs);
 }
 
+Results attention_with_kept_scores(const Call& call) {
+    const int64_t rule = call.integer("rule");
+    require(rule >= 0 && rule <= static_cast<int>(Attention::Rule::nan_to_zero),
+            "there is no rule {}", rule);
+    return dispatch(Attention{call.real("scale", 1), {}, static_cast<Attention::Rule>(rule)},
+                    {call[0], call[1], call[2], call[3], call[4]});
+}
+
 }  // namespace
 
 Importers own_importers() {
     return {
+        {"tandem.Attention", attention_with_kept_scores},
         {"tandem.Image", image_operator},
         {"tandem.Pixels", pixel_formula},
         {"tandem.Resample",

@@ -1,13 +1,15 @@
 // The enumerators are the field numbers of onnx.proto.
 #include "onnx/proto.hpp"
 
+#include <set>
+
 #include "files.hpp"
 #include "onnx/wire.hpp"
 
 namespace tandem::onnx {
 namespace {
 
-bool is_own_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
+std::string domain_of(const std::string& name) { return name == "ai.onnx" ? "" : name; }
 
 Dimension read_dimension(std::string_view message) {
     enum { dim_value = 1, dim_param };
@@ -39,7 +41,9 @@ void read_tensor_type(std::string_view message, ValueInfo& value) {
     enum { elem_type = 1, shape };
     for_each_field(message, [&](Field& field) {
         if (field.number() == elem_type) {
-            value.dtype = dtype_from(field.integer());
+            const int64_t number = field.integer();
+            value.has_dtype = number != 0;
+            value.dtype = value.has_dtype ? dtype_from(number) : value.dtype;
         } else if (field.number() == shape) {
             value.shape.emplace();
             for_each_field(field.view(),
@@ -48,17 +52,22 @@ void read_tensor_type(std::string_view message, ValueInfo& value) {
     });
 }
 
-ValueInfo read_value(std::string_view message) {
+/// Within a node's graph, a type that Tandem lacks is left to the operator that makes it to refuse.
+ValueInfo read_value(std::string_view message, bool of_model) {
     enum { name = 1, type };
-    enum { tensor_type = 1 };
-    ValueInfo value{std::string(find_field(message, name).value_or(""))};
+    enum { tensor_type = 1, denotation = 6 };
+    ValueInfo value{.name = std::string(find_field(message, name).value_or("")),
+                    .has_dtype = false};
     in_context(fmt::format("\"{}\"", printable(value.name)), [&] {
-        const auto tensor = find_field(find_field(message, type).value_or(""), tensor_type);
-        if (!tensor) {
-            fail(ErrorCode::unsupported,
-                 "it is not declared as a tensor; sequences, maps and optionals are not supported");
-        }
-        read_tensor_type(*tensor, value);
+        for_each_field(find_field(message, type).value_or(""), [&](Field& field) {
+            if (field.number() == tensor_type) {
+                read_tensor_type(field.view(), value);
+            } else if (of_model && field.number() != denotation) {
+                fail(ErrorCode::unsupported,
+                     "it is not declared as a tensor; sequences, maps and optionals are not "
+                     "supported");
+            }
+        });
     });
     return value;
 }
@@ -69,29 +78,32 @@ std::string text_field(std::string_view message, std::uint32_t number) {
 
 std::string full_name(const std::string& domain, const std::string& name,
                       const std::string& overload) {
-    return (is_own_domain(domain) ? "" : domain + ".") + name +
+    return (domain_of(domain).empty() ? "" : domain + ".") + name +
            (overload.empty() ? "" : ":" + overload);
 }
 
-void read_opset(std::string_view message, int64_t& opset) {
+void read_opset(std::string_view message, Opsets& opsets) {
     enum { domain = 1, version };
-    if (is_own_domain(text_field(message, domain))) {
-        for_each_field(message, [&](Field& field) {
-            if (field.number() == version) {
-                opset = field.integer();
-            }
-        });
-    }
+    int64_t& opset = opsets[domain_of(text_field(message, domain))];
+    for_each_field(message, [&](Field& field) {
+        if (field.number() == version) {
+            opset = field.integer();
+        }
+    });
+}
+
+std::string name_of_function(std::string_view message) {
+    enum { name = 1, domain = 10, overload = 13 };
+    return full_name(text_field(message, domain), text_field(message, name),
+                     text_field(message, overload));
 }
 
 class GraphReader {
 public:
     GraphReader(const Device& host, ModelFiles& files) : tensors_(host, files) {}
 
-    /// Only the main graph's inputs and outputs must have types, which go to `model`.
-    GraphProto read_graph(std::string_view message, ModelProto* model = nullptr) {
+    GraphProto read_graph(std::string_view message) {
         enum { node = 1, initializer = 5, input = 11, output, sparse_initializer = 15 };
-        enum { value_name = 1 };
         limits::check_nesting(++depth_);
         GraphProto graph;
         for_each_field(message, [&](Field& field) {
@@ -101,11 +113,10 @@ public:
             } else if (number == initializer) {
                 graph.initializers.push_back(read_constant(field.view()));
             } else if (number == input || number == output) {
-                const std::string_view value = field.view();
-                (number == input ? graph.inputs : graph.outputs)
-                    .push_back(text_field(value, value_name));
-                if (model != nullptr) {
-                    (number == input ? model->inputs : model->outputs).push_back(read_value(value));
+                const ValueInfo value = read_value(field.view(), depth_ == 1);
+                (number == input ? graph.inputs : graph.outputs).push_back(value.name);
+                if (value.has_dtype) {
+                    graph.declared.emplace(value.name, value);
                 }
             } else if (number == sparse_initializer) {
                 fail(ErrorCode::unsupported, "sparse weights are not supported");
@@ -115,18 +126,10 @@ public:
         return graph;
     }
 
-    std::pair<std::string, FunctionProto> read_function(std::string_view message) {
-        enum {
-            name = 1,
-            input = 4,
-            output,
-            node = 7,
-            opset_import = 9,
-            domain,
-            attribute_proto,
-            overload = 13
-        };
-        FunctionProto function;
+    FunctionProto read_function(std::string_view message, const Opsets& inherited) {
+        enum { input = 4, output, node = 7, opset_import = 9, attribute_proto = 11 };
+        FunctionProto function{.body = {}, .defaults = {}, .opsets = inherited};
+        ++depth_;
         for_each_field(message, [&](Field& field) {
             const auto number = field.number();
             if (number == input || number == output) {
@@ -135,14 +138,13 @@ public:
             } else if (number == node) {
                 function.body.nodes.push_back(read_node(field.view()));
             } else if (number == opset_import) {
-                read_opset(field.view(), function.opset);
+                read_opset(field.view(), function.opsets);
             } else if (number == attribute_proto) {
                 read_attribute(field.view(), function.defaults);
             }
         });
-        return {full_name(text_field(message, domain), text_field(message, name),
-                          text_field(message, overload)),
-                std::move(function)};
+        --depth_;
+        return function;
     }
 
 private:
@@ -177,8 +179,9 @@ private:
         enum { input = 1, output, name, op_type, attribute, domain = 7, overload };
         NodeProto node;
         node.name = text_field(message, name);
-        node.op_type = full_name(text_field(message, domain), text_field(message, op_type),
-                                 text_field(message, overload));
+        node.domain = domain_of(text_field(message, domain));
+        node.op_type =
+            full_name(node.domain, text_field(message, op_type), text_field(message, overload));
         for_each_field(message, [&](Field& field) {
             const auto number = field.number();
             if (number == input || number == output) {
@@ -199,24 +202,70 @@ private:
 
 }  // namespace
 
+Names required_inputs(const GraphProto& graph) {
+    std::set<std::string_view> given;
+    for (const NamedTensor& initializer : graph.initializers) {
+        given.insert(initializer.name);
+    }
+    Names names;
+    std::ranges::copy_if(graph.inputs, std::back_inserter(names),
+                         [&](const std::string& name) { return given.insert(name).second; });
+    return names;
+}
+
+std::vector<const GraphProto*> graphs_of(const FunctionProto& function) {
+    std::vector graphs{&function.body};
+    for (const auto& [name, attribute] : function.defaults) {
+        if (attribute.graph) {
+            graphs.push_back(attribute.graph.get());
+        }
+    }
+    return graphs;
+}
+
+void for_each_node(const GraphProto& graph, const std::function<void(const NodeProto&)>& visit) {
+    for (const NodeProto& node : graph.nodes) {
+        visit(node);
+        for (const auto& [name, attribute] : node.attributes) {
+            if (attribute.graph) {
+                for_each_node(*attribute.graph, visit);
+            }
+        }
+    }
+}
+
 ModelProto read_model(const Device& host, ModelFiles& files) {
     enum { graph = 7, opset_import, functions = 25 };
-    const HostBufferPtr& file = files.main();
+    const HostBufferPtr& file = files.main().contents;
     const auto body = find_field(text_of(*file), graph);
     if (!body) {
         fail(ErrorCode::bad_file, "it is {}",
              file->bytes().empty() ? "empty" : "not an ONNX model: it has no graph");
     }
     ModelProto model;
-    GraphReader reader(host, files);
+    std::map<std::string, std::string_view> uncalled;
     for_each_field(text_of(*file), [&](Field& field) {
         if (field.number() == opset_import) {
-            read_opset(field.view(), model.opset);
+            read_opset(field.view(), model.opsets);
         } else if (field.number() == functions) {
-            model.functions.insert(reader.read_function(field.view()));
+            const std::string_view function = field.view();
+            uncalled.emplace(name_of_function(function), function);
         }
     });
-    model.graph = reader.read_graph(*body, &model);
+
+    GraphReader reader(host, files);
+    model.graph = reader.read_graph(*body);
+    std::vector<const GraphProto*> callers{&model.graph};
+    const auto read_callee = [&](const NodeProto& node) {
+        if (const auto called = uncalled.extract(node.op_type)) {
+            const FunctionProto& function = model.functions[node.op_type] =
+                reader.read_function(called.mapped(), model.opsets);
+            std::ranges::copy(graphs_of(function), std::back_inserter(callers));
+        }
+    };
+    for (size_t i = 0; i < callers.size(); ++i) {
+        for_each_node(*callers[i], read_callee);
+    }
     return model;
 }
 

@@ -26,6 +26,7 @@ using Names = std::vector<std::string>;
 
 struct NodeProto {
     std::string name;
+    std::string domain;
     std::string op_type;  ///< With its domain in front, unless that is ONNX's own.
     Names inputs;         ///< An optional one that is left out has no name.
     Names outputs;
@@ -38,21 +39,37 @@ struct GraphProto {
     std::vector<NamedTensor> initializers;
     Names inputs;
     Names outputs;
+    std::map<std::string, ValueInfo> declared;  ///< Those of both that have a tensor's type.
 };
+
+/// The inputs that have no initializer. Before IR version 4, a graph's weights were inputs too.
+Names required_inputs(const GraphProto& graph);
+
+/// Versions by domain. ONNX's own has no name.
+using Opsets = std::map<std::string, int64_t>;
+
+inline int64_t version_of(const std::string& domain, const Opsets& opsets) {
+    const auto found = opsets.find(domain);
+    return found != opsets.end() ? found->second : 1;
+}
 
 struct FunctionProto {
     GraphProto body;
     Attributes defaults;
-    int64_t opset = 0;
+    Opsets opsets;  ///< With the model's, for the domains that it does not name.
 };
 
 struct ModelProto {
-    int64_t opset = 0;
+    Opsets opsets;
     GraphProto graph;
-    std::vector<ValueInfo> inputs;
-    std::vector<ValueInfo> outputs;
-    std::map<std::string, FunctionProto> functions;  ///< By the op_type that calls them.
+    std::map<std::string, FunctionProto> functions;  ///< Those that are called, by their op_type.
 };
+
+/// Its body, and any graphs that its attributes default to.
+std::vector<const GraphProto*> graphs_of(const FunctionProto& function);
+
+/// Visits each node of a graph, and of the graphs within it.
+void for_each_node(const GraphProto& graph, const std::function<void(const NodeProto&)>& visit);
 
 ModelProto read_model(const Device& host, ModelFiles& files);
 

@@ -17,6 +17,7 @@ Tensor spread(const Call& call, const Tensor& parameter) {
     const Shape& shape = call[0].shape();
     const int64_t block = call.integer("block_size", 0);
     if (is_single(parameter)) {
+        call.ignore("axis");
         return reshape(parameter, {});
     }
     const int axis = call.axis(1);
@@ -65,7 +66,7 @@ Results import_dequantize(const Call& call) {
 Quantized dynamically_quantized(const Tensor& x) {
     const Tensor lowest = minimum(min(x), 0);
     const Tensor range = maximum(max(x), 0) - lowest;
-    const Tensor scale = where(equal(range, 0), 1, range) / 255;
+    const Tensor scale = where(equal(range, 0), 1, range / 255);
     const Tensor zero = quantize(-lowest, scale, scalar_tensor(x.device(), DType::u8, 0));
     return {quantize(x, scale, zero), scale, zero, 0};
 }
@@ -148,7 +149,7 @@ Layout layout_of(const Call& call) {
 }
 
 Results import_qlinear_average(const Call& call) {
-    PoolOptions options = pool_options(call);
+    PoolOptions options = average_options(call);
     options.layout = layout_of(call);
     return requantized(average_pool(real(call, 0), options), call, 3);
 }

@@ -26,7 +26,8 @@ Results import_split(const Call& call) {
     const int64_t extent = call[0].shape()[axis];
     const auto count = static_cast<int64_t>(call.output_count());
     const auto sizes = call.moved_list("split", 1, 13);
-    require(count > 0 && (!sizes || std::ssize(*sizes) == count),
+    require(count > 0 && (!sizes || std::ssize(*sizes) == count) &&
+                call.integer("num_outputs", count) == count,
             "there must be one output for each part");
     std::vector<Tensor> parts;
     int64_t start = 0;
@@ -111,7 +112,9 @@ Results import_space_to_depth(const Call& call) {
     const int64_t block = block_of(call);
     const Shape& s = call[0].shape();
     const Tensor blocks = reshape(call[0], {s[0], s[1], s[2] / block, block, s[3] / block, block});
-    return reshape(transpose(blocks, {0, 3, 5, 1, 2, 4}),
+    const Axes order =
+        call.choice<Axes>("mode", {{"DCR", {0, 3, 5, 1, 2, 4}}, {"CRD", {0, 1, 3, 5, 2, 4}}});
+    return reshape(transpose(blocks, order),
                    {s[0], s[1] * block * block, s[2] / block, s[3] / block});
 }
 

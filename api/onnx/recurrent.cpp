@@ -13,24 +13,32 @@ using Activation = std::function<Tensor(const Tensor&)>;
 /// Gives the node's activations in turn. Each takes the parameters that it needs from two lists.
 class Activations {
 public:
-    Activations(const Call& call, Names defaults) : call_(call), defaults_(std::move(defaults)) {}
+    Activations(const Call& call, Names defaults)
+        : given_(call.attribute("activations")),
+          alphas_{call.attribute("activation_alpha")},
+          betas_{call.attribute("activation_beta")},
+          defaults_(std::move(defaults)) {}
 
     Activation next() {
-        const Attribute* given = call_.attribute("activations");
-        require(given == nullptr || place_ < given->texts.size(), "it has too few activations");
+        require(given_ == nullptr || place_ < given_->texts.size(), "it has too few activations");
         const std::string name =
-            given != nullptr ? given->texts[place_] : defaults_[place_ % defaults_.size()];
+            given_ != nullptr ? given_->texts[place_] : defaults_[place_ % defaults_.size()];
         ++place_;
         return named(lower_case(name));
     }
 
 private:
-    float parameter(std::string_view list, size_t& place, float missing) const {
-        const Attribute* values = call_.attribute(list);
-        return values != nullptr && place < values->reals.size() ? values->reals[place++] : missing;
-    }
-    float alpha(float missing) { return parameter("activation_alpha", alphas_, missing); }
-    float beta(float missing) { return parameter("activation_beta", betas_, missing); }
+    struct Parameters {
+        float next(float missing) {
+            return list != nullptr && place < list->reals.size() ? list->reals[place++] : missing;
+        }
+
+        const Attribute* list;
+        size_t place = 0;
+    };
+
+    float alpha(float missing) { return alphas_.next(missing); }
+    float beta(float missing) { return betas_.next(missing); }
 
     Activation named(const std::string& name) {
         using X = const Tensor&;
@@ -62,11 +70,11 @@ private:
         return [a = alpha(1)](X x) { return elu(x, a); };
     }
 
-    const Call& call_;
+    const Attribute* given_;
+    Parameters alphas_;
+    Parameters betas_;
     Names defaults_;
     size_t place_ = 0;
-    size_t alphas_ = 0;
-    size_t betas_ = 0;
 };
 
 /// One direction's weights and activations.
@@ -81,11 +89,11 @@ struct Cell {
     }
 
     Tensor activate(size_t which, const Tensor& x) const {
-        const float bound = call.real("clip", infinity);
         return activations[which](bound < infinity ? clip(x, -bound, bound) : x);
     }
 
-    const Call& call;
+    float bound;
+    bool variant;  ///< GRU's linear_before_reset, or LSTM's input_forget.
     int64_t hidden;
     Tensor recurrence;
     Tensor late_bias;  ///< GRU's bias inside the reset gate.
@@ -105,9 +113,8 @@ Tensors gru_step(const Cell& cell, const Tensor& x, const Tensors& state) {
     const Tensor both = cell.activate(0, cell.recur(h, 0, 2) + cell.gates(x, 0, 2));
     const Tensor update = cell.gates(both, 0, 1);
     const Tensor reset = cell.gates(both, 1, 2);
-    const Tensor carried = cell.call.flag("linear_before_reset")
-                               ? (cell.recur(h, 2, 3) + cell.late_bias) * reset
-                               : cell.recur(reset * h, 2, 3) + cell.late_bias;
+    const Tensor carried = cell.variant ? (cell.recur(h, 2, 3) + cell.late_bias) * reset
+                                        : cell.recur(reset * h, 2, 3) + cell.late_bias;
     return {(1 - update) * cell.activate(1, carried + cell.gates(x, 2, 3)) + update * h};
 }
 
@@ -119,7 +126,7 @@ Tensors lstm_step(const Cell& cell, const Tensor& x, const Tensors& state) {
             0, cell.peepholes ? own + cell.gates(*cell.peepholes, which, which + 1) * memory : own);
     };
     const Tensor input = gate(0, state[1]);
-    const Tensor forget = cell.call.flag("input_forget") ? 1 - input : gate(2, state[1]);
+    const Tensor forget = cell.variant ? 1 - input : gate(2, state[1]);
     const Tensor memory = forget * state[1] + input * cell.activate(1, cell.gates(sums, 3, 4));
     return {gate(1, memory) * cell.activations[2](memory), memory};
 }
@@ -129,6 +136,7 @@ struct Kind {
     int64_t gates;
     size_t states;
     Names activations;
+    const char* variant = nullptr;  ///< The name of its flag.
 };
 
 /// Which sequences have not ended at each step, as [steps, batch, 1], unless all are whole.
@@ -148,6 +156,8 @@ Tensors run_direction(const Call& call, const Kind& kind, Activations& activatio
     const bool batch_first = call.flag("layout");
     const Tensor x = widened(batch_first ? move_axis(call[0], 1, 0) : call[0]);
     const int64_t hidden = call[2].shape()[-1];
+    require(call.integer("hidden_size", hidden) == hidden,
+            "hidden_size does not fit the weights {}", call[2].shape());
     const int64_t width = kind.gates * hidden;
     const auto own = [&](size_t input, int axis, const Shape& shape) {
         Tensor tensor = call.optional(input) ? widened(element(call[input], axis, direction))
@@ -162,10 +172,14 @@ Tensors run_direction(const Call& call, const Kind& kind, Activations& activatio
     const Tensor bias =
         part(biases, 0, 0, width) + pad_axis(part(biases, 0, width, 2 * width - late), 0, 0, late);
     const Tensor projected = dispatch(MatMul{true}, {x, own(1, 0, {width, x.shape()[2]})}) + bias;
-    Cell cell{
-        call, hidden, own(2, 0, {width, hidden}), part(biases, 0, 2 * width - late, 2 * width),
-        {},   {}};
-    if (call.optional(7)) {
+    Cell cell{call.real("clip", infinity),
+              kind.variant != nullptr && call.flag(kind.variant),
+              hidden,
+              own(2, 0, {width, hidden}),
+              part(biases, 0, 2 * width - late, 2 * width),
+              {},
+              {}};
+    if (kind.step == lstm_step && call.optional(7)) {
         cell.peepholes = own(7, 0, {3 * hidden});
     }
     while (cell.activations.size() < kind.activations.size()) {
@@ -220,9 +234,16 @@ Results import_recurrent(const Call& call, const Kind& kind) {
 Importers recurrent_importers() {
     using C = const Call&;
     return {
-        {"GRU", [](C c) { return import_recurrent(c, {gru_step, 3, 1, {"Sigmoid", "Tanh"}}); }},
+        {"GRU",
+         [](C c) {
+             return import_recurrent(c,
+                                     {gru_step, 3, 1, {"Sigmoid", "Tanh"}, "linear_before_reset"});
+         }},
         {"LSTM",
-         [](C c) { return import_recurrent(c, {lstm_step, 4, 2, {"Sigmoid", "Tanh", "Tanh"}}); }},
+         [](C c) {
+             return import_recurrent(
+                 c, {lstm_step, 4, 2, {"Sigmoid", "Tanh", "Tanh"}, "input_forget"});
+         }},
         {"RNN", [](C c) { return import_recurrent(c, {rnn_step, 1, 1, {"Tanh"}}); }},
     };
 }

@@ -35,12 +35,14 @@ template <Reduction function, int axes_as_input = 18>
 Results import_reduce(const Call& call) {
     const DType dtype = call[0].dtype();
     const Tensor x = dtype == DType::boolean ? cast(call[0], DType::u8) : call[0];
-    const Axes axes = call.moved_list("axes", 1, axes_as_input).value_or(Axes{});
-    if (axes.empty() && call.flag("noop_with_empty_axes")) {
+    const Axes axes =
+        distinct(call.moved_list("axes", 1, axes_as_input).value_or(Axes{}), x.shape().rank());
+    const bool keep_dims = call.flag("keepdims", true);
+    if (call.flag("noop_with_empty_axes") && axes.empty()) {
         // Each element is reduced alone, so the rest of the formula still applies.
         return as(reshape(function(with_axis(flattened(x), 1), {1}, false), x.shape()), dtype);
     }
-    return as(function(x, axes, call.flag("keepdims", true)), dtype);
+    return as(function(x, axes, keep_dims), dtype);
 }
 
 template <Tensor (*function)(const Tensor&, int64_t, bool)>
@@ -85,6 +87,35 @@ Results import_running(const Call& call) {
     return in_order(exclusive ? pad_axis(running, axis, 1, -1, identity) : running);
 }
 
+/// log(exp(a) + exp(b))
+Tensor log_add_exp(const Tensor& a, const Tensor& b) {
+    const Tensor top = maximum(a, b);
+    return where(less(abs(top), infinity), top + softplus(minimum(a, b) - top), top);
+}
+
+/// Along the middle one of three axes. The prefixes of the pairs are those at the odd places, and
+/// give the rest in one step.
+Tensor running_log_sum_exp(const Tensor& x) {
+    const Shape& shape = x.shape();
+    if (shape[1] <= 1) {
+        return x;
+    }
+    const int64_t pairs = ceil_div(shape[1], 2);
+    const Tensor both = reshape(pad_axis(x, 1, 0, shape[1] % 2), {shape[0], pairs, 2, shape[2]});
+    const Tensor firsts = element(both, 2, 0);
+    const Tensor odd = running_log_sum_exp(log_add_exp(firsts, element(both, 2, 1)));
+    const Tensor even = log_add_exp(pad_axis(odd, 1, 1, -1, -infinity), firsts);
+    return part(reshape(stack({even, odd}, 2), {shape[0], 2 * pairs, shape[2]}), 1, 0, shape[1]);
+}
+
+Tensor log_cumsum_exp(const Tensor& x, const Call& call) {
+    const Shape& shape = x.shape();
+    const int axis = call.axis(0);
+    const Shape lines{count_between(shape, 0, axis), shape[axis],
+                      axes_from(shape, axis + 1).count()};
+    return reshape(running_log_sum_exp(reshape(x, lines)), shape);
+}
+
 /// Gaussian elimination with partial pivoting, on all the matrices together.
 Tensor determinant(const Tensor& x, const Call& call) {
     const Shape& shape = x.shape();
@@ -117,6 +148,7 @@ Importers reduction_importers() {
         {"CumSum", import_running<cumsum, 0>},
         {"Det", rounded_once<determinant>},
         {"Hardmax", import_softmax<hardmax>},
+        {"LogCumSumExp", rounded_once<log_cumsum_exp>},
         {"LogSoftmax", import_softmax<log_softmax>},
         {"ReduceL1", import_reduce<l1>},
         {"ReduceL2", import_reduce<l2>},

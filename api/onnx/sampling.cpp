@@ -38,15 +38,29 @@ Tensor resized_by(const Tensor& x, const ResizeOptions& options) {
     return resize(x, shape, options);
 }
 
+Reals upsampling_scales(const Call& call) {
+    if (const Attribute* listed = call.attribute("scales")) {
+        return {listed->reals.begin(), listed->reals.end()};
+    }
+    return call.opset() < 7 ? Reals{1, 1, call.real("height_scale", 1), call.real("width_scale", 1)}
+                            : required(call.known_reals(1), "scales");
+}
+
+/// The nearest index is rounded up along the axes that shrink, and down along those that grow.
 Results import_upsample(const Call& call) {
-    const Attribute* listed = call.attribute("scales");
-    const Reals scales = listed != nullptr ? Reals(listed->reals.begin(), listed->reals.end())
-                                           : required(call.known_reals(1), "scales");
-    const bool shrinks = std::ranges::any_of(scales, [](double scale) { return scale < 1; });
-    return resized_by(call[0], {.mode = mode_of(call, Interpolation::nearest),
-                                .coordinates = Coordinates::asymmetric,
-                                .rounding = shrinks ? Rounding::ceil : Rounding::floor,
-                                .scales = scales});
+    ResizeOptions options{.mode = mode_of(call, Interpolation::nearest),
+                          .coordinates = Coordinates::asymmetric,
+                          .rounding = Rounding::floor,
+                          .scales = upsampling_scales(call)};
+    if (options.mode != Interpolation::nearest) {
+        return resized_by(call[0], options);
+    }
+    ResizeOptions shrinking = options;
+    shrinking.rounding = Rounding::ceil;
+    for (size_t axis = 0; axis < options.scales.size(); ++axis) {
+        (options.scales[axis] < 1 ? options : shrinking).scales[axis] = 1;
+    }
+    return resized_by(resized_by(call[0], shrinking), options);
 }
 
 ResizeOptions resize_options(const Call& call) {
@@ -94,13 +108,15 @@ Results import_resize(const Call& call) {
     };
 
     ResizeOptions options = resize_options(call);
-    if (options.coordinates == Coordinates::crop && given(1)) {
+    if (given(1) && options.coordinates == Coordinates::crop) {
         const Reals region = *call.known_reals(1);
         options.region = for_every_axis(std::span(region).first(region.size() / 2), Reals(rank, 0));
         const Reals ends =
             for_every_axis(std::span(region).subspan(region.size() / 2), Reals(rank, 1));
         options.region.insert(options.region.end(), ends.begin(), ends.end());
     }
+    const int fit = call.choice<int>("keep_aspect_ratio_policy",
+                                     {{"stretch", 0}, {"not_larger", -1}, {"not_smaller", 1}});
     require(given(2) != given(3), "give either scales or sizes");
     if (given(2)) {
         options.scales = for_every_axis(*call.known_reals(2), Reals(rank, 1));
@@ -110,8 +126,6 @@ Results import_resize(const Call& call) {
     const Integers wanted = *call.known_integers(3);
     const Reals sizes =
         for_every_axis(Reals(wanted.begin(), wanted.end()), Reals(shape.begin(), shape.end()));
-    const int fit = call.choice<int>("keep_aspect_ratio_policy",
-                                     {{"stretch", 0}, {"not_larger", -1}, {"not_smaller", 1}});
     if (fit != 0) {
         Reals ratios;
         for (const int64_t axis : axes) {

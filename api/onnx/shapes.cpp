@@ -40,8 +40,9 @@ Results import_shape(const Call& call) {
 
 Results import_reshape(const Call& call) {
     Shape shape = required(call.known_integers(1), "shape");
+    const bool copies_zeros = !call.flag("allowzero");
     for (int axis = 0; axis < shape.rank(); ++axis) {
-        if (shape[axis] == 0 && !call.flag("allowzero")) {
+        if (shape[axis] == 0 && copies_zeros) {
             shape[axis] = call[0].shape()[axis];
         }
     }
@@ -58,11 +59,11 @@ Results import_flatten(const Call& call) {
 
 Results import_squeeze(const Call& call) {
     const Shape& shape = call[0].shape();
-    const std::optional<Axes> given = call.moved_list("axes", 1, 13);
-    AxisSet axes = axis_set(given.value_or(Axes{}), shape.rank());
+    const Axes given = call.moved_list("axes", 1, 13).value_or(Axes{});
+    AxisSet axes = axis_set(distinct(given, shape.rank()), shape.rank());
     for (int axis = 0; axis < shape.rank(); ++axis) {
         require(!axes[axis] || shape[axis] == 1, "axis {} of {} cannot be squeezed", axis, shape);
-        axes[axis] = axes[axis] || (!given && shape[axis] == 1);
+        axes[axis] = axes[axis] || (given.empty() && shape[axis] == 1);
     }
     return reshape(call[0], without_axes(shape, axes));
 }
@@ -84,9 +85,10 @@ Results import_expand(const Call& call) {
                         broadcast(call[0].shape(), required(call.known_integers(1), "shape")));
 }
 
+/// Floats are counted, and stepped through, in f64.
 Results import_range(const Call& call) {
     const DType dtype = call[0].dtype();
-    const DType working = is_float(dtype) ? widened(dtype) : DType::i64;
+    const DType working = is_float(dtype) ? DType::f64 : DType::i64;
     const auto scalar = [&](size_t index) {
         return as(reshape(value_of(call[index]), {}), working);
     };

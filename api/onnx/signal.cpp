@@ -63,7 +63,8 @@ Tensor dft(const Tensor& x, const Call& call) {
     return move_axis(fourier(move_axis(x, axis, -2), length, inverse, one_sided), -2, axis);
 }
 
-Tensor stft(const Tensor& x, const Call& call) {
+Tensor stft(const Tensor& signal, const Call& call) {
+    const Tensor x = signal.shape().rank() == 2 ? with_axis(signal, -1) : signal;
     require(x.shape().rank() == 3, "the signal needs batch, time and part axes, but is {}",
             x.shape());
     const std::optional<Tensor> window = call.optional(2);
@@ -90,6 +91,12 @@ Results cosine_window(const Call& call, double a, double b, double c) {
     const Tensor places = cast(iota(call.host(), size), DType::f64);
     const Tensor angles = places * turn / (call.flag("periodic", true) ? size : size - 1);
     return as_output(a - b * cos(angles) + c * cos(2 * angles), call);
+}
+
+Results import_hamming(const Call& call) {
+    return call.opset() < 29
+               ? cosine_window(call, 25.0 / 46, 21.0 / 46, 0)
+               : cosine_window(call, call.real("alpha", 0.54F), call.real("beta", 0.46F), 0);
 }
 
 Results import_mel_weights(const Call& call) {
@@ -122,7 +129,7 @@ Importers signal_importers() {
     return {
         {"BlackmanWindow", [](C c) { return cosine_window(c, 0.42, 0.5, 0.08); }},
         {"DFT", rounded_once<dft>},
-        {"HammingWindow", [](C c) { return cosine_window(c, 25.0 / 46, 21.0 / 46, 0); }},
+        {"HammingWindow", import_hamming},
         {"HannWindow", [](C c) { return cosine_window(c, 0.5, 0.5, 0); }},
         {"MelWeightMatrix", import_mel_weights},
         {"STFT", rounded_once<stft>},

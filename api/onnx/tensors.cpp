@@ -31,13 +31,10 @@ std::vector<std::byte> low_bytes(const std::vector<int64_t>& values, size_t size
 
 DType dtype_from(int64_t data_type) {
     static const std::map<int64_t, const char*> others = {
-        {0, "undefined"},     {8, "string"},
-        {14, "complex64"},    {15, "complex128"},
-        {17, "float8e4m3fn"}, {18, "float8e4m3fnuz"},
-        {19, "float8e5m2"},   {20, "float8e5m2fnuz"},
-        {21, "uint4"},        {22, "int4"},
-        {23, "float4e2m1"},   {24, "float8e8m0"},
-        {25, "uint2"},        {26, "int2"}};
+        {0, "undefined"},     {8, "string"},          {14, "complex64"},  {15, "complex128"},
+        {17, "float8e4m3fn"}, {18, "float8e4m3fnuz"}, {19, "float8e5m2"}, {20, "float8e5m2fnuz"},
+        {21, "uint4"},        {22, "int4"},           {23, "float4e2m1"}, {24, "float8e8m0"},
+        {25, "uint2"},        {26, "int2"},           {27, "float6e2m3"}, {28, "float6e3m2"}};
     if (const auto found = known_types().find(data_type); found != known_types().end()) {
         return found->second;
     }
@@ -121,7 +118,8 @@ Tensor TensorReader::tensor_of(const Fields& fields) {
         return external(type, fields.external);
     }
     if (fields.raw) {
-        return mapped(type, files_.main(), *fields.raw);
+        const size_t offset = fields.raw->data() - text_of(*files_.main().contents).data();
+        return stored(type, files_.main(), offset, fields.raw->size());
     }
     if (type.dtype == DType::f32) {
         return Tensor::from(host_, type.shape, fields.floats);
@@ -132,16 +130,15 @@ Tensor TensorReader::tensor_of(const Fields& fields) {
     return Tensor::from_bytes(host_, type, low_bytes(fields.integers, size_of(type.dtype)));
 }
 
-Tensor TensorReader::mapped(const TensorType& type, const HostBufferPtr& file,
-                            std::string_view bytes) const {
-    if (bytes.size() != type.bytes()) {
-        fail(ErrorCode::bad_file, "{} takes {} bytes, but it has {}", type, type.bytes(),
-             bytes.size());
+Tensor TensorReader::stored(const TensorType& type, const ModelFile& file, size_t offset,
+                            size_t size) const {
+    if (size != type.bytes()) {
+        fail(ErrorCode::bad_file, "{} takes {} bytes, but it has {}", type, type.bytes(), size);
     }
-    if (type.dtype == DType::boolean) {
-        return Tensor::from_bytes(host_, type, bytes_of(bytes));  // This checks each byte.
-    }
-    return Internals::tensor({type, host_, std::make_shared<HostBuffer>(bytes_of(bytes), file)});
+    const ConstantPtr constant = file.constant(type, offset);
+    return type.dtype == DType::boolean
+               ? Tensor::from_bytes(host_, type, constant->values()->bytes())
+               : tandem::tensor_of(host_, constant);
 }
 
 Tensor TensorReader::external(const TensorType& type,
@@ -151,15 +148,15 @@ Tensor TensorReader::external(const TensorType& type,
     };
     const std::string location = entry("location", "");
     return in_context(fmt::format("external data \"{}\"", printable(location)), [&] {
-        const HostBufferPtr& file = files_.external(location);
-        const size_t size = file->bytes().size();
+        const ModelFile& file = files_.external(location);
+        const size_t size = file.size();
         const auto offset = parse_integer<size_t>(entry("offset", "0"));
         const auto length = parse_integer<size_t>(entry("length", std::to_string(type.bytes())));
         if (!offset || !length || *offset > size || *length > size - *offset) {
             fail(ErrorCode::bad_file, "the tensor is not within its {} bytes; is it cut off?",
                  size);
         }
-        return mapped(type, file, text_of(*file).substr(*offset, *length));
+        return stored(type, file, *offset, *length);
     });
 }
 

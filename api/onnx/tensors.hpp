@@ -15,8 +15,8 @@ struct NamedTensor {
     Tensor tensor;
 };
 
-/// Reads the TensorProtos of one file. Raw and external data stay where they are mapped, at
-/// whatever alignment, and are read-only.
+/// Reads the TensorProtos of one file. Raw and external data are read-only, and may be at any
+/// alignment.
 class TensorReader {
 public:
     TensorReader(Device host, ModelFiles& files) : host_(std::move(host)), files_(files) {}
@@ -28,7 +28,7 @@ private:
     struct Fields;
 
     Tensor tensor_of(const Fields& fields);
-    Tensor mapped(const TensorType& type, const HostBufferPtr& file, std::string_view bytes) const;
+    Tensor stored(const TensorType& type, const ModelFile& file, size_t offset, size_t size) const;
     Tensor external(const TensorType& type, const std::map<std::string, std::string>& entries);
 
     Device host_;

@@ -4,11 +4,33 @@
 #include "ops/attention_parts.hpp"
 
 namespace tandem {
+namespace {
+
+/// matmul(probabilities, values), without the terms of the keys that are not seen. Those would turn
+/// an infinite value into NaN.
+Tensor over_seen_values(const Tensor& probabilities, const Tensor& seen, const Tensor& values) {
+    const auto meets = [&](const Tensor& flags) {
+        return greater(matmul(cast(seen, DType::f32), cast(flags, DType::f32)), 0);
+    };
+    const Tensor y = matmul(probabilities, where(less(abs(values), infinity), values, 0));
+    const Tensor raised = where(meets(~less(values, infinity)), y + infinity, y);
+    return where(meets(~greater(values, -infinity)), raised - infinity, raised);
+}
+
+}  // namespace
 
 Tensor additive_mask(const Tensor& mask, DType dtype) {
     return mask.dtype() == DType::boolean
                ? where(mask, scalar_tensor(mask.device(), dtype, 0), -infinity)
                : as(mask, dtype);
+}
+
+Tensor behind_mask(const Tensor& scores, const Tensor& mask) {
+    return where(equal(mask, -infinity), -infinity, scores + mask);
+}
+
+Tensor probabilities_of(const Tensor& scores) {
+    return where(equal(max(scores, {-1}, true), -infinity), 0, softmax(scores));
 }
 
 Tensor causal_mask(const Device& device, int64_t queries, int64_t keys, int64_t past) {
@@ -48,12 +70,13 @@ Tensor attention(const Tensor& queries, const Tensor& keys, const Tensor& values
     }
     return in_context("attention", [&] {
         Tensor scores = dispatch(MatMul{true}, {queries * scale, for_each_head(keys, queries)});
-        scores = mask ? scores + additive_mask(*mask, scores.dtype()) : scores;
+        scores = mask ? behind_mask(scores, additive_mask(*mask, scores.dtype())) : scores;
         if (options.causal) {
             scores = where(causal_mask(scores.device(), scores.shape()[2], shape[2], options.past),
                            scores, -infinity);
         }
-        return matmul(softmax(scores), for_each_head(values, queries));
+        return over_seen_values(probabilities_of(scores), not_equal(scores, -infinity),
+                                for_each_head(values, queries));
     });
 }
 

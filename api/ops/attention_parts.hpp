@@ -8,6 +8,12 @@ namespace tandem {
 /// A mask that can be added to scores. A bool one says which keys are seen.
 Tensor additive_mask(const Tensor& mask, DType dtype);
 
+/// Scores with a mask added. Where that is -infinity, so are they, whatever they were.
+Tensor behind_mask(const Tensor& scores, const Tensor& mask);
+
+/// Softmax, with zeros for a row that is all -infinity.
+Tensor probabilities_of(const Tensor& scores);
+
 /// A mask as the Attention operator takes it.
 Tensor fitted_mask(const Tensor& mask, int64_t keys);
 

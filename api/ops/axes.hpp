@@ -78,6 +78,9 @@ Tensor stack(std::vector<Tensor> tensors, int axis);
 /// Repeats each index of an axis.
 Tensor repeat(const Tensor& x, int axis, int64_t times);
 
+/// A mean that keeps its axes, and is corrected so that the mean of equal values is that value.
+Tensor refined_mean(const Tensor& x, const Axes& axes);
+
 /// Pads one axis with a value, or crops it.
 Tensor pad_axis(const Tensor& x, int axis, int64_t before, int64_t after, Scalar value = 0);
 

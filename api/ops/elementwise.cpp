@@ -56,6 +56,8 @@ Tensor relu(const Tensor& x) { return unary(UnaryKind::relu, x); }
 Tensor bitwise_not(const Tensor& x) { return unary(UnaryKind::bitwise_not, x); }
 Tensor exp(const Tensor& x) { return unary(UnaryKind::exp, x); }
 Tensor log(const Tensor& x) { return unary(UnaryKind::log, x); }
+Tensor expm1(const Tensor& x) { return unary(UnaryKind::expm1, x); }
+Tensor log1p(const Tensor& x) { return unary(UnaryKind::log1p, x); }
 Tensor sqrt(const Tensor& x) { return unary(UnaryKind::sqrt, x); }
 Tensor erf(const Tensor& x) { return unary(UnaryKind::erf, x); }
 Tensor floor(const Tensor& x) { return unary(UnaryKind::floor, x); }
@@ -85,7 +87,9 @@ Tensor clip(const Tensor& x, Scalar lowest, Scalar highest) {
 Tensor remainder(const Operand& a, const Operand& b) {
     const Tensor divisor = tensors_of("remainder", a, b)[1];
     const Tensor rest = in_context("remainder", [&] { return fmod(a, b); });
-    return where(not_equal(rest, 0) & (less(rest, 0) ^ less(divisor, 0)), rest + divisor, rest);
+    const Tensor zero = is_float(rest.dtype()) ? sign(divisor) * 0 : rest;
+    return where(equal(rest, 0), zero,
+                 where(less(rest, 0) ^ less(divisor, 0), rest + divisor, rest));
 }
 
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {

@@ -19,7 +19,7 @@ Tensor normalise(const Norm& op, const Tensor& x, const Optional& scale, const O
     const int first = checked_axis(axis, shape.rank());
     if (x.dtype() == DType::f64) {
         const Axes axes = axis_range(first, shape.rank());
-        const Tensor centred = op.centred ? x - mean(x, axes, true) : x;
+        const Tensor centred = op.centred ? x - refined_mean(x, axes) : x;
         return scaled_and_shifted(centred / sqrt(mean(centred * centred, axes, true) + op.epsilon),
                                   scale, bias);
     }

@@ -28,11 +28,16 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
 Tensor gemm(const Tensor& a, const Tensor& b, const std::optional<Tensor>& c,
             const GemmOptions& options) {
     return in_context("gemm", [&] {
-        require(a.shape().rank() == 2 && b.shape().rank() == 2,
-                "A and B must be matrices, not {} and {}", a.shape(), b.shape());
+        const int rank = a.shape().rank();
+        require(rank > 0 && b.shape().rank() == 2,
+                "A needs an axis and B must be a matrix, but they are {} and {}", a.shape(),
+                b.shape());
+        const auto product = [&](const Tensor& left, const Tensor& right) {
+            return product_of({options.transpose_b}, left, right);
+        };
         Tensor y =
-            times(product_of({options.transpose_b}, options.transpose_a ? transpose(a) : a, b),
-                  options.alpha);
+            with_vectors(options.transpose_a && rank > 1 ? move_axis(a, -1, -2) : a, b, product);
+        y = times(y, options.alpha);
         if (c && options.beta != 0) {
             require(broadcast(c->shape(), y.shape()) == y.shape(),
                     "C, {}, does not broadcast to {}", c->shape(), y.shape());

@@ -119,14 +119,17 @@ Tensor pad_with(const Tensor& x, const Integers& pads, PadMode mode, const Tenso
         const int64_t after = pads[rank + axis];
         const int64_t head = std::min<int64_t>(before, 0);
         const int64_t tail = std::min<int64_t>(after, 0);
-        require(head >= -extent && tail >= -extent - head,
-                "pad: pads of {} and {} crop more than axis {} of {}", before, after, axis,
-                x.shape());
+        const bool keeps_some = head >= -extent && tail >= -extent - head;
+        // A crop that passes the far end goes on into the padding there.
+        const bool only_padding = !keeps_some && mode == PadMode::constant &&
+                                  (head == 0 || tail == 0) && before + after >= -extent;
+        require(keeps_some || only_padding, "pad: pads of {} and {} crop more than axis {} of {}",
+                before, after, axis, x.shape());
         if (head < 0 || tail < 0) {
-            crops.push_back({axis, -head, extent + tail});
+            crops.push_back(only_padding ? Range{axis, 0, 0} : Range{axis, -head, extent + tail});
         }
-        op.before.push_back(before - head);
-        op.after.push_back(after - tail);
+        op.before.push_back(only_padding ? 0 : before - head);
+        op.after.push_back(only_padding ? before + after + extent : after - tail);
     }
 
     return dispatch(op, {crops.empty() ? x : slice(x, crops), value});

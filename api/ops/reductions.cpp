@@ -49,8 +49,11 @@ Tensor softmax_along(Softmax op, const Tensor& x, int64_t axis) {
     const int place = in_context(op.name(), [&] { return checked_axis(axis, rank); });
     if (x.dtype() == DType::f64) {
         const Tensor shifted = x - max(x, {place}, true);
-        const Tensor total = sum(exp(shifted), {place}, true);
-        return op.log ? shifted - log(total) : exp(shifted) / total;
+        const Tensor terms = exp(shifted);
+        const auto total = [&](const Tensor& parts) { return sum(parts, {place}, true); };
+        // The ones are counted apart, since they would round a small rest away.
+        return op.log ? shifted - log1p(total(terms - floor(terms)) + (total(floor(terms)) - 1))
+                      : terms / total(terms);
     }
     // For axis 1 these are the changes of layout, which cancel with a convolution's.
     return move_axis(dispatch(op, {move_axis(x, place, -1)}), -1, place);
@@ -102,6 +105,11 @@ Tensor mean(const Tensor& x, const Axes& axes, bool keep_dims) {
     const Tensor total = in_context("mean", [&] { return sum(wide, axes, keep_dims); });
     return cast(total / (x.shape().count() / std::max<int64_t>(total.shape().count(), 1)),
                 x.dtype());
+}
+
+Tensor refined_mean(const Tensor& x, const Axes& axes) {
+    const Tensor rough = mean(x, axes, true);
+    return where(less(abs(rough), infinity), rough + mean(x - rough, axes, true), rough);
 }
 
 Tensor argmin(const Tensor& x, int64_t axis, bool keep_dims) {

@@ -24,6 +24,7 @@ struct Stretch {
 
     double source_of(double i, Coordinates coordinates) const {
         const auto length = static_cast<double>(input);
+        const auto last = static_cast<double>(output - 1);
         const double half_pixel = (i + 0.5) * length / scaled - 0.5;
         switch (coordinates) {
         case Coordinates::half_pixel_symmetric:
@@ -33,13 +34,12 @@ struct Stretch {
         case Coordinates::half_pixel_for_nearest:
             return half_pixel + 0.5;
         case Coordinates::align_corners:
-            return output > 1 ? i * (length - 1) / (scaled - 1) : 0;
+            return output > 1 ? i * (length - 1) / last : 0;
         case Coordinates::asymmetric:
             return i * length / scaled;
         case Coordinates::crop:
-            return output > 1
-                       ? start * (length - 1) + i * (end - start) * (length - 1) / (scaled - 1)
-                       : (start + end) / 2 * (length - 1);
+            return output > 1 ? start * (length - 1) + i * (end - start) * (length - 1) / last
+                              : (start + end) / 2 * (length - 1);
         default:
             return half_pixel;
         }

@@ -3,16 +3,12 @@
 // A group has ITEMS_Y rows of 16 items, and takes QUERIES queries of one head through blocks of 64
 // keys. An item has ROWS of the queries. For those it works out four scores of each block, and owns
 // four columns in each of the CHUNKS chunks of 64 that make an output row.
-#include "storage.h"
+#include "attention.h"
 
 #define ITEMS (16 * ITEMS_Y)
 #define QUERIES (ROWS * ITEMS_Y)
 #define PITCH 17  // In quads. It keeps neighbouring rows on different banks.
 #define FOR_ROWS UNROLL for (int r = 0; r < ROWS; ++r)
-
-// The start of one head. `strides` is the batch's, the head's and the token's.
-#define HEAD(type, name, head) \
-    (POINTER(type, name) + (batch * (index_t)name##_strides.x + (head) * (index_t)name##_strides.y))
 
 // Copies `height` rows of 64 values, with zeros past the `rows` and `columns` that exist.
 static inline void load_tile(local float4* tile, const int height, global const stored_t* from,
@@ -28,10 +24,8 @@ static inline float add_products(float sum, float4 a, float4 b) {
     return fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, fma(a.x, b.x, sum))));
 }
 
-// `sizes`: heads, the heads in a group, queries, keys, depth, the values' depth, how far past its
-// own place a query sees, and whether there is a mask.
 GROUP_OF(ITEMS)
-kernel void attention(TENSOR(query), TENSOR(key), TENSOR(value), TENSOR(mask), TENSOR(output), int8 sizes, float scale, int nan_to_zero) {
+kernel void attention(ATTENTION_PARAMETERS) {
     local float4 query_tile[QUERIES * PITCH];
     local float4 tile[64 * PITCH];  // Keys, and then values.
     local float4 weights[QUERIES * PITCH];
@@ -51,7 +45,7 @@ kernel void attention(TENSOR(query), TENSOR(key), TENSOR(value), TENSOR(mask), T
     global const stored_t* q = HEAD(stored_t, query, head) + first_query * (index_t)query_strides.z;
     global const stored_t* k = HEAD(stored_t, key, head / sizes.s1);
     global const stored_t* v = HEAD(stored_t, value, head / sizes.s1);
-    global const float* mask = HEAD(float, mask, head) + first_query * (index_t)mask_strides.z;
+    const Masks masks = MASKS(first_query);
 
     float top[ROWS];
     float total[ROWS];
@@ -85,8 +79,8 @@ kernel void attention(TENSOR(query), TENSOR(key), TENSOR(value), TENSOR(mask), T
             UNROLL for (int j = 0; j < 4; ++j) {
                 const int place = first_key + x + j * 16;
                 const bool seen = place < keys && y + r < queries && place <= first_query + y + r + sizes.s6;
-                const float shift = seen && sizes.s7 ? mask[(y + r) * (index_t)mask_strides.z + place] : 0.0f;
-                scores[r][j] = seen ? scores[r][j] * scale + shift : -INFINITY;
+                const float score = scores[r][j] * scale;
+                scores[r][j] = !seen ? -INFINITY : sizes.s7 ? masked(score, masks, y + r, place) : score;
                 own_top = fmax(own_top, scores[r][j]);
             }
             ((local float*)partial)[(y + r) * 16 + x] = own_top;
@@ -133,11 +127,20 @@ kernel void attention(TENSOR(query), TENSOR(key), TENSOR(value), TENSOR(mask), T
     FOR_ROWS {
         local const float4* totals = partial + (y + r) * 4;
         const float4 four = (totals[0] + totals[1]) + (totals[2] + totals[3]);
-        const float whole = (four.x + four.y) + (four.z + four.w);
+        const float factor = normaliser((four.x + four.y) + (four.z + four.w));
+        global stored_t* line = output + (y + r) * (index_t)output_strides.z;
+        const int columns = y + r < queries ? sizes.s5 : 0;
+        bool finite = true;
         UNROLL for (int c = 0; c < CHUNKS; ++c) {
             const int column = c * 64 + x * 4;
-            const float4 result = nan_to_zero && !(whole > 0.0f) ? (float4)(0.0f) : sums[r][c] * (1.0f / whole);
-            STORE4(STORED)(output + ((y + r) * (index_t)output_strides.z + column), result, y + r < queries ? sizes.s5 - column : 0, ALIGNED);
+            finite &= all(isfinite(sums[r][c]));
+            STORE4(STORED)(line + column, sums[r][c] * factor, columns - column, ALIGNED);
+        }
+        if (!finite && isfinite(factor)) {
+            const Row row = ROW_OF(y + r, top[r], factor);
+            for (int column = x * 4; column < columns; column += 64) {
+                STORE4(STORED)(line + column, attend_directly(row, column, columns - column), columns - column, ALIGNED);
+            }
         }
     }
 }

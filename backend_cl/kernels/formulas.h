@@ -95,6 +95,8 @@ BINARY(power) { return pow(a, b); }
 FROM_LIBRARY(erf)
 FROM_LIBRARY(exp)
 FROM_LIBRARY(log)
+FROM_LIBRARY(expm1)
+FROM_LIBRARY(log1p)
 FROM_LIBRARY(sqrt)
 FROM_LIBRARY(floor)
 FROM_LIBRARY(ceil)
@@ -120,8 +122,9 @@ UNARY(silu) { return x * formula_sigmoid(x, p); }
 UNARY(gelu) { return x * 0.5f * (1 + erf(x * REAL(0.70710678118654752))); }
 UNARY(softplus) { return formula_relu(x, p) + log1p(exp(-fabs(x))); }
 
-// PoCL's tanh never quite reaches 1.
-UNARY(tanh) { return fabs(x) > 2.5f * sizeof(T) ? copysign((T)1, x) : tanh(x); }
+// From here on tanh rounds to 1, though PoCL's never quite does.
+#define SATURATED (sizeof(T) == 4 ? 9.011f : 19.062f)
+UNARY(tanh) { return fabs(x) > SATURATED ? copysign((T)1, x) : tanh(x); }
 
 UNARY(clip) {
     const T raised = x < p.x ? p.x : x;
@@ -135,8 +138,8 @@ UNARY(hard_swish) {
 
 // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel for negative u.
 UNARY(gelu_tanh) {
-    return x *
-           formula_sigmoid(x * (REAL(1.5957691216057308) + x * x * REAL(0.07135481627260025)), p);
+    const T twice = x * (REAL(1.5957691216057308) + x * x * REAL(0.07135481627260025));
+    return x * (twice < -2 * SATURATED ? 0 : formula_sigmoid(twice, p));
 }
 
 // An epilogue's Requantize. The store saturates.

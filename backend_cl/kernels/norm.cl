@@ -6,7 +6,7 @@ GROUP_OF(GROUP)
 kernel void norm(BUFFER(input), BUFFER(scale), BUFFER(bias), BUFFER(output), long2 sizes,
                  int4 flags, float epsilon) {
     local float sums[GROUP];
-    local float squares[GROUP];
+    local float2 moments[GROUP];
     const index_t length = OWN_LENGTH;
     global const stored_t* row = POINTER(stored_t, input) + TEAM * length;
     global stored_t* to = POINTER(stored_t, output) + TEAM * length;
@@ -14,17 +14,25 @@ kernel void norm(BUFFER(input), BUFFER(scale), BUFFER(bias), BUFFER(output), lon
 
     float2 total = 0.0f;
     FOR_QUADS total = accumulate(total, QUAD(row));
-    GROUP_REDUCE(total.x, formula_add, sums);
-    const float mean = flags.x ? total.x / length : 0.0f;
+    GROUP_REDUCE(total.x, SUM_OF, sums);
+    const float rough = flags.x ? total.x / length : 0.0f;
 
-    // The variance is taken about the mean, so that a large mean does not cancel it.
+    // The mean and the variance are taken about that estimate, whose rounding would otherwise be
+    // all that is left of a row of equal values.
     total = 0.0f;
+    float rest = 0.0f;
     FOR_QUADS {
-        const float4 x = first_lanes(QUAD(row) - mean, length - QUAD_AT(q), 0.0f);
+        const float4 x = first_lanes(QUAD(row) - rough, length - QUAD_AT(q), 0.0f);
         total = accumulate(total, x * x);
+        rest += (x.x + x.y) + (x.z + x.w);
     }
-    GROUP_REDUCE(total.x, formula_add, squares);
-    const float factor = 1.0f / sqrt(total.x / length + epsilon);
+    float2 both = (float2)(rest, total.x);
+    GROUP_REDUCE(both, SUM_OF, moments);
+    rest = flags.x ? both.x / length : 0.0f;
+    const float mean = rough + rest;
+    const float square = both.y / length;
+    const float factor =
+        1.0f / sqrt((square > rest * rest ? square - rest * rest : square) + epsilon);
 
     FOR_QUADS {
         const index_t at = QUAD_AT(q);

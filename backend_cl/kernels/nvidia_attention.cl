@@ -1,6 +1,7 @@
 // Attention in 16 bits on tensor cores, with an online softmax. Each of a group's four warps takes
 // 16 queries through blocks of 64 keys, which load as the block before is used. The weights are
 // rounded to the stored type. DEPTH is a multiple of 16 that holds a key, and a value.
+#include "attention.h"
 #include "nvidia_ptx.h"
 
 #define ITEMS 128
@@ -12,9 +13,6 @@
 
 // A lane has two rows. Of each four sums, the first two are in one and the rest in the other.
 #define FOR_ROWS UNROLL for (int r = 0; r < 2; ++r)
-
-#define HEAD(type, name, head) \
-    (POINTER(type, name) + (batch * (index_t)name##_strides.x + (head) * (index_t)name##_strides.y))
 
 static inline void load_tile(uint tile, global const stored_t* from, index_t stride, int rows,
                              int depth) {
@@ -44,9 +42,8 @@ static inline float scaled_exp(float x, float shift) {
     return power;
 }
 
-// The arguments are attention.cl's.
 GROUP_OF(ITEMS)
-kernel void nvidia_attention(TENSOR(query), TENSOR(key), TENSOR(value), TENSOR(mask), TENSOR(output), int8 sizes, float scale, int nan_to_zero) {
+kernel void nvidia_attention(ATTENTION_PARAMETERS) {
     // Keys and values, twice. The queries pass through the place of the second keys.
     local uint4 memory[4 * TILE_BYTES / 16];
     const uint tiles = LOCAL_ADDRESS(memory);
@@ -62,18 +59,19 @@ kernel void nvidia_attention(TENSOR(query), TENSOR(key), TENSOR(value), TENSOR(m
     const int queries = sizes.s2 - first_query;
     const int keys = clamp(first_query + 64 + sizes.s6, 1, sizes.s3);
 
+    global const stored_t* q = HEAD(stored_t, query, head) + first_query * (index_t)query_strides.z;
     global const stored_t* k = HEAD(stored_t, key, head / sizes.s1);
     global const stored_t* v = HEAD(stored_t, value, head / sizes.s1);
-    global const float* mask = HEAD(float, mask, head) + first_query * (index_t)mask_strides.z;
-    load_tile(tiles + 2 * TILE_BYTES, HEAD(stored_t, query, head) + first_query * (index_t)query_strides.z, query_strides.z, queries, sizes.s4);
+    const Masks masks = MASKS(first_query);
+    load_tile(tiles + 2 * TILE_BYTES, q, query_strides.z, queries, sizes.s4);
     load_tile(tiles, k, key_strides.z, keys, sizes.s4);
     load_tile(tiles + TILE_BYTES, v, value_strides.z, keys, sizes.s5);
     COMMIT_COPIES();
     AWAIT_COPIES(0);
     barrier(CLK_LOCAL_MEM_FENCE);
-    uint4 q[DEPTH / 16];
+    uint4 held[DEPTH / 16];
     UNROLL for (int d = 0; d < DEPTH / 16; ++d) {
-        q[d] = load_matrices(tiles + 2 * TILE_BYTES + (warp_row + lane % 16) * PITCH + d * 32 + lane / 16 * 16);
+        held[d] = load_matrices(tiles + 2 * TILE_BYTES + (warp_row + lane % 16) * PITCH + d * 32 + lane / 16 * 16);
     }
 
     float top[2] = {-INFINITY, -INFINITY};
@@ -98,8 +96,8 @@ kernel void nvidia_attention(TENSOR(query), TENSOR(key), TENSOR(value), TENSOR(m
         UNROLL for (int j = 0; j < 4; ++j) {
             if (first_key + j * 16 < keys) UNROLL for (int d = 0; d < DEPTH / 16; ++d) {
                 const uint4 b = load_matrices(current + (j * 16 + lane % 8 + lane / 16 * 8) * PITCH + d * 32 + lane / 8 % 2 * 16);
-                MULTIPLY(scores + j * 8, q[d], b.x, b.y);
-                MULTIPLY(scores + j * 8 + 4, q[d], b.z, b.w);
+                MULTIPLY(scores + j * 8, held[d], b.x, b.y);
+                MULTIPLY(scores + j * 8 + 4, held[d], b.z, b.w);
             }
         }
         UNROLL for (int i = 0; i < 32; ++i) scores[i] *= scale;
@@ -108,8 +106,7 @@ kernel void nvidia_attention(TENSOR(query), TENSOR(key), TENSOR(value), TENSOR(m
                 const int row = y + i / 2 % 2 * 8;
                 const int place = first_key + i / 4 * 8 + x + i % 2;
                 const bool seen = (place < keys) & (place <= first_query + row + sizes.s6);
-                const float shift = seen && sizes.s7 && row < queries ? mask[row * (index_t)mask_strides.z + place] : 0.0f;
-                scores[i] = seen ? scores[i] + shift : -INFINITY;
+                scores[i] = !seen ? -INFINITY : sizes.s7 && row < queries ? masked(scores[i], masks, row, place) : scores[i];
             }
         }
 
@@ -146,11 +143,21 @@ kernel void nvidia_attention(TENSOR(query), TENSOR(key), TENSOR(value), TENSOR(m
     FOR_ROWS {
         float whole = total[r] + of_lane(total[r], 1);
         whole += of_lane(whole, 2);
-        const float factor = 1.0f / whole;
+        const float factor = normaliser(whole);
+        global stored_t* line = output + (y + r * 8) * (index_t)output_strides.z;
+        const int columns = y + r * 8 < queries ? sizes.s5 : 0;
+        float zero_if_finite = 0.0f;
         UNROLL for (int i = 0; i < DEPTH / 4; i += 2) {
-            if (y + r * 8 < queries && i * 4 < sizes.s5) {
-                *(global uint*)(output + ((y + r * 8) * (index_t)output_strides.z + i * 4 + x)) =
-                    nan_to_zero && !(whole > 0.0f) ? 0 : pair_of(sums[OWN(i)] * factor, sums[OWN(i + 1)] * factor);
+            zero_if_finite = fma(sums[OWN(i)] + sums[OWN(i + 1)], 0.0f, zero_if_finite);
+            if (i * 4 < columns) {
+                *(global uint*)(line + i * 4 + x) = pair_of(sums[OWN(i)] * factor, sums[OWN(i + 1)] * factor);
+            }
+        }
+        if (isnan(zero_if_finite) && isfinite(factor)) {
+            const Row row = ROW_OF(y + r * 8, top[r], factor * (1 << WEIGHT_SHIFT));
+            for (int column = x; column < columns; column += 8) {
+                const float4 sums = attend_directly(row, column, 2);
+                *(global uint*)(line + column) = pair_of(sums.x, sums.y);
             }
         }
     }

@@ -9,10 +9,9 @@
 // The host takes this out at the same time. It spares the first build from assembling dead code.
 #define LEAVE_UNLESS_REBUILT() asm volatile("exit; " SM90A)
 
-// Lets the tensor cores see what this item has stored in local memory. Finished copies need no
-// fence, which would also wait for the unfinished ones.
-#define PUBLISH_STAGE() \
-    if (!A_ALIGNED || TERM_BYTES == 1) asm volatile("fence.proxy.async.shared::cta;" ::: "memory")
+// wgmma reads through the async proxy. This lets it see what the item has put in local memory, by
+// stores or by copies that it has waited for.
+#define PUBLISH_STAGE() asm volatile("fence.proxy.async.shared::cta;" ::: "memory")
 
 // No other code may touch the sums, or a fragment of A, between BEGIN and the AWAIT that covers it.
 #define PIN(sums) FOR_BLOCKS asm volatile("" : SUM_OPERANDS(sums[block]))

@@ -4,7 +4,6 @@
 #ifndef TANDEM_ROWS_H
 #define TANDEM_ROWS_H
 
-#include "formulas.h"
 #include "group_reduce.h"
 #include "storage.h"
 
@@ -12,6 +11,8 @@
 #define OWN_LENGTH (TEAM < sizes.y ? (index_t)sizes.x : 0)
 #define ALIGNED (sizes.x % 4 == 0)
 #define QUAD_AT(q) (((q) * ITEMS + (index_t)MEMBER) * 4)
+
+#define SUM_OF(a, b) ((a) + (b))
 
 // FOR_QUADS runs its body with `q`, in which QUAD(row) is that quad's values.
 #if HELD > 0

@@ -4,7 +4,11 @@
 GROUP_OF(GROUP)
 kernel void softmax(BUFFER(input), BUFFER(output), long2 sizes) {
     local float tops[GROUP];
+#if LOG
+    local float2 totals[GROUP];
+#else
     local float totals[GROUP];
+#endif
     const index_t length = OWN_LENGTH;
     global const stored_t* row = POINTER(stored_t, input) + TEAM * length;
     global stored_t* to = POINTER(stored_t, output) + TEAM * length;
@@ -18,11 +22,23 @@ kernel void softmax(BUFFER(input), BUFFER(output), long2 sizes) {
     }
     GROUP_REDUCE(top, fmax, tops);
 
+    // For a logarithm, the ones are counted apart, since they would round a small rest away.
     float2 total = 0.0f;
-    FOR_QUADS total = accumulate(total, first_lanes(exp(QUAD(row) - top), length - QUAD_AT(q), 0.0f));
-    GROUP_REDUCE(total.x, formula_add, totals);
-
-    const float scale = LOG ? log(total.x) : 1.0f / total.x;
+    float ones = 0.0f;
+    FOR_QUADS {
+        const float4 terms = first_lanes(exp(QUAD(row) - top), length - QUAD_AT(q), 0.0f);
+        const float4 whole = LOG ? floor(terms) : 0.0f;
+        total = accumulate(total, LOG ? terms - whole : terms);
+        ones += (whole.x + whole.y) + (whole.z + whole.w);
+    }
+#if LOG
+    float2 both = (float2)(total.x, ones);
+    GROUP_REDUCE(both, SUM_OF, totals);
+    const float scale = log1p(both.x + (both.y - 1.0f));
+#else
+    GROUP_REDUCE(total.x, SUM_OF, totals);
+    const float scale = 1.0f / total.x;
+#endif
     FOR_QUADS {
         const float4 x = QUAD(row) - top;
         STORE4(STORED)(to + QUAD_AT(q), LOG ? x - scale : exp(x) * scale, length - QUAD_AT(q),

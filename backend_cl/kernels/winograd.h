@@ -1,15 +1,20 @@
 // Winograd's F(2x2, 3x3): a tile of 2 x 2 outputs from 16 products in place of 36. Between the
-// transforms is a batched GEMM of [16][tiles][inputs] by [16][inputs][outputs], in f32.
+// transforms is a batched GEMM of [16][tiles][inputs] by [16][inputs][outputs], in f32. Two more
+// planes go with them, and say which outputs must be worked out directly. The host defines their
+// constants, from common/winograd_guard.hpp.
 #ifndef TANDEM_WINOGRAD_H
 #define TANDEM_WINOGRAD_H
 
 #include "sliding.h"
 #include "storage.h"
 
+#define FLOOR_PLANE 16
+#define ENERGY_PLANE 17
+
 // An item's share: four channels of one tile.
 typedef struct {
     bool exists;
-    index_t at;     // In the first of the 16 matrices.
+    index_t at;     // In the first of the matrices.
     index_t plane;  // From one of those to the next.
     index_t line;   // The tile's first output, as `patch_at` takes it.
     int x;

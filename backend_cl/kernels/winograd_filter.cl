@@ -15,6 +15,19 @@ kernel void winograd_filter(BUFFER(weights), BUFFER(output), SLIDING(conv)) {
     global const stored_t* g =
         POINTER(stored_t, weights) +
         (at % s.output_channels * s.input_channels + at / s.output_channels) * 9;
+    float least = INFINITY;
+    float total = 0.0f;
+    float squares = LEAST_FILTER_ENERGY;
+    UNROLL for (int tap = 0; tap < 9; ++tap) {
+        const float magnitude = fabs(WIDEN(STORED)(g[tap]));
+        least = fmin(least, magnitude);
+        total += magnitude;
+        squares = fma(magnitude, magnitude, squares);
+    }
+    global float* guard = POINTER(float, output) + at;
+    guard[FLOOR_PLANE * filters] = fmin(least, total * (MOST_OF_MEAN / 9));
+    guard[ENERGY_PLANE * filters] = total == 0.0f ? 0.0f : squares * (FILTER_SCALE * FILTER_SCALE / 9);
+
     float rows[3][4];
     UNROLL for (int y = 0; y < 3; ++y) {
         vstore4(spread(WIDEN(STORED)(g[3 * y]), WIDEN(STORED)(g[3 * y + 1]), WIDEN(STORED)(g[3 * y + 2])), 0, rows[y]);

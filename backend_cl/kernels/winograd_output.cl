@@ -2,17 +2,19 @@
 #include "epilogue.h"
 #include "winograd.h"
 
-// Four outputs by plain sums. The transforms subtract, and so turn an infinity into NaN.
+// Four outputs by plain sums.
 static inline float4 directly(Sliding s, Patch patch, global const stored_t* image,
                               global const stored_t* weights) {
     const index_t terms = (index_t)s.input_channels * 9;
     float4 sum = 0.0f;
-    for (index_t term = 0; term < terms; ++term) {
-        const int y = patch.top + term % 9 / 3;
-        const int x = patch.left + term % 3;
-        if (inside(s.y, y) && inside(s.x, x)) {
-            global const stored_t* w = weights + term;
-            sum = fma((float4)(WIDEN(STORED)(image[pixel_at(s, patch, y, x) + term / 9])),
+    for (int tap = 0; tap < 9; ++tap) {
+        const int y = patch.top + tap / 3;
+        const int x = patch.left + tap % 3;
+        const bool present = inside(s.y, y) && inside(s.x, x);
+        global const stored_t* pixel = image + pixel_at(s, patch, y, x);
+    UNROLL_BY(4) for (index_t channel = 0; channel < s.input_channels; ++channel) {
+            global const stored_t* w = weights + (channel * 9 + tap);
+            sum = fma((float4)(present ? WIDEN(STORED)(pixel[channel]) : 0.0f),
                       (float4)(WIDEN(STORED)(w[0]), WIDEN(STORED)(w[terms]),
                                WIDEN(STORED)(w[2 * terms]), WIDEN(STORED)(w[3 * terms])),
                       sum);
@@ -37,12 +39,17 @@ kernel void winograd_output(BUFFER(products), BUFFER(input), BUFFER(weights), BU
         rows[y][0] = m[0] + (m[1] + m[2]);
         rows[y][1] = (m[1] - m[2]) - m[3];
     }
+    global const float* guard = POINTER(float, products) + share.at;
+    const float4 least_terms = load_quad(guard + FLOOR_PLANE * share.plane, 4, true);
+    const float4 needed = sqrt(load_quad(guard + ENERGY_PLANE * share.plane, 4, true) / (float)s.input_channels) * (1 / (REACH * FILTER_SCALE));
+    const float4 bias = SHARE_OF_BIAS * fabs(BIAS_AT(share.channel, 4));
     UNROLL for (int i = 0; i < 4; ++i) {
         const int y = i / 2;
         const int x = i % 2;
         float4 sum = y == 0 ? rows[0][x] + (rows[1][x] + rows[2][x]) : (rows[1][x] - rows[2][x]) - rows[3][x];
         if (share.y + y < s.y.output && share.x + x < s.x.output) {
-            if (!all(isfinite(sum))) {
+            // This tile loses so little that a sum can also vouch for its own terms.
+            if (!all(isfinite(needed) && fmax(least_terms, fabs(sum)) + bias >= needed)) {
                 sum = directly(s, patch_at(s, share.line + y, share.x + x), POINTER(stored_t, input), POINTER(stored_t, weights) + (index_t)share.channel * s.input_channels * 9);
             }
             const index_t at = ((share.line + y) * s.x.output + share.x + x) * s.output_channels + share.channel;

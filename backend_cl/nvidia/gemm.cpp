@@ -106,8 +106,8 @@ public:
 
     /// Split, each part is cut to 11 bits and the low parts' product is left out. In every form,
     /// tensor cores cut off their sums instead of rounding them.
-    TermError term_error() const override {
-        return {arithmetic_.term_bytes == 4 && !arithmetic_.split ? 0x1.1p-10 : 0x1p-19};
+    double term_error() const override {
+        return arithmetic_.term_bytes == 4 && !arithmetic_.split ? 0x1.1p-10 : 0x1p-19;
     }
 
 private:
@@ -181,9 +181,8 @@ KernelPtr build(CLContext& context, const Request& request, const GemmProblem& p
     return pipeline.finish();
 }
 
-/// A ragged product of small whole numbers, on the tile with the most local memory. For split f32,
-/// some of them need their low parts.
-bool probe(CLContext& context, const Request& like, Instruction instruction) {
+/// A ragged product of small whole numbers. For split f32, some of them need their low parts.
+bool probe(CLContext& context, const Request& like, const Tile& tile) {
     const Arithmetic arithmetic(like);
     const int64_t m = 131;
     const int64_t n = 72;
@@ -216,10 +215,26 @@ bool probe(CLContext& context, const Request& like, Instruction instruction) {
         }
         return sum;
     };
-    const Choice choice{tiles_for(instruction, arithmetic).front(), round_up(k, arithmetic.step()),
-                        1};
+    const Choice choice{tile, round_up(k, arithmetic.step()), 1};
     return gives(context.backend, *build(context, request, matmul_problem(request), choice),
                  request, elements);
+}
+
+/// A tile is vouched for by the probe of any with as much local memory or more. No query tells how
+/// much a card and its driver allow, so the largest is tried first.
+void require_working(CLContext& context, const Request& request, const Tile& wanted) {
+    for (const Tile& tile : tiles_for(wanted.instruction, Arithmetic(request))) {
+        const std::string form =
+            fmt::format("{} on {} and {}{}", tile.name(), request.inputs[0].dtype,
+                        request.inputs[1].dtype, request.allows_tf32 ? " as tf32" : "");
+        const auto own_probe = [&] { return probe(context, request, tile); };
+        if (tile.name() == wanted.name()) {
+            return context.tensor_cores.require_working(form, own_probe);
+        }
+        if (context.tensor_cores.works(form, own_probe)) {
+            return;
+        }
+    }
 }
 
 }  // namespace
@@ -243,12 +258,7 @@ Variants gemm_variants(CLContext& context, const Request& request, const GemmPro
             continue;
         }
         variants.push_back({choice.name(), [&context, &request, shared, choice] {
-                                const Instruction instruction = choice.tile.instruction;
-                                context.tensor_cores.require_working(
-                                    fmt::format("{} on {} and {}{}", name_of(instruction),
-                                                request.inputs[0].dtype, request.inputs[1].dtype,
-                                                request.allows_tf32 ? " as tf32" : ""),
-                                    [&] { return probe(context, request, instruction); });
+                                require_working(context, request, choice.tile);
                                 return build(context, request, *shared, choice);
                             }});
     }

@@ -43,7 +43,7 @@ TensorCores::TensorCores(const GPUTarget& target) {
     }
 }
 
-void TensorCores::require_working(const std::string& form, const std::function<bool()>& probe) {
+bool TensorCores::works(const std::string& form, const std::function<bool()>& probe) {
     Verdict& verdict = [&]() -> Verdict& {
         const std::scoped_lock lock(mutex_);
         return verdicts_[form];
@@ -59,7 +59,11 @@ void TensorCores::require_working(const std::string& form, const std::function<b
             verdict.works = false;
         }
     }
-    if (!*verdict.works) {
+    return *verdict.works;
+}
+
+void TensorCores::require_working(const std::string& form, const std::function<bool()>& probe) {
+    if (!works(form, probe)) {
         fail(ErrorCode::unsupported, "{} fails its probe on this device and driver", form);
     }
 }

@@ -30,8 +30,10 @@ public:
     /// Empty unless the environment holds the device back. Tuning results are kept apart by it.
     const std::string& restriction() const { return restriction_; }
 
-    /// Declines unless `probe` says that a form works. It is asked once, and a failed build is a
-    /// no.
+    /// Whether `probe` says that a form works. It is asked once, and a failed build is a no.
+    bool works(const std::string& form, const std::function<bool()>& probe);
+
+    /// Declines unless it does.
     void require_working(const std::string& form, const std::function<bool()>& probe);
 
 private:

@@ -45,6 +45,7 @@ KernelPtr attention_kernel(CLContext& context, const Request& request, CLProgram
                          narrow(g.depth), narrow(g.value_depth), static_cast<cl_int>(reach),
                          request.inputs.size() > 3}};
     program.define("STORED", request.output.dtype);
+    program.define("RULE", static_cast<int>(op.rule)).define("KEPT", request.inputs.size() > 4);
 
     const int64_t groups = narrow(g.batch * g.heads * ceil_div(g.queries, queries));
     const CLSimpleKernel::Launch launch{groups * items, static_cast<size_t>(items),
@@ -54,8 +55,8 @@ KernelPtr attention_kernel(CLContext& context, const Request& request, CLProgram
     return simple_kernel(context, program, launch, [=](ArgumentBinder& bind, const Arguments& a) {
         bind(a.inputs[0] + g.query.first * size, vector_of(g.query),
              a.inputs[1] + g.key.first * size, vector_of(g.key), a.inputs[2] + g.value.first * size,
-             vector_of(g.value), a.inputs.back(), vector_of(g.mask), a.output, vector_of(g.output),
-             sizes, op.scale, cl_int{op.nan_to_zero});
+             vector_of(g.value), a.inputs[std::min<size_t>(a.inputs.size(), 4) - 1],
+             vector_of(g.mask), a.inputs.back(), a.output, vector_of(g.output), sizes, op.scale);
     });
 }
 

@@ -118,8 +118,9 @@ Variants dense_variants(CLContext& context, const Request& request, const Slidin
                                  (request.output.dtype != DType::f32 || request.allows_tf32 ||
                                   context.tensor_cores.splits_f32());
     if (has_winograd(request, conv)) {
-        const auto place =
-            on_tensor_cores ? variants.end() : variants.begin() + (winograd_wins(conv) ? 0 : 1);
+        const auto place = on_tensor_cores
+                               ? variants.end()
+                               : variants.begin() + (winograd_wins(request, conv) ? 0 : 1);
         variants.insert(place, {"winograd", [&context, &request, conv] {
                                     return winograd_kernel(context, request, conv);
                                 }});

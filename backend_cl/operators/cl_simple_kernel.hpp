@@ -30,7 +30,7 @@ public:
     }
 
     int64_t item_cost() const override { return launch_.item_cost; }
-    TermError term_error() const override { return {launch_.term_error}; }
+    double term_error() const override { return launch_.term_error; }
 
 private:
     void run(const Window& window, const CLQueue& queue,

@@ -45,7 +45,7 @@ KernelPtr plain_matmul_kernel(CLContext& context, const Request& request);
 
 bool has_winograd(const Request& request, const Sliding& conv);
 /// Over the portable GEMM.
-bool winograd_wins(const Sliding& conv);
+bool winograd_wins(const Request& request, const Sliding& conv);
 KernelPtr winograd_kernel(CLContext& context, const Request& request, const Sliding& conv);
 
 /// Every way to run a request.

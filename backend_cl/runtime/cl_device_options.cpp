@@ -96,8 +96,10 @@ CLDeviceOptions CLDeviceOptions::query(const cl::Device& device) {
     options.usable = ask<cl_bool>(device, CL_DEVICE_AVAILABLE) != 0 &&
                      ask<cl_bool>(device, CL_DEVICE_COMPILER_AVAILABLE) != 0 &&
                      ask<cl_bool>(device, CL_DEVICE_ENDIAN_LITTLE) != 0;
-    options.exact_division = (ask<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG) &
-                              CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
+    options.embedded = tidy(ask<std::string>(device, CL_DEVICE_PROFILE)) == "EMBEDDED_PROFILE";
+    const auto floats = ask<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG);
+    options.ieee_floats = (floats & CL_FP_INF_NAN) != 0 && (floats & CL_FP_ROUND_TO_NEAREST) != 0;
+    options.exact_division = (floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
     options.batch_size_modifier =
         options.has_extension("cl_arm_scheduling_controls") &&
         (ask_or_zero<cl_bitfield>(device, CL_DEVICE_SCHEDULING_CONTROLS_CAPABILITIES_ARM) &
@@ -111,6 +113,12 @@ std::optional<std::string> CLDeviceOptions::refusal() const {
     }
     if (!usable) {
         return "it is unavailable, has no compiler or is big-endian";
+    }
+    if (embedded && !has_extension("cles_khr_int64")) {
+        return "it has the embedded profile, without 64-bit integers (cles_khr_int64)";
+    }
+    if (embedded && !ieee_floats) {
+        return "it has the embedded profile, and its floats lack infinities or rounding to nearest";
     }
     return std::nullopt;
 }
@@ -131,6 +139,9 @@ DeviceInfo CLDeviceOptions::describe(std::string id) const {
                     .discrete = discrete};
     const std::vector<std::string> words = split(device_version, " ");
     info.features.push_back(words.size() > 1 ? words[0] + " " + words[1] : device_version);
+    if (embedded) {
+        info.features.emplace_back("embedded profile");
+    }
     for (const char* extension : {"cl_khr_fp16", "cl_khr_fp64", "cl_khr_subgroups",
                                   "cl_arm_scheduling_controls", "cl_arm_printf"}) {
         if (has_extension(extension)) {

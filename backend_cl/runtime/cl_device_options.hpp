@@ -54,7 +54,9 @@ struct CLDeviceOptions {
     std::array<size_t, 3> max_items{1, 1, 1};
 
     bool discrete = false;
-    bool usable = true;  ///< Available, with a compiler, and little-endian.
+    bool usable = true;       ///< Available, with a compiler, and little-endian.
+    bool embedded = false;    ///< It has the embedded profile, in which less is required.
+    bool ieee_floats = true;  ///< They round to nearest, and have infinities and NaN.
     bool exact_division = false;
     bool batch_size_modifier = false;
 };

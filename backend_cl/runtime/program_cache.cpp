@@ -38,7 +38,7 @@ std::optional<std::string> ProgramCache::load(std::string_view key) const {
     const fs::path path = path_for(key, "program");
     std::optional<std::string> binary;
     attempt([&] {
-        const HostBufferPtr file = map_file(path);
+        const HostBufferPtr file = contents_of(path);
         const std::string_view text = text_of(*file);
         const std::string_view rest = text.substr(std::min(checksum_digits, text.size()));
         if (text.starts_with(digest(rest)) && rest.starts_with(digest(key))) {

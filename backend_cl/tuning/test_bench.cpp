@@ -103,7 +103,7 @@ bool TestBench::is_right(const Kernel& kernel) {
         return std::ranges::equal(actual_->bytes(), expected_->bytes());
     }
     const float bound =
-        (tolerance_of(request_.output.dtype) + 2 * static_cast<float>(kernel.term_error().of_own)) *
+        (tolerance_of(request_.output.dtype) + 2 * static_cast<float>(kernel.term_error())) *
         largest_;
     const HostBufferPtr actual = converted(reference_, actual_, request_.output, DType::f32);
     return std::ranges::equal(floats_of(*actual), floats_of(*expected_),

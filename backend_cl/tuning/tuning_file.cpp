@@ -101,7 +101,7 @@ json read_document(const fs::path& path) {
         return {{"format", format_name}, {"version", format_version}, {"devices", json::object()}};
     }
     try {
-        return json::parse(text_of(*map_file(path)));
+        return json::parse(text_of(*contents_of(path)));
     } catch (const json::exception& error) {
         const std::string_view message =
             error.what();  // After its own code, it has the line and column.

@@ -35,7 +35,8 @@ void copy(const BlockCopy& block);
 void transpose(const BlockCopy& block);
 void winograd_input(const WinogradTiles& tiles, const float* images);
 void winograd_weights(const WinogradWeights& weights);
-bool winograd_output(const WinogradTiles& tiles, const Finish& steps, float* images);
+void winograd_output(const WinogradTiles& tiles, const Finish& steps, float* images,
+                     bool* rejected);
 
 /// Gives `choose(T{})` for the type that does a DType's arithmetic, or null if none does.
 template <class Function, class Choose>

@@ -37,13 +37,14 @@ TANDEM_INLINE Floats quick_exp(Floats x) {
     return exp_in_range(at_most(at_least(x, least_exponent), greatest_exponent));
 }
 
-/// The chance that a standard normal value is below x, within 4e-7.
+/// The chance that a standard normal value is below x, within 4e-7. It is 0 or 1 where erf
+/// rounds to -1 or 1.
 TANDEM_INLINE Floats normal_distribution(Floats x) {
     const Floats size = xsimd::abs(x);
     const Floats log_of_tail =
         polynomial(size, -0.693147181F, -0.797901253F, -0.318150199F, -0.0368293747F,
                    0.00548794866F, -0.000502390495F, 1.98167741e-5F);
-    const Floats tail = xsimd::select(size < Floats(6.0F), exp_in_range(log_of_tail), Floats(0.0F));
+    const Floats tail = xsimd::select(size < Floats(5.5F), exp_in_range(log_of_tail), Floats(0.0F));
     return xsimd::select(x < Floats(0.0F), tail, 1.0F - tail);
 }
 

@@ -270,10 +270,7 @@ TANDEM_THRESHOLD(keep_not_above, T(0), x)
         }                                                                          \
     }
 
-TANDEM_FROM_XSIMD(exp)
-TANDEM_FROM_XSIMD(expm1)
 TANDEM_FROM_XSIMD(log)
-TANDEM_FROM_XSIMD(log1p)
 TANDEM_FROM_XSIMD(tanh)
 TANDEM_FROM_XSIMD(erf)
 TANDEM_FROM_XSIMD(floor)
@@ -290,6 +287,35 @@ TANDEM_FROM_LIBM(cosh)
 TANDEM_FROM_LIBM(asinh)
 TANDEM_FROM_LIBM(acosh)
 TANDEM_FROM_LIBM(atanh)
+
+/// xsimd's stops short of both ends of the floats' range, which a square reaches.
+TANDEM_FORMULA(exp) {
+    if constexpr (std::is_same_v<T, float>) {
+        const auto far = xsimd::abs(x) > Floats(87.0F);
+        const Floats y = xsimd::exp(xsimd::select(far, x * 0.5F, x));
+        return y * xsimd::select(far, y, Floats(1.0F));
+    } else {
+        return lane_by_lane(x, x, [](T v, T) { return __builtin_exp(v); });
+    }
+}
+
+TANDEM_FORMULA(expm1) {
+    if constexpr (std::is_same_v<T, float>) {
+        const auto far = x > Floats(87.0F);
+        const Floats y = xsimd::expm1(xsimd::select(far, x * 0.5F, x));
+        return xsimd::select(x == Floats(0.0F), x, y * xsimd::select(far, y, Floats(1.0F)));
+    } else {
+        return lane_by_lane(x, x, [](T v, T) { return __builtin_expm1(v); });
+    }
+}
+
+TANDEM_FORMULA(log1p) {
+    if constexpr (std::is_same_v<T, float>) {
+        return xsimd::select(xsimd::abs(x) < Floats(0x1p-25F), x, xsimd::log1p(x));
+    } else {
+        return lane_by_lane(x, x, [](T v, T) { return __builtin_log1p(v); });
+    }
+}
 
 TANDEM_INLINE Vector<double> quick_exp(Vector<double> x) { return exp(x, {}); }
 TANDEM_INLINE Vector<double> normal_distribution(Vector<double> x) {
@@ -315,9 +341,12 @@ TANDEM_FORMULA(silu) { return x / (T(1) + quick_exp(-x)); }
 TANDEM_FORMULA(softplus) { return relu(x, p) + log1p(exp(-xsimd::abs(x), p), p); }
 TANDEM_FORMULA(gelu) { return x * normal_distribution(x); }
 
-/// (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel for negative u.
+/// (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel for negative u. It is 0 where tanh(u)
+/// rounds to -1.
 TANDEM_FORMULA(gelu_tanh) {
-    return x * sigmoid(x * (T(1.5957691216057308) + x * x * T(0.071354816272600250)), p);
+    const Vector<T> saturated(sizeof(T) == 4 ? T(-18.022) : T(-38.124));
+    const Vector<T> twice = x * (T(1.5957691216057308) + x * x * T(0.071354816272600250));
+    return x * xsimd::select(twice < saturated, Vector<T>(T(0)), sigmoid(twice, p));
 }
 
 #undef TANDEM_FROM_XSIMD

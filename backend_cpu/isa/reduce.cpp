@@ -146,7 +146,14 @@ __attribute__((flatten)) void softmax(const float* input, float* output, int64_t
         const float top = reduce_row<AnyGreatest>(input, length);
         const float total = exponentiate(input, output, length, top);
         if (log) {
-            const float shift = __builtin_logf(total);
+            // Below 2, the total is the greatest element's 1 and a rest that it has rounded.
+            if (total < 2) {
+                transform_row(output, output, length, [](Floats y) {
+                    return xsimd::select(y < Floats(1.0F), y, Floats(0.0F));
+                });
+            }
+            const float shift = total < 2 ? __builtin_log1pf(reduce_row<Sum<float>>(output, length))
+                                          : __builtin_logf(total);
             transform_row(input, output, length, [=](Floats x) { return x - top - shift; });
         } else {
             const float scale = 1 / total;

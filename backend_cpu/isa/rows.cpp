@@ -5,29 +5,45 @@
 namespace tandem::cpu::TANDEM_ISA {
 namespace {
 
-/// The mean of x - shift, or of its square. Blocks keep a row of millions accurate.
-template <bool squares>
-TANDEM_INLINE float moment(const float* row, int64_t length, float shift) {
+struct Moments {
+    float first;
+    float second;
+};
+
+/// The means of x - shift and of its square. Blocks keep a row of millions accurate.
+template <bool first, bool second>
+TANDEM_INLINE Moments moments(const float* row, int64_t length, float shift) {
     constexpr int64_t block = 2048;
-    const auto add = [shift](Floats sum, Floats x) {
-        return squares ? multiply_add(x - shift, x - shift, sum) : sum + (x - shift);
-    };
     double total = 0;
+    double squares = 0;
     int64_t i = 0;
     while (i + 2 * lanes <= length) {
-        Floats even(0.0F);
-        Floats odd(0.0F);
+        Floats sums[2][2] = {{0.0F, 0.0F}, {0.0F, 0.0F}};
         for (const int64_t end = smaller(length, i + block); i + 2 * lanes <= end; i += 2 * lanes) {
-            even = add(even, load(row + i));
-            odd = add(odd, load(row + i + lanes));
+            TANDEM_FOR (v, 2) {
+                const Floats x = load(row + i + v * lanes) - shift;
+                sums[0][v] += x;
+                sums[1][v] = multiply_add(x, x, sums[1][v]);
+            }
         }
-        total += fold_lanes(even + odd, formula::add<Floats>);
+        total += first ? fold_lanes(sums[0][0] + sums[0][1], formula::add<Floats>) : 0;
+        squares += second ? fold_lanes(sums[1][0] + sums[1][1], formula::add<Floats>) : 0;
     }
     for (; i < length; ++i) {
         const double x = row[i] - shift;
-        total += squares ? x * x : x;
+        total += x;
+        squares += x * x;
     }
-    return static_cast<float>(total / static_cast<double>(length));
+    const double share = 1 / static_cast<double>(length);
+    return {static_cast<float>(total * share), static_cast<float>(squares * share)};
+}
+
+/// The mean and the variance. Both are taken about a first estimate of the mean, whose rounding
+/// would otherwise be all that is left of a row of equal values.
+TANDEM_INLINE Moments central_moments(const float* row, int64_t length) {
+    const float rough = moments<true, false>(row, length, 0).first;
+    const auto [rest, square] = moments<true, true>(row, length, rough);
+    return {rough + rest, square > rest * rest ? square - rest * rest : square};
 }
 
 /// Stores `value(column, read)` across a row, where `read(pointer)` loads as many as there are.
@@ -47,10 +63,10 @@ TANDEM_INLINE void fill_row(float* output, int64_t length, Value value) {
 __attribute__((flatten)) void normalise(const NormRows& job) {
     for (int64_t row = 0; row < job.rows; ++row) {
         const float* input = job.input + row * job.length;
-        // The variance is taken about the mean, so that a large mean does not cancel it.
-        const float mean = job.centred ? moment<false>(input, job.length, 0) : 0;
-        const float factor =
-            1 / __builtin_sqrtf(moment<true>(input, job.length, mean) + job.epsilon);
+        const Moments found = job.centred ? central_moments(input, job.length)
+                                          : moments<false, true>(input, job.length, 0);
+        const float mean = job.centred ? found.first : 0;
+        const float factor = 1 / __builtin_sqrtf(found.second + job.epsilon);
         fill_row(job.output + row * job.length, job.length, [&](int64_t i, auto read) {
             Floats y = (read(input + i) - mean) * factor;
             y = job.scale != nullptr ? y * read(job.scale + i) : y;

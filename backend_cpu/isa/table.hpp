@@ -91,7 +91,11 @@ struct GemmBlock {
 inline constexpr int winograd_outputs = 4;  ///< Along each side of a tile.
 inline constexpr int winograd_points = winograd_outputs + 2;
 
-/// Some channels of a run of a convolution's tiles, in their 36 transformed planes.
+/// After the planes of products come those of winograd_guard.hpp.
+inline constexpr int winograd_floor_plane = winograd_points * winograd_points;
+inline constexpr int winograd_energy_plane = winograd_floor_plane + 1;
+
+/// Some channels of a run of a convolution's tiles, in their transformed planes.
 struct WinogradTiles {
     const Sliding* geometry;
     int64_t first_tile;
@@ -103,7 +107,8 @@ struct WinogradTiles {
     int64_t tile_stride;  ///< At least the channels, in whole vectors.
 };
 
-/// One row of 6 planes, from `count` floats of each of 9 taps, in whole vectors.
+/// One row of 6 planes, or after the last row the 2 of the guard, from `count` floats of each of 9
+/// taps, in whole vectors.
 struct WinogradWeights {
     const float* weights;
     int64_t tap_stride;
@@ -190,8 +195,8 @@ struct IsaTable {
 
     void (*winograd_input)(const WinogradTiles&, const float* images);
     void (*winograd_weights)(const WinogradWeights&);
-    /// The Finish belongs to the start of the images. It says whether all the sums were finite.
-    bool (*winograd_output)(const WinogradTiles&, const Finish&, float* images);
+    /// Sets the flag of each tile that the guard rejects, and clears the others.
+    void (*winograd_output)(const WinogradTiles&, const Finish&, float* images, bool* rejected);
 
     ImageTable image;
 };

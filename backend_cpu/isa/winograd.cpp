@@ -2,6 +2,7 @@
 // b lose about a third as much to rounding as 1 and 2 do.
 #include "isa/entries.h"
 #include "isa/finish.h"
+#include "winograd_guard.hpp"
 
 namespace tandem::cpu::TANDEM_ISA {
 namespace {
@@ -116,6 +117,87 @@ TANDEM_INLINE void spread_weights(const WinogradWeights& job, Tap tap) {
     job.count % (2 * lanes) == 0 ? spread_weights<2>(job, tap) : spread_weights<1>(job, tap);
 }
 
+/// The sums of six magnitudes in each of four windows.
+TANDEM_INLINE void sum_windows(const Floats (&x)[side], Floats (&sums)[tile_side]) {
+    const Floats early = x[1] + x[2];
+    const Floats late = x[3] + x[4];
+    sums[0] = x[0] + early;
+    sums[1] = early + x[3];
+    sums[2] = x[2] + late;
+    sums[3] = late + x[5];
+}
+
+/// A tile's inputs, as the guard's planes have them.
+class InputGuard {
+public:
+    TANDEM_INLINE void add_row(int y, const Floats (&row)[side]) {
+        Floats magnitudes[side];
+        Floats squares(0.0F);
+        TANDEM_FOR (x, side) {
+            magnitudes[x] = xsimd::abs(row[x]);
+            squares = multiply_add(row[x], row[x], squares);
+        }
+        energy_ += squares;
+        sum_windows(magnitudes, rows_[y]);
+    }
+
+    /// Only the windows of the first `height` x `width` outputs count.
+    TANDEM_INLINE void store_to(float* floor, float* energy, int64_t height, int64_t width) const {
+        Floats least[tile_side] = {infinity, infinity, infinity, infinity};
+        Floats total(0.0F);
+        TANDEM_FOR (x, tile_side) {
+            Floats windows[tile_side];
+            sum_windows(
+                {rows_[0][x], rows_[1][x], rows_[2][x], rows_[3][x], rows_[4][x], rows_[5][x]},
+                windows);
+            total = x % 3 == 0 ? total + (windows[0] + windows[3]) : total;
+            if (x < width) {
+                TANDEM_FOR (y, tile_side) {
+                    least[y] = xsimd::min(least[y], windows[y]);
+                }
+            }
+        }
+        TANDEM_FOR (y, tile_side) {
+            least[0] = y < height ? xsimd::min(least[0], least[y]) : least[0];
+        }
+        store(floor, least[0]);
+        store(energy, xsimd::select(total == Floats(0.0F), total,
+                                    energy_ + winograd_guard::least_input_energy));
+    }
+
+private:
+    Floats rows_[side][tile_side];
+    Floats energy_ = Floats(0.0F);
+};
+
+TANDEM_INLINE void guard_weights(const WinogradWeights& job) {
+    using namespace winograd_guard;
+    for (int64_t at = 0; at < job.count; at += lanes) {
+        Floats least(infinity);
+        Floats total(0.0F);
+        Floats squares(least_filter_energy);
+        TANDEM_FOR (tap, 9) {
+            const Floats magnitude = xsimd::abs(load(job.weights + at + tap * job.tap_stride));
+            least = xsimd::min(least, magnitude);
+            total += magnitude;
+            squares = multiply_add(magnitude, magnitude, squares);
+        }
+        store(job.planes + at, xsimd::min(least, total * (most_of_mean / 9)));
+        store(job.planes + at + job.plane_stride,
+              xsimd::select(total == Floats(0.0F), total,
+                            squares * (filter_scale * filter_scale / 9)));
+    }
+}
+
+/// `reach` includes the root of the channels, and the filters' scale.
+TANDEM_INLINE bool passes_guard(Floats floor, Floats energy, Floats bias, float reach) {
+    const Floats terms =
+        xsimd::select(floor > Floats(0.0F),
+                      multiply_add(xsimd::abs(bias), winograd_guard::share_of_bias, floor), floor);
+    const Floats allowed = terms * reach;
+    return xsimd::all(energy <= allowed * allowed && energy < Floats(infinity));
+}
+
 }  // namespace
 
 __attribute__((flatten)) void winograd_input(const WinogradTiles& tiles, const float* images) {
@@ -136,6 +218,7 @@ __attribute__((flatten)) void winograd_input(const WinogradTiles& tiles, const f
         });
         for_each_channel_vector(job.channels, [&](int64_t channel, auto columns) {
             Floats d[side][side];
+            InputGuard guard;
             TANDEM_FOR (y, side) {
                 const float* from = patch + y * conv.x.input * pitch + job.first_channel + channel;
                 TANDEM_FOR (x, side) {
@@ -143,12 +226,17 @@ __attribute__((flatten)) void winograd_input(const WinogradTiles& tiles, const f
                         (inside >> (y * side + x) & 1) != 0 ? columns.read(from, 0) : Floats(0.0F);
                     advance(from, pitch);
                 }
+                guard.add_row(y, d[y]);
                 spread_inputs(d[y]);
             }
+            float* const own = job.planes + tile * job.tile_stride + channel;
+            guard.store_to(own + winograd_floor_plane * job.plane_stride,
+                           own + winograd_energy_plane * job.plane_stride, conv.y.output - corner.y,
+                           conv.x.output - corner.x);
             TANDEM_FOR (x, side) {
                 Floats column[] = {d[0][x], d[1][x], d[2][x], d[3][x], d[4][x], d[5][x]};
                 spread_inputs(column);
-                float* to = job.planes + x * job.plane_stride + tile * job.tile_stride + channel;
+                float* to = own + x * job.plane_stride;
                 TANDEM_FOR (y, side) {
                     store(to, column[y]);
                     advance(to, side * job.plane_stride);
@@ -161,6 +249,9 @@ __attribute__((flatten)) void winograd_input(const WinogradTiles& tiles, const f
 __attribute__((flatten)) void winograd_weights(const WinogradWeights& weights) {
     const WinogradWeights job = weights;
     const int64_t down = 3 * job.tap_stride;
+    if (job.row == side) {
+        return guard_weights(job);
+    }
     if (job.row == 0 || job.row == side - 1) {
         const int64_t offset = job.row == 0 ? 0 : 2 * down;
         return spread_weights(job, [=](const float* g) { return load(g + offset); });
@@ -173,17 +264,19 @@ __attribute__((flatten)) void winograd_weights(const WinogradWeights& weights) {
     });
 }
 
-__attribute__((flatten)) bool winograd_output(const WinogradTiles& tiles, const Finish& steps,
-                                              float* images) {
+__attribute__((flatten)) void winograd_output(const WinogradTiles& tiles, const Finish& steps,
+                                              float* images, bool* rejected) {
     const WinogradTiles job = tiles;
     const Finish finish = steps;
     const Sliding conv = *job.geometry;
     const int64_t pitch = conv.output_channels;
-    Floats zero_if_finite(0.0F);
+    const float reach = winograd_guard::reach * winograd_guard::filter_scale *
+                        __builtin_sqrtf(static_cast<float>(conv.input_channels));
     Corner corner(conv, job.first_tile);
     for (int64_t tile = 0; tile < job.tiles; ++tile, corner.advance(conv)) {
         const int64_t first =
             ((corner.image * conv.y.output + corner.y) * conv.x.output + corner.x) * pitch;
+        bool passes = true;
         for_each_channel_vector(job.channels, [&](int64_t channel, auto columns) {
             Floats m[side][side];
             const float* from = job.planes + tile * job.tile_stride + channel;
@@ -196,11 +289,11 @@ __attribute__((flatten)) bool winograd_output(const WinogradTiles& tiles, const 
             }
             const int64_t column = job.first_channel + channel;
             const Floats bias = finish.bias ? columns.read(finish.bias + column, 0) : Floats(0.0F);
+            passes &= passes_guard(columns.read(from, 0), columns.read(from + job.plane_stride, 0),
+                                   bias, reach);
             TANDEM_FOR (x, tile_side) {
                 Floats sums[] = {m[0][x], m[1][x], m[2][x], m[3][x], m[4][x], m[5][x]};
                 gather_outputs(sums);
-                const Floats total = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-                zero_if_finite = multiply_add(total, 0.0F, zero_if_finite);
                 TANDEM_FOR (y, tile_side) {
                     if (corner.x + x < conv.x.output && corner.y + y < conv.y.output) {
                         const int64_t at = first + (y * conv.x.output + x) * pitch + column;
@@ -213,8 +306,8 @@ __attribute__((flatten)) bool winograd_output(const WinogradTiles& tiles, const 
                 }
             }
         });
+        rejected[tile] = !passes;
     }
-    return !xsimd::any(xsimd::isnan(zero_if_finite));
 }
 
 }  // namespace tandem::cpu::TANDEM_ISA

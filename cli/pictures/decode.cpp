@@ -14,12 +14,12 @@ constexpr std::int64_t max_pixels = std::int64_t{1} << 28;
 
 }  // namespace
 
-std::optional<std::string> Decoded::allocate(Size size, std::int64_t channels) {
+std::optional<std::string> Decoded::allocate(Size size, std::int64_t pixel_bytes) {
     if (size.height * size.width > max_pixels) {
         return fmt::format("{} x {} is more than {} pixels", size.width, size.height, max_pixels);
     }
     picture.size = size;
-    picture.pixels.resize(size.height * size.width * channels);
+    picture.pixels.resize(size.height * size.width * pixel_bytes);
     return std::nullopt;
 }
 

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <fstream>
 #include <numeric>
+#include <regex>
+#include <sstream>
 
 #include "pictures.hpp"
 
@@ -20,7 +22,9 @@ bool are_probabilities(std::span<const float> scores) {
 
 std::vector<std::string> read_labels(const std::filesystem::path& path) {
     constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-    std::ifstream file(path, std::ios::binary);
+    std::ostringstream contents;
+    contents << std::ifstream(path, std::ios::binary).rdbuf();
+    std::istringstream file(std::regex_replace(contents.str(), std::regex("\r\n?"), "\n"));
     std::vector<std::string> labels;
     for (std::string line; std::getline(file, line);) {
         if (line.find('\0') != std::string::npos) {
@@ -30,7 +34,7 @@ std::vector<std::string> read_labels(const std::filesystem::path& path) {
         if (labels.empty() && line.starts_with(byte_order_mark)) {
             line.erase(0, byte_order_mark.size());
         }
-        labels.push_back(line.erase(line.find_last_not_of(" \t\r") + 1));
+        labels.push_back(line.erase(line.find_last_not_of(" \t") + 1));
     }
     while (!labels.empty() && labels.back().empty()) {
         labels.pop_back();

@@ -37,7 +37,9 @@ Picture upright(Decoded decoded) {
     const Tensor shown = slice(orientation > 4 ? transpose(stored, {1, 0, 2}) : stored,
                                {{.axis = 0, .step = flips >= 2 ? -1 : 1},
                                 {.axis = 1, .step = flips == 1 || flips == 2 ? -1 : 1}});
-    return {{shown.shape()[0], shown.shape()[1]}, shown.to_vector<std::uint8_t>()};
+    decoded.picture.size = {shown.shape()[0], shown.shape()[1]};
+    shown.read_bytes(std::as_writable_bytes(std::span(decoded.picture.pixels)));
+    return std::move(decoded.picture);
 }
 
 }  // namespace tandem::pictures

@@ -17,16 +17,17 @@ struct Size {
     bool operator==(const Size&) const = default;
 };
 
-/// 8-bit RGB, row by row.
+/// RGB, row by row.
 struct Picture {
     Size size;
     std::vector<std::uint8_t> pixels;
+    DType dtype = DType::u8;  ///< Or u16, with two bytes for each value.
 };
 
 /// Whether a file starts as a PNG or a JPEG does, whatever its name.
 bool is_picture(const std::filesystem::path& path);
 
-/// Any colours become 8-bit RGB, alpha is dropped, and EXIF rotation is applied.
+/// Any colours become RGB, alpha is dropped, and EXIF rotation is applied.
 Picture read_picture(const std::filesystem::path& path);
 
 struct Preprocessing {

@@ -27,17 +27,20 @@ public:
         png_set_read_fn(png_, this, supply);
         png_read_info(png_, info_);
         png_set_expand(png_);
-        png_set_strip_16(png_);
+        png_set_swap(png_);
         png_set_strip_alpha(png_);
         png_set_gray_to_rgb(png_);
         const int passes = png_set_interlace_handling(png_);
         const Size size{png_get_image_height(png_, info_), png_get_image_width(png_, info_)};
-        if (auto refusal = result.allocate(size, 3)) {
+        result.picture.dtype = png_get_bit_depth(png_, info_) == 16 ? DType::u16 : DType::u8;
+        const std::int64_t pixel_bytes = result.picture.dtype == DType::u16 ? 6 : 3;
+        if (auto refusal = result.allocate(size, pixel_bytes)) {
             return refusal;
         }
         png_read_update_info(png_, info_);
         for (std::int64_t row = 0; row < passes * size.height; ++row) {
-            png_read_row(png_, &result.picture.pixels[row % size.height * size.width * 3], nullptr);
+            png_read_row(png_, &result.picture.pixels[row % size.height * size.width * pixel_bytes],
+                         nullptr);
         }
         png_read_end(png_, info_);
         png_uint_32 length = 0;

@@ -39,11 +39,21 @@ InputForm form_of(const ValueInfo& input) {
     return form;
 }
 
+/// Pixels of 16 bits as the image operators take them: f32 from 0 to 1, or else their high bytes.
+Tensor pixels_for(const Tensor& frame, DType input) {
+    if (frame.dtype() != DType::u16) {
+        return frame;
+    }
+    return input == DType::f32 ? cast(frame, DType::f32) / 65535
+                               : cast(right_shift(frame, 8), DType::u8);
+}
+
 }  // namespace
 
 Tensor frame_of(const Picture& picture) {
-    return Tensor::wrap(Device::open("cpu"), {picture.size.height, picture.size.width, 3},
-                        picture.pixels);
+    return Tensor::wrap_const_bytes(Device::open("cpu"),
+                                    {picture.dtype, {picture.size.height, picture.size.width, 3}},
+                                    std::as_bytes(std::span(picture.pixels)));
 }
 
 Tensor to_input(const Tensor& frame, const ValueInfo& input, const Preprocessing& steps) {
@@ -56,7 +66,7 @@ Tensor to_input(const Tensor& frame, const ValueInfo& input, const Preprocessing
     const Size crop = steps.crop.value_or(
         form.size.value_or(Size{height * side / own_side, width * side / own_side}));
     return image::preprocess(
-        frame, {crop.height, crop.width},
+        pixels_for(frame, input.dtype), {crop.height, crop.width},
         {.target = form.channels == 1 ? "gray" : "rgb",
          .fit = "crop",
          .shorter_side = side,

@@ -48,6 +48,8 @@ AttentionGeometry Attention::geometry(TensorTypes inputs) const {
         require(inputs[3].dtype == DType::f32 && inputs[3].shape[3] == k[2] &&
                     broadcast(inputs[3].shape, scores) == scores,
                 "the mask {} does not fit the scores {}", inputs[3], scores);
+        require(inputs.size() == 4 || inputs[4] == TensorType{DType::boolean, inputs[3].shape},
+                "the kept scores must be marked in the shape of the mask, {}", inputs[3].shape);
         mask = strides_of(inputs[3].shape, false);
     }
     const Shape output = swapped({q[0], q[1], q[2], v[3]}, tokens_first);

@@ -41,13 +41,22 @@ struct HeadsView {
 };
 
 /// softmax(scale Q K^T + mask) V. Inputs: Q, K and V as [batch, heads, tokens, depth], and perhaps
-/// an f32 mask that broadcasts to [batch, heads, queries, keys] and has every key.
+/// an f32 mask that broadcasts to [batch, heads, queries, keys] and has every key. A bool tensor of
+/// the mask's shape may follow. Where that is false, the mask stands in the score's place.
 struct Attention {
+    /// What it does with infinities and NaN.
+    enum class Rule {
+        /// A key behind the causal limit or a mask of -infinity has no effect, whatever it and its
+        /// value hold. A query that sees no key gives zeros.
+        hide,
+        unfused,      ///< Just what separate operators would do.
+        nan_to_zero,  ///< The same, with zeros for any probabilities that are NaN.
+    };
+
     float scale;
     /// If it is set, query i sees only the keys up to i plus this.
     std::optional<int64_t> causal{};
-    /// A query whose softmax is NaN, as when it sees no key, gives zeros.
-    bool nan_to_zero = false;
+    Rule rule = Rule::hide;
     /// Where Q, K and V are in their inputs, if they are not simply those.
     std::array<std::optional<HeadsView>, 3> views{};
     /// The output is [batch, tokens, heads, depth] instead.

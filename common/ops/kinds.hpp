@@ -20,7 +20,9 @@
     X(gelu_tanh, floats)      \
     X(softplus, floats)       \
     X(exp, floats)            \
+    X(expm1, floats)          \
     X(log, floats)            \
+    X(log1p, floats)          \
     X(sqrt, floats)           \
     X(erf, floats)            \
     X(floor, floats)          \

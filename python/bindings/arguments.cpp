@@ -31,12 +31,21 @@ std::optional<DType> find_dtype(const Test& fits) {
     return std::nullopt;
 }
 
-/// A tensor over an array's own memory, if a tensor can use that as it is.
+/// PyTorch may negate a tensor by setting a bit, which DLPack does not carry.
+bool is_lazily_negated(nb::handle array) {
+    return PyType_HasFeature(Py_TYPE(array.ptr()), Py_TPFLAGS_HEAPTYPE) != 0 &&
+           nb::hasattr(array, "is_neg") && nb::bool_(array.attr("is_neg")());
+}
+
+enum class Use { input, output };
+
+/// A tensor over an array's own memory, if a tensor can use that as it is. Bools whose true bytes
+/// are not 1 are copied, or for an output put right in place.
 template <class... Access>
-std::optional<Tensor> shared_with(nb::handle object, const Device& cpu) {
+std::optional<Tensor> shared_with(nb::handle object, const Device& cpu, Use use = Use::input) {
     using Array = nb::ndarray<nb::c_contig, nb::device::cpu, Access...>;
     const auto array = std::make_shared<Array>();
-    if (!nb::try_cast(object, *array, false) || !array->is_valid()) {
+    if (is_lazily_negated(object) || !nb::try_cast(object, *array, false) || !array->is_valid()) {
         return std::nullopt;
     }
     const auto dtype = find_dtype([&](DType own) { return dlpack_type(own) == array->dtype(); });
@@ -44,9 +53,17 @@ std::optional<Tensor> shared_with(nb::handle object, const Device& cpu) {
         return std::nullopt;
     }
     const TensorType type{*dtype, Shape(std::span(array->shape_ptr(), array->ndim()))};
+    const std::span bytes(static_cast<const std::byte*>(array->data()), array->nbytes());
+    if (*dtype == DType::boolean &&
+        std::ranges::any_of(bytes, [](std::byte b) { return b > std::byte{1}; })) {
+        const Tensor copy = Tensor::from_bytes(cpu, type, bytes);
+        if (use == Use::input) {
+            return copy;
+        }
+        copy.read_bytes({const_cast<std::byte*>(bytes.data()), bytes.size()});
+    }
     if constexpr (Array::ReadOnly) {
-        const auto* start = static_cast<const std::byte*>(array->data());
-        return Tensor::wrap_const_bytes(cpu, type, {start, array->nbytes()}, array);
+        return Tensor::wrap_const_bytes(cpu, type, bytes, array);
     } else {
         auto* start = static_cast<std::byte*>(array->data());
         return Tensor::wrap_bytes(cpu, type, {start, array->nbytes()}, array);
@@ -83,8 +100,9 @@ Tensor to_tensor(nb::handle array, const Device& cpu) {
 }
 
 Tensor to_output(nb::handle array) {
-    const auto tensor = nb::isinstance<Tensor>(array) ? nb::cast<Tensor>(array)
-                                                      : shared_with<>(array, default_cpu());
+    const auto tensor = nb::isinstance<Tensor>(array)
+                            ? nb::cast<Tensor>(array)
+                            : shared_with<>(array, default_cpu(), Use::output);
     if (!tensor) {
         refuse("an output must be a Tensor, or a writable, aligned and C-contiguous array");
     }
@@ -144,17 +162,22 @@ std::vector<Tensor> to_inputs(const Model& model, nb::handle by_place, nb::handl
         return PyList_Check(value.ptr()) || PyTuple_Check(value.ptr()) ||
                (!nb::isinstance<Tensor>(value) && nb::hasattr(value, "keys"));
     };
+    const auto names_of = [](const std::vector<ValueInfo>& values) {
+        nb::list names;
+        for (const ValueInfo& value : values) {
+            names.append(value.name);
+        }
+        return names;
+    };
     nb::object arrays = nb::borrow(by_place);
     if (nb::len(by_name) > 0 || (nb::len(by_place) == 1 && is_group(by_place[0]))) {
-        nb::list names;
-        for (const ValueInfo& input : model.inputs()) {
-            names.append(input.name);
-        }
-        arrays = from_package("_arrays", "in_order")(names, by_place, by_name);
+        arrays = from_package("_arrays", "in_order")(
+            names_of(model.inputs()), names_of(model.optional_inputs()), by_place, by_name);
     }
     std::vector<Tensor> inputs;
     for (const nb::handle array : arrays) {
-        inputs.push_back(to_tensor(array));
+        const bool keeps_default = array.is_none() && inputs.size() >= model.inputs().size();
+        inputs.push_back(keeps_default ? Tensor() : to_tensor(array));
     }
     return inputs;
 }

@@ -22,7 +22,8 @@ nb::dict fields_of(const CheckStep& step, const Device& device) {
     fields["device_ms"] = step.device_ms;
     fields["cpu_ms"] = step.cpu_ms;
     fields["drift"] = step.drift;
-    fields["failure"] = step.passed ? "" : describe_failure(step, device);
+    fields["failure"] = step.failed() ? describe_failure(step, device) : "";
+    fields["inconclusive"] = step.inconclusive;
     return fields;
 }
 

@@ -21,6 +21,8 @@ constexpr UnaryEntry unary_entries[] = {
     {"bitwise_not", bitwise_not, "~x, which on bool is logical.", "__invert__"},
     {"exp", exp, "e to the power of x."},
     {"log", log, "The natural logarithm."},
+    {"expm1", expm1, "exp(x) - 1, which is accurate near 0."},
+    {"log1p", log1p, "log(1 + x), which is accurate near 0."},
     {"sqrt", sqrt, "The square root."},
     {"erf", erf, "The error function."},
     {"sin", sin, "The sine."},

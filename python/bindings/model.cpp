@@ -165,7 +165,12 @@ auto declared_shape(const ValueInfo& value) {
 void bind_records(nb::module_& module) {
     bind_record<ValueInfo>(module, "ValueInfo", "An input or output, as the model declares it.")
         .def_ro("name", &ValueInfo::name)
-        .def_prop_ro("dtype", [](const ValueInfo& value) { return from_dtype(value.dtype); })
+        .def_prop_ro(
+            "dtype",
+            [](const ValueInfo& value) {
+                return value.has_dtype ? std::optional(from_dtype(value.dtype)) : std::nullopt;
+            },
+            "None for an output that is declared by its name alone.")
         .def_prop_ro("shape", declared_shape,
                      "An open extent is its name or None. With an open rank, this is None.");
     bind_record<StepInfo>(module, "StepInfo", "One kernel of a plan.")
@@ -197,7 +202,8 @@ void bind_model(nb::module_& module) {
 
     model
         .def_static("load", load, "path"_a,
-                    "Reads an ONNX file, which must not be changed while the model is in use.")
+                    "Reads an ONNX file. Weights that are overwritten before a plan has read them "
+                    "raise FileError.")
         .def_static("from_bytes", from_bytes, "onnx"_a, "external_data"_a = nb::dict(),
                     "Reads an ONNX file's contents, with those of its external data by location.")
         .def_static(
@@ -206,6 +212,9 @@ void bind_model(nb::module_& module) {
                     "*examples: tandem._types.ArrayLike) -> Model"),
             "Records the operators that a function applies to tensors of the examples' types.")
         .def_prop_ro("inputs", [](const Model& self) { return self.inputs(); })
+        .def_prop_ro(
+            "optional_inputs", [](const Model& self) { return self.optional_inputs(); },
+            "Those that have default values, and may be given by name.")
         .def_prop_ro("outputs", [](const Model& self) { return self.outputs(); })
         .def("__call__", call_in_trace,
              nb::sig("def __call__(self, /, *inputs: tandem._types.Inputs, **named: "

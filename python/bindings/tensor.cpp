@@ -48,11 +48,28 @@ nb::object to_numpy(const Tensor& tensor, nb::handle dtype, std::optional<bool> 
     return from_package("_arrays", "to_numpy")(export_memory(host), dtype, copy);
 }
 
+/// The start of DLPack's DLManagedTensorVersioned.
+struct VersionedTensor {
+    static constexpr const char* capsule_name = "dltensor_versioned";
+    static constexpr std::uint64_t is_copied = 2;
+
+    std::uint32_t version[2];
+    void* context;
+    void (*deleter)(VersionedTensor*);
+    std::uint64_t flags;
+};
+
 nb::object to_dlpack(const Tensor& tensor, nb::handle stream, nb::handle max_version,
                      nb::handle device, std::optional<bool> copy) {
-    return export_memory(on_host(tensor, copy, nb::exception_type::buffer_error))
-        .attr("__dlpack__")("stream"_a = stream, "max_version"_a = max_version,
-                            "dl_device"_a = device);
+    nb::object capsule = export_memory(on_host(tensor, copy, nb::exception_type::buffer_error))
+                             .attr("__dlpack__")("stream"_a = stream, "max_version"_a = max_version,
+                                                 "dl_device"_a = device);
+    if ((copy == true || !is_cpu(tensor.device())) &&
+        PyCapsule_IsValid(capsule.ptr(), VersionedTensor::capsule_name) != 0) {
+        void* managed = PyCapsule_GetPointer(capsule.ptr(), VersionedTensor::capsule_name);
+        static_cast<VersionedTensor*>(managed)->flags |= VersionedTensor::is_copied;
+    }
+    return capsule;
 }
 
 nb::tuple tensor_state(const Tensor& tensor) {

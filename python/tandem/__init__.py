@@ -8,7 +8,8 @@ assert tandem.check(plan, array).passed
 import importlib as _importlib
 import typing as _typing
 
-from tandem import _core
+# The extension's helpers are imported now: a child forked during a later import would hang in it.
+from tandem import _arrays, _core, _display, _indexing  # noqa: F401
 from tandem import image as image
 from tandem._check import CheckReport as CheckReport
 from tandem._check import CheckStep as CheckStep

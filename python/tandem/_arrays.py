@@ -12,7 +12,7 @@ from tandem._errors import InvalidArgumentError
 def dense(values: Any) -> Any:
     """The values in host memory that is C-contiguous, aligned and in this machine's byte order."""
     if type(values).__module__.partition(".")[0] == "torch":
-        return values.detach().cpu().contiguous().clone()
+        return values.detach().resolve_neg().cpu().contiguous().clone()
     only_dlpack = hasattr(values, "__dlpack__") and not hasattr(values, "__array__")
     array = np.from_dlpack(values) if only_dlpack else np.asarray(values)
     if array.dtype == object:
@@ -31,8 +31,13 @@ def to_numpy(memory: Any, dtype: Any, copy: bool | None) -> NDArray[Any]:
     return np.asarray(array, dtype)
 
 
-def in_order(names: list[str], placed: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
-    """A model's inputs, from arguments by place and by name, or from one list or dict."""
+def in_order(
+    required: list[str], optional: list[str], placed: Sequence[Any], named: Mapping[str, Any]
+) -> list[Any]:
+    """A model's inputs, from arguments by place and by name, or from one list or dict.
+
+    An optional input that is not given is None.
+    """
     if len(placed) == 1 and not named:
         (group,) = placed
         if isinstance(group, Mapping):
@@ -42,11 +47,13 @@ def in_order(names: list[str], placed: Sequence[Any], named: Mapping[str, Any]) 
     if not named:
         return list(placed)
 
+    names = required + optional
     rest = names[len(placed) :]
     for name in named:
         if name not in rest:
             fault = "is given twice" if name in names else "is not one of the model's"
-            raise InvalidArgumentError(f'the input "{name}" {fault}; it takes {", ".join(names)}')
-    if missing := [name for name in rest if name not in named]:
+            takes = ", ".join(required)
+            raise InvalidArgumentError(f'the input "{name}" {fault}; it takes {takes}')
+    if missing := [name for name in required[len(placed) :] if name not in named]:
         raise InvalidArgumentError(f"no value is given for {', '.join(missing)}")
-    return [*placed, *(named[name] for name in rest)]
+    return [*placed, *map(named.get, rest)]

@@ -14,7 +14,7 @@ class CheckStep:
     """One comparison: of a step of the plan, or of one of the model's outputs."""
 
     name: str
-    kind: str  # "step", "output", or "unchecked" for a step that fell back to the CPU.
+    kind: str  # "step", "output", or "unchecked" for a fallback or a branch that was not taken.
     passed: bool
     error: float
     bound: float
@@ -27,11 +27,12 @@ class CheckStep:
     cpu_ms: float
     drift: float | None  # In a 16-bit plan, how far the result has come from f32's.
     failure: str  # What went wrong, on several lines.
+    inconclusive: bool  # Its bound is as large as its values, so it neither passed nor failed.
 
 
 @dataclass(frozen=True)
 class CheckReport:
-    """It is true if the check passed. It prints as a summary, and is a table in a notebook."""
+    """It is true if no step failed. It prints as a summary, and is a table in a notebook."""
 
     passed: bool
     device: str
@@ -45,7 +46,7 @@ class CheckReport:
         return self.passed
 
     def __str__(self) -> str:
-        failures = [step.failure for step in self.steps if not step.passed]
+        failures = [step.failure for step in self.steps if step.failure]
         lines = [self._headline(), *failures[:3]]
         if self.reproducer:
             lines.append(f'The step is in "{self.reproducer}"')
@@ -56,21 +57,28 @@ class CheckReport:
     def _headline(self) -> str:
         checked = [step for step in self.steps if step.kind != "unchecked"]
         unchecked = len(self.steps) - len(checked)
+        doubtful = sum(step.inconclusive for step in checked)
+        verdict = "FAILED" if not self.passed else "Inconclusive" if doubtful else "Passed"
         return (
-            f"{'Passed' if self.passed else 'FAILED'} on {self.device}: "
+            f"{verdict} on {self.device}: "
             f"{sum(step.passed for step in checked)} of {len(checked)} comparisons agree"
-            + (f", and {unchecked} steps fell back to the CPU" if unchecked else "")
+            + (f", {doubtful} inconclusive" if doubtful else "")
+            + (f", and {unchecked} not checked" if unchecked else "")
         )
 
     def _repr_html_(self) -> str:
         heads = ["Step", "Operators", "Kernel", "Error", "Bound", "Device ms", "CPU ms", "Result"]
-        rows = [_row("th", heads), *(_row("td", _cells(step), step.passed) for step in self.steps)]
+        rows = [
+            _row("th", heads),
+            *(_row("td", _cells(step), not step.failure) for step in self.steps),
+        ]
         return f"<table><caption>{html.escape(self._headline())}</caption>{''.join(rows)}</table>"
 
 
 def _cells(step: CheckStep) -> list[str]:
     numbers = [f"{value:.3g}" for value in (step.error, step.bound, step.device_ms, step.cpu_ms)]
-    result = "not checked" if step.kind == "unchecked" else "passed" if step.passed else "FAILED"
+    judged = "passed" if step.passed else "inconclusive" if step.inconclusive else "FAILED"
+    result = "not checked" if step.kind == "unchecked" else judged
     return [step.name, " + ".join(step.operators) or step.kind, step.kernel, *numbers, result]
 
 

@@ -185,6 +185,12 @@ def exp(x: tandem._types.ArrayLike) -> Tensor:
 def log(x: tandem._types.ArrayLike) -> Tensor:
     """The natural logarithm."""
 
+def expm1(x: tandem._types.ArrayLike) -> Tensor:
+    """exp(x) - 1, which is accurate near 0."""
+
+def log1p(x: tandem._types.ArrayLike) -> Tensor:
+    """log(1 + x), which is accurate near 0."""
+
 def sqrt(x: tandem._types.ArrayLike) -> Tensor:
     """The square root."""
 
@@ -685,7 +691,9 @@ class ValueInfo:
     @property
     def name(self) -> str: ...
     @property
-    def dtype(self) -> tandem._dtype.DType: ...
+    def dtype(self) -> tandem._dtype.DType | None:
+        """None for an output that is declared by its name alone."""
+
     @property
     def shape(self) -> list[int | str | None] | None:
         """An open extent is its name or None. With an open rank, this is None."""
@@ -732,7 +740,7 @@ class Model:
     @staticmethod
     def load(path: str | os.PathLike) -> Model:
         """
-        Reads an ONNX file, which must not be changed while the model is in use.
+        Reads an ONNX file. Weights that are overwritten before a plan has read them raise FileError.
         """
 
     @staticmethod
@@ -749,6 +757,10 @@ class Model:
 
     @property
     def inputs(self) -> list[ValueInfo]: ...
+    @property
+    def optional_inputs(self) -> list[ValueInfo]:
+        """Those that have default values, and may be given by name."""
+
     @property
     def outputs(self) -> list[ValueInfo]: ...
     def __call__(

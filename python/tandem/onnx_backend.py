@@ -63,12 +63,7 @@ class Backend(base.Backend):
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(a.dtype), a.shape)
             for name, a in arrays.items()
         ]
-        # An output's type comes from the operator, whatever is declared.
-        results = [
-            helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)
-            for name in node.output
-            if name
-        ]
+        results = [onnx.ValueInfoProto(name=name) for name in node.output if name]
         opset = kwargs.pop("opset_version", min(onnx.defs.onnx_opset_version(), _NEWEST_OPSET))
         graph = helper.make_graph([node], "node", declared, results)
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)])
@@ -83,7 +78,7 @@ class Backend(base.Backend):
         return True
 
 
-_NEWEST_OPSET = 27
+_NEWEST_OPSET = 29
 
 
 def _to_numpy(tensor: tandem.Tensor) -> Any:

@@ -130,7 +130,7 @@ TEST(OnnxImport, BrokenGraphsAreRefusedWithTheCause) {
                  "defined twice");
     EXPECT_ERROR(bad_file, load(from_x({1}).weights("y", {{3}, {1}})),
                  "f32[3] takes 12 bytes, but it has 4");
-    EXPECT_ERROR(unsupported, load(from_x({1}, 6).node("Relu", {"x"}, {"y"})), "opset 6");
+    EXPECT_ERROR(unsupported, load(from_x({1}, 5).node("Relu", {"x"}, {"y"})), "opset 5");
     EXPECT_ERROR(invalid_argument, compile(from_x({1}).node("Add", {"x"}, {"y"})),
                  "node \"y\": input 1 is missing");
     EXPECT_ERROR(invalid_argument,

@@ -6,6 +6,7 @@
 #include "cl_device.hpp"
 #include "environment.hpp"
 #include "onnx/call.hpp"
+#include "onnx/inert.hpp"
 #include "operators/variants.hpp"
 #include "support/fixtures.hpp"
 
@@ -133,10 +134,17 @@ std::string onnx_rows() {
     return rows;
 }
 
+std::string inert_rows() {
+    std::string rows;
+    for (const auto& [name, operators, reason] : onnx::inert_attributes) {
+        rows += fmt::format("| `{}` | {} | {} |\n", name, operators, reason);
+    }
+    return rows;
+}
+
 TEST(OperatorsPage, SaysWhatTheCodeDoes) {
     TANDEM_NEED_OPENCL();
-    const std::string page =
-        fmt::format(R"(# Operators
+    const std::string page = fmt::format(R"(# Operators
 
 This page is generated from the code. `TANDEM_WRITE_DOCS=1 make test` writes it again.
 
@@ -158,8 +166,15 @@ functions' kernels, so both backends run it. [Models](models.md) has the limits.
 
 | Domain | Operators |
 |---|---|
+{}
+An attribute or an input that Tandem does not read is an error that names it. These have no effect on
+results, and neither has any whose name starts with `__`:
+
+| Attribute | Of | Because |
+|---|---|---|
 {})",
-                    function_rows(), onnx::oldest_opset, onnx::newest_opset, onnx_rows());
+                                         function_rows(), onnx::oldest_opset, onnx::newest_opset,
+                                         onnx_rows(), inert_rows());
     if (!environment("TANDEM_WRITE_DOCS").empty()) {
         std::ofstream(source_file("docs/operators.md")) << page;
     }

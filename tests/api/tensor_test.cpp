@@ -68,8 +68,10 @@ TEST(Tensor, BadContentsAreRefused) {
     EXPECT_ERROR(invalid_argument, zeros({1 << 30, 1 << 30, 1 << 30}), "too many elements");
     EXPECT_ERROR(invalid_argument, zeros({1, 1, 1, 1, 1, 1, 1, 1, 1}), "at most 8 axes");
     EXPECT_ERROR(invalid_argument, zeros({2}).to_vector<int>(), "holds f32, not i32");
-    EXPECT_ERROR(invalid_argument, zeros({1}, DType::boolean).write_bytes(std::array{std::byte{2}}),
-                 "0 or 1");
+    EXPECT_ERROR(
+        invalid_argument,
+        Tensor::wrap_const_bytes(cpu_device(), {DType::boolean, {1}}, std::array{std::byte{2}}),
+        "0 or 1");
     EXPECT_ERROR(invalid_argument, relu(Tensor()), "the Tensor is empty");
 }
 

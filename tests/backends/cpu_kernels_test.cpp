@@ -20,7 +20,6 @@ std::function<Tensor(Tensor)> three_by_three(int64_t inputs, int64_t outputs) {
     };
 }
 
-// A tile's zeros share their rounding with its large values, which is no fault.
 TEST(CpuWinograd, PassesTheCheckBesideLargeValuesAndNumbersThatAreNot) {
     const Shape shape{2, 19, 22, 70};
     const Plan plan = planned(cpu_device(), shape, three_by_three(70, 41));

@@ -46,6 +46,11 @@ TEST_F(Drivers, OpenCl11IsRefusedClearly) {
                         "\"OpenCL 1.1 old\", and Tandem needs OpenCL 1.2");
 }
 
+TEST_F(Drivers, TheEmbeddedProfileNeeds64BitIntegers) {
+    expect_device_error("profile=EMBEDDED_PROFILE;extensions=none", "without 64-bit integers");
+    expect_right("profile=EMBEDDED_PROFILE;extensions=cles_khr_int64");
+}
+
 TEST_F(Drivers, NoPlatformsAndEmptyPlatformsAreNoFailure) {
     EXPECT_EQ(devices("no_platforms")["auto"], "cpu");
     expect_device_error("no_platforms", "no OpenCL driver is installed");
@@ -153,14 +158,29 @@ TEST_F(Drivers, TensorCoresThatFailTheirProbeAreNotUsed) {
     }
     EXPECT_THAT(checked["steps"][0]["kernel"].get<std::string>(), ::testing::StartsWith("gemm"));
 
-    // A failed build is not cached, so each probe is tried again unless it is switched off.
-    for (const auto& [setting, probes] : {std::pair{"", 2}, {"mma", 1}, {"off", 0}}) {
+    // A failed build is not cached, so each tile's probe is tried again unless it is switched off.
+    for (const auto& [setting, probes] : {std::pair{"", 7}, {"mma", 2}, {"off", 0}}) {
         more_environment = {std::string("TANDEM_TENSOR_CORES=") + setting};
         report(hopper, "info");
         EXPECT_EQ(count("from_source"), probes) << setting;
     }
     more_environment = {"TANDEM_TENSOR_CORES=no"};
     EXPECT_THAT(run(hopper, "info").err, HasSubstr("must be off, mma or wgmma"));
+}
+
+TEST_F(Drivers, ACardWithLessLocalMemoryKeepsItsTensorCores) {
+    use_product(2000, 640, 640);
+    more_environment = {"TANDEM_TENSOR_CORES=mma"};
+    const auto kernel_with = [&](const std::string& settings) {
+        std::filesystem::remove_all(folder / "cache");
+        return report(settings, "check", {"--precision", "tf32"})["steps"][0]["kernel"].dump();
+    };
+    if (kernel_with("").find("mma") == std::string::npos) {
+        GTEST_SKIP() << "the real device has no tensor cores";
+    }
+    EXPECT_THAT(kernel_with("find=memory[LOCAL_BYTES / 16];put=memory[LOCAL_BYTES > 49152 ? -1 : "
+                            "LOCAL_BYTES / 16]"),
+                HasSubstr("mma 64x32"));
 }
 
 TEST_F(Drivers, LargeTransfersToADiscreteDeviceGoThroughPinnedMemory) {

@@ -159,11 +159,10 @@ cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint room
 
 cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t room, void* value,
                        size_t* size) {
-    const std::map<cl_device_info, const char*> texts{{CL_DEVICE_NAME, "name"},
-                                                      {CL_DEVICE_VENDOR, "vendor"},
-                                                      {CL_DEVICE_VERSION, "version"},
-                                                      {CL_DRIVER_VERSION, "driver"},
-                                                      {CL_DEVICE_EXTENSIONS, "extensions"}};
+    const std::map<cl_device_info, const char*> texts{
+        {CL_DEVICE_NAME, "name"},       {CL_DEVICE_VENDOR, "vendor"},
+        {CL_DEVICE_VERSION, "version"}, {CL_DRIVER_VERSION, "driver"},
+        {CL_DEVICE_PROFILE, "profile"}, {CL_DEVICE_EXTENSIONS, "extensions"}};
     if (const std::string text = texts.contains(name) ? setting(texts.at(name)) : "";
         !text.empty()) {
         return answer(text.c_str(), text.size() + 1, room, value, size);

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import onnx
 import tandem
 from onnx import helper, numpy_helper
 
-NODE_TESTS = Path(onnx.__path__[0], "backend/test/data/node")
+NODE_TESTS = Path(os.environ["TANDEM_NODE_TESTS"], "node")
 
 
 def traced_models():

@@ -1,8 +1,9 @@
-// The node tests of the onnx package. Each must pass, or be refused for a reason that is listed
-// here.
+// The test suites of the onnx package, as write_suites.py leaves them. Each test must pass, or be
+// refused for a reason that is listed here.
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <fstream>
 
 #include "environment.hpp"
 #include "support/fixtures.hpp"
@@ -14,22 +15,23 @@ namespace fs = std::filesystem;
 
 /// What Tandem leaves out, as its errors name it.
 constexpr const char* refusals[] = {
-    "element type string",
-    "element type float8",
-    "element type float4",
-    "element type int4",
-    "element type uint4",
-    "element type int2",
-    "element type uint2",
-    "sequences",
-    "optionals",
-    "random operators",
-    "training",
-    "ai.onnx.ml.",
-    "ImageDecoder",
-    "TfIdfVectorizer",
-    "opsets 7 to 27",
+    "element type string", "element type float8", "element type float6", "element type float4",
+    "element type int4",   "element type uint4",  "element type int2",   "element type uint2",
+    "sequences",           "optionals",           "random operators",    "training",
+    "ai.onnx.ml.",         "ImageDecoder",        "TfIdfVectorizer",     "strings",
+    "opsets 6 to",
 };
+
+/// Tests that are not followed. An AveragePool window that `ceil_mode` lets hang past the padding
+/// divides by the part within it, as in PyTorch. The other six need f16 to hold 1.00009.
+const auto disputed = ::testing::AnyOf(
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
+    ::testing::MatchesRegex("test_logsoftmax_small_log_probability_float16.*_expanded(_ver18)?"));
+
+/// Tests whose own absolute tolerance is below the rounding of the operators that they spell out,
+/// or below the noise in their expected zeros.
+const auto rounded = ::testing::MatchesRegex(
+    "test_logsoftmax_small_log_probability.*_expanded(_ver18)?|test_dft_inverse(_opset19)?");
 
 /// OpenCL builds programs for most tests, so outside the full suite it takes one in this many.
 constexpr size_t sampling = 37;
@@ -49,6 +51,9 @@ public:
 
 private:
     void TestBody() override {
+        if (::testing::Value(folder_.filename().string(), disputed)) {
+            GTEST_SKIP() << "its expected values are not followed";
+        }
         if (on_opencl_) {
             TANDEM_NEED_OPENCL();
         }
@@ -66,6 +71,18 @@ private:
         }
     }
 
+    /// As ONNX's own runner has it.
+    Tolerance tolerance_for(DType dtype) const {
+        double relative = 1e-3;
+        double absolute = 1e-7;
+        std::ifstream(folder_ / "tolerance.txt") >> relative >> absolute;
+        return dtype > DType::f64
+                   ? Tolerance{}
+                   : Tolerance{
+                         dtype == DType::bf16 ? 0x1p-6 : relative,
+                         ::testing::Value(folder_.filename().string(), rounded) ? 1e-6 : absolute};
+    }
+
     void run(const Device& device) const {
         const Plan plan =
             Model::load(folder_ / "model.onnx").compile(device, {.allow_fallback = false});
@@ -73,8 +90,7 @@ private:
         const std::vector<Tensor> actual = plan.run(load_all(folder_ / "test_data_set_0", "input"));
         ASSERT_EQ(actual.size(), expected.size());
         for (size_t i = 0; i < actual.size(); ++i) {
-            const Tolerance tolerance =
-                expected[i].dtype() <= DType::f64 ? Tolerance{1e-3, 1e-5} : Tolerance{};
+            const Tolerance tolerance = tolerance_for(expected[i].dtype());
             EXPECT_EQ(difference(download(actual[i]), download(expected[i]), tolerance), "")
                 << "output " << i;
         }
@@ -92,17 +108,19 @@ int main(int argc, char** argv) {
     ::testing::InitGoogleTest(&argc, argv);
     const fs::path root = tandem::environment("TANDEM_NODE_TESTS");
     if (!fs::is_directory(root)) {
-        fmt::print(
-            "Skipped: TANDEM_NODE_TESTS must name the onnx package's backend/test/data/node.\n");
+        fmt::print("Skipped: TANDEM_NODE_TESTS must name a folder from write_suites.py.\n");
         return tandem::environment("CI").empty() ? 77 : 1;
     }
-    std::vector<fs::path> folders{fs::directory_iterator(root), {}};
+    std::vector<fs::path> folders;
+    for (const fs::path& suite : fs::directory_iterator(root)) {
+        folders.insert(folders.end(), fs::directory_iterator(suite), {});
+    }
     std::ranges::sort(folders);
     for (const bool on_opencl : {false, true}) {
         for (size_t i = 0; i < folders.size(); i += on_opencl && !full_run() ? sampling : 1) {
+            const std::string name = folders[i].lexically_relative(root);
             ::testing::RegisterTest(
-                on_opencl ? "opencl" : "cpu", folders[i].filename().c_str(), nullptr, nullptr,
-                __FILE__, __LINE__,
+                on_opencl ? "opencl" : "cpu", name.c_str(), nullptr, nullptr, __FILE__, __LINE__,
                 [on_opencl, folder = folders[i]] { return new NodeTest(on_opencl, folder); });
         }
     }

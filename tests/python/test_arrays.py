@@ -1,5 +1,6 @@
 """Arrays in and out."""
 
+import ctypes
 import gc
 import pickle
 import weakref
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 import tandem
 from numpy.testing import assert_array_equal
+from PIL import Image
 
 DTYPES = ["f4", "f2", "f8", "?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]
 COUNTING = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
@@ -132,3 +134,28 @@ def test_numpy_takes_a_tensors_dtype():
 def test_an_array_of_one_element_is_a_number_of_its_type():
     assert tandem.clip([0.0, 1.0], np.array(0.25), tandem.asarray(0.75)).tolist() == [0.25, 0.75]
     assert tandem.full([1], np.array(2**62 + 1), "i64").item() == 2**62 + 1
+
+
+def test_a_mask_from_pillow_whose_true_bytes_are_255(device):
+    mask = np.array(Image.fromarray(np.uint8([[0, 255, 255]])).convert("1"))
+    assert tandem.cast(tandem.asarray(mask, device=device), "i32").tolist() == [[0, 1, 1]]
+    tandem.Model.trace(lambda x: ~x, mask).compile(device).run_into(mask.copy(), mask)
+    assert mask.tolist() == [[True, False, False]]
+
+
+def test_a_tensor_that_pytorch_has_negated_lazily(device):
+    torch = pytest.importorskip("torch")
+    negated = torch.tensor([1 + 2j]).conj().imag
+    assert tandem.asarray(negated, device=device).tolist() == [-2]
+    with pytest.raises(tandem.InvalidArgumentError, match="an output must be"):
+        tandem.Model.trace(tandem.abs, negated).compile(device).run_into(negated, negated)
+
+
+@pytest.mark.parametrize("copy", [None, True])
+def test_dlpack_says_whether_it_has_copied(device, copy):
+    tensor = tandem.asarray(np.ones(3), device=device)
+    capsule = tensor.__dlpack__(max_version=(1, 0), copy=copy)
+    pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    managed = pointer_of(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
+    is_copied = ctypes.c_uint64.from_address(managed + 24).value & 2
+    assert bool(is_copied) == (copy or device != "cpu")

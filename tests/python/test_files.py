@@ -10,6 +10,7 @@ import zlib
 import files
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx import TensorProto, helper, numpy_helper
@@ -145,6 +146,14 @@ def test_an_interlaced_png_of_16_bits_keeps_its_stored_values(echo, tmp_path):
     assert_array_equal(echo(tmp_path / "x.png", "uint8[1, h, w, 3]")[0][0], CAT)
 
 
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_png_of_16_bits_keeps_them_all_for_floats(echo, tmp_path, channels):
+    depths = np.arange(12, dtype=np.uint16).reshape(3, 4) * 37
+    Image.fromarray(depths).save(tmp_path / "x.png")
+    result, _ = echo(tmp_path / "x.png", f"float[1, {channels}, h, w]")
+    assert_allclose(result[0, -1], depths / 65535, rtol=1e-6)
+
+
 def test_an_image_past_the_limit_is_refused_before_it_is_read(echo, tmp_path):
     (tmp_path / "x.png").write_bytes(png(20_000, 20_000, 8, []))
     assert "20000 x 20000 is more than" in echo(tmp_path / "x.png", "uint8[1, h, w, 3]")[1]
@@ -204,6 +213,45 @@ def test_a_model_in_a_cache_of_links_with_weights_past_4_gb(tmp_path):
         == ""
     )
     assert np.load(tmp_path / "output_0.npy").tolist() == [40, 60]
+
+
+@pytest.mark.parametrize("name", ["BMP", "GIF", "TIFF", "WebP"])
+def test_other_images_are_named(tmp_path, name):
+    CAT.save(tmp_path / "cat", name)
+    done = command("run", files.DIGITS, "-i", tmp_path / "cat", "--resize", "8")
+    assert done.returncode == 2
+    assert f"it is a {name} image" in done.stderr
+
+
+def test_an_ort_file_is_named(tmp_path):
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath = str(tmp_path / "digits.ort")
+    onnxruntime.InferenceSession(files.DIGITS, options)
+    assert "it is an ONNX Runtime .ort file" in command("info", tmp_path / "digits.ort").stderr
+
+
+@pytest.mark.parametrize("end", ["\r", "\r\n"])
+def test_labels_with_any_line_ends(tmp_path, end):
+    (tmp_path / "labels").write_bytes("".join(f"digit {i}{end}" for i in range(10)).encode())
+    two = files.ROOT / "examples/data/digit_two.png"
+    done = command("run", files.DIGITS, "-i", two, "--top", "1", "--labels", tmp_path / "labels")
+    assert "digit 2" in done.stdout
+
+
+def test_a_saved_mask_from_pillow(echo, tmp_path):
+    np.save(tmp_path / "mask.npy", np.array(CAT.convert("1")))
+    result, _ = echo(tmp_path / "mask.npy", "bool[17, 23]")
+    assert_array_equal(result.view(np.uint8), np.array(CAT.convert("1").convert("L")) // 255)
+
+
+def test_a_relative_xdg_cache_folder_is_ignored(opencl, tmp_path):
+    environment = {**os.environ, "XDG_CACHE_HOME": "relative", "HOME": str(tmp_path / "home")}
+    environment.pop("TANDEM_CACHE_DIR", None)
+    onnx.save(files.parsed("g (float[4] x) => (float[4] y) { y = Relu(x) }"), tmp_path / "m.onnx")
+    arguments = [files.PROGRAMS / "tandem", "info", "m.onnx", "--device", opencl]
+    subprocess.run(arguments, cwd=tmp_path, env=environment, check=True)
+    assert (tmp_path / "home/.cache/tandem").is_dir()
+    assert not (tmp_path / "relative/tandem").exists()
 
 
 def test_a_report_that_cannot_be_written_whole_leaves_the_old_one(tmp_path):

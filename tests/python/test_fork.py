@@ -81,3 +81,12 @@ def test_a_fork_while_other_threads_compile_and_run():
     lines = lines_of(script)
     assert len(lines) == 40
     assert all(line == "256.0" or "when the process forked" in line for line in lines)
+
+
+def test_no_call_imports_a_module_whose_lock_a_child_could_inherit():
+    script = """
+        before = set(sys.modules)
+        result = model.compile("cpu").run(input_0=x.T)[0]
+        repr(result[0]), result.numpy()
+        print([name for name in set(sys.modules) - before if "tandem" in name])"""
+    assert lines_of(script) == ["[]"]

@@ -20,8 +20,11 @@ def digit_logits():
     return np.load(ROOT / "tests/data/digits_logits.npy")
 
 
-def parsed(graph):
-    return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : 21]> {graph}')
+def parsed(graph, opset=21, **weights):
+    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : {opset}]> {graph}')
+    for name, array in weights.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(array), name))
+    return model
 
 
 def difference_model():

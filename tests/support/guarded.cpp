@@ -61,7 +61,7 @@ public:
     std::string name() const override { return inner_->name(); }
     size_t workspace_bytes() const override { return inner_->workspace_bytes(); }
     int launches() const override { return inner_->launches(); }
-    TermError term_error() const override { return inner_->term_error(); }
+    double term_error() const override { return inner_->term_error(); }
     bool reads(size_t input) const override { return inner_->reads(input); }
 
     void run(const Arguments& arguments) const override {

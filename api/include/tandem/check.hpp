@@ -32,7 +32,8 @@ struct ErrorMap {
 struct CheckStep {
     enum class Kind {
         step,
-        unchecked,  ///< A step that fell back to the CPU. It counts as passed.
+        unchecked,  ///< A step that fell back to the CPU, or a branch that was not taken. It counts
+                    ///< as passed.
         output,
     };
 
@@ -54,10 +55,16 @@ struct CheckStep {
     /// In a 16-bit plan, how far the result has come from that of the same steps in f32, as the
     /// Euclidean norm of the difference over that of the values.
     std::optional<double> drift{};
+
+    /// It differs, but rounding alone could make it differ by as much as its values, or by any
+    /// amount. So it has neither passed nor failed.
+    bool inconclusive = false;
+
+    bool failed() const { return !passed && !inconclusive; }
 };
 
 struct CheckReport {
-    bool passed = false;
+    bool passed = false;  ///< No step has failed. Some may be unchecked or inconclusive.
     std::optional<std::string> first_failure{};  ///< The name of the first step that failed.
     std::vector<CheckStep> steps{};              ///< In the order they ran, and then the outputs.
     /// In a 16-bit plan, the first step that made an infinity where f32 has none.

@@ -67,6 +67,9 @@ TANDEM_API Tensor cast(const Tensor& x, DType dtype);
 
 TANDEM_API Tensor exp(const Tensor& x);
 TANDEM_API Tensor log(const Tensor& x);
+/// exp(x) - 1 and log(1 + x), which are accurate near 0.
+TANDEM_API Tensor expm1(const Tensor& x);
+TANDEM_API Tensor log1p(const Tensor& x);
 TANDEM_API Tensor sqrt(const Tensor& x);
 TANDEM_API Tensor erf(const Tensor& x);
 TANDEM_API Tensor sin(const Tensor& x);

@@ -19,7 +19,8 @@ struct GemmOptions {
     bool transpose_b = false;
 };
 
-/// alpha A B + beta C for matrices A and B. C broadcasts, and is not read if beta is 0.
+/// alpha A B + beta C, for a matrix B. A is a vector, a matrix or a batch of them. C broadcasts,
+/// and is not read if beta is 0.
 TANDEM_API Tensor gemm(const Tensor& a, const Tensor& b, const std::optional<Tensor>& c = {},
                        const GemmOptions& options = {});
 
@@ -34,6 +35,8 @@ struct AttentionOptions {
 
 /// softmax(scale Q K^T + mask) V, for tensors of [batch, heads, tokens, depth]. The keys and values
 /// may have fewer heads, each shared by a run of the queries' heads. A bool mask says what is seen.
+/// A key that is not seen, or whose mask is -infinity, has no effect even if it or its value is
+/// NaN. A query that sees no key gives zeros.
 TANDEM_API Tensor attention(const Tensor& queries, const Tensor& keys, const Tensor& values,
                             const std::optional<Tensor>& mask = {},
                             const AttentionOptions& options = {});

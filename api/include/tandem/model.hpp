@@ -18,6 +18,7 @@ struct ValueInfo {
     std::string name{};
     DType dtype = DType::f32;
     std::optional<std::vector<Dimension>> shape{};  ///< None if even the rank is open.
+    bool has_dtype = true;  ///< An output may be declared by its name alone.
 };
 
 /// "f32[batch, 3, 224, 224]"
@@ -34,7 +35,9 @@ struct ModelBytes {
 /// A network and its weights, tied to no device. It is a shared handle and never changes.
 class TANDEM_API Model {
 public:
-    /// Reads an ONNX file. The file is mapped, and must not be changed while the model is in use.
+    /// Reads an ONNX file. Its weights are read again when a plan needs them. If they have been
+    /// overwritten by then, that throws `bad_file`. The file may be deleted or replaced by
+    /// renaming.
     static Model load(const std::filesystem::path& path);
 
     /// Reads a model from memory. The bytes are copied, unless they have an owner.
@@ -59,6 +62,10 @@ public:
 
     const std::vector<ValueInfo>& inputs() const;
     const std::vector<ValueInfo>& outputs() const;
+
+    /// The inputs that have default values. They may be given after the others, in this order, with
+    /// an empty `Tensor()` for any that keeps its default.
+    const std::vector<ValueInfo>& optional_inputs() const;
 
     /// How many times the model uses each operator.
     std::map<std::string, int> operator_counts() const;

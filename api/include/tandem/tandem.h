@@ -74,7 +74,8 @@ typedef enum tandem_dtype {
 
 enum { TANDEM_MAX_RANK = 8 };
 
-/* A dense row-major tensor's type. In a model's declarations, an open rank or extent is -1. */
+/* A dense row-major tensor's type. In a model's declarations, an open dtype, rank or extent
+ * is -1. */
 typedef struct tandem_type {
     int32_t dtype; /* A tandem_dtype. */
     int32_t rank;

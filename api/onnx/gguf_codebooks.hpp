@@ -1,0 +1,12 @@
+#pragma once
+
+#include "internals.hpp"
+
+namespace tandem::onnx {
+
+enum class Codebook { iq1, iq2_xxs, iq2_xs, iq2_s, iq3_xxs, iq3_s };
+
+/// An f32 matrix, with a row for each index.
+Tensor rows_of(const Device& host, Codebook codebook);
+
+}  // namespace tandem::onnx

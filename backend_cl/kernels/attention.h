@@ -1,0 +1,109 @@
+// What the attention kernels share: their parameters, and the rules for masks, infinities and NaN.
+// RULE is an Attention::Rule, and KEPT says whether there is a tensor that marks the kept scores.
+#ifndef TANDEM_ATTENTION_H
+#define TANDEM_ATTENTION_H
+
+#include "storage.h"
+
+#define HIDE 0
+#define UNFUSED 1
+#define NAN_TO_ZERO 2
+
+// `sizes`: heads, the heads in a group, queries, keys, depth, the values' depth, how far past its
+// own place a query sees, and whether there is a mask.
+#define ATTENTION_PARAMETERS                                                               \
+    TENSOR(query), TENSOR(key), TENSOR(value), TENSOR(mask), BUFFER(kept), TENSOR(output), \
+        int8 sizes, float scale
+
+// The start of one head. `strides` is the batch's, the head's and the token's.
+#define HEAD(type, name, head) \
+    (POINTER(type, name) + (batch * (index_t)name##_strides.x + (head) * (index_t)name##_strides.y))
+
+// A group's rows of the mask.
+typedef struct {
+    global const float* shifts;
+    global const uchar* kept;
+    index_t stride;
+} Masks;
+
+#define MASKS(first_query)                                                    \
+    masks_at(POINTER(float, mask), POINTER(uchar, kept),                      \
+             batch*(index_t)mask_strides.x + head * (index_t)mask_strides.y + \
+                 (first_query) * (index_t)mask_strides.z,                     \
+             mask_strides.z)
+
+static inline Masks masks_at(global const float* shifts, global const uchar* kept, index_t first,
+                             index_t stride) {
+    const Masks masks = {shifts + first, kept + first, stride};
+    return masks;
+}
+
+static inline bool is_hidden(float shift) { return RULE == HIDE && shift == -INFINITY; }
+
+static inline float masked(float score, Masks masks, int row, int key) {
+    const index_t at = row * masks.stride + key;
+    const float shift = masks.shifts[at];
+    return is_hidden(shift) || (KEPT && !masks.kept[at]) ? shift : score + shift;
+}
+
+// What a row's sums are multiplied by, given the total of its weights.
+static inline float normaliser(float total) {
+    return RULE == NAN_TO_ZERO && !(total > 0.0f) ? 0.0f
+           : RULE == HIDE && total == 0.0f        ? 0.0f
+                                                  : 1.0f / total;
+}
+
+// One query's softmax, and what is needed to apply it again.
+typedef struct {
+    global const stored_t* query;
+    global const stored_t* keys;
+    global const stored_t* values;
+    index_t key_stride;
+    index_t value_stride;
+    Masks masks;
+    bool has_mask;
+    int row;
+    int seen;  // The keys before its causal limit.
+    int depth;
+    float scale;
+    float top;
+    float factor;
+} Row;
+
+#define ROW_OF(row, top, factor)                        \
+    {q + (row) * (index_t)query_strides.z,              \
+     k,                                                 \
+     v,                                                 \
+     key_strides.z,                                     \
+     value_strides.z,                                   \
+     masks,                                             \
+     sizes.s7,                                          \
+     row,                                               \
+     min(first_query + (row) + sizes.s6 + 1, sizes.s3), \
+     sizes.s4,                                          \
+     scale,                                             \
+     top,                                               \
+     factor}
+
+// Up to four outputs by a plain loop, for a row whose tiled sums are not finite. Those take in
+// hidden values at a weight of 0, and can overflow before they are normalised.
+static inline float4 attend_directly(Row r, int column, int count) {
+    float4 sums = 0.0f;
+    for (int key = 0; key < r.seen; ++key) {
+        if (r.has_mask && is_hidden(r.masks.shifts[r.row * r.masks.stride + key])) {
+            continue;
+        }
+        float score = 0.0f;
+        for (int d = 0; d < r.depth; ++d) {
+            score = fma(WIDEN(STORED)(r.query[d]), WIDEN(STORED)(r.keys[key * r.key_stride + d]),
+                        score);
+        }
+        score = r.has_mask ? masked(score * r.scale, r.masks, r.row, key) : score * r.scale;
+        const float weight = r.factor == 0.0f ? 0.0f : exp(fmin(score - r.top, 0.0f)) * r.factor;
+        sums = fma((float4)(weight),
+                   LOAD4(STORED)(r.values + (key * r.value_stride + column), count, false), sums);
+    }
+    return sums;
+}
+
+#endif
