@@ -14,6 +14,7 @@ option(TANDEM_BUILD_PYTHON "Build the Python package, which needs nanobind" OFF)
 option(TANDEM_BUILD_TESTS "Build the tests" OFF)
 option(TANDEM_BUILD_BENCHMARKS "Build the kernel benchmarks" OFF)
 option(TANDEM_WERROR "Treat warnings as errors" OFF)
+option(TANDEM_UNITY "Compile the sources of each folder as one, which is several times as fast" ON)
 
 if(PROJECT_IS_TOP_LEVEL)
     if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -34,11 +35,17 @@ endif()
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
-# A layer sees only the headers of the layers that it links, so includes point one way.
+# The layers, from the lowest.
 add_subdirectory(common)
 add_subdirectory(backend_cpu)
 add_subdirectory(backend_cl)
 add_subdirectory(api)
+add_subdirectory(compiler)
+add_subdirectory(engine)
+add_subdirectory(formats)
+add_subdirectory(check)
+add_subdirectory(c)
+include(cmake/library.cmake)
 
 if(TANDEM_BUILD_TOOLS OR TANDEM_BUILD_TESTS)
     add_subdirectory(selftest)

@@ -36,7 +36,7 @@ wheel: $(BUILD)/venv-test
 test: test-programs $(BUILD)/onnx-suites
 	$(NODE_TESTS) $(CTEST)
 	TANDEM_TEST_DEVICES=cpu $(NODE_TESTS) $(PYTEST_ENVIRONMENT) \
-	    $(BUILD)/venv-test/bin/pytest --quiet tests/onnx tests/python tests/docs
+	    $(BUILD)/venv-test/bin/pytest --quiet tests/formats/onnx tests/python tests/docs
 
 test-full: test-programs $(BUILD)/onnx-suites $(BUILD)/venv-bench
 	@scripts/install-packages package sanitizers
@@ -75,7 +75,7 @@ bench-programs:
 	$(CONFIGURE) -DTANDEM_BUILD_BENCHMARKS=ON
 	$(COMPILE)
 
-$(BUILD)/onnx-suites: tests/onnx/write_suites.py $(BUILD)/venv-test
+$(BUILD)/onnx-suites: tests/formats/onnx/write_suites.py $(BUILD)/venv-test
 	$(BUILD)/venv-test/bin/python $< $@.partial
 	rm -rf $@ && mv $@.partial $@
 

@@ -4,8 +4,8 @@
 #include "cl_backend.hpp"
 #include "cpu_backend.hpp"
 #include "device_options.hpp"
+#include "devices.hpp"
 #include "environment.hpp"
-#include "internals.hpp"
 #include "text.hpp"
 
 namespace tandem {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <tandem/plan.hpp>
 
 #include "fail.hpp"
 
@@ -26,5 +27,11 @@ inline constexpr std::int64_t walked_nodes = 4 * nodes;
 inline constexpr std::int64_t loop_passes = 100'000;
 
 inline constexpr std::uint64_t folded_bytes = std::uint64_t{4} << 30;
+
+inline void stop_if_cancelled(const RunOptions* options) {
+    if (options != nullptr && options->cancelled && options->cancelled()) {
+        fail(ErrorCode::cancelled, "the run was cancelled");
+    }
+}
 
 }  // namespace tandem::limits

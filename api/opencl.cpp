@@ -1,6 +1,6 @@
 // The functions of <tandem/opencl.hpp>.
 #include "cl_device.hpp"
-#include "internals.hpp"
+#include "dispatch.hpp"
 
 // After the backend's headers, which ask for a later OpenCL version than this one's default.
 #include <tandem/opencl.hpp>

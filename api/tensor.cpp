@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "internals.hpp"
+#include "tensor_memory.hpp"
 
 namespace tandem {
 namespace {

@@ -1,8 +1,8 @@
-#include "graph/tracer.hpp"
+#include "tracer.hpp"
 
 #include <algorithm>
 
-#include "files.hpp"
+#include "file_contents.hpp"
 #include "limits.hpp"
 
 namespace tandem {
@@ -62,7 +62,7 @@ void Tracer::attach(std::vector<Tensor> values, Evaluate evaluate, const RunOpti
 }
 
 void Tracer::count_walked() {
-    stop_if_cancelled(options_);
+    limits::stop_if_cancelled(options_);
     if (++walked_ > limits::walked_nodes) {
         fail(ErrorCode::unsupported, "its loops go through over {} nodes with no look at the data",
              limits::walked_nodes);
@@ -104,7 +104,7 @@ NodeId Tracer::add(Node node) {
         return node.inputs[0];
     }
     const auto [latest, is_first] = latest_alike_.try_emplace(hash_of(node));
-    if (!is_first && same_work(nodes_[latest->second], node)) {
+    if (!is_first && same_operation(nodes_[latest->second], node)) {
         return latest->second;
     }
     if (std::ssize(nodes_) >= limits::nodes) {
@@ -179,6 +179,7 @@ Graph Tracer::take_graph(std::vector<NodeId> outputs) {
     nodes_.clear();
     handles_.clear();
     constant_ids_.clear();
+    constant_tensors_.clear();
     latest_alike_.clear();
     return pruned(std::move(graph));
 }
@@ -195,7 +196,7 @@ Graph Tracer::finish(std::span<const Tensor> outputs) {
 Tensor Tracer::tensor_for(NodeId id) {
     const Node& node = nodes_[id];
     if (node.constant) {
-        return *node.constant;
+        return constant_tensors_.at(id);
     }
     handles_.resize(nodes_.size());
     auto state = handles_[id].lock();
@@ -229,11 +230,12 @@ NodeId Tracer::node_for(const Tensor& tensor) {
     if (state.tracer) {
         return state.node;
     }
-    // The node keeps the tensor alive, so its address stays its own.
+    // The tensor is kept alive, so its address stays its own.
     const Tensor constant = kept(tensor);
     const auto [entry, is_new] = constant_ids_.try_emplace(identity_of(constant), nodes_.size());
     if (is_new) {
-        nodes_.push_back({.type = state.type, .constant = constant});
+        constant_tensors_.emplace(nodes_.size(), constant);
+        nodes_.push_back({.type = state.type, .constant = constant_of(constant)});
     }
     return entry->second;
 }

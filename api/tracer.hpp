@@ -3,8 +3,9 @@
 #include <deque>
 #include <unordered_map>
 
-#include "graph/coverage.hpp"
-#include "graph/graph.hpp"
+#include "coverage.hpp"
+#include "dispatch.hpp"
+#include "graph.hpp"
 
 namespace tandem {
 
@@ -88,6 +89,7 @@ private:
     bool finished_ = false;
 
     std::unordered_map<std::string, NodeId> constant_ids_;
+    std::unordered_map<NodeId, Tensor> constant_tensors_;
     std::unordered_map<const void*, Tensor> copies_;   ///< By the address of what was copied.
     std::unordered_map<size_t, NodeId> latest_alike_;  ///< By a hash of the operator and inputs.
 

@@ -31,7 +31,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 tandem_layer(tandem_cl ${sources} ${generated}/embedded.cpp)
 tandem_unite(tandem_cl)
 target_include_directories(tandem_cl PUBLIC ${generated})
-target_link_libraries(tandem_cl PUBLIC tandem_common OpenCL::Headers OpenCL::HeadersCpp
+target_link_libraries(tandem_cl PUBLIC tandem_backend OpenCL::Headers OpenCL::HeadersCpp
     PRIVATE nlohmann_json::nlohmann_json TBB::tbb)
 # CLHPP keeps OpenCL's aligned scalar types in templates, which GCC remarks on.
 target_compile_options(tandem_cl PUBLIC -Wno-ignored-attributes)

@@ -3,7 +3,7 @@ tandem_layer(tandem_cpu ${sources})
 tandem_unite(tandem_cpu)
 # The image drivers have some plain loops of their own.
 target_compile_options(tandem_cpu PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
-target_link_libraries(tandem_cpu PUBLIC tandem_common PRIVATE TBB::tbb)
+target_link_libraries(tandem_cpu PUBLIC tandem_backend PRIVATE TBB::tbb)
 
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
     target_compile_definitions(tandem_cpu PRIVATE TANDEM_PLAIN_THREADS)
@@ -24,7 +24,7 @@ set_source_files_properties(isa/image_color.cpp isa/image_filter.cpp isa/image_s
 function(tandem_isa isa)
     string(TOUPPER ${isa} upper)
     tandem_layer(tandem_${isa} ${isa_sources})
-    target_link_libraries(tandem_${isa} PRIVATE tandem_common tandem::xsimd)
+    target_link_libraries(tandem_${isa} PRIVATE tandem_backend tandem::xsimd)
     target_compile_definitions(tandem_${isa} PRIVATE TANDEM_ISA=${isa} TANDEM_ISA_${upper})
     # Nothing reads the floating-point flags, and knowing that lets comparisons vectorise.
     target_compile_options(tandem_${isa} PRIVATE ${ARGN} -O3 -fno-trapping-math)

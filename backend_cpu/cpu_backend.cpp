@@ -63,9 +63,8 @@ private:
         return prepare_elementwise(context_, request);
     }
 
-    KernelPtr choose(const Rearrangement auto& op, const Request& request) const {
-        return prepare_copy(context_, op.regions(request.inputs, request.output.shape),
-                            request.output.dtype);
+    KernelPtr choose(const Rearrangement auto&, const Request& request) const {
+        return prepare_copy(context_, regions_of(request), request.output.dtype);
     }
 
     KernelPtr choose(const Reduce&, const Request& request) const {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "backend.hpp"
+#include "broadcast.hpp"
+#include "copy_regions.hpp"
 #include "isa/table.hpp"
 #include "machine.hpp"
 #include "threads.hpp"

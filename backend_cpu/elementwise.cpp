@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "finisher.hpp"
+#include "epilogue_runner.hpp"
 
 namespace tandem::cpu {
 namespace {

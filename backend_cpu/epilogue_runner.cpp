@@ -1,4 +1,4 @@
-#include "finisher.hpp"
+#include "epilogue_runner.hpp"
 
 #include <algorithm>
 #include <utility>

@@ -1,7 +1,7 @@
 // The one GEMM driver. Matmul and convolution differ only in how they give it blocks of A.
 #pragma once
 
-#include "finisher.hpp"
+#include "epilogue_runner.hpp"
 #include "pipeline.hpp"
 
 namespace tandem::cpu {

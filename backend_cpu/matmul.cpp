@@ -28,7 +28,7 @@ private:
 }  // namespace
 
 KernelPtr prepare_matmul(const Context& context, const Request& request) {
-    const MatMulGeometry geometry = MatMul::geometry(request.inputs, request.output.shape);
+    const MatMulGeometry geometry = matmul_geometry(request.inputs, request.output.shape);
     const bool transposed = std::get<MatMul>(request.op).transpose_b;
     const bool integers = is_integer(request.inputs[0].dtype);
     const GemmSize size{geometry.batch.steps(),

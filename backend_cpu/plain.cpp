@@ -69,7 +69,7 @@ KernelPtr prepare_scan(const Context& context, const Request& request) {
 }
 
 KernelPtr prepare_plain_matmul(const Context& context, const Request& request) {
-    const MatMulGeometry g = MatMul::geometry(request.inputs, request.output.shape);
+    const MatMulGeometry g = matmul_geometry(request.inputs, request.output.shape);
     const bool transposed = std::get<MatMul>(request.op).transpose_b;
     return for_ring(request.output.dtype, [&]<class T>(T) {
         return kernel_of("plain matmul", [=](const Arguments& arguments) {

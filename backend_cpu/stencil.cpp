@@ -1,5 +1,5 @@
 // Depthwise convolution and pooling, a row of output pixels at a time.
-#include "finisher.hpp"
+#include "epilogue_runner.hpp"
 #include "pipeline.hpp"
 
 namespace tandem::cpu {

@@ -1,4 +1,4 @@
-#include "team.hpp"
+#include "thread_pool.hpp"
 
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/task_arena.h>

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "team.hpp"
+#include "thread_pool.hpp"
 #include "window.hpp"
 
 namespace tandem::cpu {

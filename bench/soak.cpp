@@ -2,7 +2,7 @@
 // Runs one plan again and again, from host input to host output with batches of 1 to 4, and prints
 // the memory that the process and the device hold after each tenth of the runs.
 #include "cl_device.hpp"
-#include "internals.hpp"
+#include "dispatch.hpp"
 #include "plans.hpp"
 
 int main(int argc, char** argv) try {

@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "check/outputs.hpp"
-#include "check/shadow.hpp"
-#include "check/step.hpp"
 #include "files.hpp"
 #include "onnx/exporter.hpp"
+#include "output_check.hpp"
+#include "shadow.hpp"
+#include "step_check.hpp"
 
 namespace tandem {
 namespace {

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "check/step.hpp"
+#include "step_check.hpp"
 
 namespace tandem {
 namespace {

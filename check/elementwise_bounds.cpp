@@ -1,6 +1,5 @@
 // Elementwise operators, which carry an error forward and add their own.
-#include "check/estimate.hpp"
-
+#include "error_bounds.hpp"
 #include "widen.hpp"
 
 namespace tandem {

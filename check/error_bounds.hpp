@@ -2,7 +2,7 @@
 // derives the bounds.
 #pragma once
 
-#include "ops/axes.hpp"
+#include "functions/axes.hpp"
 
 namespace tandem {
 

@@ -1,11 +1,11 @@
-#include "check/outputs.hpp"
+#include "output_check.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <random>
 
-#include "check/step.hpp"
+#include "step_check.hpp"
 
 namespace tandem {
 namespace {

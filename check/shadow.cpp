@@ -1,4 +1,4 @@
-#include "check/shadow.hpp"
+#include "shadow.hpp"
 
 #include <cmath>
 

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "check/estimate.hpp"
-#include "graph/executable.hpp"
+#include "error_bounds.hpp"
+#include "executable.hpp"
 
 namespace tandem {
 

@@ -1,4 +1,4 @@
-#include "check/step.hpp"
+#include "step_check.hpp"
 
 #include <cmath>
 

@@ -1,7 +1,7 @@
 // Checking one run of one kernel.
 #pragma once
 
-#include "check/estimate.hpp"
+#include "error_bounds.hpp"
 
 namespace tandem {
 

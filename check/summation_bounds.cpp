@@ -3,8 +3,8 @@
 #include <cmath>
 #include <utility>
 
-#include "check/estimate.hpp"
-#include "ops/attention_parts.hpp"
+#include "error_bounds.hpp"
+#include "functions/attention_parts.hpp"
 
 namespace tandem {
 namespace {

@@ -10,6 +10,6 @@ tandem_executable(tandem_cli ${sources})
 tandem_unite(tandem_cli)
 set_target_properties(tandem_cli PROPERTIES OUTPUT_NAME tandem)
 # It has only the public API, and two headers that need nothing of the library.
-target_include_directories(tandem_cli PRIVATE ${PROJECT_SOURCE_DIR}/common)
+target_include_directories(tandem_cli PRIVATE ${PROJECT_SOURCE_DIR}/common/support)
 target_compile_definitions(tandem_cli PRIVATE TANDEM_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tandem_cli PRIVATE tandem_selftest tandem_pictures tandem::tandem fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -4,7 +4,7 @@
 #include "output.hpp"
 #include "random_models.hpp"
 #include "reports.hpp"
-#include "trials.hpp"
+#include "test_case.hpp"
 
 namespace tandem::cli {
 namespace {

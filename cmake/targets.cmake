@@ -12,7 +12,8 @@ function(tandem_target name)
         -Wall -Wextra -Wshadow -fno-fast-math -ffp-contract=off $<$<BOOL:${TANDEM_WERROR}>:-Werror>)
 endfunction()
 
-# One layer of the library, whose folder is its include path.
+# One layer of the library. Its folder is its include path, so it sees only its own headers and those
+# of the layers that it links.
 function(tandem_layer name)
     add_library(${name} OBJECT ${ARGN})
     tandem_target(${name})
@@ -32,6 +33,9 @@ endfunction()
 # Compiles each folder's sources as one, which takes a fraction of the time for the compiler and for
 # clang-tidy. So the names in a folder's unnamed namespaces must differ.
 function(tandem_unite name)
+    if(NOT TANDEM_UNITY)
+        return()
+    endif()
     set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
     get_target_property(sources ${name} SOURCES)
     foreach(source IN LISTS sources)
@@ -39,4 +43,12 @@ function(tandem_unite name)
         get_filename_component(folder "${folder}" NAME)
         set_property(SOURCE ${source} PROPERTY UNITY_GROUP "${folder}")
     endforeach()
+endfunction()
+
+# A layer of all the sources in and below this folder, on top of the layers that are named.
+function(tandem_folder_layer name)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+    tandem_layer(${name} ${sources})
+    tandem_unite(${name})
+    target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()

@@ -1,5 +1,3 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-tandem_layer(tandem_common ${sources})
-tandem_unite(tandem_common)
-target_include_directories(tandem_common PUBLIC include)
-target_link_libraries(tandem_common PUBLIC fmt::fmt)
+add_subdirectory(support)
+add_subdirectory(ir)
+add_subdirectory(backend)

@@ -1,4 +1,4 @@
-#include "graph/arena.hpp"
+#include "arena_layout.hpp"
 
 #include <algorithm>
 
@@ -26,27 +26,6 @@ void ArenaLayout::release(size_t offset) {
         gaps_.insert({next->first - free_from, free_from});
     }
     live_.erase(block);
-}
-
-ArenaPool::Arena ArenaPool::take(Backend& backend, size_t bytes) {
-    const std::scoped_lock lock(mutex_);
-    Arena arena;
-    if (!idle_.empty()) {
-        arena = std::move(idle_.back());
-        idle_.pop_back();
-    }
-    if (!arena.buffer || arena.bytes < bytes) {
-        // Inputs that grow a little each time must not need a new arena each time.
-        arena.bytes = std::max(bytes, arena.bytes + arena.bytes / 8);
-        arena.buffer.reset();
-        arena.buffer = backend.allocate(arena.bytes);
-    }
-    return arena;
-}
-
-void ArenaPool::give_back(Arena arena) {
-    const std::scoped_lock lock(mutex_);
-    idle_.push_back(std::move(arena));
 }
 
 }  // namespace tandem

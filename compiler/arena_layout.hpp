@@ -3,8 +3,7 @@
 #include <map>
 #include <set>
 
-#include "backend.hpp"
-#include "fork.hpp"
+#include "buffer.hpp"
 
 namespace tandem {
 
@@ -22,24 +21,6 @@ private:
     std::map<size_t, size_t> live_;             ///< From a block's start to its end.
     std::set<std::pair<size_t, size_t>> gaps_;  ///< The size and start of each between live blocks.
     size_t bytes_ = 0;
-};
-
-/// The arenas of one plan, whatever its shapes. Runs that overlap each take their own.
-class ArenaPool {
-public:
-    struct Arena {
-        BufferPtr buffer;
-        size_t bytes = 0;
-    };
-
-    Arena take(Backend& backend, size_t bytes);
-
-    /// A device runs in order, so the next run may have an arena before this one has finished.
-    void give_back(Arena arena);
-
-private:
-    Mutex mutex_;
-    std::vector<Arena> idle_;
 };
 
 }  // namespace tandem

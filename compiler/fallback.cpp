@@ -1,4 +1,4 @@
-#include "graph/fallback.hpp"
+#include "fallback.hpp"
 
 #include <deque>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "internals.hpp"
+#include "devices.hpp"
 
 namespace tandem {
 

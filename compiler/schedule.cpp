@@ -1,9 +1,10 @@
+#include "schedule.hpp"
+
 #include <deque>
 
+#include "arena_layout.hpp"
 #include "describe.hpp"
-#include "graph/arena.hpp"
-#include "graph/executable.hpp"
-#include "graph/fallback.hpp"
+#include "fallback.hpp"
 
 namespace tandem {
 namespace {
@@ -17,8 +18,7 @@ Task task_of(const Graph& graph, const Node& node, const Target& target) {
     for (const NodeId input : node.inputs) {
         const Node& source = graph.nodes[input];
         task.inputs.push_back(source.type);
-        task.constants.push_back(
-            source.constant && target.packs_weights ? constant_of(*source.constant) : nullptr);
+        task.constants.push_back(target.packs_weights ? source.constant : nullptr);
     }
     return task;
 }
@@ -163,13 +163,12 @@ private:
     Location locate(NodeId id) {
         if (const Node& node = graph_.nodes[id];
             node.constant && locations_[id].kind == Kind::unused) {
-            const ConstantPtr constant = constant_of(*node.constant);
             if (target_.packs_weights) {
                 locations_[id] = {Kind::constant, result_.constants.size()};
-                result_.constants.push_back(constant->on(backend_));
+                result_.constants.push_back(node.constant->on(backend_));
             } else {
                 locations_[id] = {Kind::streamed, result_.streamed.size()};
-                result_.streamed.push_back(constant);
+                result_.streamed.push_back(node.constant);
             }
         }
         return locations_[id];

@@ -1,6 +1,8 @@
-#include "graph/executable.hpp"
+#include "executable.hpp"
 
 #include <algorithm>
+
+#include "limits.hpp"
 
 namespace tandem {
 
@@ -42,7 +44,7 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, ArenaPool& a
     places.reserve(max_fused_inputs);  // Only a concatenation has more.
     for (size_t i = 0; i < schedule_.steps.size(); ++i) {
         const Step& step = schedule_.steps[i];
-        stop_if_cancelled(settings.options);
+        limits::stop_if_cancelled(settings.options);
         places.clear();
         fetched.clear();
         for (const Location& input : step.inputs) {

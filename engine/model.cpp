@@ -1,8 +1,4 @@
-#include "files.hpp"
-#include "graph/tracer.hpp"
 #include "model_source.hpp"
-#include "onnx/exporter.hpp"
-#include "onnx/importer.hpp"
 
 namespace tandem {
 namespace {
@@ -13,11 +9,6 @@ ValueInfo declare(const char* role, size_t index, const TensorType& type) {
         value.shape->push_back({extent});
     }
     return value;
-}
-
-ModelBytes bytes_from(const Graph& graph, const ModelSource& source) {
-    const auto text = std::make_shared<std::string>(onnx::export_graph(graph, source));
-    return {.onnx = bytes_of(*text), .owner = text};
 }
 
 /// A model's constants are on the host, and so must be any inputs that are not traced.
@@ -55,7 +46,7 @@ public:
     std::vector<Tensor> record(Tracer& tracer, std::vector<Tensor> values) const override {
         for (const Node& node : std::span(graph_.nodes).subspan(graph_.input_count)) {
             tracer.set_name(node.name);
-            values.push_back(node.constant ? *node.constant
+            values.push_back(node.constant ? tensor_of(host, node.constant)
                                            : dispatch(*node.op, values_at(values, node.inputs)));
         }
         return values_at(values, graph_.outputs);
@@ -71,7 +62,7 @@ public:
         return counts;
     }
 
-    ModelBytes to_bytes() const override { return bytes_from(graph_, *this); }
+    std::variant<ModelBytes, Graph> contents() const override { return graph_; }
 
 private:
     Graph graph_;
@@ -103,15 +94,14 @@ public:
         return counts;
     }
 
-    ModelBytes to_bytes() const override {
+    std::variant<ModelBytes, Graph> contents() const override {
         const auto types = fixed_types();
         if (!types) {
             fail(ErrorCode::unsupported,
                  "a chain of models with open shapes has no bytes; send its parts");
         }
         return in_context("a chain of models is saved as a trace", [&] {
-            return bytes_from(specialise(*Tracer::start(host, *types, Tracer::Constants::shared)),
-                              *this);
+            return specialise(*Tracer::start(host, *types, Tracer::Constants::shared));
         });
     }
 
@@ -135,18 +125,6 @@ std::string to_string(const ValueInfo& value) {
     }
     return fmt::format("{}[{}]", dtype, fmt::join(extents, ", "));
 }
-
-Model Model::load(const std::filesystem::path& path) {
-    return in_file(path_context(path),
-                   [&] { return Internals::model(onnx::import_model(onnx::ModelFiles(path))); });
-}
-
-Model Model::from_bytes(const ModelBytes& bytes) {
-    return in_file("the model in memory",
-                   [&] { return Internals::model(onnx::import_model(onnx::ModelFiles(bytes))); });
-}
-
-ModelBytes Model::to_bytes() const { return Internals::of(*this).to_bytes(); }
 
 Model Model::trace(const Function& function, const std::vector<TensorType>& input_types) {
     require(function != nullptr, "trace: there is no function");

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/tracer.hpp"
+#include "tracer.hpp"
 
 namespace tandem {
 
@@ -20,7 +20,9 @@ struct Model::Source {
     virtual Model feeding(const std::vector<size_t>& places) const;
 
     virtual std::map<std::string, int> operator_counts() const = 0;
-    virtual ModelBytes to_bytes() const = 0;
+
+    /// The files that it was loaded from, or else a graph for a file to be written from.
+    virtual std::variant<ModelBytes, Graph> contents() const = 0;
 
     /// These throw, and name the input.
     void check_count(size_t given) const;

@@ -1,8 +1,8 @@
 // A plan's compiled forms: finding them, and making them on first use.
 #include "plan_state.hpp"
 
-#include "graph/passes.hpp"
 #include "model_source.hpp"
+#include "passes/passes.hpp"
 
 namespace tandem {
 namespace {
@@ -14,6 +14,14 @@ std::shared_ptr<Tracer> start_trace(const Model& model, const std::vector<Tensor
 
 bool has_values(const Tensor& known, const Tensor& input) {
     return constant_of(known)->same_as(*constant_of(input.to(known.device())));
+}
+
+bool same_graph(const Graph& a, const Graph& b) {
+    const auto same = [](const Node& x, const Node& y) {
+        return same_operation(x, y) && (x.constant && y.constant ? x.constant->same_as(*y.constant)
+                                                                 : x.constant == y.constant);
+    };
+    return a.outputs == b.outputs && std::ranges::equal(a.nodes, b.nodes, same);
 }
 
 /// Ends a trace that has come as far as it can without the inputs' values.
@@ -129,7 +137,7 @@ std::shared_ptr<const Plan::State::Part> Plan::State::part_for(const std::string
     Recent<Part>& parts = parts_.try_emplace(last_node, most_for_a_node).first->second;
     lookup.unlock();
 
-    if (auto part = parts.find([&](const Part& known) { return same_work(known.graph, graph); })) {
+    if (auto part = parts.find([&](const Part& known) { return same_graph(known.graph, graph); })) {
         return part;
     }
     const std::scoped_lock lock(compiling_);

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "executable.hpp"
 #include "fork.hpp"
-#include "graph/executable.hpp"
-#include "recent.hpp"
+#include "lru_cache.hpp"
 
 namespace tandem {
 

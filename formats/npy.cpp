@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "files.hpp"
-#include "internals.hpp"
-#include "io/other_files.hpp"
+#include "dispatch.hpp"
+#include "file_contents.hpp"
 #include "onnx/tensors.hpp"
+#include "other_files.hpp"
 #include "text.hpp"
 
 namespace tandem {

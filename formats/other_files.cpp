@@ -1,4 +1,4 @@
-#include "io/other_files.hpp"
+#include "other_files.hpp"
 
 #include "text.hpp"
 

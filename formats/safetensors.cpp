@@ -2,9 +2,9 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
-#include "files.hpp"
-#include "internals.hpp"
-#include "io/other_files.hpp"
+#include "dispatch.hpp"
+#include "file_contents.hpp"
+#include "other_files.hpp"
 #include "text.hpp"
 
 namespace tandem {

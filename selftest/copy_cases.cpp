@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "trials.hpp"
+#include "test_case.hpp"
 
 namespace tandem::test {
 

@@ -1,4 +1,4 @@
-#include "image_trials.hpp"
+#include "image_cases.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,7 +1,7 @@
 // The makers of the image operators' cases. Each takes NHWC shapes, and gives trials in one type.
 #pragma once
 
-#include "trials.hpp"
+#include "test_case.hpp"
 
 namespace tandem::test {
 

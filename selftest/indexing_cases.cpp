@@ -4,7 +4,7 @@
 #include <numeric>
 #include <utility>
 
-#include "trials.hpp"
+#include "test_case.hpp"
 
 namespace tandem::test {
 namespace {

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "trials.hpp"
+#include "test_case.hpp"
 
 namespace tandem::test {
 namespace {

@@ -1,7 +1,7 @@
 // Infinities, NaN, exact zeros, masks, and magnitudes far apart.
 #include <cmath>
 
-#include "trials.hpp"
+#include "test_case.hpp"
 
 namespace tandem::test {
 namespace {

@@ -1,7 +1,7 @@
 // The conformance cases, one to a line.
 #include <cmath>
 
-#include "image_trials.hpp"
+#include "image_cases.hpp"
 
 namespace tandem::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "trials.hpp"
+#include "test_case.hpp"
 
 namespace tandem::test {
 

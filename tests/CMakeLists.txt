@@ -11,15 +11,16 @@ file(GLOB sources CONFIGURE_DEPENDS conformance/*.cpp)
 tandem_executable(conformance_tests ${sources})
 target_link_libraries(conformance_tests PRIVATE tandem_test_support)
 
-
-file(GLOB sources CONFIGURE_DEPENDS api/*.cpp backends/*.cpp cli/*.cpp)
+# The unit tests are in folders named as those of the sources are.
+file(GLOB sources CONFIGURE_DEPENDS */*_test.cpp)
+list(FILTER sources EXCLUDE REGEX "tests/failures/")
 tandem_executable(unit_tests ${sources})
 tandem_unite(unit_tests)
 target_compile_options(unit_tests PRIVATE -O0)
 target_link_libraries(unit_tests PRIVATE tandem_pictures tandem_test_support nlohmann_json::nlohmann_json TBB::tbb GTest::gmock_main)
 add_dependencies(unit_tests tandem_cli own_kernel)
 
-tandem_executable(node_tests onnx/node_tests.cpp)
+tandem_executable(node_tests formats/onnx/node_tests.cpp)
 target_link_libraries(node_tests PRIVATE tandem_test_support)
 
 tandem_executable(fault_tests faults/fault_tests.cpp)
@@ -45,7 +46,7 @@ else()
     target_sources(fuzz PRIVATE fuzz/replay.cpp)
 endif()
 
-tandem_executable(run_sets onnx/run_sets.cpp)
+tandem_executable(run_sets formats/onnx/run_sets.cpp)
 target_link_libraries(run_sets PRIVATE tandem::tandem fmt::fmt)
 
 # The test driver. Without the real library behind it, it is one that lacks functions.
@@ -88,7 +89,7 @@ set_property(TEST onnx_opencl_0 onnx_opencl_1 onnx_cpu_0 PROPERTY SKIP_RETURN_CO
 
 if(TARGET tandem_avx2)
     add_test(NAME symbols COMMAND_EXPAND_LISTS
-        COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/backends/check_symbols $<TARGET_FILE:tandem>
+        COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/backend_cpu/check_symbols $<TARGET_FILE:tandem>
                 $<TARGET_OBJECTS:tandem_avx2> $<TARGET_OBJECTS:tandem_avx512>)
 
     # An emulated processor with nothing after SSE2 stops at any newer instruction.

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/attention_parts.hpp"
+#include "functions/attention_parts.hpp"
 
 namespace tandem {
 namespace {

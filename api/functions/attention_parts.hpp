@@ -1,7 +1,7 @@
 // The parts of attention that the importer and the passes also use.
 #pragma once
 
-#include "ops/axes.hpp"
+#include "functions/axes.hpp"
 
 namespace tandem {
 

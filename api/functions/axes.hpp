@@ -3,7 +3,7 @@
 
 #include <bitset>
 
-#include "internals.hpp"
+#include "dispatch.hpp"
 
 namespace tandem {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ops/taps.hpp"
-#include "ops/windows.hpp"
+#include "functions/taps.hpp"
+#include "functions/windows.hpp"
 
 namespace tandem {
 namespace {

@@ -1,7 +1,7 @@
 // Einstein summation, as batched products of one operand after another.
 #include <algorithm>
 
-#include "ops/axes.hpp"
+#include "functions/axes.hpp"
 #include "text.hpp"
 
 namespace tandem {

@@ -1,4 +1,4 @@
-#include "ops/indexing.hpp"
+#include "functions/indexing.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "ops/axes.hpp"
+#include "functions/axes.hpp"
 
 namespace tandem {
 namespace {

@@ -1,4 +1,4 @@
-#include "ops/products.hpp"
+#include "functions/products.hpp"
 
 namespace tandem {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/axes.hpp"
+#include "functions/axes.hpp"
 
 namespace tandem {
 

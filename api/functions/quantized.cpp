@@ -1,9 +1,9 @@
-#include "ops/quantized.hpp"
+#include "functions/quantized.hpp"
 
 #include <algorithm>
 
-#include "ops/products.hpp"
-#include "ops/windows.hpp"
+#include "functions/products.hpp"
+#include "functions/windows.hpp"
 
 namespace tandem {
 

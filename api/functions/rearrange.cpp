@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "ops/axes.hpp"
+#include "functions/axes.hpp"
 
 namespace tandem {
 namespace {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ops/axes.hpp"
+#include "functions/axes.hpp"
 
 namespace tandem {
 namespace {

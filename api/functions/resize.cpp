@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "functions/taps.hpp"
 #include "image/tables.hpp"
-#include "ops/taps.hpp"
 
 namespace tandem {
 namespace {

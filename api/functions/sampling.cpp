@@ -1,6 +1,6 @@
 // Interpolation at points that the data decide.
-#include "ops/indexing.hpp"
-#include "ops/taps.hpp"
+#include "functions/indexing.hpp"
+#include "functions/taps.hpp"
 
 namespace tandem {
 namespace {

@@ -1,5 +1,5 @@
 // Convolution and pooling. The kernels are 1-D and 2-D, and the rest is composed from those.
-#include "ops/windows.hpp"
+#include "functions/windows.hpp"
 
 namespace tandem {
 namespace {

@@ -1,7 +1,7 @@
 // Interpolation as lists of places and weights.
 #pragma once
 
-#include "ops/axes.hpp"
+#include "functions/axes.hpp"
 
 namespace tandem {
 

@@ -1,4 +1,4 @@
-#include "ops/windows.hpp"
+#include "functions/windows.hpp"
 
 namespace tandem {
 

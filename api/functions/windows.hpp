@@ -1,7 +1,7 @@
 // Sliding windows as lists of places, for the cases that no kernel has.
 #pragma once
 
-#include "ops/axes.hpp"
+#include "functions/axes.hpp"
 
 namespace tandem {
 

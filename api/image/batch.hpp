@@ -2,7 +2,7 @@
 // back.
 #pragma once
 
-#include "ops/axes.hpp"
+#include "functions/axes.hpp"
 
 namespace tandem::image {
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "nvidia/probe.hpp"
 #include "nvidia/variants.hpp"
 #include "operators/attention_launch.hpp"
+#include "operators/probe.hpp"
 
 namespace tandem::opencl::nvidia {
 namespace {

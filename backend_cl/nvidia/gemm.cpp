@@ -1,9 +1,9 @@
 #include <fmt/ranges.h>
 
-#include "nvidia/probe.hpp"
 #include "nvidia/tiles.hpp"
 #include "nvidia/variants.hpp"
 #include "operators/cl_simple_kernel.hpp"
+#include "operators/probe.hpp"
 
 namespace tandem::opencl::nvidia {
 namespace {

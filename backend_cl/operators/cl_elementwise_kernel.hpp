@@ -1,5 +1,6 @@
 #pragma once
 
+#include "broadcast.hpp"
 #include "operators/definitions.hpp"
 
 namespace tandem::opencl {

@@ -17,7 +17,7 @@ KernelPtr scan_kernel(CLContext& context, const Request& request) {
 }
 
 KernelPtr plain_matmul_kernel(CLContext& context, const Request& request) {
-    const MatMulGeometry g = MatMul::geometry(request.inputs, request.output.shape);
+    const MatMulGeometry g = matmul_geometry(request.inputs, request.output.shape);
     const cl_long4 sizes{{g.m, g.n, g.k, request.output.shape.count()}};
     const StridedPair products(g.batch, g.a, g.b);
     const cl_int transposed = std::get<MatMul>(request.op).transpose_b ? 1 : 0;

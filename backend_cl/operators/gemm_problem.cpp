@@ -39,7 +39,7 @@ bool GemmProblem::b_aligned(int64_t lanes) const {
 }
 
 GemmProblem matmul_problem(const Request& request) {
-    const MatMulGeometry geometry = MatMul::geometry(request.inputs, request.output.shape);
+    const MatMulGeometry geometry = matmul_geometry(request.inputs, request.output.shape);
     const bool transposed = std::get<MatMul>(request.op).transpose_b;
     GemmProblem problem{.m = geometry.m,
                         .n = geometry.n,

@@ -1,4 +1,4 @@
-#include "nvidia/probe.hpp"
+#include "operators/probe.hpp"
 
 #include <bit>
 #include <cmath>

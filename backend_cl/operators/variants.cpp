@@ -62,9 +62,8 @@ Variants variants_for(CLContext& context, const Request& request) {
     };
     return std::visit(
         Overloaded{[&](const Elementwise auto&) { return elementwise_variants(context, request); },
-                   [&](const Rearrangement auto& op) {
-                       return copy_variants(context, request,
-                                            op.regions(request.inputs, request.output.shape));
+                   [&](const Rearrangement auto&) {
+                       return copy_variants(context, request, regions_of(request));
                    },
                    [&](const Reduce&) { return reduce_variants(context, request); },
                    [&](const Softmax&) { return softmax_variants(context, request); },

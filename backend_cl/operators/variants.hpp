@@ -3,6 +3,8 @@
 
 #include <functional>
 
+#include "broadcast.hpp"
+#include "copy_regions.hpp"
 #include "runtime/cl_context.hpp"
 
 namespace tandem::opencl {

@@ -1,4 +1,4 @@
-#include "runtime/icl_kernel.hpp"
+#include "runtime/cl_kernel.hpp"
 
 namespace tandem::opencl {
 

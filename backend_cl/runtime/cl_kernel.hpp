@@ -5,6 +5,7 @@
 #include "fork.hpp"
 #include "runtime/cl_buffer.hpp"
 #include "runtime/cl_context.hpp"
+#include "window.hpp"
 
 namespace tandem::opencl {
 

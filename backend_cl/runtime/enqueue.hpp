@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/icl_kernel.hpp"
+#include "runtime/cl_kernel.hpp"
 
 namespace tandem::opencl {
 

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "checksum.hpp"
+#include "file_contents.hpp"
 #include "fail.hpp"
 
 namespace tandem::opencl {

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "files.hpp"
+#include "file_contents.hpp"
 
 namespace tandem::opencl {
 namespace {

@@ -6,7 +6,7 @@
 #include <tandem/tuning.hpp>
 
 #include "fork.hpp"
-#include "runtime/icl_kernel.hpp"
+#include "runtime/cl_kernel.hpp"
 
 namespace tandem::opencl {
 

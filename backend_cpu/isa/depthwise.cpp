@@ -1,8 +1,8 @@
 // Depthwise convolution with a common width and stride. A vector of channels slides along a run of
 // outputs, so that each input is loaded once for all the taps of a kernel row that meet it.
 #include "isa/entries.h"
-#include "isa/finish.h"
 #include "isa/taps.h"
+#include "isa/tile_epilogue.h"
 
 namespace tandem::cpu::TANDEM_ISA {
 namespace {

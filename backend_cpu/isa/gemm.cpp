@@ -1,5 +1,5 @@
 #include "isa/entries.h"
-#include "isa/finish.h"
+#include "isa/tile_epilogue.h"
 
 namespace tandem::cpu::TANDEM_ISA {
 namespace {

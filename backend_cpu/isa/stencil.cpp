@@ -1,8 +1,8 @@
 // Pooling and any depthwise convolution: vectors run across the channels of one output pixel.
 #include "isa/entries.h"
-#include "isa/finish.h"
 #include "isa/reducers.h"
 #include "isa/taps.h"
+#include "isa/tile_epilogue.h"
 
 namespace tandem::cpu::TANDEM_ISA {
 namespace {

@@ -1,7 +1,7 @@
 // The transforms of Winograd's F(4x4, 3x3), at the points 0, a, -a, b, -b and infinity. These a and
 // b lose about a third as much to rounding as 1 and 2 do.
 #include "isa/entries.h"
-#include "isa/finish.h"
+#include "isa/tile_epilogue.h"
 #include "winograd_guard.hpp"
 
 namespace tandem::cpu::TANDEM_ISA {

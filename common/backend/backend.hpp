@@ -9,8 +9,8 @@
 #include "buffer.hpp"
 #include "constant.hpp"
 #include "epilogue.hpp"
+#include "lru_cache.hpp"
 #include "op.hpp"
-#include "recent.hpp"
 
 namespace tandem {
 

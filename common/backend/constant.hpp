@@ -5,14 +5,12 @@
 
 #include "buffer.hpp"
 #include "fork.hpp"
-#include "op.hpp"
+#include "graph.hpp"
 #include "weight_traits.hpp"
 
 namespace tandem {
 
 class Backend;
-class Constant;
-using ConstantPtr = std::shared_ptr<const Constant>;
 
 /// Values that never change, such as weights. What is made from them is made once, and shared for
 /// as long as anything holds it. So a plan's kernels for different shapes share packed weights.

@@ -1,6 +1,6 @@
-#include "graph/graph.hpp"
+#include "graph.hpp"
 
-#include <algorithm>
+#include "fail.hpp"
 
 namespace tandem {
 
@@ -19,24 +19,8 @@ std::vector<int> use_counts(const Graph& graph) {
     return counts;
 }
 
-std::vector<Tensor> values_at(const std::vector<Tensor>& values, const std::vector<NodeId>& ids) {
-    std::vector<Tensor> chosen;
-    for (const NodeId id : ids) {
-        chosen.push_back(values[id]);
-    }
-    return chosen;
-}
-
-bool same_work(const Node& a, const Node& b) {
-    return a.inputs == b.inputs && a.type == b.type && a.op == b.op && a.epilogue == b.epilogue &&
-           a.constant.has_value() == b.constant.has_value() &&
-           (!a.constant || constant_of(*a.constant)->same_as(*constant_of(*b.constant)));
-}
-
-bool same_work(const Graph& a, const Graph& b) {
-    return a.outputs == b.outputs &&
-           std::ranges::equal(a.nodes, b.nodes,
-                              [](const Node& x, const Node& y) { return same_work(x, y); });
+bool same_operation(const Node& a, const Node& b) {
+    return a.inputs == b.inputs && a.type == b.type && a.op == b.op && a.epilogue == b.epilogue;
 }
 
 Graph pruned(Graph graph) {

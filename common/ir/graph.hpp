@@ -1,8 +1,15 @@
 #pragma once
 
-#include "internals.hpp"
+#include <memory>
+#include <string>
+
+#include "epilogue.hpp"
 
 namespace tandem {
+
+/// Values that never change. To the IR they are opaque.
+class Constant;
+using ConstantPtr = std::shared_ptr<const Constant>;
 
 using NodeId = size_t;
 
@@ -12,7 +19,7 @@ struct Node {
     std::optional<Op> op{};
     std::vector<NodeId> inputs{};  ///< The operator's own, and then the epilogue's.
     Epilogue epilogue{};
-    std::optional<Tensor> constant{};  ///< On a CPU device.
+    ConstantPtr constant{};
     std::string name{};
     NodeId origin = 0;                      ///< The last node before any pass whose work it does.
     std::vector<std::string> stands_for{};  ///< All their names, once the passes are done.
@@ -35,11 +42,17 @@ struct Graph {
 std::vector<int> use_counts(const Graph& graph);
 
 /// Some of a list with a value for each node.
-std::vector<Tensor> values_at(const std::vector<Tensor>& values, const std::vector<NodeId>& ids);
+template <class T>
+std::vector<T> values_at(const std::vector<T>& values, const std::vector<NodeId>& ids) {
+    std::vector<T> chosen;
+    for (const NodeId id : ids) {
+        chosen.push_back(values[id]);
+    }
+    return chosen;
+}
 
-/// Whether two nodes, or two graphs, compute the same thing in the same way.
-bool same_work(const Node& a, const Node& b);
-bool same_work(const Graph& a, const Graph& b);
+/// Whether two nodes apply the same operator to the same nodes.
+bool same_operation(const Node& a, const Node& b);
 
 /// Drops the nodes that lead to no output.
 Graph pruned(Graph graph);

@@ -39,12 +39,6 @@ void InputFile::require_unchanged(bool whole) const {
     }
 }
 
-HostBufferPtr InputFile::contents() const {
-    auto buffer = std::make_shared<HostBuffer>(size());
-    require_unchanged(read(0, buffer->bytes()));
-    return buffer;
-}
-
 FileLock::FileLock(const std::filesystem::path& path, Kind kind)
     : descriptor_(open(path.c_str(),
                        O_CLOEXEC | (kind == Kind::file ? O_RDWR | O_CREAT : O_DIRECTORY), 0666)) {

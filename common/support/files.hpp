@@ -1,10 +1,10 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <string_view>
 
 #include "atomic_file.hpp"
-#include "buffer.hpp"
 #include "fail.hpp"
 
 namespace tandem {
@@ -23,8 +23,6 @@ public:
     /// False if the file ends too soon.
     bool read(size_t offset, std::span<std::byte> bytes) const;
 
-    HostBufferPtr contents() const;
-
     /// Throws if it has been written since it was opened, or if what was read was not `whole`.
     void require_unchanged(bool whole) const;
 
@@ -32,14 +30,6 @@ private:
     Descriptor descriptor_;
     struct stat opened_{};
 };
-
-inline HostBufferPtr contents_of(const std::filesystem::path& path) {
-    return InputFile(path).contents();
-}
-
-inline std::string_view text_of(const HostBuffer& buffer) {
-    return {reinterpret_cast<const char*>(buffer.data()), buffer.bytes().size()};
-}
 
 inline std::span<const std::byte> bytes_of(std::string_view text) {
     return std::as_bytes(std::span(text));

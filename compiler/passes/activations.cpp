@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "graph/passes.hpp"
+#include "passes/passes.hpp"
 
 namespace tandem {
 namespace {

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graph/passes.hpp"
-#include "ops/attention_parts.hpp"
+#include "functions/attention_parts.hpp"
+#include "passes/passes.hpp"
 
 namespace tandem {
 namespace {

@@ -1,4 +1,4 @@
-#include "graph/element_map.hpp"
+#include "passes/element_map.hpp"
 
 namespace tandem {
 

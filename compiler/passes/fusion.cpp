@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graph/passes.hpp"
-#include "ops/axes.hpp"
+#include "functions/axes.hpp"
+#include "passes/passes.hpp"
 
 namespace tandem {
 namespace {

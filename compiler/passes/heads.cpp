@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "graph/element_map.hpp"
-#include "graph/passes.hpp"
-#include "ops/axes.hpp"
+#include "functions/axes.hpp"
+#include "passes/element_map.hpp"
+#include "passes/passes.hpp"
 
 namespace tandem {
 namespace {

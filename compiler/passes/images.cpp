@@ -1,8 +1,8 @@
 // What comes before and after a resize becomes part of its kernel.
 #include <cmath>
 
-#include "graph/passes.hpp"
-#include "ops/axes.hpp"
+#include "functions/axes.hpp"
+#include "passes/passes.hpp"
 
 namespace tandem {
 namespace {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "graph/passes.hpp"
+#include "passes/passes.hpp"
 
 namespace tandem {
 namespace {

@@ -1,5 +1,5 @@
-#include "graph/passes.hpp"
-#include "ops/axes.hpp"
+#include "functions/axes.hpp"
+#include "passes/passes.hpp"
 
 namespace tandem {
 namespace {

@@ -1,4 +1,4 @@
-#include "graph/passes.hpp"
+#include "passes/passes.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -19,7 +19,7 @@ Graph rewrite(const Graph& graph, const Device& host, std::initializer_list<Rule
 
     for (const Node& node : std::span(graph.nodes).subspan(graph.input_count)) {
         if (node.constant) {
-            values.push_back(*node.constant);
+            values.push_back(tensor_of(host, node.constant));
             continue;
         }
         tracer->set_name(node.name);

@@ -2,7 +2,7 @@
 // anew. A value that another node or an output still needs stays, whatever is made of its users.
 #pragma once
 
-#include "graph/site.hpp"
+#include "passes/rewriter.hpp"
 
 namespace tandem {
 

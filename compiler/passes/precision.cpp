@@ -1,6 +1,6 @@
 // Products always run in 16 bits. Other operators follow their inputs, unless they can leave the
 // range that those were in. Each result is cast back to f32, and casts that meet cancel.
-#include "graph/passes.hpp"
+#include "passes/passes.hpp"
 
 namespace tandem {
 namespace {

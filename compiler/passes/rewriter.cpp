@@ -1,6 +1,6 @@
-#include "graph/site.hpp"
+#include "passes/rewriter.hpp"
 
-#include "ops/axes.hpp"
+#include "functions/axes.hpp"
 
 namespace tandem {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "graph/tracer.hpp"
+#include "tracer.hpp"
 
 namespace tandem {
 

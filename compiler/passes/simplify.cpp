@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "graph/passes.hpp"
-#include "ops/axes.hpp"
+#include "functions/axes.hpp"
+#include "passes/passes.hpp"
 
 namespace tandem {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <set>
 
+#include "functions/axes.hpp"
 #include "onnx/interpreter.hpp"
-#include "ops/axes.hpp"
 
 namespace tandem::onnx {
 

@@ -2,9 +2,9 @@
 #include "onnx/exporter.hpp"
 
 #include "files.hpp"
+#include "functions/attention_parts.hpp"
 #include "onnx/tensors.hpp"
 #include "onnx/writer.hpp"
-#include "ops/attention_parts.hpp"
 
 namespace tandem::onnx {
 namespace {
@@ -327,7 +327,7 @@ std::string export_graph(const Graph& graph, const ModelSource& source) {
     for (const Node& node : graph.nodes) {
         if (!node.op) {
             names.push_back(node.constant
-                                ? writer.constant(*node.constant)
+                                ? writer.constant(tensor_of(source.host, node.constant))
                                 : writer.input(source.inputs[names.size()].name, node.type));
             continue;
         }

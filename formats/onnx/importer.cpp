@@ -2,11 +2,11 @@
 
 #include <set>
 
-#include "files.hpp"
-#include "io/other_files.hpp"
+#include "file_contents.hpp"
 #include "onnx/call.hpp"
 #include "onnx/order.hpp"
 #include "onnx/support.hpp"
+#include "other_files.hpp"
 
 namespace tandem::onnx {
 namespace {
@@ -46,7 +46,7 @@ public:
 
     std::map<std::string, int> operator_counts() const override { return count_operators(*model_); }
 
-    ModelBytes to_bytes() const override { return files_->bytes(); }
+    std::variant<ModelBytes, Graph> contents() const override { return files_->bytes(); }
 
 private:
     void declare(const GraphProto& graph) {

@@ -3,8 +3,8 @@
 
 #include <unordered_map>
 
-#include "graph/tracer.hpp"
 #include "onnx/proto.hpp"
+#include "tracer.hpp"
 
 namespace tandem::onnx {
 

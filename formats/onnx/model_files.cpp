@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "files.hpp"
+#include "file_contents.hpp"
 
 namespace tandem::onnx {
 namespace {
@@ -32,7 +32,7 @@ ModelFile opened(const fs::path& path) {
     const InputFile& file = pinned->file();
     const bool stays_open =
         file.size() > small_bytes && static_cast<rlim_t>(file.descriptor()) < limit.rlim_cur / 4;
-    return stays_open ? ModelFile{.pinned = pinned} : ModelFile{file.contents()};
+    return stays_open ? ModelFile{.pinned = pinned} : ModelFile{contents_of(file)};
 }
 
 HostBufferPtr held(std::span<const std::byte> bytes, const std::shared_ptr<const void>& owner) {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "internals.hpp"
+#include "dispatch.hpp"
 #include "onnx/pinned_file.hpp"
 
 namespace tandem::onnx {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "files.hpp"
+#include "file_contents.hpp"
 
 namespace tandem::onnx {
 

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "files.hpp"
+#include "file_contents.hpp"
 #include "onnx/wire.hpp"
 
 namespace tandem::onnx {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "files.hpp"
+#include "file_contents.hpp"
 #include "onnx/wire.hpp"
 #include "text.hpp"
 

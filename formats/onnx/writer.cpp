@@ -3,7 +3,7 @@
 
 #include <protozero/pbf_writer.hpp>
 
-#include "files.hpp"
+#include "file_contents.hpp"
 #include "onnx/tensors.hpp"
 
 namespace tandem::onnx {

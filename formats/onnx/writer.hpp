@@ -4,7 +4,7 @@
 #include <map>
 #include <variant>
 
-#include "ops/axes.hpp"
+#include "functions/axes.hpp"
 
 namespace tandem::onnx {
 

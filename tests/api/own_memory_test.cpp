@@ -4,7 +4,7 @@
 #include "files.hpp"
 #include "support/fixtures.hpp"
 #include "support/onnx_writer.hpp"
-#include "trials.hpp"
+#include "test_case.hpp"
 
 namespace tandem::test {
 namespace {

@@ -1,5 +1,5 @@
 #include "cl_device.hpp"
-#include "internals.hpp"
+#include "dispatch.hpp"
 #include "runtime/enqueue.hpp"
 #include "support/fixtures.hpp"
 

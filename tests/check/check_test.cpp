@@ -1,9 +1,9 @@
 #include <fmt/ranges.h>
 
-#include "check/outputs.hpp"
-#include "check/step.hpp"
 #include "onnx/exporter.hpp"
+#include "output_check.hpp"
 #include "random_models.hpp"
+#include "step_check.hpp"
 #include "support/fixtures.hpp"
 #include "support/guarded.hpp"
 #include "support/onnx_writer.hpp"

@@ -6,7 +6,7 @@
 #include "operators/variants.hpp"
 #include "support/fixtures.hpp"
 #include "support/guarded.hpp"
-#include "trials.hpp"
+#include "test_case.hpp"
 
 namespace tandem::test {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "check/step.hpp"
 #include "plan_state.hpp"
+#include "step_check.hpp"
 #include "support/fixtures.hpp"
 #include "support/planned.hpp"
 #include "support/process.hpp"

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "internals.hpp"
+#include "dispatch.hpp"
 
 namespace tandem::test {
 

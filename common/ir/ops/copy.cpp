@@ -7,52 +7,12 @@
 #include "ops/domain.hpp"
 
 namespace tandem {
-namespace {
-
-CopyRegions gather_all(const View& source, const Shape& output) {
-    CopyRegions regions;
-    add_region(regions, 0, output, source, View::dense(Window::of(output)));
-    return regions;
-}
-
-}  // namespace
-
-void add_region(CopyRegions& regions, size_t input, const Shape& extents, const View& source,
-                const View& target) {
-    if (extents.count() > 0) {
-        std::array views{source, target};
-        const Window window = Window::of(extents).collapse(views);
-        regions.push_back({input, window, views[0], views[1]});
-    }
-}
-
-int CopyRegion::transposed_dimension() const {
-    if (target.strides[0] == 1) {
-        for (int d = 0; d < window.rank(); ++d) {
-            if (source.strides[d] == 1) {
-                return d;
-            }
-        }
-    }
-    return 0;
-}
-
-void CopyRegion::bring_transposition_forward() {
-    const int other = transposed_dimension();
-    std::swap(window[1], window[other]);
-    std::swap(source.strides[1], source.strides[other]);
-    std::swap(target.strides[1], target.strides[other]);
-}
 
 TensorType Reshape::infer(TensorTypes inputs) const {
     const Shape& input = inputs[0].shape;
     require(shape.count() == input.count(), "the input {} has {} elements, but {} needs {}", input,
             input.count(), shape, shape.count());
     return {inputs[0].dtype, shape};
-}
-
-CopyRegions Reshape::regions(TensorTypes /*inputs*/, const Shape& output) {
-    return gather_all(View::dense(Window::of(output)), output);
 }
 
 TensorType Bitcast::infer(TensorTypes inputs) const {
@@ -90,10 +50,6 @@ TensorType Transpose::infer(TensorTypes inputs) const {
     return {inputs[0].dtype, permute(input)};
 }
 
-CopyRegions Transpose::regions(TensorTypes inputs, const Shape& output) const {
-    return gather_all(View::strided(0, permute(dense_strides(inputs[0].shape))), output);
-}
-
 TensorType Slice::infer(TensorTypes inputs) const {
     const Shape& input = inputs[0].shape;
     for (int axis = 0; axis < input.rank() && shape.count() > 0; ++axis) {
@@ -105,24 +61,10 @@ TensorType Slice::infer(TensorTypes inputs) const {
     return {inputs[0].dtype, shape};
 }
 
-CopyRegions Slice::regions(TensorTypes inputs, const Shape& output) const {
-    PerAxis strides = dense_strides(inputs[0].shape);
-    int64_t offset = 0;
-    for (int axis = 0; axis < strides.rank(); ++axis) {
-        offset += starts[axis] * strides[axis];
-        strides[axis] *= steps[axis];
-    }
-    return gather_all(View::strided(offset, strides), output);
-}
-
 TensorType Expand::infer(TensorTypes inputs) const {
     require(broadcast(inputs[0].shape, shape) == shape, "the input {} does not broadcast to {}",
             inputs[0].shape, shape);
     return {inputs[0].dtype, shape};
-}
-
-CopyRegions Expand::regions(TensorTypes inputs, const Shape& output) {
-    return gather_all(View::dense(Window::of(output).for_operand(inputs[0].shape)), output);
 }
 
 TensorType Concat::infer(TensorTypes inputs) const {
@@ -140,17 +82,18 @@ TensorType Concat::infer(TensorTypes inputs) const {
     return output;
 }
 
-CopyRegions Concat::regions(TensorTypes inputs, const Shape& output) const {
-    const PerAxis strides = dense_strides(output);
-    CopyRegions regions;
-    int64_t start = 0;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-        const Shape& shape = inputs[i].shape;
-        add_region(regions, i, shape, View::dense(Window::of(shape)),
-                   View::strided(start * strides[axis], strides));
-        start += shape[axis];
+TensorType Pad::infer(TensorTypes inputs) const {
+    TensorType output{common_dtype(inputs), inputs[0].shape};
+    require(inputs[1].shape.count() == 1, "the value must be one element, not {}", inputs[1].shape);
+    for (int axis = 0; axis < output.shape.rank(); ++axis) {
+        for (const int64_t pad : {before[axis], after[axis]}) {
+            require(pad >= 0 && pad <= max_cells, "a pad of {} is out of range", pad);
+            require(pad == 0 || mode == PadMode::constant || inputs[0].shape[axis] > 0,
+                    "axis {} of {} is empty, so it has no values to repeat", axis, inputs[0].shape);
+            output.shape[axis] += pad;
+        }
     }
-    return regions;
+    return output;
 }
 
 }  // namespace tandem

@@ -1,35 +1,11 @@
-// Operators that only rearrange elements. Each describes itself as strided copies, so a backend
-// needs one kernel for them all.
+// Operators that only rearrange elements.
 #pragma once
 
 #include <tandem/attributes.hpp>
-#include <vector>
 
-#include "window.hpp"
+#include "types.hpp"
 
 namespace tandem {
-
-/// A collapsed box of elements that moves from one input to the output.
-struct CopyRegion {
-    size_t input;
-    Window window;
-    View source;
-    View target;
-
-    /// The dimension in which the source is contiguous, if the copy transposes it with the
-    /// target's contiguous dimension 0. Otherwise 0.
-    int transposed_dimension() const;
-
-    /// Makes that dimension number 1.
-    void bring_transposition_forward();
-};
-
-/// Regions are never empty, and together they write each output element once.
-using CopyRegions = std::vector<CopyRegion>;
-
-template <class T>
-concept Rearrangement =
-    requires(T op, TensorTypes inputs, Shape output) { op.regions(inputs, output); };
 
 /// The same bytes with another shape. It is a copy only where the result needs memory of its own.
 struct Reshape {
@@ -37,7 +13,6 @@ struct Reshape {
 
     static const char* name() { return "reshape"; }
     TensorType infer(TensorTypes inputs) const;
-    static CopyRegions regions(TensorTypes inputs, const Shape& output);
     bool operator==(const Reshape&) const = default;
 };
 
@@ -47,9 +22,6 @@ struct Bitcast {
 
     static const char* name() { return "bitcast"; }
     TensorType infer(TensorTypes inputs) const;
-    static CopyRegions regions(TensorTypes inputs, const Shape& output) {
-        return Reshape::regions(inputs, output);
-    }
     bool operator==(const Bitcast&) const = default;
 };
 
@@ -59,7 +31,6 @@ struct Transpose {
 
     static const char* name() { return "transpose"; }
     TensorType infer(TensorTypes inputs) const;
-    CopyRegions regions(TensorTypes inputs, const Shape& output) const;
 
     /// Values for each input axis, in the output's order.
     PerAxis permute(const PerAxis& values) const;
@@ -77,7 +48,6 @@ struct Slice {
 
     static const char* name() { return "slice"; }
     TensorType infer(TensorTypes inputs) const;
-    CopyRegions regions(TensorTypes inputs, const Shape& output) const;
     bool operator==(const Slice&) const = default;
 };
 
@@ -86,7 +56,6 @@ struct Expand {
 
     static const char* name() { return "broadcast_to"; }
     TensorType infer(TensorTypes inputs) const;
-    static CopyRegions regions(TensorTypes inputs, const Shape& output);
     bool operator==(const Expand&) const = default;
 };
 
@@ -95,24 +64,23 @@ struct Concat {
 
     static const char* name() { return "concat"; }
     TensorType infer(TensorTypes inputs) const;
-    CopyRegions regions(TensorTypes inputs, const Shape& output) const;
     bool operator==(const Concat&) const = default;
 };
 
 /// Inputs: the tensor, and the one value that `PadMode::constant` adds.
 struct Pad {
+    static constexpr int64_t max_cells = int64_t{1} << 40;  ///< On each side of an axis.
+
     PerAxis before;
     PerAxis after;
     PadMode mode;
 
     static const char* name() { return "pad"; }
     TensorType infer(TensorTypes inputs) const;
-    CopyRegions regions(TensorTypes inputs, const Shape& output) const;
     bool operator==(const Pad&) const = default;
 };
 
-/// Appends the region that copies a box of the given extents, unless the box is empty.
-void add_region(CopyRegions& regions, size_t input, const Shape& extents, const View& source,
-                const View& target);
+template <class T>
+concept Rearrangement = one_of<T, Reshape, Bitcast, Transpose, Slice, Expand, Concat, Pad>;
 
 }  // namespace tandem

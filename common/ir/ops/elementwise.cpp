@@ -45,13 +45,4 @@ TensorType Dequantize::infer(TensorTypes inputs) {
     return {DType::f32, quantized_shape(inputs[0].dtype, DType::f32, inputs)};
 }
 
-Broadcast::Broadcast(TensorTypes inputs, const Shape& output) {
-    const Window whole = Window::of(output);
-    views[0] = View::dense(whole);
-    for (size_t i = 0; i < inputs.size(); ++i) {
-        views[i + 1] = View::dense(whole.for_operand(inputs[i].shape));
-    }
-    window = whole.collapse(std::span(views).first(1 + inputs.size()));
-}
-
 }  // namespace tandem

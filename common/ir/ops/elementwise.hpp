@@ -2,7 +2,6 @@
 #pragma once
 
 #include "ops/domain.hpp"
-#include "window.hpp"
 
 namespace tandem {
 
@@ -58,18 +57,5 @@ struct Dequantize {
 
 template <class T>
 concept Elementwise = one_of<T, Unary, Binary, Where, Cast, Quantize, Dequantize>;
-
-/// The collapsed positions of an elementwise operator. In dimension 0 every stride is 0 or 1.
-struct Broadcast {
-    static constexpr size_t max_inputs = 3;
-
-    Broadcast(TensorTypes inputs, const Shape& output);
-
-    const View& output() const { return views[0]; }
-    const View& input(size_t index) const { return views[index + 1]; }
-
-    Window window;
-    std::array<View, 1 + max_inputs> views;
-};
 
 }  // namespace tandem

@@ -1,22 +1,8 @@
 #pragma once
 
-#include "window.hpp"
+#include "types.hpp"
 
 namespace tandem {
-
-/// Where a product's matrices are. If one B serves them all, the whole batch is folded into `m`.
-struct MatMulGeometry {
-    int64_t m = 0;
-    int64_t n = 0;
-    int64_t k = 0;
-    int64_t b_matrices = 1;
-    Window batch{};
-    View a{};  ///< The strides of `a` and `b` count whole matrices.
-    View b{};
-
-    /// Which of `a` or `b`'s matrices a product reads.
-    int64_t matrix_of(int64_t product, const View& operand) const;
-};
 
 /// [..., M, K] times [..., K, N], or times the transpose of [..., N, K]. The batch axes broadcast.
 /// For 8-bit inputs, see `quantized_dtype`.
@@ -25,9 +11,13 @@ struct MatMul {
 
     static const char* name() { return "matmul"; }
     TensorType infer(TensorTypes inputs) const;
-    static MatMulGeometry geometry(TensorTypes inputs, const Shape& output);
     bool operator==(const MatMul&) const = default;
 };
+
+/// The axes before the last two.
+inline Shape batch_of(const Shape& matrices) {
+    return axes_between(matrices, 0, matrices.rank() - 2);
+}
 
 /// Whether the tiled kernels, which have epilogues, take a type. The rest have a plain loop.
 constexpr bool has_tiled_product(DType dtype) {

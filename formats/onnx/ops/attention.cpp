@@ -1,8 +1,8 @@
 #include <cmath>
 
+#include "functions/attention_parts.hpp"
+#include "functions/indexing.hpp"
 #include "onnx/call.hpp"
-#include "ops/attention_parts.hpp"
-#include "ops/indexing.hpp"
 
 namespace tandem::onnx {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "onnx/call.hpp"
-#include "onnx/gguf_codebooks.hpp"
+#include "onnx/ops/gguf_codebooks.hpp"
 
 namespace tandem::onnx {
 namespace {

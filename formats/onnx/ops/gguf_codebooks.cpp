@@ -1,6 +1,6 @@
 // The codebooks that define GGUF's IQ formats, as ONNX's specification of DequantizePacked gives
 // them. The data are from ggml: copyright (c) 2023-2026 The ggml authors, under the MIT licence.
-#include "onnx/gguf_codebooks.hpp"
+#include "onnx/ops/gguf_codebooks.hpp"
 
 #include <charconv>
 

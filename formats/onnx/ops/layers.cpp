@@ -1,9 +1,9 @@
 // Convolution and pooling.
-#include "onnx/layers.hpp"
+#include "onnx/ops/layers.hpp"
 
-#include "ops/indexing.hpp"
-#include "ops/taps.hpp"
-#include "ops/windows.hpp"
+#include "functions/indexing.hpp"
+#include "functions/taps.hpp"
+#include "functions/windows.hpp"
 
 namespace tandem::onnx {
 namespace {

@@ -1,6 +1,6 @@
 // Products of matrices.
-#include "onnx/layers.hpp"
-#include "ops/indexing.hpp"
+#include "functions/indexing.hpp"
+#include "onnx/ops/layers.hpp"
 
 namespace tandem::onnx {
 namespace {

@@ -1,6 +1,6 @@
 // Quantised operators: ONNX's own, and those that ONNX Runtime's quantiser writes.
-#include "onnx/layers.hpp"
-#include "ops/windows.hpp"
+#include "functions/windows.hpp"
+#include "onnx/ops/layers.hpp"
 
 namespace tandem::onnx {
 namespace {

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "functions/indexing.hpp"
+#include "functions/taps.hpp"
 #include "onnx/call.hpp"
-#include "ops/indexing.hpp"
-#include "ops/taps.hpp"
 
 namespace tandem::onnx {
 namespace {

@@ -1,0 +1,1 @@
+tandem_folder_layer(tandem_check tandem_formats)

@@ -1,0 +1,1 @@
+tandem_folder_layer(tandem_engine tandem_compiler)

@@ -1,0 +1,2 @@
+tandem_folder_layer(tandem_formats tandem_engine)
+target_link_libraries(tandem_formats PRIVATE tandem::protozero nlohmann_json::nlohmann_json)
