@@ -11,17 +11,6 @@ namespace {
 /// Shapes, axes and flags are no larger than this.
 constexpr size_t small_bytes = 128;
 
-/// Whether an operator gives its first input back.
-bool does_nothing(const Op& op, const TensorType& input, const TensorType& output) {
-    const Overloaded judge{
-        [](const Transpose& t) { return std::is_sorted(t.axes.begin(), t.axes.end()); },
-        [](const Slice& s) { return s.steps == filled(s.steps.rank(), 1); },
-        []<class Other>(const Other&) {
-            return one_of<Other, Reshape, Cast, Bitcast, Expand, Pad, Concat>;
-        }};
-    return input == output && std::visit(judge, op);
-}
-
 size_t hash_of(const Node& node) {
     size_t hash = node.op->index();
     const auto mix = [&hash](size_t value) { hash = (hash ^ value) * 0x100000001b3; };
@@ -100,7 +89,7 @@ void Tracer::merge_with_producer(Node& node) const {
 }
 
 NodeId Tracer::add(Node node) {
-    if (does_nothing(*node.op, nodes_[node.inputs[0]].type, node.type)) {
+    if (nodes_[node.inputs[0]].type == node.type && traits_of(*node.op).is_identity_on_same_type) {
         return node.inputs[0];
     }
     const auto [latest, is_first] = latest_alike_.try_emplace(hash_of(node));

@@ -9,7 +9,7 @@
 
 #include "checksum.hpp"
 #include "cl_device.hpp"
-#include "describe.hpp"
+#include "config_id.hpp"
 #include "operators/gemm_problem.hpp"
 #include "plan_state.hpp"
 #include "text.hpp"

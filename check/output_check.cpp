@@ -81,20 +81,18 @@ public:
 
     void operator()(const Step& step, const StepInfo& /*info*/, const Arguments& arguments) {
         step.kernel->run(arguments);
-        const auto moves = []<class Specific>(const Specific&) {
-            return Rearrangement<Specific> || one_of<Specific, Where, Cast>;
-        };
+        using Math = OpTraits::Math;
+        const OpTraits traits = traits_of(step.task.op);
+        const bool rounds = (traits.math != Math::none && traits.math != Math::cast) ||
+                            traits.narrowing == OpTraits::Narrowing::with_table;
         const TensorType& type = step.task.output;
-        if (!is_float(type.dtype) || std::visit(moves, step.task.op)) {
+        if (!is_float(type.dtype) || !rounds) {
             return;
         }
         const Tensor y = widened(read_tensor(arguments.output, type, cpu_));
         // A sum's error goes with its terms, for which the size of its neighbours stands in.
-        const auto sums = []<class Specific>(const Specific&) {
-            return !Elementwise<Specific> && !one_of<Specific, Gather, Softmax>;
-        };
         Tensor size = finite_part(abs(y));
-        size = std::visit(sums, step.task.op) ? size + mean(size) : size;
+        size = traits.math >= Math::summation ? size + mean(size) : size;
 
         std::vector<float> noise(type.shape.count());
         const auto reach = static_cast<float>(std::max(

@@ -30,14 +30,6 @@ Tensor as_if_unflushed(const KernelRun& attempt, const Verdict& verdict) {
     return where(right, verdict.expected, verdict.actual);
 }
 
-bool only_moves_data(const Op& op) {
-    return std::visit(
-        []<class Specific>(const Specific&) {
-            return Rearrangement<Specific> || one_of<Specific, Gather>;
-        },
-        op);
-}
-
 }  // namespace
 
 Tensor same_values(const Tensor& a, const Tensor& b) {
@@ -65,7 +57,7 @@ Verdict judge(const KernelRun& attempt, const CheckOptions& options) {
     verdict.step.device_ms = 1e3 * attempt.run();
     verdict.actual = read_tensor(attempt.output, type, expected.value.device());
     compare(verdict.actual, expected, verdict.step);
-    if (!verdict.step.passed && !only_moves_data(attempt.request.op)) {
+    if (!verdict.step.passed && traits_of(attempt.request.op).math != OpTraits::Math::none) {
         compare(as_if_unflushed(attempt, verdict), expected, verdict.step);
     }
     return verdict;

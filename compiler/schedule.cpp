@@ -3,7 +3,6 @@
 #include <deque>
 
 #include "arena_layout.hpp"
-#include "describe.hpp"
 #include "fallback.hpp"
 
 namespace tandem {
@@ -12,7 +11,7 @@ namespace {
 using Kind = Location::Kind;
 
 Task task_of(const Graph& graph, const Node& node, const Target& target) {
-    const bool multiplies = node.as<MatMul>() || node.as<Conv>() || node.as<Attention>();
+    const bool multiplies = traits_of(*node.op).math == OpTraits::Math::matmul;
     Task task{*node.op, node.epilogue, {},
               {},       node.type,     multiplies && target.options.precision == Precision::tf32};
     for (const NodeId input : node.inputs) {
@@ -49,10 +48,8 @@ private:
     void find_owners() {
         for (NodeId id = 0; id < graph_.nodes.size(); ++id) {
             const Node& node = graph_.nodes[id];
-            const auto* transpose = node.as<Transpose>();
             const bool renames =
-                node.as<Reshape>() != nullptr ||
-                (transpose && transpose->keeps_order(graph_.nodes[node.inputs[0]].type.shape));
+                node.op && aliases_input(*node.op, graph_.nodes[node.inputs[0]].type.shape);
             owners_.push_back(renames ? owners_[node.inputs[0]] : id);
             locations_.push_back(id < graph_.input_count ? Location{Kind::input, id} : Location{});
         }
@@ -126,7 +123,7 @@ private:
     }
 
     KernelPtr prepare(const Node& node, const Request& request) {
-        const auto [operations, bytes] = work_of(request);
+        const auto [operations, bytes] = request.cost();
         StepInfo info{.name = node.name,
                       .nodes = node.stands_for.empty() && !node.name.empty()
                                    ? std::vector{node.name}

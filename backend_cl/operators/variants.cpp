@@ -11,13 +11,8 @@ namespace {
 
 bool computes_in_f64(const Request& request) {
     const auto is_f64 = [](const TensorType& type) { return type.dtype == DType::f64; };
-    const Overloaded computes{[](const Scatter& op) { return op.combine.has_value(); },
-                              []<class Other>(const Other&) {
-                                  return !Rearrangement<Other> &&
-                                         !one_of<Other, Where, Gather, ArgSort, Custom>;
-                              }};
     return (is_f64(request.output) || std::ranges::any_of(request.inputs, is_f64)) &&
-           std::visit(computes, request.op);
+           traits_of(request.op).computes();
 }
 
 bool needs_widening(const Request& request) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "describe.hpp"
+#include "config_id.hpp"
 #include "files.hpp"
 #include "stopwatch.hpp"
 #include "tuning/search.hpp"
@@ -41,9 +41,9 @@ std::vector<const Request*> distinct(std::span<const Request> requests) {
     constexpr double operations_for_a_byte = 10;
     std::map<std::string, std::pair<double, const Request*>> found;
     for (const Request& request : requests) {
-        const Work work = work_of(request);
+        const Cost cost = request.cost();
         auto& [weight, example] = found[config_id(request)];
-        weight += work.operations + operations_for_a_byte * work.bytes;
+        weight += cost.operations + operations_for_a_byte * cost.bytes;
         example = &request;
     }
     std::multimap<double, const Request*, std::greater<>> by_weight;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "describe.hpp"
+#include "config_id.hpp"
 #include "tuning/search_space.hpp"
 #include "tuning/test_bench.hpp"
 

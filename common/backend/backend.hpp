@@ -10,7 +10,7 @@
 #include "constant.hpp"
 #include "epilogue.hpp"
 #include "lru_cache.hpp"
-#include "op.hpp"
+#include "op_traits.hpp"
 
 namespace tandem {
 
@@ -77,6 +77,8 @@ struct Request {
     ConstantPtr constant(size_t input) const {
         return input < constants.size() ? constants[input] : nullptr;
     }
+
+    Cost cost() const { return cost_of(op, inputs, output); }
 
     /// The length of the axis that its indices are checked against, if they are.
     std::optional<int64_t> checked_length() const {

@@ -5,12 +5,9 @@
 namespace tandem {
 
 bool computes_in_16_bits(const Request& request) {
-    const Overloaded computes{[](const Scatter& op) { return op.combine.has_value(); },
-                              []<class Other>(const Other&) {
-                                  return !Rearrangement<Other> &&
-                                         !one_of<Other, Cast, Where, Gather, ArgSort, Custom>;
-                              }};
-    return is_16_bit_float(request.inputs[0].dtype) && std::visit(computes, request.op);
+    const OpTraits traits = traits_of(request.op);
+    return is_16_bit_float(request.inputs[0].dtype) && traits.computes() &&
+           traits.math != OpTraits::Math::cast;
 }
 
 KernelPtr prepare_widened(Backend& backend, const Request& request) {

@@ -49,21 +49,15 @@ std::optional<Tensor> fold_side(const Site& site, BinaryKind kind, size_t side) 
     return dispatch(conv->op, inputs);
 }
 
-bool takes_epilogue(const Site& site, const Node& node) {
-    if (node.as<Unary>() || node.as<Binary>()) {
-        return widened(node.type.dtype) == DType::f32;
-    }
-    return (node.as<Conv>() || node.as<MatMul>()) &&
-           has_tiled_product(site.tracer.inputs_of(node)[0].dtype());
-}
-
 /// The product or elementwise chain that gives a value, perhaps through a reshape, if it has room
 /// for another step.
 const Node* fusable_product(const Site& site, const Tensor& value) {
     const auto reshaped = site.made_only_by<Reshape>(value);
     const Tensor& result = reshaped ? reshaped->inputs[0] : value;
     const Node* product = site.uses_of(result) <= 1 ? site.tracer.producer(result) : nullptr;
-    const bool fusable = product != nullptr && takes_epilogue(site, *product) &&
+    const bool fusable = product != nullptr &&
+                         takes_epilogue(*product->op, site.tracer.inputs_of(*product)[0].dtype(),
+                                        product->type.dtype) &&
                          value.shape() == site.node.type.shape &&
                          product->epilogue.size() < max_epilogue_steps;
     return fusable ? product : nullptr;

@@ -24,8 +24,7 @@ Route route_to(const Site& site, const Tensor& heads) {
     for (;;) {
         route.shared = route.shared || site.uses_of(route.source) > 1;
         const Node* node = site.tracer.producer(route.source);
-        if (node == nullptr || route.moves.size() == most_moves ||
-            !(node->as<Reshape>() || node->as<Transpose>() || node->as<Slice>())) {
+        if (node == nullptr || route.moves.size() == most_moves || !traits_of(*node->op).is_view) {
             return route;
         }
         route.source = site.tracer.inputs_of(*node)[0];

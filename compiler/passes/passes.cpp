@@ -82,7 +82,7 @@ struct Original {
 /// A node stands for its origin, and for the nodes before that which nothing else stands for.
 void attribute(Graph& graph, std::vector<Original> originals) {
     const auto only_moves = [](const Node& node) {
-        return !node.op || node.as<Reshape>() || node.as<Transpose>();
+        return !node.op || traits_of(*node.op).is_relayout;
     };
     for (const Node& node : graph.nodes) {
         originals[node.origin].claimed = originals[node.origin].claimed || !only_moves(node);

@@ -5,50 +5,19 @@
 namespace tandem {
 namespace {
 
-enum class Policy { keep, follow, always };
+using Narrowing = OpTraits::Narrowing;
 
-Policy policy_of(const Site& site) {
-    const Overloaded policy{
-        [](const Unary& op) {
-            const bool grows = op.kind == UnaryKind::exp || op.kind == UnaryKind::expm1 ||
-                               op.kind == UnaryKind::sinh || op.kind == UnaryKind::cosh ||
-                               op.kind == UnaryKind::tan;
-            return grows || op.kind == UnaryKind::log || op.kind == UnaryKind::log1p ||
-                           facts_of(op.kind).domain == Domain::pixels
-                       ? Policy::keep
-                       : Policy::follow;
-        },
-        [&](const Binary& op) {
-            const bool squares =
-                op.kind == BinaryKind::multiply && same_value(site.inputs[0], site.inputs[1]);
-            const bool divides =
-                op.kind == BinaryKind::divide && number_in(site.inputs[1]).value_or(0) < 1;
-            return squares || divides || op.kind == BinaryKind::power ||
-                           facts_of(op.kind).domain == Domain::pixels
-                       ? Policy::keep
-                       : Policy::follow;
-        },
-        [](const Reduce& op) {
-            return op.kind == ReduceKind::sum || op.kind == ReduceKind::prod ? Policy::keep
-                                                                             : Policy::follow;
-        },
-        [&](const Gather&) { return is_traced(site.inputs[0]) ? Policy::follow : Policy::always; },
-        []<class Other>(const Other&) {
-            return one_of<Other, MatMul, Conv, Attention> ? Policy::always
-                   : one_of<Other, Cast, Bitcast, Dequantize, Scan, Scatter, ImageOp, Custom>
-                       ? Policy::keep
-                       : Policy::follow;
-        }};
-    return std::visit(policy, *site.node.op);
-}
-
-/// Masks, interpolation weights and a convolution's bias, which batch norm can make large, stay
-/// f32.
-size_t narrowed_inputs(const Node& node) {
-    return node.as<Attention>()  ? 3
-           : node.as<Conv>()     ? 2
-           : node.as<Resample>() ? 1
-                                 : node.inputs.size();
+/// The operator's own rule, and what its operands add: a square or a small divisor can overflow.
+Narrowing narrowing_of(const Site& site, Narrowing rule) {
+    const auto* binary = site.node.as<Binary>();
+    const bool squares = binary && binary->kind == BinaryKind::multiply &&
+                         same_value(site.inputs[0], site.inputs[1]);
+    const bool magnifies =
+        binary && binary->kind == BinaryKind::divide && number_in(site.inputs[1]).value_or(0) < 1;
+    if (site.node.type.dtype != DType::f32 || squares || magnifies) {
+        return Narrowing::never;
+    }
+    return rule == Narrowing::with_table && !is_traced(site.inputs[0]) ? Narrowing::always : rule;
 }
 
 /// A mask's lowest value would become infinite, and an epsilon zero. A tiny bias may well become
@@ -74,14 +43,15 @@ Tensor narrowed(const Tensor& x, DType low) {
 }  // namespace
 
 std::optional<Tensor> lower_precision(const Site& site, DType low) {
-    const Policy policy = site.node.type.dtype == DType::f32 ? policy_of(site) : Policy::keep;
-    if (policy == Policy::keep) {
+    const OpTraits traits = traits_of(*site.node.op);
+    const Narrowing narrowing = narrowing_of(site, traits.narrowing);
+    if (narrowing == Narrowing::never) {
         return std::nullopt;
     }
     std::vector<Tensor> inputs = site.inputs;
     bool follows = false;
     bool all_low = true;
-    for (Tensor& input : std::span(inputs).first(narrowed_inputs(site.node))) {
+    for (Tensor& input : std::span(inputs).first(std::min(traits.narrowed_inputs, inputs.size()))) {
         if (input.dtype() != DType::f32) {
             continue;
         }
@@ -94,7 +64,7 @@ std::optional<Tensor> lower_precision(const Site& site, DType low) {
         all_low = all_low && (is_low || !is_traced(input));
         input = is_low ? widening->inputs[0] : narrowed(input, low);
     }
-    if (policy == Policy::always || (follows && all_low)) {
+    if (narrowing == Narrowing::always || (follows && all_low)) {
         return cast(dispatch(*site.node.op, inputs), DType::f32);
     }
     // Whatever a norm is given, its result is small.

@@ -99,10 +99,7 @@ std::optional<Tensor> still_quantized(const Site& site, const Tensor& value, int
                    : std::nullopt;
     }
     const Node* node = site.tracer.producer(value);
-    const Overloaded keeps_values{
-        [](const Pool& op) { return op.kind == PoolKind::max; },
-        []<class Other>(const Other&) { return one_of<Other, Reshape, Transpose, Slice>; }};
-    if (node == nullptr || depth == 0 || !std::visit(keeps_values, *node->op)) {
+    if (node == nullptr || depth == 0 || !traits_of(*node->op).commutes_with_quantize) {
         return std::nullopt;
     }
     const std::optional<Tensor> integers =
@@ -188,8 +185,8 @@ std::optional<Tensor> simplify(const Site& site) {
                        ? still_quantized(site, site.inputs[0], 3)
                        : std::nullopt;
         },
-        [&]<class Other>(const Other&) {
-            return Elementwise<Other> ? expand_late(site) : std::nullopt;
+        [&](const auto&) {
+            return traits_of(*site.node.op).is_elementwise ? expand_late(site) : std::nullopt;
         }};
     return std::visit(rule, *site.node.op);
 }

@@ -1,4 +1,4 @@
-#include "describe.hpp"
+#include "config_id.hpp"
 
 #include "checksum.hpp"
 #include "fail.hpp"
@@ -82,36 +82,6 @@ std::string config_id(const Request& request) {
         id += fmt::format(" {}{}", request.constant(i) ? "const " : "", request.inputs[i]);
     }
     return fmt::format("{} -> {}", id, request.output);
-}
-
-Work work_of(const Request& request) {
-    const auto outputs = static_cast<double>(request.output.shape.count());
-    const Overloaded for_each_output{
-        [&](const Conv& op) { return 2 * depth_of(op.geometry(request.inputs)); },
-        [&](const ConvPair& op) {
-            const Sliding s = op.depthwise.geometry(ConvPair::depthwise_inputs(request.inputs));
-            return 2 * (depth_of(s) + request.inputs[0].shape[-1] * s.y.stride * s.x.stride);
-        },
-        [&](const MatMul&) { return 2 * request.inputs[0].shape[-1]; },
-        [&](const Pool& op) { return Shape(op.options.kernel).count(); },
-        [&](const Reduce& op) { return op.geometry(request.inputs[0].shape).length; },
-        [&](const Resample&) { return 2 * request.inputs[1].shape[1]; },
-        [&](const Attention& op) {
-            const AttentionGeometry g = op.geometry(request.inputs);
-            return 2 * g.keys * (g.depth + g.value_depth) / g.value_depth;
-        },
-        []<class Other>(const Other&) -> int64_t {
-            return Rearrangement<Other> || one_of<Other, Gather> ? 0 : 1;
-        }};
-    Work work{outputs * static_cast<double>(std::visit(for_each_output, request.op)),
-              static_cast<double>(request.output.bytes())};
-    for (const TensorType& input : request.inputs) {
-        // A Gather reads only what it takes.
-        const bool partly =
-            std::holds_alternative<Gather>(request.op) && &input == &request.inputs[0];
-        work.bytes += static_cast<double>((partly ? request.output : input).bytes());
-    }
-    return work;
 }
 
 }  // namespace tandem
