@@ -1,23 +1,17 @@
 #include <algorithm>
 
-#include "nvidia/variants.hpp"
+#include "nvidia/tensor_cores.hpp"
 #include "operators/attention_launch.hpp"
 #include "operators/probe.hpp"
 
 namespace tandem::opencl::nvidia {
 namespace {
 
-int64_t padded_depth(const Request& request) {
-    const AttentionGeometry g = std::get<Attention>(request.op).geometry(request.inputs);
-    return round_up(std::max(g.depth, g.value_depth), 16);
-}
-
-KernelPtr build(CLContext& context, const Request& request) {
+KernelPtr build(CLContext& context, const Request& request, int64_t depth) {
     const bool f16 = request.output.dtype == DType::f16;
     CLProgram program = program_for("nvidia_attention", request);
-    program.define("DEPTH", padded_depth(request)).define("WEIGHT_SHIFT", f16 ? 15 : 0);
-    program.options.insert(padded_depth(request) <= 64 ? "-cl-nv-maxrregcount=168"
-                                                       : "-cl-nv-maxrregcount=255");
+    program.define("DEPTH", depth).define("WEIGHT_SHIFT", f16 ? 15 : 0);
+    program.options.insert(depth <= 64 ? "-cl-nv-maxrregcount=168" : "-cl-nv-maxrregcount=255");
     return attention_kernel(context, request, program, 64, 128, f16 ? 0x1.1p-11 : 0x1.1p-8);
 }
 
@@ -39,24 +33,24 @@ bool probe(CLContext& context, DType dtype, int64_t depth) {
         }
         return total / static_cast<double>(ceil_div(tokens - axis, depth));
     };
-    return gives(context.backend, *build(context, request), request, elements, 0.03);
+    return gives(context.backend, *build(context, request, depth), request, elements, 0.03);
 }
 
 }  // namespace
 
-Variants attention_variants(CLContext& context, const Request& request) {
+Variants TensorCores::attention_variants(CLContext& context, const Request& request) {
     const DType dtype = request.output.dtype;
-    const int64_t depth = padded_depth(request);
     const AttentionGeometry g = std::get<Attention>(request.op).geometry(request.inputs);
-    if (context.tensor_cores.best() == Instruction::none || !is_16_bit_float(dtype) ||
-        depth > 128 || g.depth % 8 != 0 || g.value_depth % 8 != 0) {
+    const Fragment fragment = fragment_for(request).value();
+    const int64_t depth = round_up(std::max(g.depth, g.value_depth), fragment.k);
+    if (!is_16_bit_float(dtype) || depth > 128 || g.depth % fragment.n != 0 ||
+        g.value_depth % fragment.n != 0) {
         return {};
     }
-    return {{"mma", [&context, &request, dtype, depth] {
-                 context.tensor_cores.require_working(
-                     fmt::format("attention on {} of depth {}", dtype, depth),
-                     [&] { return probe(context, dtype, depth); });
-                 return build(context, request);
+    return {{"mma", [this, &context, &request, dtype, depth] {
+                 require_working(fmt::format("attention on {} of depth {}", dtype, depth),
+                                 [&] { return probe(context, dtype, depth); });
+                 return build(context, request, depth);
              }}};
 }
 

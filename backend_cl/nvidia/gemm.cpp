@@ -1,7 +1,6 @@
 #include <fmt/ranges.h>
 
 #include "nvidia/tiles.hpp"
-#include "nvidia/variants.hpp"
 #include "operators/cl_simple_kernel.hpp"
 #include "operators/probe.hpp"
 
@@ -222,16 +221,16 @@ bool probe(CLContext& context, const Request& like, const Tile& tile) {
 
 /// A tile is vouched for by the probe of any with as much local memory or more. No query tells how
 /// much a card and its driver allow, so the largest is tried first.
-void require_working(CLContext& context, const Request& request, const Tile& wanted) {
+void require_tile(CLContext& context, const Request& request, const Tile& wanted) {
     for (const Tile& tile : tiles_for(wanted.instruction, Arithmetic(request))) {
         const std::string form =
             fmt::format("{} on {} and {}{}", tile.name(), request.inputs[0].dtype,
                         request.inputs[1].dtype, request.allows_tf32 ? " as tf32" : "");
         const auto own_probe = [&] { return probe(context, request, tile); };
         if (tile.name() == wanted.name()) {
-            return context.tensor_cores.require_working(form, own_probe);
+            return context.matrix_unit->require_working(form, own_probe);
         }
-        if (context.tensor_cores.works(form, own_probe)) {
+        if (context.matrix_unit->works(form, own_probe)) {
             return;
         }
     }
@@ -239,26 +238,27 @@ void require_working(CLContext& context, const Request& request, const Tile& wan
 
 }  // namespace
 
-bool suits_tensor_cores(const Request& request, const GemmProblem& problem) {
+bool TensorCores::suits(const Request& request, const GemmProblem& problem) const {
     const bool packs_each_time = !request.constant(1) && !reads_b_as_it_is(request, problem);
     return problem.k >= (Arithmetic(request).split ? 32 : 16) && problem.n >= 16 &&
            (!packs_each_time || (problem.m >= 256 && problem.m * problem.n * problem.k >= 1 << 27));
 }
 
-Variants gemm_variants(CLContext& context, const Request& request, const GemmProblem& problem) {
+Variants TensorCores::gemm_variants(CLContext& context, const Request& request,
+                                    const GemmProblem& problem) {
     const Arithmetic arithmetic(request);
-    if (problem.k == 0 || (arithmetic.split && !context.tensor_cores.splits_f32())) {
+    if (problem.k == 0) {
         return {};
     }
     const bool across = reads_b_as_it_is(request, problem) && !problem.b_transposed;
     const auto shared = std::make_shared<const GemmProblem>(problem);
     Variants variants;
-    for (const Choice& choice : choices_for(context, arithmetic, problem)) {
+    for (const Choice& choice : choices_for(context, best_, arithmetic, problem)) {
         if (across && choice.tile.n % 64 != 0) {
             continue;
         }
         variants.push_back({choice.name(), [&context, &request, shared, choice] {
-                                require_working(context, request, choice.tile);
+                                require_tile(context, request, choice.tile);
                                 return build(context, request, *shared, choice);
                             }});
     }

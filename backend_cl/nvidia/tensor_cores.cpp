@@ -2,12 +2,13 @@
 
 #include "environment.hpp"
 #include "fail.hpp"
+#include "nvidia/tiles.hpp"
 #include "text.hpp"
 
 namespace tandem::opencl::nvidia {
-namespace {
 
-Instruction allowed_by(const std::string& setting) {
+Instruction allowed_instruction() {
+    const std::string setting = lower_case(environment("TANDEM_TENSOR_CORES"));
     for (const Instruction instruction :
          {Instruction::none, Instruction::mma, Instruction::wgmma}) {
         if (setting == name_of(instruction)) {
@@ -19,16 +20,13 @@ Instruction allowed_by(const std::string& setting) {
     return Instruction::wgmma;
 }
 
-}  // namespace
-
 const char* name_of(Instruction instruction) {
     return instruction == Instruction::wgmma ? "wgmma"
            : instruction == Instruction::mma ? "mma"
                                              : "off";
 }
 
-TensorCores::TensorCores(const GPUTarget& target) {
-    const Instruction allowed = allowed_by(lower_case(environment("TANDEM_TENSOR_CORES")));
+TensorCores::TensorCores(const GPUTarget& target, Instruction allowed) {
     const int capability = target.model.starts_with("sm_")
                                ? parse_integer<int>(target.model.substr(3)).value_or(0)
                                : 0;
@@ -43,29 +41,12 @@ TensorCores::TensorCores(const GPUTarget& target) {
     }
 }
 
-bool TensorCores::works(const std::string& form, const std::function<bool()>& probe) {
-    Verdict& verdict = [&]() -> Verdict& {
-        const std::scoped_lock lock(mutex_);
-        return verdicts_[form];
-    }();
-    const std::scoped_lock lock(verdict.probing);
-    if (!verdict.works) {
-        try {
-            verdict.works = probe();
-        } catch (const Error& error) {
-            if (error.code() == ErrorCode::out_of_memory) {
-                throw;
-            }
-            verdict.works = false;
-        }
+std::optional<MatrixUnit::Fragment> TensorCores::fragment_for(const Request& request) const {
+    const Arithmetic arithmetic(request);
+    if (best_ == Instruction::none || (arithmetic.split && !splits_f32_)) {
+        return std::nullopt;
     }
-    return *verdict.works;
-}
-
-void TensorCores::require_working(const std::string& form, const std::function<bool()>& probe) {
-    if (!works(form, probe)) {
-        fail(ErrorCode::unsupported, "{} fails its probe on this device and driver", form);
-    }
+    return Fragment{16, 8, 32 / arithmetic.term_bytes};
 }
 
 }  // namespace tandem::opencl::nvidia

@@ -1,14 +1,7 @@
-// NVIDIA's tensor cores, which OpenCL C reaches through inline PTX. No driver promises that, so
-// each form is tried on known numbers before it is used.
+// NVIDIA's tensor cores, which OpenCL C reaches through inline PTX.
 #pragma once
 
-#include <functional>
-#include <map>
-#include <optional>
-#include <string>
-
-#include "fork.hpp"
-#include "runtime/gpu_target.hpp"
+#include "operators/variants.hpp"
 
 namespace tandem::opencl::nvidia {
 
@@ -17,36 +10,25 @@ enum class Instruction { none, mma, wgmma };
 
 const char* name_of(Instruction instruction);
 
-class TensorCores {
+/// The newest that TANDEM_TENSOR_CORES allows. Throws if it is set to no such name.
+Instruction allowed_instruction();
+
+class TensorCores final : public MatrixUnit {
 public:
-    /// What the device has, as far as TANDEM_TENSOR_CORES allows.
-    explicit TensorCores(const GPUTarget& target);
+    TensorCores(const GPUTarget& target, Instruction allowed);
 
-    Instruction best() const { return best_; }
-
-    /// Whether three tf32 products are faster than one in f32.
-    bool splits_f32() const { return splits_f32_; }
-
-    /// Empty unless the environment holds the device back. Tuning results are kept apart by it.
-    const std::string& restriction() const { return restriction_; }
-
-    /// Whether `probe` says that a form works. It is asked once, and a failed build is a no.
-    bool works(const std::string& form, const std::function<bool()>& probe);
-
-    /// Declines unless it does.
-    void require_working(const std::string& form, const std::function<bool()>& probe);
+    std::optional<Fragment> fragment_for(const Request& request) const override;
+    Variants gemm_variants(CLContext& context, const Request& request,
+                           const GemmProblem& problem) override;
+    Variants attention_variants(CLContext& context, const Request& request) override;
+    bool suits(const Request& request, const GemmProblem& problem) const override;
+    bool needs_counters() const override { return best_ != Instruction::none; }
+    std::string restriction() const override { return restriction_; }
 
 private:
-    struct Verdict {
-        Mutex probing;
-        std::optional<bool> works;
-    };
-
     Instruction best_ = Instruction::none;
-    bool splits_f32_ = false;
+    bool splits_f32_ = false;  ///< Whether three tf32 products (3xTF32) are faster than one in f32.
     std::string restriction_;
-    Mutex mutex_;
-    std::map<std::string, Verdict> verdicts_;
 };
 
 }  // namespace tandem::opencl::nvidia

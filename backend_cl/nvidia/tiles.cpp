@@ -89,16 +89,15 @@ std::vector<Tile> tiles_for(Instruction instruction, const Arithmetic& arithmeti
     // clang-format on
 }
 
-std::vector<Choice> choices_for(const CLContext& context, const Arithmetic& arithmetic,
-                                const GemmProblem& problem) {
+std::vector<Choice> choices_for(const CLContext& context, Instruction best,
+                                const Arithmetic& arithmetic, const GemmProblem& problem) {
     const int64_t steps = ceil_div(problem.k, arithmetic.step());
     const int64_t most_groups =
         std::min<int64_t>(4 * context.options.compute_units, CLQueue::counter_count);
     std::multimap<std::pair<bool, double>, Choice> ranked;
     for (const Instruction instruction : {Instruction::wgmma, Instruction::mma}) {
-        for (const Tile& tile : instruction <= context.tensor_cores.best()
-                                    ? tiles_for(instruction, arithmetic)
-                                    : std::vector<Tile>{}) {
+        for (const Tile& tile :
+             instruction <= best ? tiles_for(instruction, arithmetic) : std::vector<Tile>{}) {
             for (const int64_t parts : {1, 2, 3, 4, 6, 8, 12, 16}) {
                 const int64_t part_steps = ceil_div(steps, parts);
                 const Choice choice{tile, part_steps * arithmetic.step(), parts};

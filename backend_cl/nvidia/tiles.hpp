@@ -49,7 +49,7 @@ struct Choice {
 std::vector<Tile> tiles_for(Instruction instruction, const Arithmetic& arithmetic);
 
 /// The device's best instruction first, and within each from the fastest by estimate.
-std::vector<Choice> choices_for(const CLContext& context, const Arithmetic& arithmetic,
-                                const GemmProblem& problem);
+std::vector<Choice> choices_for(const CLContext& context, Instruction best,
+                                const Arithmetic& arithmetic, const GemmProblem& problem);
 
 }  // namespace tandem::opencl::nvidia

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "nvidia/variants.hpp"
 #include "operators/attention_launch.hpp"
 
 namespace tandem::opencl {
@@ -70,7 +69,9 @@ Variants attention_variants(CLContext& context, const Request& request) {
                (2 * g.queries > tile.queries() && 2 * groups >= context.options.compute_units);
     });
 
-    Variants variants = nvidia::attention_variants(context, request);
+    MatrixUnit& unit = *context.matrix_unit;
+    Variants variants =
+        unit.fragment_for(request) ? unit.attention_variants(context, request) : Variants{};
     for (const AttentionTile& tile : tiles) {
         variants.push_back({fmt::format("{} queries, {} items", tile.queries(), 16 * tile.items_y),
                             [&context, &request, tile] { return build(context, request, tile); }});

@@ -114,11 +114,8 @@ Variants depthwise_variants(CLContext& context, const Request& request, const Sl
 
 Variants dense_variants(CLContext& context, const Request& request, const Sliding& conv) {
     Variants variants = gemm_variants(context, request, convolution_problem(request, conv));
-    const bool on_tensor_cores = context.tensor_cores.best() != nvidia::Instruction::none &&
-                                 (request.output.dtype != DType::f32 || request.allows_tf32 ||
-                                  context.tensor_cores.splits_f32());
     if (has_winograd(request, conv)) {
-        const auto place = on_tensor_cores
+        const auto place = context.matrix_unit->fragment_for(request)
                                ? variants.end()
                                : variants.begin() + (winograd_wins(request, conv) ? 0 : 1);
         variants.insert(place, {"winograd", [&context, &request, conv] {

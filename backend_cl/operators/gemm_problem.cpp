@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "nvidia/variants.hpp"
 #include "operators/cl_simple_kernel.hpp"
 
 namespace tandem::opencl {
@@ -111,9 +110,11 @@ CLProgram gemm_program(const std::string& name, const Request& request,
 }
 
 Variants gemm_variants(CLContext& context, const Request& request, const GemmProblem& problem) {
-    Variants best = nvidia::gemm_variants(context, request, problem);
+    MatrixUnit& unit = *context.matrix_unit;
+    Variants best =
+        unit.fragment_for(request) ? unit.gemm_variants(context, request, problem) : Variants{};
     Variants other = portable_gemm_variants(context, request, problem);
-    if (!nvidia::suits_tensor_cores(request, problem)) {
+    if (!unit.suits(request, problem)) {
         best.swap(other);
     }
     // The best of the other kind comes early, so that normal tuning tries it.

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstring>
 
-namespace tandem::opencl::nvidia {
+namespace tandem::opencl {
 namespace {
 
 /// The bits of a zero or a normal number that the type holds exactly.
@@ -64,4 +64,4 @@ bool gives(Backend& backend, const Kernel& kernel, const Request& request, const
     return right;
 }
 
-}  // namespace tandem::opencl::nvidia
+}  // namespace tandem::opencl

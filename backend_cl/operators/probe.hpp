@@ -3,7 +3,7 @@
 
 #include "backend.hpp"
 
-namespace tandem::opencl::nvidia {
+namespace tandem::opencl {
 
 /// Gives the element at a flat index of an input, or of the output. Its type holds it exactly.
 using Elements = std::function<double(size_t tensor, int64_t index)>;
@@ -16,4 +16,4 @@ bool gives(Backend& backend, const Kernel& kernel, const Request& request, const
 /// A whole number from 0 to 6 that has no short period.
 int scattered(int64_t index);
 
-}  // namespace tandem::opencl::nvidia
+}  // namespace tandem::opencl

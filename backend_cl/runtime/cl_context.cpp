@@ -31,14 +31,14 @@ CLContext::CLContext(Backend& owner, const CLHandles& handles, CLDeviceOptions d
       device(handles.device),
       options(std::move(device_options)),
       tuning(static_tuning(options.target)),
-      tensor_cores(options.target),
+      matrix_unit(MatrixUnit::of(options.target)),
       debug(environment("TANDEM_OPENCL_DEBUG") == "1"),
       context(handles.context() != nullptr
                   ? handles.context
                   : create_context(device, debug && options.has_extension("cl_arm_printf"))),
       queue(handles.queue() != nullptr ? CLQueue(handles.queue) : CLQueue(context, device, 0)),
       compiler(context, device, options, debug, std::move(cache)) {
-    if (tensor_cores.best() != nvidia::Instruction::none) {
+    if (matrix_unit->needs_counters()) {
         queue.add_counters(context);
     }
 }

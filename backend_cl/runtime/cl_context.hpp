@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backend.hpp"
-#include "nvidia/tensor_cores.hpp"
+#include "matrix_unit.hpp"
 #include "runtime/cl_compile_context.hpp"
 #include "runtime/cl_queue.hpp"
 #include "tuning/static_tuning.hpp"
@@ -24,7 +24,7 @@ struct CLContext {
     cl::Device device;
     CLDeviceOptions options;
     StaticTuning tuning;
-    nvidia::TensorCores tensor_cores;
+    std::unique_ptr<MatrixUnit> matrix_unit;
     bool debug;  ///< Kernel printf and assertions, and a wait after every launch.
     cl::Context context;
     CLQueue queue;

@@ -94,7 +94,7 @@ void apply(const LaunchHints& hints, ICLKernel& launch) {
 
 CLTuner::CLTuner(CLContext& context, const std::filesystem::path& file, bool named)
     : context_(context),
-      file_(file, context.options.key() + context.tensor_cores.restriction()),
+      file_(file, context.options.key() + context.matrix_unit->restriction()),
       named_(named) {
     if (named_ && file_.damage()) {
         throw Error(*file_.damage());

@@ -11,7 +11,9 @@ class TensorCores : public ::testing::TestWithParam<Precision> {
 protected:
     void SetUp() override {
         TANDEM_NEED_OPENCL();
-        if (context().tensor_cores.best() == opencl::nvidia::Instruction::none) {
+        const Op op = MatMul{};
+        const std::vector<TensorType> types(2, {DType::bf16, {64, 64}});
+        if (!context().matrix_unit->fragment_for({op, types, types[0]})) {
             GTEST_SKIP() << "the device has no tensor cores";
         }
     }

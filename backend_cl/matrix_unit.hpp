@@ -1,0 +1,68 @@
+// A device's instructions for small matrix products, such as NVIDIA's tensor cores. OpenCL C has no
+// standard way to reach them, so each form is probed with known numbers before it is used.
+#pragma once
+
+#include <map>
+
+#include "backend.hpp"
+#include "fork.hpp"
+#include "runtime/gpu_target.hpp"
+
+namespace tandem::opencl {
+
+struct CLContext;
+struct GemmProblem;
+struct Variant;
+
+/// As it is, it stands for a device that has none.
+class MatrixUnit {
+public:
+    /// What one instruction multiplies: [m, k] by [k, n].
+    struct Fragment {
+        int m;
+        int n;
+        int k;
+    };
+
+    static std::unique_ptr<MatrixUnit> of(const GPUTarget& target);
+
+    virtual ~MatrixUnit() = default;
+
+    /// None unless it multiplies the request's operand types faster than plain OpenCL C does.
+    virtual std::optional<Fragment> fragment_for(const Request& /*request*/) const {
+        return std::nullopt;
+    }
+
+    /// Its kernels for a request that has a fragment, from the fastest by estimate.
+    virtual std::vector<Variant> gemm_variants(CLContext& context, const Request& request,
+                                               const GemmProblem& problem);
+    virtual std::vector<Variant> attention_variants(CLContext& context, const Request& request);
+
+    /// Whether a GEMM is large enough for those to beat the portable kernel.
+    virtual bool suits(const Request& /*request*/, const GemmProblem& /*problem*/) const {
+        return false;
+    }
+
+    /// Whether its kernels use `CLQueue::counters`.
+    virtual bool needs_counters() const { return false; }
+
+    /// Empty unless a setting holds the unit back. Tuning results are kept apart by it.
+    virtual std::string restriction() const { return ""; }
+
+    /// Whether `probe` says that a form works. It is asked once, and a failed build is a no.
+    bool works(const std::string& form, const std::function<bool()>& probe);
+
+    /// Declines unless it does.
+    void require_working(const std::string& form, const std::function<bool()>& probe);
+
+private:
+    struct ProbeResult {
+        Mutex probing;
+        std::optional<bool> works;
+    };
+
+    Mutex mutex_;
+    std::map<std::string, ProbeResult> probed_;
+};
+
+}  // namespace tandem::opencl
