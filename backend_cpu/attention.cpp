@@ -9,13 +9,14 @@ namespace tandem::cpu {
 namespace {
 
 constexpr int64_t block_rows = 48;
-constexpr int64_t terms_at_once = 384;
+constexpr int64_t attention_kc = 384;
 constexpr float infinity = std::numeric_limits<float>::infinity();
 
 class AttentionKernel final : public Kernel {
 public:
     AttentionKernel(const Context& context, const Request& request)
         : isa_(context.isa),
+          micro_(micro_kernel_for(isa_)),
           threads_(context.threads),
           op_(std::get<Attention>(request.op)),
           g_(op_.geometry(request.inputs)),
@@ -94,8 +95,8 @@ private:
 
     /// They take the scale too.
     void pack_keys(const float* source, float* target) const {
-        for (int64_t key = 0; key < g_.keys; key += isa_.gemm_columns) {
-            const int64_t columns = std::min<int64_t>(isa_.gemm_columns, g_.keys - key);
+        for (int64_t key = 0; key < g_.keys; key += micro_.nr) {
+            const int64_t columns = std::min<int64_t>(micro_.nr, g_.keys - key);
             const int64_t width = round_up(columns, isa_.lanes);
             float* panel = target + key * g_.depth;
             if (columns < width) {
@@ -108,8 +109,8 @@ private:
     }
 
     void pack_values(const float* source, float* target) const {
-        for (int64_t column = 0; column < g_.value_depth; column += isa_.gemm_columns) {
-            const int64_t columns = std::min<int64_t>(isa_.gemm_columns, g_.value_depth - column);
+        for (int64_t column = 0; column < g_.value_depth; column += micro_.nr) {
+            const int64_t columns = std::min<int64_t>(micro_.nr, g_.value_depth - column);
             const int64_t width = round_up(columns, isa_.lanes);
             float* panel = target + column * g_.keys;
             if (columns < width) {
@@ -119,22 +120,21 @@ private:
         }
     }
 
-    /// `size` is the rows, the columns and the terms.
-    void multiply(const float* a, int64_t a_stride, const float* b, float* c, int64_t c_stride,
-                  std::array<int64_t, 3> size) const {
-        const auto [rows, columns, terms] = size;
-        for (int64_t term = 0; term < terms; term += terms_at_once) {
-            isa_.gemm({.a = a + term,
-                       .a_stride = a_stride,
-                       .b = b,
-                       .c = c,
-                       .c_stride = c_stride,
-                       .rows = rows,
-                       .columns = columns,
-                       .first_term = term,
-                       .depth = std::min(terms_at_once, terms - term),
-                       .all_terms = terms,
-                       .adds = term > 0});
+    void multiply(const float* a, int64_t lda, const float* b, float* c, int64_t ldc,
+                  std::array<int64_t, 3> mnk) const {
+        const auto [m, n, k] = mnk;
+        for (int64_t k_begin = 0; k_begin < k; k_begin += attention_kc) {
+            micro_.run({.a = a + k_begin,
+                        .lda = lda,
+                        .b = b,
+                        .c = c,
+                        .ldc = ldc,
+                        .m = m,
+                        .n = n,
+                        .k_begin = k_begin,
+                        .k = std::min(attention_kc, k - k_begin),
+                        .k_total = k,
+                        .accumulates = k_begin > 0});
         }
     }
 
@@ -197,6 +197,7 @@ private:
     }
 
     const IsaTable& isa_;
+    const GemmMicroKernel& micro_;
     const Threads& threads_;
     Attention op_;
     AttentionGeometry g_;

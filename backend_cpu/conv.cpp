@@ -1,20 +1,20 @@
-// Convolution as an implicit GEMM: a row of A is an output pixel, and its terms are the kernel's
-// [y][x][channel]. Each group is a product.
+// Convolution as an implicit GEMM. A row of A is an output pixel, K is the filter's
+// [y][x][channel], and the batch is the groups. Patches are gathered (im2col) a block at a time.
 #include <algorithm>
+#include <cstring>
 
-#include "gemm.hpp"
+#include "packing.hpp"
+#include "winograd.hpp"
 
 namespace tandem::cpu {
 namespace {
 
 class ConvKernel final : public GemmKernel {
 public:
-    ConvKernel(const Context& context, const Sliding& conv, const Epilogue& epilogue, bool integers,
-               DType weights = DType::f32)
-        : GemmKernel(context,
-                     {conv.groups, conv.batch * conv.y.output * conv.x.output,
-                      conv.output_channels / conv.groups, depth_of(conv), integers, weights},
-                     integers ? epilogue : with_bias(epilogue), conv.output_channels,
+    /// The geometry's input channels count KGroups.
+    ConvKernel(const Context& context, const Sliding& conv, const GemmSpec& spec,
+               const Epilogue& epilogue)
+        : GemmKernel(context, spec, epilogue, conv.output_channels,
                      is_pointwise(conv) ? std::optional(conv.input_channels) : std::nullopt),
           isa_(context.isa),
           conv_(conv),
@@ -26,28 +26,30 @@ public:
     }
 
 private:
-    Placement place(int64_t group) const override { return {group, 0, group * size().n}; }
+    Placement place(int64_t group) const override { return {group, 0, group * spec().n}; }
 
-    Rows load_a(const float* input, const Region& region, float* scratch) const override {
-        input += region.product * channels_;
+    ABlock load_a(const KGroup* input, const ARegion& region, KGroup* scratch) const override {
+        input += region.batch * channels_;
         if (is_pointwise(conv_)) {
-            return {input + region.row * conv_.input_channels + region.term, conv_.input_channels};
+            return {input + region.row * conv_.input_channels + region.k_begin,
+                    conv_.input_channels};
         }
-        const int64_t run_terms = run_taps_ * channels_;
-        for (int64_t done = 0; done < region.terms;) {
-            const int64_t term = region.term + done;
-            const int64_t skipped = term % run_terms;
-            const int64_t count = std::min(run_terms - skipped, region.terms - done);
-            gather_run(input, region, term / run_terms * run_taps_, skipped, count, scratch + done);
+        const int64_t run_length = run_taps_ * channels_;
+        for (int64_t done = 0; done < region.k;) {
+            const int64_t k_begin = region.k_begin + done;
+            const int64_t skipped = k_begin % run_length;
+            const int64_t count = std::min(run_length - skipped, region.k - done);
+            gather_run(input, region, k_begin / run_length * run_taps_, skipped, count,
+                       scratch + done);
             done += count;
         }
-        return {scratch, region.terms};
+        return {scratch, region.k};
     }
 
-    /// For each row, copies `count` terms of the run that starts at `tap`, after the `skipped`
+    /// For each row, copies `count` KGroups of the run that starts at `tap`, after the `skipped`
     /// ones.
-    void gather_run(const float* input, const Region& region, int64_t tap, int64_t skipped,
-                    int64_t count, float* target) const {
+    void gather_run(const KGroup* input, const ARegion& region, int64_t tap, int64_t skipped,
+                    int64_t count, KGroup* target) const {
         const SlidingAxis y = conv_.y;
         const SlidingAxis x = conv_.x;
         const int64_t y_shift = tap / x.kernel * y.dilation - y.pad_start;
@@ -68,16 +70,16 @@ private:
             const bool whole = last - first == count;
             const int64_t rows = whole ? std::min(inner_end - column, region.rows - row) : 1;
             if (!whole) {
-                std::fill_n(target, count, 0.0F);
+                std::memset(target, 0, count * sizeof(KGroup));
             }
             if (first < last) {
                 const int64_t pixel = (image * y.input + top) * x.input + left;
                 isa_.copy({input + (pixel * conv_.input_channels + skipped + first),
-                           x.stride * conv_.input_channels, target + first, region.terms, rows,
+                           x.stride * conv_.input_channels, target + first, region.k, rows,
                            last - first});
             }
             row += rows;
-            target += rows * region.terms;
+            target += rows * region.k;
             column += rows;
             if (column == x.output) {
                 column = 0;
@@ -90,7 +92,7 @@ private:
     const IsaTable& isa_;
     Sliding conv_;
     int64_t channels_;  ///< In one group.
-    int64_t run_taps_;  ///< How many taps' terms are neighbours in the image too.
+    int64_t run_taps_;  ///< How many taps are neighbours in the image too.
 };
 
 /// The transforms would spoil exact sums, and the guard would reject every tile of sparse filters.
@@ -101,35 +103,35 @@ bool suits_winograd(const FilterTraits& traits) {
 }  // namespace
 
 KernelPtr prepare_conv(const Context& context, const Request& request, const Sliding& geometry) {
+    const bool floats = is_float(request.inputs[0].dtype);
+    if (KernelPtr kernel = floats ? nullptr : integer_winograd_kernel(context, request, geometry)) {
+        return kernel;
+    }
+    // An eager call is the cross-check's reference, and adds plain products.
+    HostBufferPtr weights;
+    const bool winograd = floats && request.constant(1) && winograd_wins(geometry) &&
+                          suits_winograd(request.constant(1)->filter_traits(weights));
+
+    const GemmMicroKernel& micro = micro_kernel_for(context.isa, request.inputs[0].dtype);
     const int64_t taps = geometry.y.kernel * geometry.x.kernel;
     const WeightLayout layout{.matrices = geometry.groups,
                               .taps = taps,
-                              .term_stride = taps,
-                              .column_stride = depth_of(geometry)};
-    if (is_float(request.inputs[0].dtype)) {
-        // An eager call is the cross-check's reference, and adds plain products.
-        HostBufferPtr weights;
-        const bool winograd = request.constant(1) && winograd_wins(geometry) &&
-                              suits_winograd(request.constant(1)->filter_traits(weights));
-        auto direct = std::make_unique<ConvKernel>(context, geometry, request.epilogue, false,
-                                                   winograd ? DType::f32 : stored_weights(request));
-        const GemmSize size = direct->size();
-        KernelPtr kernel = std::move(direct);
-        if (winograd) {
-            kernel = winograd_kernel(context, geometry, request.epilogue);
-        }
-        return with_packed_weights(context, request, std::move(kernel), size, layout);
-    }
-    if (KernelPtr winograd = integer_winograd_kernel(context, request, geometry)) {
-        return winograd;
-    }
-    // A pair of channels moves as one float does.
-    const int64_t channels = geometry.input_channels / geometry.groups;
-    Sliding pairs = geometry;
-    pairs.input_channels = ceil_div(channels, 2) * geometry.groups;
-    return with_integer_pairs(context, request,
-                              std::make_unique<ConvKernel>(context, pairs, request.epilogue, true),
-                              layout, channels);
+                              .run = geometry.input_channels / geometry.groups,
+                              .k_stride = taps,
+                              .n_stride = depth_of(geometry)};
+    Sliding packed = geometry;
+    packed.input_channels = ceil_div(layout.run, micro.kr) * geometry.groups;
+    const GemmSpec spec{micro,
+                        geometry.groups,
+                        geometry.batch * geometry.y.output * geometry.x.output,
+                        geometry.output_channels / geometry.groups,
+                        depth_of(packed),
+                        winograd ? std::nullopt : narrow_weights(request)};
+    KernelPtr kernel = winograd ? winograd_kernel(context, geometry, request.epilogue)
+                                : std::make_unique<ConvKernel>(
+                                      context, packed, spec,
+                                      floats ? with_bias(request.epilogue) : request.epilogue);
+    return with_packed_operands(context, request, std::move(kernel), spec, layout);
 }
 
 }  // namespace tandem::cpu

@@ -2,8 +2,7 @@
 // and makes the rows in the middle as it needs them, in a strip that stays in its cache.
 #include <cstring>
 
-#include "gemm.hpp"
-#include "pipeline.hpp"
+#include "packing.hpp"
 
 namespace tandem::cpu {
 namespace {
@@ -12,18 +11,18 @@ class ConvPairKernel final : public Kernel {
 public:
     ConvPairKernel(const Context& context, const Request& request, const ConvPair& op)
         : context_(context),
+          micro_(micro_kernel_for(context.isa)),
           conv_(op.depthwise.geometry(ConvPair::depthwise_inputs(request.inputs))),
           channels_(conv_.input_channels),
-          terms_(request.inputs[0].shape[-1]),
+          k_(request.inputs[0].shape[-1]),
           depthwise_(context.isa.depthwise(conv_.x)),
-          first_(context.isa, with_bias(op.between ? Epilogue{*op.between} : Epilogue{}),
-                 channels_),
-          second_(context.isa, with_bias(request.epilogue, 4), channels_),
+          pointwise_epilogue_(
+              context.isa, with_bias(op.between ? Epilogue{*op.between} : Epilogue{}), channels_),
+          depthwise_epilogue_(context.isa, with_bias(request.epilogue, 4), channels_),
           row_floats_(conv_.x.input * channels_),
           span_((conv_.y.kernel - 1) * conv_.y.dilation + 1),
-          strip_rows_(std::min(
-              conv_.y.input,
-              std::max(span_ + conv_.y.stride, context.caches.second / 3 / 4 / row_floats_))) {}
+          strip_rows_(std::min(conv_.y.input, std::max(span_ + conv_.y.stride,
+                                                       context.caches.l2 / 3 / 4 / row_floats_))) {}
 
     std::string name() const override { return "pointwise gemm into depthwise"; }
 
@@ -33,7 +32,7 @@ public:
         const int64_t rows = conv_.batch * conv_.y.output;
         const int64_t parts = std::min<int64_t>(rows, context_.threads.count());
         context_.threads.run(parts, [&](int64_t part, int thread) {
-            auto [row, left] = share(rows, 1, part, parts);
+            auto [row, left] = partition(rows, 1, part, parts);
             while (left > 0) {
                 const int64_t y = row % conv_.y.output;
                 const int64_t count = std::min(left, conv_.y.output - y);
@@ -84,38 +83,38 @@ private:
                         .first_x = 0,
                         .last_x = conv_.x.output,
                         .weights = address<float>(arguments.inputs[3]),
-                        .finish = second_.in_registers(arguments, block),
+                        .epilogue = depthwise_epilogue_.in_registers(arguments, block),
                         .count_padding = false});
-            second_.after_store(arguments, block);
+            depthwise_epilogue_.after_store(arguments, block);
         }
     }
 
     void make_rows(const Arguments& arguments, int64_t first, int64_t rows, Place target) const {
         const Arguments into_strip{arguments.inputs, target};
         const OutputBlock block{0, rows * conv_.x.input, 0, channels_};
-        const Finish finish = first_.in_registers(into_strip, block);
-        context_.isa.gemm(
-            {.a = address<float>(arguments.inputs[0]) + first * conv_.x.input * terms_,
-             .a_stride = terms_,
-             .b = address<float>(arguments.inputs[1]),
-             .c = address<float>(target),
-             .c_stride = channels_,
-             .rows = block.rows,
-             .columns = channels_,
-             .depth = terms_,
-             .all_terms = terms_,
-             .finish = &finish,
-             .rows_first = terms_ * channels_ * 4 <= context_.caches.second / 8});
-        first_.after_store(into_strip, block);
+        const TileEpilogue epilogue = pointwise_epilogue_.in_registers(into_strip, block);
+        micro_.run({.a = address<float>(arguments.inputs[0]) + first * conv_.x.input * k_,
+                    .lda = k_,
+                    .b = address<float>(arguments.inputs[1]),
+                    .c = address<float>(target),
+                    .ldc = channels_,
+                    .m = block.rows,
+                    .n = channels_,
+                    .k = k_,
+                    .k_total = k_,
+                    .epilogue = &epilogue,
+                    .rows_first = k_ * channels_ * 4 <= context_.caches.l2 / 8});
+        pointwise_epilogue_.after_store(into_strip, block);
     }
 
     Context context_;
+    const GemmMicroKernel& micro_;
     Sliding conv_;  ///< The depthwise one.
     int64_t channels_;
-    int64_t terms_;
+    int64_t k_;
     StencilFunction depthwise_;
-    Finisher first_;
-    Finisher second_;
+    EpilogueRunner pointwise_epilogue_;
+    EpilogueRunner depthwise_epilogue_;
     int64_t row_floats_;
     int64_t span_;
     int64_t strip_rows_;
@@ -130,10 +129,10 @@ KernelPtr prepare_conv_pair(const Context& context, const Request& request) {
     pipeline.add_output(
         std::make_unique<ConvPairKernel>(context, request, std::get<ConvPair>(request.op)), inputs);
 
-    const int64_t terms = request.inputs[0].shape[-1];
-    return with_packed_weights(
-        context, request, pipeline.finish(), {1, 1, request.output.shape[-1], terms, false},
-        {.matrices = 1, .taps = 1, .term_stride = 1, .column_stride = terms});
+    const int64_t k = request.inputs[0].shape[-1];
+    return with_packed_operands(context, request, pipeline.epilogue(),
+                                {micro_kernel_for(context.isa), 1, 1, request.output.shape[-1], k},
+                                {.matrices = 1, .taps = 1, .run = k, .k_stride = 1, .n_stride = k});
 }
 
 }  // namespace tandem::cpu

@@ -55,7 +55,7 @@ public:
     }
 
     std::optional<size_t> cache_bytes() const override {
-        return context_.caches.second * threads_.count();
+        return context_.caches.l2 * threads_.count();
     }
 
 private:

@@ -87,7 +87,7 @@ private:
     std::array<int64_t, Broadcast::max_inputs> input_sizes_{};
     float alpha_ = 0;
     float beta_ = 0;
-    std::optional<Finisher> chain_;
+    std::optional<EpilogueRunner> chain_;
 };
 
 MapFunction function_for(const IsaTable& isa, const Request& request) {

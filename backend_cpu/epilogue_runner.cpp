@@ -19,8 +19,8 @@ std::optional<Combine> scale_of(const Epilogue& epilogue) {
 
 }  // namespace
 
-Finisher::Finisher(const IsaTable& isa, const Epilogue& epilogue, int64_t columns,
-                   bool has_micro_kernel)
+EpilogueRunner::EpilogueRunner(const IsaTable& isa, const Epilogue& epilogue, int64_t columns,
+                               bool has_micro_kernel)
     : columns_(columns),
       scale_(scale_of(epilogue)),
       epilogue_(has_micro_kernel ? Epilogue(epilogue.begin() + (scale_ ? 2 : 0), epilogue.end())
@@ -38,7 +38,8 @@ Finisher::Finisher(const IsaTable& isa, const Epilogue& epilogue, int64_t column
     }
 }
 
-Finish Finisher::in_registers(const Arguments& arguments, const OutputBlock& block) const {
+TileEpilogue EpilogueRunner::in_registers(const Arguments& arguments,
+                                          const OutputBlock& block) const {
     const auto at = [&](std::optional<size_t> input, int64_t offset) -> const float* {
         return input ? address<float>(arguments.inputs[*input]) + offset : nullptr;
     };
@@ -51,8 +52,8 @@ Finish Finisher::in_registers(const Arguments& arguments, const OutputBlock& blo
             scale_ && scale_->reach == Reach::scalar};
 }
 
-void Finisher::after_store(const Arguments& arguments, const OutputBlock& block,
-                           float* sums) const {
+void EpilogueRunner::after_store(const Arguments& arguments, const OutputBlock& block,
+                                 float* sums) const {
     const int64_t first = block.row * columns_ + block.column;
     float* values = narrows() ? sums : address<float>(arguments.output) + first;
     const int64_t stride = narrows() ? block.columns : columns_;
@@ -84,7 +85,7 @@ void Finisher::after_store(const Arguments& arguments, const OutputBlock& block,
     }
 }
 
-void Finisher::after_store(const Arguments& arguments, int64_t first, int64_t count) const {
+void EpilogueRunner::after_store(const Arguments& arguments, int64_t first, int64_t count) const {
     while (count > 0) {
         const int64_t column = first % columns_;
         const int64_t width = std::min(count, columns_ - column);
@@ -95,8 +96,8 @@ void Finisher::after_store(const Arguments& arguments, int64_t first, int64_t co
     }
 }
 
-MapInput Finisher::operand(const Arguments& arguments, const Combine& step,
-                           const OutputBlock& block) const {
+MapInput EpilogueRunner::operand(const Arguments& arguments, const Combine& step,
+                                 const OutputBlock& block) const {
     const float* data = address<float>(arguments.inputs[step.input]);
     if (step.reach == Reach::scalar) {
         return {data, 0, true};

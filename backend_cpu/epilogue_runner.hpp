@@ -12,13 +12,13 @@ struct OutputBlock {
     int64_t columns;
 };
 
-/// Runs an Epilogue. A leading scale, bias, residual and clamp go to the micro-kernel as a Finish.
-/// Any other step is a pass over the block while that is still in cache.
-class Finisher {
+/// Runs an Epilogue. A leading scale, bias, residual and clamp go to the micro-kernel as a
+/// TileEpilogue. Any other step is a pass over the block while that is still in cache.
+class EpilogueRunner {
 public:
     /// With no micro-kernel, every step is a pass.
-    Finisher(const IsaTable& isa, const Epilogue& epilogue, int64_t columns,
-             bool has_micro_kernel = true);
+    EpilogueRunner(const IsaTable& isa, const Epilogue& epilogue, int64_t columns,
+                   bool has_micro_kernel = true);
 
     /// Whether the output is narrower than the sums, which then need memory of their own.
     bool narrows() const {
@@ -27,7 +27,7 @@ public:
 
     bool has_passes() const { return !passes_.empty(); }
 
-    Finish in_registers(const Arguments& arguments, const OutputBlock& block) const;
+    TileEpilogue in_registers(const Arguments& arguments, const OutputBlock& block) const;
 
     /// `sums` has the block's rows one after another if it narrows, and is not used otherwise.
     void after_store(const Arguments& arguments, const OutputBlock& block,

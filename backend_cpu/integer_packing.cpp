@@ -1,7 +1,7 @@
 // Widens 8-bit operands to pairs of i16, whose products every instruction set sums exactly.
 #include <algorithm>
 
-#include "gemm.hpp"
+#include "packing.hpp"
 
 namespace tandem::cpu {
 namespace {
@@ -41,60 +41,44 @@ KernelPtr widen_kernel(const Context& context, DType dtype, int64_t runs, int64_
     });
 }
 
-KernelPtr pack_kernel(const Context& context, DType dtype, const GemmSize& size,
-                      const WeightLayout& layout, int64_t run) {
-    return kernel_of("pack", [=, read = ByteReader(dtype)](const Arguments& arguments) {
+}  // namespace
+
+Pipeline::Slot add_i16_widening(const Context& context, const Request& request, int64_t run,
+                                Pipeline& pipeline) {
+    const int64_t runs = request.inputs[0].shape.count() / std::max<int64_t>(run, 1);
+    return pipeline.add(widen_kernel(context, request.inputs[0].dtype, runs, run), {0, 2},
+                        {DType::i16, {runs, round_up(run, 2)}});
+}
+
+KernelPtr i16_pack_kernel(const Context& context, DType dtype, const GemmSpec& spec,
+                          const WeightLayout& layout) {
+    return kernel_of("pack", [=, run = layout.run,
+                              read = ByteReader(dtype)](const Arguments& arguments) {
         const auto pack_panel = [&](const Window& panel) {
             const int64_t matrix = panel[1].start;
             const int64_t columns = panel[0].extent();
             const int64_t width = round_up(columns, context.isa.lanes);
-            const int64_t first = matrix * round_up(size.n, context.isa.lanes) + panel[0].start;
+            const int64_t first = matrix * round_up(spec.n, context.isa.lanes) + panel[0].start;
             const auto* source = address<std::uint8_t>(arguments.inputs[0]) +
-                                 matrix * size.n * layout.taps * run +
-                                 panel[0].start * layout.column_stride;
-            auto* target = address<std::int16_t>(arguments.output) + 2 * first * size.k;
-            std::fill_n(target, 2 * width * size.k, 0);
+                                 matrix * spec.n * layout.taps * run +
+                                 panel[0].start * layout.n_stride;
+            auto* target = address<std::int16_t>(arguments.output) + 2 * first * spec.k;
+            std::fill_n(target, 2 * width * spec.k, 0);
             for (int64_t tap = 0; tap < layout.taps; ++tap, target += width * round_up(run, 2)) {
                 for (int64_t i = 0; i < run; ++i) {
-                    const std::uint8_t* from = source + i * layout.term_stride + tap;
+                    const std::uint8_t* from = source + i * layout.k_stride + tap;
                     std::int16_t* to = target + i / 2 * 2 * width + i % 2;
                     for (int64_t column = 0; column < columns; ++column) {
-                        to[2 * column] = read(from[column * layout.column_stride], 0);
+                        to[2 * column] = read(from[column * layout.n_stride], 0);
                     }
                 }
             }
         };
-        Window panels = Window::of({layout.matrices, size.n});
-        panels[0].step = context.isa.gemm_columns;
-        context.threads.split(panels, panels[0].step * size.k,
+        Window panels = Window::of({layout.matrices, spec.n});
+        panels[0].step = spec.micro.nr;
+        context.threads.split(panels, panels[0].step * spec.k,
                               [&](const Window& piece) { piece.for_each_slice(0, pack_panel); });
     });
-}
-
-}  // namespace
-
-Pipeline::Slot add_widening(const Context& context, const Request& request, int64_t run,
-                            Pipeline& pipeline) {
-    const int64_t runs = request.inputs[0].shape.count() / std::max<int64_t>(run, 1);
-    return pipeline.add(widen_kernel(context, request.inputs[0].dtype, runs, run), {0, 2},
-                        {DType::i32, {runs, ceil_div(run, 2)}});
-}
-
-KernelPtr with_integer_pairs(const Context& context, const Request& request,
-                             std::unique_ptr<GemmKernel> gemm, const WeightLayout& layout,
-                             int64_t run) {
-    const GemmSize size = gemm->size();
-    const TensorType packed{DType::i32,
-                            {layout.matrices, round_up(size.n, context.isa.lanes), size.k}};
-
-    Pipeline pipeline(context.backend, request);
-    Pipeline::Slots inputs = pipeline.inputs();
-    inputs[0] = add_widening(context, request, run, pipeline);
-    inputs[1] =
-        pipeline.pack(form_of(size, layout),
-                      pack_kernel(context, request.inputs[1].dtype, size, layout, run), 1, packed);
-    pipeline.add_output(std::move(gemm), inputs);
-    return pipeline.finish();
 }
 
 }  // namespace tandem::cpu

@@ -4,7 +4,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "gemm.hpp"
+#include "packing.hpp"
+#include "winograd.hpp"
 
 namespace tandem::cpu {
 namespace {
@@ -55,7 +56,7 @@ template <int inputs, int outputs, class T>
 KernelPtr filter_transform(const Context& context, DType dtype, const Sliding& conv) {
     return kernel_of("pack", [=, read = ByteReader(dtype)](const Arguments& arguments) {
         const int64_t inputs = conv.input_channels;
-        const int64_t panel = context.isa.gemm_columns;
+        const int64_t panel = micro_kernel_for(context.isa, dtype).nr;
         const int64_t padded = round_up(conv.output_channels, context.isa.lanes);
         context.threads.run(ceil_div(padded, panel), [&](int64_t task, int) {
             const int64_t width = std::min(panel, padded - task * panel);
@@ -89,9 +90,10 @@ public:
     /// An epilogue's first step is the cast, which the output's transform does.
     IntegerWinogradKernel(const Context& context, const Sliding& conv, const Epilogue& epilogue)
         : context_(context),
+          micro_(micro_kernel_for(context.isa, DType::i8)),
           conv_(conv),
           gives_floats_(!epilogue.empty()),
-          finisher_(context.isa, {epilogue.begin() + (gives_floats_ ? 1 : 0), epilogue.end()},
+          epilogue_(context.isa, {epilogue.begin() + (gives_floats_ ? 1 : 0), epilogue.end()},
                     conv.output_channels, false),
           across_(ceil_div(conv.x.output, 2)),
           down_(ceil_div(conv.y.output, 2)),
@@ -107,7 +109,7 @@ public:
     }
 
     std::string name() const override {
-        return fmt::format("winograd {}{}", integer_label(context_.isa), context_.isa.name);
+        return fmt::format("winograd {}{}", micro_.label, context_.isa.name);
     }
 
     size_t workspace_bytes() const override { return scratch_bytes() * context_.threads.count(); }
@@ -121,8 +123,7 @@ public:
 private:
     // The planes are skewed, to keep them out of each other's cache sets.
     int64_t width() const {
-        return round_up(largest_share(conv_.output_channels, context_.isa.gemm_columns, blocks_),
-                        16);
+        return round_up(largest_part(conv_.output_channels, micro_.nr, blocks_), 16);
     }
     int64_t input_plane() const { return most_tiles * conv_.input_channels + 32; }
     int64_t product_plane() const { return most_tiles * width() + 16; }
@@ -130,32 +131,33 @@ private:
     size_t products_bytes() const { return points * product_plane() * 4; }
     size_t scratch_bytes() const {
         const int64_t pixels = 2 * ceil_div(down_, bands_) * conv_.x.output;
-        return inputs_bytes() + products_bytes() + (finisher_.narrows() ? pixels * width() * 4 : 0);
+        return inputs_bytes() + products_bytes() + (epilogue_.narrows() ? pixels * width() * 4 : 0);
     }
 
     void run_task(const Arguments& arguments, int64_t task, std::byte* scratch) const {
         const int64_t image = task / (bands_ * blocks_);
-        const auto [top, height] = share(conv_.y.output, 2, task / blocks_ % bands_, bands_);
+        const auto [top, height] = partition(conv_.y.output, 2, task / blocks_ % bands_, bands_);
         const auto [column, columns] =
-            share(conv_.output_channels, context_.isa.gemm_columns, task % blocks_, blocks_);
+            partition(conv_.output_channels, micro_.nr, task % blocks_, blocks_);
         const OutputBlock block{(image * conv_.y.output + top) * conv_.x.output,
                                 height * conv_.x.output, column, columns};
         auto* inputs = reinterpret_cast<int16_t*>(scratch);
-        auto* products = reinterpret_cast<float*>(scratch + inputs_bytes());
-        float* sums = finisher_.narrows() ? products + points * product_plane()
-                                          : address<float>(arguments.output) +
-                                                block.row * conv_.output_channels + column;
-        const int64_t stride = finisher_.narrows() ? columns : conv_.output_channels;
+        auto* products = reinterpret_cast<uint32_t*>(scratch + inputs_bytes());
+        float* sums =
+            epilogue_.narrows()
+                ? reinterpret_cast<float*>(products + points * product_plane())
+                : address<float>(arguments.output) + block.row * conv_.output_channels + column;
+        const int64_t stride = epilogue_.narrows() ? columns : conv_.output_channels;
 
         const int64_t tiles = ceil_div(height, 2) * across_;
         for (int64_t part = 0, parts = ceil_div(tiles, most_tiles); part < parts; ++part) {
-            const auto [first, count] = share(tiles, context_.isa.gemm_rows, part, parts);
+            const auto [first, count] = partition(tiles, micro_.mr, part, parts);
             for (int64_t i = 0; i < count; ++i) {
                 transform_input(address<int16_t>(arguments.inputs[0]), image,
                                 top + (first + i) / across_ * 2, (first + i) % across_ * 2,
                                 inputs + i * conv_.input_channels);
             }
-            multiply(inputs, address<float>(arguments.inputs[1]), {0, count, column, columns},
+            multiply(inputs, address<KGroup>(arguments.inputs[1]), {0, count, column, columns},
                      products);
             for (int64_t i = 0; i < count; ++i) {
                 const int64_t y = (first + i) / across_ * 2;
@@ -164,7 +166,7 @@ private:
                                  stride, height - y, conv_.x.output - x, columns);
             }
         }
-        finisher_.after_store(arguments, block, sums);
+        epilogue_.after_store(arguments, block, sums);
     }
 
     void transform_input(const int16_t* images, int64_t image, int64_t top, int64_t left,
@@ -192,29 +194,28 @@ private:
         }
     }
 
-    void multiply(const int16_t* inputs, const float* weights, const OutputBlock& block,
-                  float* products) const {
+    void multiply(const int16_t* inputs, const KGroup* weights, const OutputBlock& block,
+                  uint32_t* products) const {
         const int64_t pairs = conv_.input_channels / 2;
         const int64_t weight_plane = round_up(conv_.output_channels, context_.isa.lanes) * pairs;
         for (int64_t point = 0; point < points; ++point) {
-            const float* own = weights + point * weight_plane + block.column * pairs;
-            integer_gemm_of(context_.isa)(
-                {.a = reinterpret_cast<const float*>(inputs + point * input_plane()),
-                 .a_stride = pairs,
-                 .b = own,
-                 .c = products + point * product_plane(),
-                 .c_stride = width(),
-                 .rows = block.rows,
-                 .columns = block.columns,
-                 .depth = pairs,
-                 .all_terms = pairs,
-                 .ahead = own + weight_plane,
-                 .ahead_floats = pairs * context_.isa.gemm_columns});
+            const KGroup* own = weights + point * weight_plane + block.column * pairs;
+            micro_.run({.a = inputs + point * input_plane(),
+                        .lda = pairs,
+                        .b = own,
+                        .c = products + point * product_plane(),
+                        .ldc = width(),
+                        .m = block.rows,
+                        .n = block.columns,
+                        .k = pairs,
+                        .k_total = pairs,
+                        .prefetch = own + weight_plane,
+                        .prefetch_count = pairs * micro_.nr});
         }
     }
 
     /// Sums along the way may wrap round. Only `rows` and `pixels` from the tile's corner on exist.
-    void transform_output(const float* planes, float* corner, int64_t stride, int64_t rows,
+    void transform_output(const uint32_t* planes, float* corner, int64_t stride, int64_t rows,
                           int64_t pixels, int64_t channels) const {
         const int64_t plane = product_plane();
         const int64_t line = conv_.x.output * stride;
@@ -234,9 +235,10 @@ private:
     }
 
     Context context_;
+    const GemmMicroKernel& micro_;
     Sliding conv_;
     bool gives_floats_;
-    Finisher finisher_;
+    EpilogueRunner epilogue_;
     int64_t across_;  ///< These two count tiles.
     int64_t down_;
     int64_t bands_;
@@ -260,7 +262,7 @@ KernelPtr integer_winograd_kernel(const Context& context, const Request& request
         {points, round_up(conv.output_channels, context.isa.lanes), conv.input_channels}};
     Pipeline pipeline(context.backend, request);
     Pipeline::Slots inputs = pipeline.inputs();
-    inputs[0] = add_widening(context, request, conv.input_channels, pipeline);
+    inputs[0] = add_i16_widening(context, request, conv.input_channels, pipeline);
     inputs[1] = pipeline.pack("winograd pairs",
                               filter_transform(context, request.inputs[1].dtype, conv), 1, planes);
     pipeline.add_output(std::make_unique<IntegerWinogradKernel>(context, conv, request.epilogue),

@@ -89,13 +89,27 @@ const IsaTable& choose_isa(std::string_view highest) {
     return named == tables.end() ? *tables.back() : **named;
 }
 
-bool has_vnni([[maybe_unused]] const IsaTable& isa) {
+bool has_feature(CpuFeature feature) {
+    switch (feature) {
 #if defined(__x86_64__)
-    return &isa == &avx512::table ? __builtin_cpu_supports("avx512vnni") != 0
-                                  : &isa == &avx2::table && extensions().avx_vnni;
-#else
-    return false;
+    case CpuFeature::avx_vnni:
+        return extensions().avx_vnni;
+    case CpuFeature::avx512_vnni:
+        return __builtin_cpu_supports("avx512vnni") != 0;
 #endif
+    default:
+        return feature == CpuFeature::none;
+    }
+}
+
+const GemmMicroKernel& micro_kernel_for(const IsaTable& isa, DType inputs) {
+    const GemmOperands operands = is_float(inputs) ? GemmOperands::f32 : GemmOperands::int8;
+    for (const GemmMicroKernel* micro = isa.gemm_kernels; micro->run != nullptr; ++micro) {
+        if (micro->operands == operands && has_feature(micro->needs)) {
+            return *micro;
+        }
+    }
+    fail(ErrorCode::unsupported, "{} has no GEMM micro-kernel for {}", isa.name, inputs);
 }
 
 ProcessorNames processor_names() {
@@ -128,8 +142,7 @@ const Caches& cache_sizes() {
         Caches found;
         // Linux lists the first data cache, the first instruction cache and the second, in KiB.
         const fs::path listed = "/sys/devices/system/cpu/cpu0/cache";
-        for (const auto& [bytes, name] :
-             {std::pair{&found.first, "index0"}, {&found.second, "index2"}}) {
+        for (const auto& [bytes, name] : {std::pair{&found.l1, "index0"}, {&found.l2, "index2"}}) {
             const int64_t size = number_in(listed / name / "size") << 10;
             *bytes = size > 0 ? std::clamp(size, *bytes / 2, *bytes * 4) : *bytes;
         }

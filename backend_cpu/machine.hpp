@@ -15,8 +15,10 @@ std::vector<const IsaTable*> supported_isas();
 /// The best of them that is not above the one named. Throws if the name is unknown.
 const IsaTable& choose_isa(std::string_view highest);
 
-/// Whether this processor runs the table's `vnni_gemm`.
-bool has_vnni(const IsaTable& isa);
+bool has_feature(CpuFeature feature);
+
+/// The best micro-kernel for inputs of a type that this processor runs.
+const GemmMicroKernel& micro_kernel_for(const IsaTable& isa, DType inputs = DType::f32);
 
 struct ProcessorNames {
     std::string vendor;
@@ -28,8 +30,8 @@ size_t memory_bytes();
 
 /// The bytes in one core's data caches.
 struct Caches {
-    int64_t first = 32 << 10;
-    int64_t second = 512 << 10;
+    int64_t l1 = 32 << 10;
+    int64_t l2 = 512 << 10;
 };
 const Caches& cache_sizes();
 

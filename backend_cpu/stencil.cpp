@@ -16,11 +16,11 @@ public:
         if (const auto* pool = std::get_if<Pool>(&request.op)) {
             count_padding_ = pool->options.count_include_pad;
         } else {
-            finisher_.emplace(context.isa, with_bias(request.epilogue), geometry.output_channels);
+            epilogue_.emplace(context.isa, with_bias(request.epilogue), geometry.output_channels);
         }
     }
 
-    std::string name() const override { return finisher_ ? "depthwise" : "pool"; }
+    std::string name() const override { return epilogue_ ? "depthwise" : "pool"; }
 
     void run(const Arguments& arguments) const override {
         const Window window = Window::of({geometry_.batch, geometry_.y.output, geometry_.x.output});
@@ -44,17 +44,17 @@ private:
                         .first_x = row[0].start,
                         .last_x = row[0].end,
                         .weights = nullptr,
-                        .finish = {},
+                        .epilogue = {},
                         .count_padding = count_padding_};
-        if (!finisher_) {
+        if (!epilogue_) {
             function_(stencil);
             return;
         }
         const OutputBlock block{pixel, row[0].extent(), 0, channels};
         stencil.weights = address<float>(arguments.inputs[1]);
-        stencil.finish = finisher_->in_registers(arguments, block);
+        stencil.epilogue = epilogue_->in_registers(arguments, block);
         function_(stencil);
-        finisher_->after_store(arguments, block);
+        epilogue_->after_store(arguments, block);
     }
 
     const Threads& threads_;
@@ -62,7 +62,7 @@ private:
     StencilFunction function_;
     int64_t size_;
     bool count_padding_ = false;
-    std::optional<Finisher> finisher_;  ///< For a convolution.
+    std::optional<EpilogueRunner> epilogue_;  ///< For a convolution.
 };
 
 }  // namespace
@@ -75,7 +75,7 @@ KernelPtr prepare_depthwise(const Context& context, const Request& request,
     pipeline.add_output(std::make_unique<StencilKernel>(context, request, geometry,
                                                         context.isa.depthwise(geometry.x)),
                         inputs);
-    return pipeline.finish();
+    return pipeline.epilogue();
 }
 
 KernelPtr prepare_pool(const Context& context, const Request& request) {

@@ -5,6 +5,8 @@
 // Transformed weights would be four times as large, and reading them from memory would cost more
 // than the transform does. So they stay in the direct kernel's panels, and are transformed into the
 // cache as they are needed.
+#include "winograd.hpp"
+
 #include <algorithm>
 
 #include "gemm.hpp"
@@ -31,15 +33,16 @@ class WinogradKernel final : public Kernel {
 public:
     WinogradKernel(const Context& context, const Sliding& conv, const Epilogue& epilogue)
         : isa_(context.isa),
+          micro_(micro_kernel_for(isa_)),
           threads_(context.threads),
           conv_(conv),
-          finisher_(isa_, with_bias(epilogue), conv.output_channels),
+          epilogue_(isa_, with_bias(epilogue), conv.output_channels),
           tiles_(tiles_of(conv)),
           passes_(ceil_div(conv.input_channels, most_channels)),
-          terms_(round_up(ceil_div(conv.input_channels, passes_), 16)),
-          panels_(ceil_div(conv.output_channels, isa_.gemm_columns)),
+          kc_(round_up(ceil_div(conv.input_channels, passes_), 16)),
+          panels_(ceil_div(conv.output_channels, micro_.nr)),
           blocks_(choose_blocks(context.caches)),
-          block_tiles_(largest_share(tiles_, isa_.gemm_rows, blocks_)),
+          block_tiles_(largest_part(tiles_, micro_.mr, blocks_)),
           together_(std::min<int64_t>(blocks_, threads_.count())) {}
 
     std::string name() const override { return "winograd " + std::string(isa_.name); }
@@ -68,85 +71,83 @@ public:
                          scratch + thread * scratch_floats());
             });
         }
-        finish(arguments);
+        run_epilogue_passes(arguments);
     }
 
 private:
     /// A block's tiles share each transform of the weights, so there should be many. But its
     /// transformed inputs are read again for each panel, and should stay near.
     int64_t choose_blocks(const Caches& caches) const {
-        const int64_t tile_bytes = planes * (passes_ * terms_ + isa_.gemm_columns) * 4;
-        const int64_t blocks = ceil_div(
-            tiles_, std::clamp<int64_t>(caches.second / 2 / tile_bytes, 60, most_block_tiles));
+        const int64_t tile_bytes = planes * (passes_ * kc_ + micro_.nr) * 4;
+        const int64_t blocks =
+            ceil_div(tiles_, std::clamp<int64_t>(caches.l2 / 2 / tile_bytes, 60, most_block_tiles));
         const int64_t busy = ceil_div(threads_.count(), panels_);
-        return std::max(blocks, std::min(busy, ceil_div(tiles_, isa_.gemm_rows)));
+        return std::max(blocks, std::min(busy, ceil_div(tiles_, micro_.mr)));
     }
 
-    int64_t input_plane() const { return block_tiles_ * terms_ + skew; }
-    int64_t weight_plane() const { return terms_ * isa_.gemm_columns + skew; }
-    int64_t product_plane() const { return block_tiles_ * isa_.gemm_columns + skew; }
+    int64_t input_plane() const { return block_tiles_ * kc_ + skew; }
+    int64_t weight_plane() const { return kc_ * micro_.nr + skew; }
+    int64_t product_plane() const { return block_tiles_ * micro_.nr + skew; }
     int64_t block_floats() const { return passes_ * planes * input_plane(); }
     int64_t scratch_floats() const {
         return winograd_points * weight_plane() + planes * product_plane();
     }
 
-    int64_t depth_of_pass(int64_t pass) const {
-        return std::min(terms_, conv_.input_channels - pass * terms_);
+    int64_t k_of_pass(int64_t pass) const {
+        return std::min(kc_, conv_.input_channels - pass * kc_);
     }
 
     void transform_inputs(const Arguments& arguments, int64_t block, int64_t pass,
                           float* inputs) const {
-        const auto [first, tiles] = share(tiles_, isa_.gemm_rows, block, blocks_);
-        isa_.winograd_input({&conv_, first, tiles, pass * terms_, depth_of_pass(pass),
-                             inputs + pass * planes * input_plane(), input_plane(), terms_},
+        const auto [first, tiles] = partition(tiles_, micro_.mr, block, blocks_);
+        isa_.winograd_input({&conv_, first, tiles, pass * kc_, k_of_pass(pass),
+                             inputs + pass * planes * input_plane(), input_plane(), kc_},
                             address<float>(arguments.inputs[0]));
     }
 
     /// One panel of one block's outputs.
     void multiply(const Arguments& arguments, int64_t block, int64_t panel, const float* inputs,
                   float* scratch) const {
-        const auto [first, tiles] = share(tiles_, isa_.gemm_rows, block, blocks_);
-        const int64_t column = panel * isa_.gemm_columns;
-        const int64_t columns =
-            std::min<int64_t>(isa_.gemm_columns, conv_.output_channels - column);
+        const auto [first, tiles] = partition(tiles_, micro_.mr, block, blocks_);
+        const int64_t column = panel * micro_.nr;
+        const int64_t columns = std::min<int64_t>(micro_.nr, conv_.output_channels - column);
         const int64_t width = round_up(columns, isa_.lanes);
         const int64_t tap_stride = conv_.input_channels * width;
         const float* weights =
             address<float>(arguments.inputs[1]) + column * 9 * conv_.input_channels;
         float* products = scratch + winograd_points * weight_plane();
 
-        GemmBlock gemm{.a_stride = terms_, .c_stride = width, .rows = tiles, .columns = width};
+        GemmBlock gemm{.lda = kc_, .ldc = width, .m = tiles, .n = width};
         for (int64_t pass = 0; pass < passes_; ++pass) {
-            const float* own = weights + pass * terms_ * width;
-            const float* next =
-                pass + 1 < passes_ ? own + terms_ * width : weights + 9 * tap_stride;
-            gemm.depth = depth_of_pass(pass);
-            gemm.adds = pass > 0;
+            const float* own = weights + pass * kc_ * width;
+            const float* next = pass + 1 < passes_ ? own + kc_ * width : weights + 9 * tap_stride;
+            gemm.k = k_of_pass(pass);
+            gemm.accumulates = pass > 0;
             for (int64_t plane = 0; plane < planes; ++plane) {
                 if (plane % winograd_points == 0) {
-                    isa_.winograd_weights({own, tap_stride, gemm.depth * width,
-                                           plane / winograd_points, scratch, weight_plane()});
+                    isa_.winograd_weights({own, tap_stride, gemm.k * width, plane / winograd_points,
+                                           scratch, weight_plane()});
                 }
                 gemm.a = inputs + (pass * planes + plane) * input_plane();
                 gemm.b = scratch + plane % winograd_points * weight_plane();
                 gemm.c = products + plane * product_plane();
                 // Four planes fetch each of the next pass's nine taps.
-                gemm.ahead_floats = plane < winograd_floor_plane ? terms_ * width / 4 : 0;
-                gemm.ahead = next + plane / 4 * tap_stride + plane % 4 * gemm.ahead_floats;
-                isa_.gemm(gemm);
+                gemm.prefetch_count = plane < winograd_floor_plane ? kc_ * width / 4 : 0;
+                gemm.prefetch = next + plane / 4 * tap_stride + plane % 4 * gemm.prefetch_count;
+                micro_.run(gemm);
             }
         }
-        const Finish finish = finisher_.in_registers(arguments, {});
+        const TileEpilogue epilogue = epilogue_.in_registers(arguments, {});
         std::array<bool, 2 * most_block_tiles> rejected{};
         isa_.winograd_output(
-            {&conv_, first, tiles, column, columns, products, product_plane(), width}, finish,
+            {&conv_, first, tiles, column, columns, products, product_plane(), width}, epilogue,
             address<float>(arguments.output), rejected.data());
         for (int64_t tile = 0; tile < tiles; ++tile) {
             if (rejected[tile]) {
                 const Tile place = tile_at(first + tile);
                 sum_directly(place, address<float>(arguments.inputs[0]), weights, width, scratch,
                              products);
-                store(place, products, width, {0, 0, column, columns}, finish,
+                store(place, products, width, {0, 0, column, columns}, epilogue,
                       address<float>(arguments.output));
             }
         }
@@ -177,34 +178,33 @@ private:
                       float* rows, float* sums) const {
         const int64_t channels = conv_.input_channels;
         GemmBlock gemm{.a = rows,
-                       .a_stride = terms_,
+                       .lda = kc_,
                        .c = sums,
-                       .c_stride = width,
-                       .rows = tile.height * tile.width,
-                       .columns = width};
+                       .ldc = width,
+                       .m = tile.height * tile.width,
+                       .n = width};
         for (int64_t step = 0; step < 9 * passes_; ++step) {
             const int64_t tap = step / passes_;
-            const int64_t channel = step % passes_ * terms_;
-            gemm.depth = depth_of_pass(step % passes_);
-            for (int64_t row = 0; row < gemm.rows; ++row) {
+            const int64_t channel = step % passes_ * kc_;
+            gemm.k = k_of_pass(step % passes_);
+            for (int64_t row = 0; row < gemm.m; ++row) {
                 const int64_t y = tile.y + row / tile.width + tap / 3 - conv_.y.pad_start;
                 const int64_t x = tile.x + row % tile.width + tap % 3 - conv_.x.pad_start;
                 if (y >= 0 && y < conv_.y.input && x >= 0 && x < conv_.x.input) {
                     const int64_t pixel = (tile.image * conv_.y.input + y) * conv_.x.input + x;
-                    std::copy_n(images + pixel * channels + channel, gemm.depth,
-                                rows + row * terms_);
+                    std::copy_n(images + pixel * channels + channel, gemm.k, rows + row * kc_);
                 } else {
-                    std::fill_n(rows + row * terms_, gemm.depth, 0.0F);
+                    std::fill_n(rows + row * kc_, gemm.k, 0.0F);
                 }
             }
             gemm.b = panel + (tap * channels + channel) * width;
-            gemm.adds = step > 0;
-            isa_.gemm(gemm);
+            gemm.accumulates = step > 0;
+            micro_.run(gemm);
         }
     }
 
     void store(const Tile& tile, const float* sums, int64_t width, const OutputBlock& panel,
-               const Finish& finish, float* images) const {
+               const TileEpilogue& epilogue, float* images) const {
         for (int64_t row = 0; row < tile.height * tile.width; ++row) {
             const int64_t pixel =
                 (tile.image * conv_.y.output + tile.y + row / tile.width) * conv_.x.output +
@@ -212,30 +212,31 @@ private:
             for (int64_t i = 0; i < panel.columns; ++i) {
                 const int64_t at = pixel * conv_.output_channels + panel.column + i;
                 float value = sums[row * width + i] +
-                              (finish.bias != nullptr ? finish.bias[panel.column + i] : 0);
-                value = finish.residual != nullptr ? value + finish.residual[at] : value;
-                images[at] = std::min(std::max(value, finish.lowest), finish.highest);
+                              (epilogue.bias != nullptr ? epilogue.bias[panel.column + i] : 0);
+                value = epilogue.residual != nullptr ? value + epilogue.residual[at] : value;
+                images[at] = std::min(std::max(value, epilogue.lowest), epilogue.highest);
             }
         }
     }
 
-    void finish(const Arguments& arguments) const {
-        if (finisher_.has_passes()) {
+    void run_epilogue_passes(const Arguments& arguments) const {
+        if (epilogue_.has_passes()) {
             const int64_t channels = conv_.output_channels;
             const Window pixels = Window::flat(conv_.batch * conv_.y.output * conv_.x.output);
             threads_.split(pixels, channels, [&](const Window& piece) {
-                finisher_.after_store(arguments, {piece[0].start, piece[0].extent(), 0, channels});
+                epilogue_.after_store(arguments, {piece[0].start, piece[0].extent(), 0, channels});
             });
         }
     }
 
     const IsaTable& isa_;
+    const GemmMicroKernel& micro_;
     const Threads& threads_;
     Sliding conv_;
-    Finisher finisher_;
+    EpilogueRunner epilogue_;
     int64_t tiles_;
     int64_t passes_;
-    int64_t terms_;
+    int64_t kc_;
     int64_t panels_;
     int64_t blocks_;
     int64_t block_tiles_;  ///< In the largest block.

@@ -56,21 +56,21 @@ TANDEM_INLINE void slide(const Stencil& job, const Run& run, int64_t channel,
         }
     }
 
-    const Finish& finish = job.finish;
-    const Floats bias = finish.bias ? columns.read(finish.bias + channel, 0) : Floats(0.0F);
+    const TileEpilogue& epilogue = job.epilogue;
+    const Floats bias = epilogue.bias ? columns.read(epilogue.bias + channel, 0) : Floats(0.0F);
     TANDEM_FOR (p, run_pixels) {
         sums[p] += bias;
     }
-    if (finish.residual != nullptr) {
-        const float* residual = finish.residual + run.offset + channel;
+    if (epilogue.residual != nullptr) {
+        const float* residual = epilogue.residual + run.offset + channel;
         TANDEM_FOR (p, run_pixels) {
             sums[p] += !edge || p < run.pixels ? columns.read(residual, 0) : Floats(0.0F);
             advance(residual, step);
         }
     }
-    if (finish.lowest > -infinity || finish.highest < infinity) {
+    if (epilogue.lowest > -infinity || epilogue.highest < infinity) {
         TANDEM_FOR (p, run_pixels) {
-            sums[p] = formula::clip(sums[p], {finish.lowest, finish.highest});
+            sums[p] = formula::clip(sums[p], {epilogue.lowest, epilogue.highest});
         }
     }
     float* output = static_cast<float*>(job.output) + run.offset + channel;

@@ -7,13 +7,7 @@
 
 namespace tandem::cpu::TANDEM_ISA {
 
-/// The register tile of the GEMM: 12 sums in 16 registers, or 24 in 32.
-inline constexpr int tile_rows = 6;
-#if defined(TANDEM_ISA_AVX512) || defined(TANDEM_ISA_NEON)
-inline constexpr int tile_vectors = 4;
-#else
-inline constexpr int tile_vectors = 2;
-#endif
+extern const GemmMicroKernel gemm_kernels[];
 
 MapFunction unary(UnaryKind kind, DType dtype);
 MapFunction binary(BinaryKind kind, DType dtype);
@@ -25,9 +19,6 @@ ReduceFunction reduce(ReduceKind kind, DType dtype);
 StencilFunction pool(PoolKind kind, DType dtype);
 StencilFunction depthwise(const SlidingAxis& x);
 void any_depthwise(const Stencil& stencil);
-void gemm(const GemmBlock& block);
-void integer_gemm(const GemmBlock& block);
-void vnni_gemm(const GemmBlock& block);
 void normalise(const NormRows& job);
 void resample(const Resampling& job);
 void softmax(const float* input, float* output, int64_t rows, int64_t length, bool log);
@@ -35,7 +26,7 @@ void copy(const BlockCopy& block);
 void transpose(const BlockCopy& block);
 void winograd_input(const WinogradTiles& tiles, const float* images);
 void winograd_weights(const WinogradWeights& weights);
-void winograd_output(const WinogradTiles& tiles, const Finish& steps, float* images,
+void winograd_output(const WinogradTiles& tiles, const TileEpilogue& steps, float* images,
                      bool* rejected);
 
 /// Gives `choose(T{})` for the type that does a DType's arithmetic, or null if none does.

@@ -1,148 +1,166 @@
+// The GEMM micro-kernels, and the two loops round them. One template makes them all: they differ
+// only in the instruction that multiplies two vectors of KGroups and adds the result.
 #include "isa/entries.h"
 #include "isa/tile_epilogue.h"
 
 namespace tandem::cpu::TANDEM_ISA {
 namespace {
 
-constexpr int panel_columns = tile_vectors * lanes;
-constexpr int line_floats = 16;
-constexpr int unrolled_terms = 4;
+/// The register tile is MR x NR: 12 accumulators in 16 registers, or 24 in 32.
+constexpr int mr = 6;
+#if defined(TANDEM_ISA_AVX512) || defined(TANDEM_ISA_NEON)
+constexpr int nr_vectors = 4;
+#else
+constexpr int nr_vectors = 2;
+#endif
+constexpr int nr = nr_vectors * lanes;
 
-/// The cache lines that a tile asks for in each unrolled step.
-constexpr int lines_ahead = (panel_columns + 2 * line_floats - 1) / (2 * line_floats);
+constexpr int line_groups = 16;  ///< KGroups in a cache line.
+constexpr int k_unroll = 4;
 
-/// The type of a tile's elements, and how it adds a product.
+/// The cache lines that a tile prefetches in each unrolled step.
+constexpr int prefetched_lines = (nr + 2 * line_groups - 1) / (2 * line_groups);
+
+/// The type of a tile's lanes, and their multiply-add.
 template <class T>
-struct Plain {
-    using Element = T;
-    static TANDEM_INLINE void add(Vector<T>& sum, Vector<T> a, Vector<T> b) {
-        accumulate(sum, a, b);
+struct MultiplyAdd {
+    using Lane = T;
+    static TANDEM_INLINE void apply(Vector<T>& acc, Vector<T> a, Vector<T> b) {
+        accumulate(acc, a, b);
     }
 };
 
 #if defined(__AVX2__)
-struct Vnni {
-    using Element = int;
-    static TANDEM_INLINE void add(Vector<int>& sum, Vector<int> a, Vector<int> b) {
-        accumulate_by_vnni(sum, a, b);
+struct VnniMultiplyAdd {
+    using Lane = int;
+    static TANDEM_INLINE void apply(Vector<int>& acc, Vector<int> a, Vector<int> b) {
+        accumulate_by_vnni(acc, a, b);
     }
 };
 #endif
 
-/// A tile wider than a panel takes several whole panels.
-template <class Step, class T, int rows, int vectors>
-TANDEM_INLINE void add_term(Vector<T> (&sums)[rows][vectors], const T* a, int64_t a_stride,
-                            const T* b, int64_t panel_stride) {
-    Vector<T> weights[vectors];
-    for_each_vector<1, vectors>([&](int, int v) {
-        weights[v] = load(b + v / tile_vectors * panel_stride + v % tile_vectors * lanes);
-    });
-    for_each_vector<rows, vectors>(
-        [&](int r, int v) { Step::add(sums[r][v], Vector<T>(a[r * a_stride]), weights[v]); });
+TANDEM_INLINE const KGroup* groups_at(const void* start) {
+    return static_cast<const KGroup*>(start);
 }
 
-/// The micro-kernel: one register tile of C. A is read in place, one element at a time.
-template <class Step, int rows, int vectors, bool ragged>
-__attribute__((flatten, noinline)) void multiply_tile(const GemmBlock& block, int64_t row,
-                                                      int64_t column, const float* ahead) {
-    using T = typename Step::Element;
-    constexpr int width = (vectors < tile_vectors ? vectors : tile_vectors) * lanes;
-    const Columns<vectors, ragged> columns{block.columns - column - (vectors - 1) * lanes};
-    const int64_t a_stride = block.a_stride;
-    const int64_t c_stride = block.c_stride;
-    const int64_t panel_stride = block.all_terms * panel_columns;
-    const int64_t offset = row * c_stride + column;
-    const T* a = reinterpret_cast<const T*>(block.a) + row * a_stride;
-    const T* b =
-        reinterpret_cast<const T*>(block.b) + column * block.all_terms + block.first_term * width;
-    T* c = reinterpret_cast<T*>(block.c) + offset;
+/// One step along K. A tile that is wider than NR takes several whole panels.
+template <class Madd, class T, int rows, int vectors>
+TANDEM_INLINE void rank_1_update(Vector<T> (&acc)[rows][vectors], const T* a, int64_t lda,
+                                 const T* b, int64_t panel_stride) {
+    Vector<T> b_row[vectors];
+    for_each_vector<1, vectors>([&](int, int v) {
+        b_row[v] = load(b + v / nr_vectors * panel_stride + v % nr_vectors * lanes);
+    });
+    for_each_vector<rows, vectors>(
+        [&](int r, int v) { Madd::apply(acc[r][v], Vector<T>(a[r * lda]), b_row[v]); });
+}
 
-    const auto fetch = [](const auto* tile, int64_t stride) {
+/// The micro-kernel: one register tile of C. A is not packed, and is broadcast from where it is.
+template <class Madd, int rows, int vectors, bool ragged>
+__attribute__((flatten, noinline)) void micro_kernel(const GemmBlock& block, int64_t row,
+                                                     int64_t column, const KGroup* prefetch) {
+    using T = typename Madd::Lane;
+    constexpr int width = (vectors < nr_vectors ? vectors : nr_vectors) * lanes;
+    const Columns<vectors, ragged> columns{block.n - column - (vectors - 1) * lanes};
+    const int64_t lda = block.lda;
+    const int64_t ldc = block.ldc;
+    const int64_t panel_stride = block.k_total * nr;
+    const int64_t offset = row * ldc + column;
+    const T* a = static_cast<const T*>(block.a) + row * lda;
+    const T* b = static_cast<const T*>(block.b) + column * block.k_total + block.k_begin * width;
+    T* c = static_cast<T*>(block.c) + offset;
+
+    const auto prefetch_tile = [](const auto* tile, int64_t stride) {
         for_each_row<rows>(tile, stride, [](int, const auto* line) {
-            for (int at = 0; at < vectors * lanes; at += line_floats) {
+            for (int at = 0; at < vectors * lanes; at += line_groups) {
                 __builtin_prefetch(line + at);
             }
         });
     };
-    fetch(c, c_stride);
-    if (const Finish* finish = block.finish; finish != nullptr && finish->residual != nullptr) {
-        fetch(finish->residual + row * finish->residual_stride + column, finish->residual_stride);
+    prefetch_tile(c, ldc);
+    if (const TileEpilogue* epilogue = block.epilogue;
+        epilogue != nullptr && epilogue->residual != nullptr) {
+        prefetch_tile(epilogue->residual + row * epilogue->residual_stride + column,
+                      epilogue->residual_stride);
     }
 
-    Vector<T> sums[rows][vectors];
-    for_each_vector<rows, vectors>([&](int r, int v) { sums[r][v] = Vector<T>(T(0)); });
-    const auto depth = static_cast<std::uint64_t>(block.depth);
-    for (auto steps = depth / unrolled_terms; steps > 0; --steps) {
-        for (int line = 0; line < lines_ahead; ++line, ahead += line_floats) {
-            __builtin_prefetch(ahead, 0, 2);
+    Vector<T> acc[rows][vectors];
+    for_each_vector<rows, vectors>([&](int r, int v) { acc[r][v] = Vector<T>(T(0)); });
+    const auto k = static_cast<std::uint64_t>(block.k);
+    for (auto steps = k / k_unroll; steps > 0; --steps) {
+        for (int line = 0; line < prefetched_lines; ++line, prefetch += line_groups) {
+            __builtin_prefetch(prefetch, 0, 2);
         }
         TANDEM_UNROLL
-        for (int term = 0; term < unrolled_terms; ++term, ++a, b += width) {
-            add_term<Step>(sums, a, a_stride, b, panel_stride);
+        for (int step = 0; step < k_unroll; ++step, ++a, b += width) {
+            rank_1_update<Madd>(acc, a, lda, b, panel_stride);
         }
     }
 #pragma GCC unroll 1
-    for (auto rest = depth % unrolled_terms; rest > 0; --rest, ++a, b += width) {
-        add_term<Step>(sums, a, a_stride, b, panel_stride);
+    for (auto rest = k % k_unroll; rest > 0; --rest, ++a, b += width) {
+        rank_1_update<Madd>(acc, a, lda, b, panel_stride);
     }
 
-    if (block.adds) {
-        add_tile(sums, columns, c, c_stride);
+    if (block.accumulates) {
+        add_tile(acc, columns, c, ldc);
     }
     if constexpr (std::is_same_v<T, float>) {
-        if (block.finish != nullptr) {
-            finish_tile(sums, *block.finish, columns, row, column);
+        if (block.epilogue != nullptr) {
+            apply_epilogue(acc, *block.epilogue, columns, row, column);
         }
-    } else if (const Finish* finish = block.finish) {
+    } else if (const TileEpilogue* epilogue = block.epilogue) {
         Floats values[rows][vectors];
         TANDEM_FOR (v, vectors) {
-            const Floats scale = finish->scale == nullptr ? Floats(1.0F)
-                                 : finish->scale_repeats  ? Floats(*finish->scale)
-                                                          : columns.read(finish->scale + column, v);
+            const Floats scale = epilogue->scale == nullptr ? Floats(1.0F)
+                                 : epilogue->scale_repeats
+                                     ? Floats(*epilogue->scale)
+                                     : columns.read(epilogue->scale + column, v);
             TANDEM_FOR (r, rows) {
-                values[r][v] = xsimd::to_float(sums[r][v]) * scale;
+                values[r][v] = xsimd::to_float(acc[r][v]) * scale;
             }
         }
-        finish_tile(values, *finish, columns, row, column);
-        return store_tile(values, columns, block.c + offset, c_stride);
+        apply_epilogue(values, *epilogue, columns, row, column);
+        return store_tile(values, columns, static_cast<float*>(block.c) + offset, ldc);
     }
-    store_tile(sums, columns, c, c_stride);
+    store_tile(acc, columns, c, ldc);
 }
 
-using Tile = void (*)(const GemmBlock& block, int64_t row, int64_t column, const float* ahead);
+using TileFunction = void (*)(const GemmBlock& block, int64_t row, int64_t column,
+                              const KGroup* prefetch);
 
-template <class Step, int rows = tile_rows, int vectors = tile_vectors>
-TANDEM_INLINE Tile tile_for(int64_t height, int64_t width) {
-    if constexpr (rows > 1 && vectors == tile_vectors) {
+/// The smallest form of the micro-kernel that covers an edge.
+template <class Madd, int rows = mr, int vectors = nr_vectors>
+TANDEM_INLINE TileFunction tile_for(int64_t height, int64_t width) {
+    if constexpr (rows > 1 && vectors == nr_vectors) {
         if (height < rows) {
-            return tile_for<Step, rows - 1, vectors>(height, width);
+            return tile_for<Madd, rows - 1, vectors>(height, width);
         }
     }
     if constexpr (vectors > 1) {
         if (width <= (vectors - 1) * lanes) {
-            return tile_for<Step, rows, vectors - 1>(height, width);
+            return tile_for<Madd, rows, vectors - 1>(height, width);
         }
     }
-    return width >= vectors * lanes ? multiply_tile<Step, rows, vectors, false>
-                                    : multiply_tile<Step, rows, vectors, true>;
+    return width >= vectors * lanes ? micro_kernel<Madd, rows, vectors, false>
+                                    : micro_kernel<Madd, rows, vectors, true>;
 }
 
-/// A tile of one or two rows waits on its own sums, so the last two tiles share evenly.
+/// A tile of one or two rows is bound by the multiply-add's latency, so the last two share evenly.
 TANDEM_INLINE int64_t next_height(int64_t left) {
-    return left > tile_rows && left < tile_rows + 4 ? (left + 1) / 2 : smaller(left, tile_rows);
+    return left > mr && left < mr + 4 ? (left + 1) / 2 : smaller(left, mr);
 }
 
-/// Hands out the parts of a range that successive tiles fetch, since weights usually come from main
-/// memory. After that it gives an address that is at hand.
-class Fetcher {
+/// Hands out the parts of a range that successive tiles prefetch, since weights usually come from
+/// main memory. After that it gives an address that is in the cache.
+class Prefetcher {
 public:
-    TANDEM_INLINE Fetcher(const GemmBlock& block, const float* start, int64_t floats)
+    TANDEM_INLINE Prefetcher(const GemmBlock& block, const KGroup* start, int64_t count)
         : next_(start),
-          left_(floats),
-          step_(block.depth / unrolled_terms * lines_ahead * line_floats),
-          idle_(block.b + block.first_term * panel_columns) {}
+          left_(count),
+          step_(block.k / k_unroll * prefetched_lines * line_groups),
+          idle_(groups_at(block.b) + block.k_begin * nr) {}
 
-    TANDEM_INLINE const float* take() {
+    TANDEM_INLINE const KGroup* take() {
         if (left_ <= 0) {
             return idle_;
         }
@@ -151,70 +169,73 @@ public:
     }
 
 private:
-    const float* next_;
+    const KGroup* next_;
     int64_t left_;
     int64_t step_;
-    const float* idle_;
+    const KGroup* idle_;
 };
 
-/// The panel stays in the first cache while every row of the block passes over it.
-template <class Step>
+/// The panel stays in the L1 cache while every row of the block passes over it.
+template <class Madd>
 void multiply_panel(const GemmBlock& block, int64_t column) {
-    const int64_t following = column + panel_columns;
-    Fetcher fetcher(block, block.ahead, block.ahead_floats);
-    if (following < block.columns) {
-        fetcher = {block, block.b + following * block.all_terms + block.first_term * panel_columns,
-                   block.depth * panel_columns};
+    const int64_t following = column + nr;
+    Prefetcher prefetcher(block, groups_at(block.prefetch), block.prefetch_count);
+    if (following < block.n) {
+        prefetcher = {block, groups_at(block.b) + following * block.k_total + block.k_begin * nr,
+                      block.k * nr};
     }
-    for (int64_t row = 0, height = 0; row < block.rows; row += height) {
-        height = next_height(block.rows - row);
-        tile_for<Step>(height, block.columns - column)(block, row, column, fetcher.take());
+    for (int64_t row = 0, height = 0; row < block.m; row += height) {
+        height = next_height(block.m - row);
+        tile_for<Madd>(height, block.n - column)(block, row, column, prefetcher.take());
     }
 }
 
-/// C is written along its rows, which matters when there are few terms for each of its elements.
-template <class Step>
+/// C is written along its rows, which matters when K is small.
+template <class Madd>
 void multiply_rows_first(const GemmBlock& block) {
-    for (int64_t row = 0, height = 0; row < block.rows; row += height) {
-        height = next_height(block.rows - row);
-        Fetcher fetcher(block, block.a + (row + height) * block.a_stride, tile_rows * block.depth);
-        for (int64_t column = 0; column < block.columns; column += panel_columns) {
-            tile_for<Step>(height, block.columns - column)(block, row, column, fetcher.take());
+    for (int64_t row = 0, height = 0; row < block.m; row += height) {
+        height = next_height(block.m - row);
+        Prefetcher prefetcher(block, groups_at(block.a) + (row + height) * block.lda, mr * block.k);
+        for (int64_t column = 0; column < block.n; column += nr) {
+            tile_for<Madd>(height, block.n - column)(block, row, column, prefetcher.take());
         }
     }
 }
 
-/// One or two rows take several panels at once, to have enough sums in flight. It gives the columns
-/// that it has done.
-template <class Step, int rows>
+/// GEMV: one or two rows take several panels at once, to have enough accumulators to hide the
+/// latency. It gives the columns that it has done.
+template <class Madd, int rows>
 int64_t multiply_few_rows(const GemmBlock& block) {
     constexpr int vectors = 8 / rows;
     int64_t column = 0;
-    for (; block.rows == rows && column + vectors * lanes <= block.columns;
-         column += vectors * lanes) {
-        multiply_tile<Step, rows, vectors, false>(block, 0, column, block.a);
+    for (; block.m == rows && column + vectors * lanes <= block.n; column += vectors * lanes) {
+        micro_kernel<Madd, rows, vectors, false>(block, 0, column, groups_at(block.a));
     }
     return column;
 }
 
-template <class Step>
-void multiply_block(const GemmBlock& block) {
-    if (block.rows_first && block.rows > 2) {
-        return multiply_rows_first<Step>(block);
+template <class Madd>
+void macro_kernel(const GemmBlock& block) {
+    if (block.rows_first && block.m > 2) {
+        return multiply_rows_first<Madd>(block);
     }
-    for (int64_t column = multiply_few_rows<Step, 1>(block) + multiply_few_rows<Step, 2>(block);
-         column < block.columns; column += panel_columns) {
-        multiply_panel<Step>(block, column);
+    for (int64_t column = multiply_few_rows<Madd, 1>(block) + multiply_few_rows<Madd, 2>(block);
+         column < block.n; column += nr) {
+        multiply_panel<Madd>(block, column);
     }
 }
 
 }  // namespace
 
-void gemm(const GemmBlock& block) { multiply_block<Plain<float>>(block); }
-void integer_gemm(const GemmBlock& block) { multiply_block<Plain<int>>(block); }
-
+constinit const GemmMicroKernel gemm_kernels[] = {
+    {"", GemmOperands::f32, DType::f32, mr, nr, 1, CpuFeature::none,
+     macro_kernel<MultiplyAdd<float>>},
 #if defined(__AVX2__)
-void vnni_gemm(const GemmBlock& block) { multiply_block<Vnni>(block); }
+    {"int8 vnni ", GemmOperands::int8, DType::i16, mr, nr, 2,
+     lanes == 16 ? CpuFeature::avx512_vnni : CpuFeature::avx_vnni, macro_kernel<VnniMultiplyAdd>},
 #endif
+    {"int8 ", GemmOperands::int8, DType::i16, mr, nr, 2, CpuFeature::none,
+     macro_kernel<MultiplyAdd<int>>},
+    {}};
 
 }  // namespace tandem::cpu::TANDEM_ISA

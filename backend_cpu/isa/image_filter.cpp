@@ -9,9 +9,9 @@ using Short = std::uint16_t;
 constexpr int together = 4;
 
 /// Four runs of sums stay in registers while the rows go by. `term(from, row)` gives a run of
-/// terms, and `finish(sums, to)` stores them.
+/// terms, and `epilogue(sums, to)` stores them.
 template <class In, class Out, class Term>
-TANDEM_INLINE void combine(const RowTerms job, Term term, auto join, auto finish) {
+TANDEM_INLINE void combine(const RowTerms job, Term term, auto join, auto epilogue) {
     using Run = std::invoke_result_t<Term, const In*, int64_t>;
     constexpr int lanes = sizeof(Run) / sizeof(Run{}[0]);
     constexpr int width = together * lanes;
@@ -27,7 +27,7 @@ TANDEM_INLINE void combine(const RowTerms job, Term term, auto join, auto finish
                 sums[v] = join(sums[v], term(row + v * lanes, k));
             }
         }
-        finish(sums, to);
+        epilogue(sums, to);
     };
     if (job.count < width) {
         In staged[width] = {};

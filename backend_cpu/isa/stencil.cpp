@@ -46,7 +46,7 @@ struct Depthwise {
             });
         });
         const int64_t offset = pixel.offset + channel;
-        finish_tile(sums, job.finish, columns, pixel.number, channel);
+        apply_epilogue(sums, job.epilogue, columns, pixel.number, channel);
         for_each_vector<1, vectors>([&](int, int v) {
             columns.write(static_cast<float*>(job.output) + offset, v, sums[0][v]);
         });

@@ -10,8 +10,7 @@ namespace tandem::cpu::TANDEM_ISA {
 constinit const IsaTable table = {
     .name = TANDEM_TEXT(TANDEM_ISA),
     .lanes = lanes,
-    .gemm_rows = tile_rows,
-    .gemm_columns = tile_vectors * lanes,
+    .gemm_kernels = gemm_kernels,
     .unary = unary,
     .binary = binary,
     .where = where,
@@ -21,13 +20,6 @@ constinit const IsaTable table = {
     .reduce = reduce,
     .pool = pool,
     .depthwise = depthwise,
-    .gemm = gemm,
-    .integer_gemm = integer_gemm,
-#if defined(__AVX2__)
-    .vnni_gemm = vnni_gemm,
-#else
-    .vnni_gemm = nullptr,
-#endif
     .softmax = softmax,
     .normalise = normalise,
     .resample = resample,

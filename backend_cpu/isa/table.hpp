@@ -49,7 +49,7 @@ using ReduceFunction = void (*)(const Reduction&);
 
 /// The start of an epilogue, applied in registers in this order. The pointers may be null, and
 /// belong to the first output element of the call.
-struct Finish {
+struct TileEpilogue {
     const float* bias;      ///< One value for each column.
     const float* residual;  ///< Laid out as the output is.
     int64_t residual_stride;
@@ -61,31 +61,50 @@ struct Finish {
     bool scale_repeats;
 };
 
-/// C (+)= A B over `depth` terms from term `first_term` on.
+/// Four bytes of a packed operand: the KR neighbours along K that one lane multiplies at once.
+using KGroup = std::uint32_t;
+
+/// C (+)= A B for an m x n block, over the `k` KGroups from `k_begin` on. Strides count KGroups.
 ///
-/// B is packed as panels of `gemm_columns` columns, each [all terms][its columns]. The last panel
-/// is narrower, and padded with zeros to whole vectors.
-///
-/// For `integer_gemm`, each element of A and B is a pair of i16 terms, and C is i32.
+/// B is packed as panels of NR columns, each [k_total][its columns]. The last panel is narrower,
+/// and padded with zeros to whole vectors. C is f32, or for integers i32.
 struct GemmBlock {
-    const float* a = nullptr;  ///< The block's first row, at `first_term`.
-    int64_t a_stride = 0;
-    const float* b = nullptr;  ///< The start of the block's first panel.
-    float* c = nullptr;
-    int64_t c_stride = 0;
-    int64_t rows = 0;
-    int64_t columns = 0;
-    int64_t first_term = 0;
-    int64_t depth = 0;
-    int64_t all_terms = 0;
-    bool adds = false;               ///< Otherwise C is overwritten.
-    const Finish* finish = nullptr;  ///< With one, integer sums are stored as f32.
-    /// Each tile of rows meets all the panels before the next does. Otherwise each panel meets all
-    /// the rows.
+    const void* a = nullptr;  ///< The block's first row, at `k_begin`.
+    int64_t lda = 0;
+    const void* b = nullptr;  ///< The start of the block's first panel.
+    void* c = nullptr;
+    int64_t ldc = 0;
+    int64_t m = 0;
+    int64_t n = 0;
+    int64_t k_begin = 0;
+    int64_t k = 0;
+    int64_t k_total = 0;
+    bool accumulates = false;                ///< Otherwise C is overwritten.
+    const TileEpilogue* epilogue = nullptr;  ///< With one, integer results are stored as f32.
+    /// The loop order. Each MR rows meet all the panels before the next do, or else each panel
+    /// meets all the rows.
     bool rows_first = false;
-    /// What a later call will read, to be fetched meanwhile. It may point anywhere.
-    const float* ahead = nullptr;
-    int64_t ahead_floats = 0;
+    /// What a later call will read, to be prefetched meanwhile. It may point anywhere.
+    const void* prefetch = nullptr;
+    int64_t prefetch_count = 0;  ///< In KGroups.
+};
+
+/// What a processor may have beyond its instruction set.
+enum class CpuFeature { none, avx_vnni, avx512_vnni };
+
+/// The element types of a request.
+enum class GemmOperands { f32, int8 };
+
+/// A GEMM micro-kernel's descriptor, which is all that the drivers know of it.
+struct GemmMicroKernel {
+    const char* label;  ///< What a kernel's name has before the instruction set's.
+    GemmOperands operands;
+    DType packed;  ///< The elements of A and B as it reads them.
+    int mr;        ///< The register tile's rows.
+    int nr;        ///< Its columns, which are whole vectors.
+    int kr;        ///< The elements in a KGroup.
+    CpuFeature needs;
+    void (*run)(const GemmBlock&);
 };
 
 inline constexpr int winograd_outputs = 4;  ///< Along each side of a tile.
@@ -126,9 +145,9 @@ struct Stencil {
     int64_t y;
     int64_t first_x;
     int64_t last_x;
-    const float* weights;  ///< Depthwise convolution: [kernel y][kernel x][channel].
-    Finish finish;         ///< Depthwise convolution.
-    bool count_padding;    ///< Average pooling.
+    const float* weights;   ///< Depthwise convolution: [kernel y][kernel x][channel].
+    TileEpilogue epilogue;  ///< Depthwise convolution.
+    bool count_padding;     ///< Average pooling.
 };
 using StencilFunction = void (*)(const Stencil&);
 
@@ -170,8 +189,9 @@ struct BlockCopy {
 struct IsaTable {
     const char* name;
     int lanes;  ///< Floats in a vector.
-    int gemm_rows;
-    int gemm_columns;
+
+    /// The best first. The list ends with one that has no `run`.
+    const GemmMicroKernel* gemm_kernels;
 
     MapFunction (*unary)(UnaryKind, DType);
     MapFunction (*binary)(BinaryKind, DType);
@@ -183,10 +203,6 @@ struct IsaTable {
     StencilFunction (*pool)(PoolKind, DType);
     StencilFunction (*depthwise)(const SlidingAxis& x);
 
-    void (*gemm)(const GemmBlock&);
-    void (*integer_gemm)(const GemmBlock&);
-    /// The same, for processors that also have the VNNI of this width. It may be null.
-    void (*vnni_gemm)(const GemmBlock&);
     void (*softmax)(const float* input, float* output, int64_t rows, int64_t length, bool log);
     void (*normalise)(const NormRows&);
     void (*resample)(const Resampling&);
@@ -196,7 +212,8 @@ struct IsaTable {
     void (*winograd_input)(const WinogradTiles&, const float* images);
     void (*winograd_weights)(const WinogradWeights&);
     /// Sets the flag of each tile that the guard rejects, and clears the others.
-    void (*winograd_output)(const WinogradTiles&, const Finish&, float* images, bool* rejected);
+    void (*winograd_output)(const WinogradTiles&, const TileEpilogue&, float* images,
+                            bool* rejected);
 
     ImageTable image;
 };

@@ -48,41 +48,41 @@ TANDEM_INLINE void for_each_row(T* start, int64_t stride, Visit visit) {
 }
 
 template <class T, int rows, int vectors, bool ragged>
-TANDEM_INLINE void add_tile(Vector<T> (&sums)[rows][vectors], Columns<vectors, ragged> columns,
+TANDEM_INLINE void add_tile(Vector<T> (&acc)[rows][vectors], Columns<vectors, ragged> columns,
                             const T* tile, int64_t stride) {
     for_each_row<rows>(tile, stride, [&](int r, const T* line) {
-        for_each_vector<1, vectors>([&](int, int v) { sums[r][v] += columns.read(line, v); });
+        for_each_vector<1, vectors>([&](int, int v) { acc[r][v] += columns.read(line, v); });
     });
 }
 
 template <class T, int rows, int vectors, bool ragged>
-TANDEM_INLINE void store_tile(const Vector<T> (&sums)[rows][vectors],
+TANDEM_INLINE void store_tile(const Vector<T> (&acc)[rows][vectors],
                               Columns<vectors, ragged> columns, T* tile, int64_t stride) {
     for_each_row<rows>(tile, stride, [&](int r, T* line) {
-        for_each_vector<1, vectors>([&](int, int v) { columns.write(line, v, sums[r][v]); });
+        for_each_vector<1, vectors>([&](int, int v) { columns.write(line, v, acc[r][v]); });
     });
 }
 
-/// Applies a Finish, all but its scale, to a tile of sums.
+/// Applies a TileEpilogue, all but its scale, to a tile of sums.
 template <int rows, int vectors, bool ragged>
-TANDEM_INLINE void finish_tile(Floats (&sums)[rows][vectors], const Finish& finish,
-                               Columns<vectors, ragged> columns, int64_t row, int64_t column) {
-    if (finish.bias != nullptr) {
+TANDEM_INLINE void apply_epilogue(Floats (&acc)[rows][vectors], const TileEpilogue& epilogue,
+                                  Columns<vectors, ragged> columns, int64_t row, int64_t column) {
+    if (epilogue.bias != nullptr) {
         for_each_vector<rows, vectors>(
-            [&](int r, int v) { sums[r][v] += columns.read(finish.bias + column, v); });
+            [&](int r, int v) { acc[r][v] += columns.read(epilogue.bias + column, v); });
     }
-    if (finish.residual != nullptr) {
-        const int64_t stride = finish.residual_stride;
-        add_tile(sums, columns, finish.residual + row * stride + column, stride);
+    if (epilogue.residual != nullptr) {
+        const int64_t stride = epilogue.residual_stride;
+        add_tile(acc, columns, epilogue.residual + row * stride + column, stride);
     }
     // These take turns with multiply-adds, so they are left out where they do nothing.
-    if (finish.lowest > -infinity) {
+    if (epilogue.lowest > -infinity) {
         for_each_vector<rows, vectors>(
-            [&](int r, int v) { sums[r][v] = at_least(sums[r][v], finish.lowest); });
+            [&](int r, int v) { acc[r][v] = at_least(acc[r][v], epilogue.lowest); });
     }
-    if (finish.highest < infinity) {
+    if (epilogue.highest < infinity) {
         for_each_vector<rows, vectors>(
-            [&](int r, int v) { sums[r][v] = at_most(sums[r][v], finish.highest); });
+            [&](int r, int v) { acc[r][v] = at_most(acc[r][v], epilogue.highest); });
     }
 }
 

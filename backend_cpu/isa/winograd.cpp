@@ -264,10 +264,10 @@ __attribute__((flatten)) void winograd_weights(const WinogradWeights& weights) {
     });
 }
 
-__attribute__((flatten)) void winograd_output(const WinogradTiles& tiles, const Finish& steps,
+__attribute__((flatten)) void winograd_output(const WinogradTiles& tiles, const TileEpilogue& steps,
                                               float* images, bool* rejected) {
     const WinogradTiles job = tiles;
-    const Finish finish = steps;
+    const TileEpilogue epilogue = steps;
     const Sliding conv = *job.geometry;
     const int64_t pitch = conv.output_channels;
     const float reach = winograd_guard::reach * winograd_guard::filter_scale *
@@ -288,7 +288,8 @@ __attribute__((flatten)) void winograd_output(const WinogradTiles& tiles, const 
                 gather_outputs(m[y]);
             }
             const int64_t column = job.first_channel + channel;
-            const Floats bias = finish.bias ? columns.read(finish.bias + column, 0) : Floats(0.0F);
+            const Floats bias =
+                epilogue.bias ? columns.read(epilogue.bias + column, 0) : Floats(0.0F);
             passes &= passes_guard(columns.read(from, 0), columns.read(from + job.plane_stride, 0),
                                    bias, reach);
             TANDEM_FOR (x, tile_side) {
@@ -298,10 +299,10 @@ __attribute__((flatten)) void winograd_output(const WinogradTiles& tiles, const 
                     if (corner.x + x < conv.x.output && corner.y + y < conv.y.output) {
                         const int64_t at = first + (y * conv.x.output + x) * pitch + column;
                         Floats value = sums[y] + bias;
-                        value =
-                            finish.residual ? value + columns.read(finish.residual + at, 0) : value;
+                        value = epilogue.residual ? value + columns.read(epilogue.residual + at, 0)
+                                                  : value;
                         columns.write(images + at, 0,
-                                      formula::clip(value, {finish.lowest, finish.highest}));
+                                      formula::clip(value, {epilogue.lowest, epilogue.highest}));
                     }
                 }
             }

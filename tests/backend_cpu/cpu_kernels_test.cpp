@@ -86,32 +86,38 @@ TEST(CpuWinograd, IsExactFor8BitIntegers) {
 }
 
 /// The conformance cases run only the best form that the processor has.
-TEST(CpuProducts, PairsOfIntegersGiveTheSameWithAndWithoutVnni) {
+TEST(CpuMicroKernels, EachOneForIntegersIsExact) {
+    int tried = 0;
     for (const cpu::IsaTable* isa : cpu::supported_isas()) {
-        const int64_t width = isa->gemm_columns;
-        const std::vector a = constant({7, 18}, DType::i16).to_vector<int16_t>();
-        const std::vector b = constant({9, width, 2}, DType::i8).to_vector<int8_t>();
-        const std::vector<int16_t> panel(b.begin(), b.end());
-        std::vector<int> expected(7 * width);
-        for (int64_t i = 0; i < 7 * width * 18; ++i) {
-            const int64_t term = i % 18;
-            expected[i / 18] += a[i / 18 / width * 18 + term] *
-                                b[(term / 2 * width + i / 18 % width) * 2 + term % 2];
-        }
-        for (const auto gemm : {isa->integer_gemm, cpu::integer_gemm_of(*isa)}) {
-            std::vector<int> sums(expected.size());
-            gemm({.a = reinterpret_cast<const float*>(a.data()),
-                  .a_stride = 9,
-                  .b = reinterpret_cast<const float*>(panel.data()),
-                  .c = reinterpret_cast<float*>(sums.data()),
-                  .c_stride = width,
-                  .rows = 7,
-                  .columns = width,
-                  .depth = 9,
-                  .all_terms = 9});
-            EXPECT_EQ(sums, expected) << isa->name;
+        for (const auto* micro = isa->gemm_kernels; micro->run != nullptr; ++micro) {
+            if (micro->packed != DType::i16 || !cpu::has_feature(micro->needs)) {
+                continue;
+            }
+            const int64_t n = micro->nr;
+            const std::vector a = constant({7, 18}, DType::i16).to_vector<int16_t>();
+            const std::vector b = constant({9, n, 2}, DType::i8).to_vector<int8_t>();
+            const std::vector<int16_t> panel(b.begin(), b.end());
+            std::vector<int> expected(7 * n);
+            for (int64_t i = 0; i < 7 * n * 18; ++i) {
+                const int64_t k = i % 18;
+                expected[i / 18] +=
+                    a[i / 18 / n * 18 + k] * b[(k / 2 * n + i / 18 % n) * 2 + k % 2];
+            }
+            std::vector<int> c(expected.size());
+            micro->run({.a = a.data(),
+                        .lda = 9,
+                        .b = panel.data(),
+                        .c = c.data(),
+                        .ldc = n,
+                        .m = 7,
+                        .n = n,
+                        .k = 9,
+                        .k_total = 9});
+            EXPECT_EQ(c, expected) << micro->label << isa->name;
+            ++tried;
         }
     }
+    EXPECT_GE(tried, cpu::supported_isas().size());
 }
 
 /// With one thread, the tensor in the middle is larger than any second cache.

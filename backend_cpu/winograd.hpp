@@ -1,0 +1,16 @@
+#pragma once
+
+#include "drivers.hpp"
+
+namespace tandem::cpu {
+
+bool winograd_wins(const Sliding& conv);
+
+/// It takes the same packed weights as the direct kernel.
+KernelPtr winograd_kernel(const Context& context, const Sliding& conv, const Epilogue& epilogue);
+
+/// Null unless Winograd's method is exact for this 8-bit convolution, and quicker.
+KernelPtr integer_winograd_kernel(const Context& context, const Request& request,
+                                  const Sliding& conv);
+
+}  // namespace tandem::cpu
