@@ -1,22 +1,37 @@
-// Attention with an online softmax, so that no score reaches global memory.
+// Portable flash attention: an online softmax, so that no score reaches global memory.
 //
-// A group has ITEMS_Y rows of 16 items, and takes QUERIES queries of one head through blocks of 64
-// keys. An item has ROWS of the queries. For those it works out four scores of each block, and owns
-// four columns in each of the CHUNKS chunks of 64 that make an output row.
+//                  64 keys                          64 columns
+//               +-----------+                      +-----------+
+//      head dim |    K^T    |              64 keys |     V     |   x CHUNKS
+//               +-----------+                      +-----------+
+//   +---+       +-----------+       +---+          +-----------+
+//   | Q |  -->  | #  #  #  #|  -->  | P |   -->    | ####      |   QUERIES = ROWS x ITEMS_Y
+//   +---+       +-----------+       +---+          +-----------+
+//                  scores                           accumulators
+//
+// A work-group of ITEMS_Y x 16 takes QUERIES queries of one head through blocks of 64 keys. Q, P
+// and each block of K and V are in local memory. A work-item has ROWS of the queries, and for each
+// it has four scores (#) of a block and four columns of each chunk of the output.
+//
+// The host defines these, and what attention.h needs:
+//   ROWS, ITEMS_Y   the tile
+//   CHUNKS          the values' dimension over 64, rounded up
+//   STORED          the element type, as storage.h names it
+//   ALIGNED         whether keys and values are whole quads
 #include "attention.h"
 
 #define ITEMS (16 * ITEMS_Y)
 #define QUERIES (ROWS * ITEMS_Y)
 #define PITCH 17  // In quads. It keeps neighbouring rows on different banks.
-#define FOR_ROWS UNROLL for (int r = 0; r < ROWS; ++r)
 
 // Copies `height` rows of 64 values, with zeros past the `rows` and `columns` that exist.
 static inline void load_tile(local float4* tile, const int height, global const stored_t* from,
                              index_t stride, int rows, int columns) {
-    UNROLL for (int pass = 0; pass < height / ITEMS_Y; ++pass) {
+    TANDEM_FOR (pass, height / ITEMS_Y) {
         const int row = pass * ITEMS_Y + get_local_id(0) / 16;
         const int quad = get_local_id(0) % 16;
-        tile[row * PITCH + quad] = LOAD4(STORED)(from + (row * stride + quad * 4), row < rows ? columns - quad * 4 : 0, ALIGNED);
+        tile[row * PITCH + quad] = LOAD4(STORED)(from + (row * stride + quad * 4),
+                                                 row < rows ? columns - quad * 4 : 0, ALIGNED);
     }
 }
 
@@ -33,113 +48,124 @@ kernel void attention(ATTENTION_PARAMETERS) {
 
     const int x = get_local_id(0) % 16;
     const int y = get_local_id(0) / 16 * ROWS;
-    const uint blocks = (sizes.s2 + QUERIES - 1) / QUERIES;
+    const uint blocks = (QUERY_COUNT + QUERIES - 1) / QUERIES;
     const uint group = get_global_id(0) / ITEMS;
     const int first_query = group % blocks * QUERIES;
-    const index_t head = group / blocks % sizes.s0;
-    const index_t batch = group / blocks / sizes.s0;
-    const int queries = sizes.s2 - first_query;
-    const int keys = clamp(first_query + QUERIES + sizes.s6, 1, sizes.s3);
-    const int depth = sizes.s4;
+    const index_t head = group / blocks % HEADS;
+    const index_t batch = group / blocks / HEADS;
+    const int queries = QUERY_COUNT - first_query;
+    const int keys = clamp(first_query + QUERIES + CAUSAL_OFFSET, 1, KEY_COUNT);
+    const int head_dim = HEAD_DIM;
 
     global const stored_t* q = HEAD(stored_t, query, head) + first_query * (index_t)query_strides.z;
-    global const stored_t* k = HEAD(stored_t, key, head / sizes.s1);
-    global const stored_t* v = HEAD(stored_t, value, head / sizes.s1);
+    global const stored_t* k = HEAD(stored_t, key, head / HEADS_PER_KV);
+    global const stored_t* v = HEAD(stored_t, value, head / HEADS_PER_KV);
     const Masks masks = MASKS(first_query);
 
-    float top[ROWS];
-    float total[ROWS];
-    float4 sums[ROWS][CHUNKS];
-    FOR_ROWS {
-        top[r] = -INFINITY;
-        total[r] = 0.0f;
-        UNROLL for (int c = 0; c < CHUNKS; ++c) sums[r][c] = 0.0f;
+    float row_max[ROWS];
+    float row_sum[ROWS];
+    float4 acc[ROWS][CHUNKS];
+    TANDEM_FOR (r, ROWS) {
+        row_max[r] = -INFINITY;
+        row_sum[r] = 0.0f;
+        TANDEM_FOR (c, CHUNKS) acc[r][c] = 0.0f;
     }
 
     for (int first_key = 0; first_key < keys; first_key += 64) {
         float scores[ROWS][4];
-        FOR_ROWS scores[r][0] = scores[r][1] = scores[r][2] = scores[r][3] = 0.0f;
-        for (int d = 0; d < depth; d += 64) {
+        TANDEM_FOR (r, ROWS) scores[r][0] = scores[r][1] = scores[r][2] = scores[r][3] = 0.0f;
+        for (int d = 0; d < head_dim; d += 64) {
             barrier(CLK_LOCAL_MEM_FENCE);
-            if (first_key == 0 || depth > 64) {
-                load_tile(query_tile, QUERIES, q + d, query_strides.z, queries, depth - d);
+            if (first_key == 0 || head_dim > 64) {
+                load_tile(query_tile, QUERIES, q + d, query_strides.z, queries, head_dim - d);
             }
-            load_tile(tile, 64, k + (first_key * (index_t)key_strides.z + d), key_strides.z, keys - first_key, depth - d);
+            load_tile(tile, 64, k + (first_key * (index_t)key_strides.z + d), key_strides.z,
+                      keys - first_key, head_dim - d);
             barrier(CLK_LOCAL_MEM_FENCE);
-            for (int quad = 0; quad < 16 && quad * 4 < depth - d; quad += 4) {
-                UNROLL for (int i = 0; i < 16; ++i) {
+            for (int quad = 0; quad < 16 && quad * 4 < head_dim - d; quad += 4) {
+                TANDEM_FOR (i, 16) {
                     const float4 one_key = tile[(x + i % 4 * 16) * PITCH + quad + i / 4];
-                    FOR_ROWS scores[r][i % 4] = add_products(scores[r][i % 4], query_tile[(y + r) * PITCH + quad + i / 4], one_key);
+                    TANDEM_FOR (r, ROWS) {
+                        scores[r][i % 4] = add_products(
+                            scores[r][i % 4], query_tile[(y + r) * PITCH + quad + i / 4], one_key);
+                    }
                 }
             }
         }
 
-        FOR_ROWS {
-            float own_top = -INFINITY;
-            UNROLL for (int j = 0; j < 4; ++j) {
-                const int place = first_key + x + j * 16;
-                const bool seen = place < keys && y + r < queries && place <= first_query + y + r + sizes.s6;
+        TANDEM_FOR (r, ROWS) {
+            float own_max = -INFINITY;
+            TANDEM_FOR (j, 4) {
+                const int key_index = first_key + x + j * 16;
+                const bool seen = key_index < keys && y + r < queries &&
+                                  key_index <= first_query + y + r + CAUSAL_OFFSET;
                 const float score = scores[r][j] * scale;
-                scores[r][j] = !seen ? -INFINITY : sizes.s7 ? masked(score, masks, y + r, place) : score;
-                own_top = fmax(own_top, scores[r][j]);
+                scores[r][j] = !seen      ? -INFINITY
+                               : HAS_MASK ? masked(score, masks, y + r, key_index)
+                                          : score;
+                own_max = fmax(own_max, scores[r][j]);
             }
-            ((local float*)partial)[(y + r) * 16 + x] = own_top;
+            ((local float*)partial)[(y + r) * 16 + x] = own_max;
         }
         barrier(CLK_LOCAL_MEM_FENCE);
 
-        FOR_ROWS {
-            local const float4* tops = partial + (y + r) * 4;
-            const float4 four = fmax(fmax(tops[0], tops[1]), fmax(tops[2], tops[3]));
-            const float new_top = fmax(top[r], fmax(fmax(four.x, four.y), fmax(four.z, four.w)));
-            const float origin = new_top == -INFINITY ? 0.0f : new_top;
-            const float shrink = exp(top[r] - origin);
-            top[r] = new_top;
-            total[r] *= shrink;
-            UNROLL for (int c = 0; c < CHUNKS; ++c) sums[r][c] *= shrink;
-            UNROLL for (int j = 0; j < 4; ++j) {
+        TANDEM_FOR (r, ROWS) {
+            local const float4* maxima = partial + (y + r) * 4;
+            const float4 four = fmax(fmax(maxima[0], maxima[1]), fmax(maxima[2], maxima[3]));
+            const float new_max =
+                fmax(row_max[r], fmax(fmax(four.x, four.y), fmax(four.z, four.w)));
+            const float origin = new_max == -INFINITY ? 0.0f : new_max;
+            const float rescale = exp(row_max[r] - origin);
+            row_max[r] = new_max;
+            row_sum[r] *= rescale;
+            TANDEM_FOR (c, CHUNKS) acc[r][c] *= rescale;
+            TANDEM_FOR (j, 4) {
                 const float weight = exp(scores[r][j] - origin);
-                total[r] += weight;
+                row_sum[r] += weight;
                 ((local float*)(weights + (y + r) * PITCH))[x + j * 16] = weight;
             }
         }
 
-        UNROLL for (int c = 0; c < CHUNKS; ++c) {
+        TANDEM_FOR (c, CHUNKS) {
             if (c > 0) barrier(CLK_LOCAL_MEM_FENCE);
-            load_tile(tile, 64, v + (first_key * (index_t)value_strides.z + c * 64), value_strides.z, keys - first_key, sizes.s5 - c * 64);
+            load_tile(tile, 64, v + (first_key * (index_t)value_strides.z + c * 64),
+                      value_strides.z, keys - first_key, VALUE_DIM - c * 64);
             barrier(CLK_LOCAL_MEM_FENCE);
-#pragma unroll 4
+            UNROLL_BY(4)
             for (int quad = 0; quad < 16; ++quad) {
                 local const float4* values = tile + quad * 4 * PITCH + x;
-                FOR_ROWS {
+                TANDEM_FOR (r, ROWS) {
                     const float4 w = weights[(y + r) * PITCH + quad];
-                    sums[r][c] = fma((float4)(w.x), values[0], sums[r][c]);
-                    sums[r][c] = fma((float4)(w.y), values[PITCH], sums[r][c]);
-                    sums[r][c] = fma((float4)(w.z), values[2 * PITCH], sums[r][c]);
-                    sums[r][c] = fma((float4)(w.w), values[3 * PITCH], sums[r][c]);
+                    acc[r][c] = fma((float4)(w.x), values[0], acc[r][c]);
+                    acc[r][c] = fma((float4)(w.y), values[PITCH], acc[r][c]);
+                    acc[r][c] = fma((float4)(w.z), values[2 * PITCH], acc[r][c]);
+                    acc[r][c] = fma((float4)(w.w), values[3 * PITCH], acc[r][c]);
                 }
             }
         }
     }
 
-    FOR_ROWS((local float*)partial)[(y + r) * 16 + x] = total[r];
+    TANDEM_FOR (r, ROWS) ((local float*)partial)[(y + r) * 16 + x] = row_sum[r];
     barrier(CLK_LOCAL_MEM_FENCE);
-    global stored_t* output = HEAD(stored_t, output, head) + first_query * (index_t)output_strides.z;
-    FOR_ROWS {
-        local const float4* totals = partial + (y + r) * 4;
-        const float4 four = (totals[0] + totals[1]) + (totals[2] + totals[3]);
+    global stored_t* output =
+        HEAD(stored_t, output, head) + first_query * (index_t)output_strides.z;
+    TANDEM_FOR (r, ROWS) {
+        local const float4* row_sums = partial + (y + r) * 4;
+        const float4 four = (row_sums[0] + row_sums[1]) + (row_sums[2] + row_sums[3]);
         const float factor = normaliser((four.x + four.y) + (four.z + four.w));
         global stored_t* line = output + (y + r) * (index_t)output_strides.z;
-        const int columns = y + r < queries ? sizes.s5 : 0;
+        const int columns = y + r < queries ? VALUE_DIM : 0;
         bool finite = true;
-        UNROLL for (int c = 0; c < CHUNKS; ++c) {
+        TANDEM_FOR (c, CHUNKS) {
             const int column = c * 64 + x * 4;
-            finite &= all(isfinite(sums[r][c]));
-            STORE4(STORED)(line + column, sums[r][c] * factor, columns - column, ALIGNED);
+            finite &= all(isfinite(acc[r][c]));
+            STORE4(STORED)(line + column, acc[r][c] * factor, columns - column, ALIGNED);
         }
         if (!finite && isfinite(factor)) {
-            const Row row = ROW_OF(y + r, top[r], factor);
+            const Row row = ROW_OF(y + r, row_max[r], factor);
             for (int column = x * 4; column < columns; column += 64) {
-                STORE4(STORED)(line + column, attend_directly(row, column, columns - column), columns - column, ALIGNED);
+                STORE4(STORED)(line + column, attend_directly(row, column, columns - column),
+                               columns - column, ALIGNED);
             }
         }
     }

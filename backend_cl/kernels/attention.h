@@ -9,11 +9,17 @@
 #define UNFUSED 1
 #define NAN_TO_ZERO 2
 
-// `sizes`: heads, the heads in a group, queries, keys, depth, the values' depth, how far past its
-// own place a query sees, and whether there is a mask.
 #define ATTENTION_PARAMETERS                                                               \
     TENSOR(query), TENSOR(key), TENSOR(value), TENSOR(mask), BUFFER(kept), TENSOR(output), \
         int8 sizes, float scale
+#define HEADS sizes.s0
+#define HEADS_PER_KV sizes.s1  // The query heads that share one head of keys and values.
+#define QUERY_COUNT sizes.s2
+#define KEY_COUNT sizes.s3
+#define HEAD_DIM sizes.s4
+#define VALUE_DIM sizes.s5
+#define CAUSAL_OFFSET sizes.s6  // Query i sees the keys up to i plus this.
+#define HAS_MASK sizes.s7
 
 // The start of one head. `strides` is the batch's, the head's and the token's.
 #define HEAD(type, name, head) \
@@ -46,11 +52,11 @@ static inline float masked(float score, Masks masks, int row, int key) {
     return is_hidden(shift) || (KEPT && !masks.kept[at]) ? shift : score + shift;
 }
 
-// What a row's sums are multiplied by, given the total of its weights.
-static inline float normaliser(float total) {
-    return RULE == NAN_TO_ZERO && !(total > 0.0f) ? 0.0f
-           : RULE == HIDE && total == 0.0f        ? 0.0f
-                                                  : 1.0f / total;
+// What a row's accumulators are multiplied by, given the total of its weights.
+static inline float normaliser(float row_sum) {
+    return RULE == NAN_TO_ZERO && !(row_sum > 0.0f) ? 0.0f
+           : RULE == HIDE && row_sum == 0.0f        ? 0.0f
+                                                    : 1.0f / row_sum;
 }
 
 // One query's softmax, and what is needed to apply it again.
@@ -64,46 +70,47 @@ typedef struct {
     bool has_mask;
     int row;
     int seen;  // The keys before its causal limit.
-    int depth;
+    int head_dim;
     float scale;
-    float top;
+    float row_max;
     float factor;
 } Row;
 
-#define ROW_OF(row, top, factor)                        \
-    {q + (row) * (index_t)query_strides.z,              \
-     k,                                                 \
-     v,                                                 \
-     key_strides.z,                                     \
-     value_strides.z,                                   \
-     masks,                                             \
-     sizes.s7,                                          \
-     row,                                               \
-     min(first_query + (row) + sizes.s6 + 1, sizes.s3), \
-     sizes.s4,                                          \
-     scale,                                             \
-     top,                                               \
+#define ROW_OF(row, row_max, factor)                          \
+    {q + (row) * (index_t)query_strides.z,                    \
+     k,                                                       \
+     v,                                                       \
+     key_strides.z,                                           \
+     value_strides.z,                                         \
+     masks,                                                   \
+     HAS_MASK,                                                \
+     row,                                                     \
+     min(first_query + (row) + CAUSAL_OFFSET + 1, KEY_COUNT), \
+     HEAD_DIM,                                                \
+     scale,                                                   \
+     row_max,                                                 \
      factor}
 
-// Up to four outputs by a plain loop, for a row whose tiled sums are not finite. Those take in
+// Up to four outputs by a plain loop, for a row whose accumulators are not finite. Those take in
 // hidden values at a weight of 0, and can overflow before they are normalised.
 static inline float4 attend_directly(Row r, int column, int count) {
-    float4 sums = 0.0f;
+    float4 acc = 0.0f;
     for (int key = 0; key < r.seen; ++key) {
         if (r.has_mask && is_hidden(r.masks.shifts[r.row * r.masks.stride + key])) {
             continue;
         }
         float score = 0.0f;
-        for (int d = 0; d < r.depth; ++d) {
+        for (int d = 0; d < r.head_dim; ++d) {
             score = fma(WIDEN(STORED)(r.query[d]), WIDEN(STORED)(r.keys[key * r.key_stride + d]),
                         score);
         }
         score = r.has_mask ? masked(score * r.scale, r.masks, r.row, key) : score * r.scale;
-        const float weight = r.factor == 0.0f ? 0.0f : exp(fmin(score - r.top, 0.0f)) * r.factor;
-        sums = fma((float4)(weight),
-                   LOAD4(STORED)(r.values + (key * r.value_stride + column), count, false), sums);
+        const float weight =
+            r.factor == 0.0f ? 0.0f : exp(fmin(score - r.row_max, 0.0f)) * r.factor;
+        acc = fma((float4)(weight),
+                  LOAD4(STORED)(r.values + (key * r.value_stride + column), count, false), acc);
     }
-    return sums;
+    return acc;
 }
 
 #endif

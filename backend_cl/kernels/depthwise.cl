@@ -21,25 +21,28 @@ kernel void depthwise(BUFFER(input), BUFFER(weights), BUFFER(output), SLIDING(co
     global const stored_t* image = POINTER(stored_t, input) + channel;
     global const stored_t* weight = POINTER(stored_t, weights) + channel;
 
-    float4 sums[PIXELS];
-    UNROLL for (int p = 0; p < PIXELS; ++p) sums[p] = 0.0f;
+    float4 acc[PIXELS];
+    TANDEM_FOR (p, PIXELS) acc[p] = 0.0f;
 #ifdef SIDE
-UNROLL_BY(ROWS_AT_ONCE)
+    UNROLL_BY(ROWS_AT_ONCE)
     for (int ky = 0; ky < SIDE; ++ky) {
         const int y = patch.top + ky * s.y.dilation;
         global const stored_t* row = image + pixel_at(s, patch, clamp(y, 0, s.y.input - 1), 0);
         float4 w[SIDE];
-        UNROLL for (int kx = 0; kx < SIDE; ++kx) {
-            w[kx] = LOAD4(STORED)(weight + (ky * SIDE + kx) * s.input_channels, OUTPUT_ALIGNED ? 4 : count, OUTPUT_ALIGNED);
+        TANDEM_FOR (kx, SIDE) {
+            w[kx] = LOAD4(STORED)(weight + (ky * SIDE + kx) * s.input_channels,
+                                  OUTPUT_ALIGNED ? 4 : count, OUTPUT_ALIGNED);
         }
-        UNROLL for (int i = 0; i < (PIXELS - 1) * STRIDE + SIDE; ++i) {
+        TANDEM_FOR (i, (PIXELS - 1) * STRIDE + SIDE) {
             // Every load is from the image, so that none waits for a branch.
             const int x = patch.left + i;
-            const float4 value = LOAD4(STORED)(row + (index_t)clamp(x, 0, s.x.input - 1) * s.input_channels, OUTPUT_ALIGNED ? 4 : count, OUTPUT_ALIGNED);
+            const float4 value =
+                LOAD4(STORED)(row + (index_t)clamp(x, 0, s.x.input - 1) * s.input_channels,
+                              OUTPUT_ALIGNED ? 4 : count, OUTPUT_ALIGNED);
             const float4 padded = inside(s.y, y) && inside(s.x, x) ? value : (float4)(0.0f);
-            UNROLL for (int p = 0; p < PIXELS; ++p) {
+            TANDEM_FOR (p, PIXELS) {
                 const int kx = i - p * STRIDE;
-                if (kx >= 0 && kx < SIDE) sums[p] = fma(padded, w[kx], sums[p]);
+                if (kx >= 0 && kx < SIDE) acc[p] = fma(padded, w[kx], acc[p]);
             }
         }
     }
@@ -49,15 +52,17 @@ UNROLL_BY(ROWS_AT_ONCE)
         for (int kx = 0; kx < s.x.size; ++kx, weight += s.input_channels) {
             const int x = patch.left + kx * s.x.dilation;
             if (inside(s.y, y) && inside(s.x, x)) {
-                sums[0] = fma(LOAD4(STORED)(image + pixel_at(s, patch, y, x), count, OUTPUT_ALIGNED), LOAD4(STORED)(weight, count, OUTPUT_ALIGNED), sums[0]);
+                acc[0] = fma(LOAD4(STORED)(image + pixel_at(s, patch, y, x), count, OUTPUT_ALIGNED),
+                             LOAD4(STORED)(weight, count, OUTPUT_ALIGNED), acc[0]);
             }
         }
     }
 #endif
     const float4 shift = BIAS_AT(channel, count);
-    UNROLL for (int p = 0; p < PIXELS; ++p) {
+    TANDEM_FOR (p, PIXELS) {
         const index_t at = (line * s.x.output + first + p) * s.input_channels + channel;
         const int stored = first + p < s.x.output ? count : 0;
-        FINISH_SUM(POINTER(output_t, output), sums[p] + shift + RESIDUAL_AT(at, stored), at, channel, stored);
+        ACTIVATE_AND_STORE(POINTER(output_t, output), acc[p] + shift + RESIDUAL_AT(at, stored), at,
+                           channel, stored);
     }
 }

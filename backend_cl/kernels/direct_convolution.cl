@@ -26,33 +26,34 @@ kernel void direct_convolution(BUFFER(input), BUFFER(weights), BUFFER(output), S
                                            group * channels * channel_stride;
     global const stored_t* weight = POINTER(stored_t, weights) + channel;
 
-    float sums[PIXELS] = {0.0f};
+    float acc[PIXELS] = {0.0f};
     for (int ky = 0; ky < s.y.size; ++ky) {
         const int y = output_y * s.y.stride - s.y.pad_start + ky * s.y.dilation;
         for (int kx = 0; kx < s.x.size; ++kx) {
             const int left = first_x * s.x.stride - s.x.pad_start + kx * s.x.dilation;
             for (int c = 0; c < channels; ++c, weight += s.output_channels) {
                 const float w = WIDEN(STORED)(*weight);
-    UNROLL for (int i = 0; i < PIXELS; ++i) {
+                TANDEM_FOR (i, PIXELS) {
                     const int x = left + i * s.x.stride;
                     if (inside(s.y, y) && inside(s.x, x)) {
                         const index_t pixel = (index_t)y * s.x.input + x;
-                        const stored_t cell = first_channel[pixel * pixel_stride + c * channel_stride];
-sums[i] = fma(WIDEN(STORED)(cell), w, sums[i]);
+                        const stored_t cell =
+                            first_channel[pixel * pixel_stride + c * channel_stride];
+                        acc[i] = fma(WIDEN(STORED)(cell), w, acc[i]);
                     }
                 }
             }
         }
     }
 
-    UNROLL for (int i = 0; i < PIXELS; ++i) {
+    TANDEM_FOR (i, PIXELS) {
         const index_t x = first_x + i;
         const index_t at =
             CHANNELS_LAST
                 ? (line * s.x.output + x) * s.output_channels + channel
                 : ((image * s.output_channels + channel) * s.y.output + output_y) * s.x.output + x;
         if (x < s.x.output) {
-            FINISH_QUAD(POINTER(output_t, output), (float4)(sums[i]), at, channel, 1);
+            EPILOGUE_AND_STORE(POINTER(output_t, output), (float4)(acc[i]), at, channel, 1);
         }
     }
 }

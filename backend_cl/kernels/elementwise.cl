@@ -30,8 +30,6 @@ static inline OUT_T formula_to_quantized(float x, float scale, float zero) {
 #define REPEATED 1  // It is one element.
 #define STRIDED 2
 
-#define FOR_LANES UNROLL for (int i = 0; i < LANES; ++i)
-
 #define PACKET(type, word_type) \
     union {                     \
         word_type words;        \
@@ -40,11 +38,11 @@ static inline OUT_T formula_to_quantized(float x, float scale, float zero) {
 
 // Builds words from an expression in the lane i. Values cross branches only as words, or compilers
 // would take narrow elements apart on the fast paths too.
-#define PACK(target, type, word_type, lane)  \
-    {                                        \
-        PACKET(type, word_type) packet_;     \
-        FOR_LANES packet_.lanes[i] = (lane); \
-        target = packet_.words;              \
+#define PACK(target, type, word_type, lane)              \
+    {                                                    \
+        PACKET(type, word_type) packet_;                 \
+        TANDEM_FOR (i, LANES) packet_.lanes[i] = (lane); \
+        target = packet_.words;                          \
     }
 
 // Sixteen bytes at any alignment, from the five aligned words that hold them.
@@ -69,7 +67,8 @@ static inline uint4 load_shifted(global const uchar* buffer, long offset) {
 static inline index_t next_offset(private index_t* position, long4 strides, long4 extents) {
     const index_t offset = position[0] * (index_t)strides.x + position[1] * (index_t)strides.y +
                            position[2] * (index_t)strides.z;
-    UNROLL for (int d = 0, carry = 1; d < 3; ++d) {
+    UNROLL
+    for (int d = 0, carry = 1; d < 3; ++d) {
         position[d] += carry;
         carry = d < 2 && position[d] == (index_t)(d == 0 ? extents.x : extents.y);
         position[d] = carry ? 0 : position[d];
@@ -77,31 +76,31 @@ static inline index_t next_offset(private index_t* position, long4 strides, long
     return offset;
 }
 
-#define LOAD_STRIDED(target, type, word_type, name)                                            \
-    global const type* from = ELEMENT(type, name, x, y, z);                                    \
-    if (x + LANES <= width && name##_strides.x == 0) {                                         \
-        PACK(target, type, word_type, *from)                                                   \
-    } else if (x + LANES <= width && (from - (global const type*)name##_buffer) % LANES == 0) { \
-        target = *(global const word_type*)from;                                               \
-    } else if (x + LANES + ROW_MARGIN <= width) {                                              \
-        LOAD_ROW(target, type, word_type, name, from)                                          \
-    } else {                                                                                   \
-        index_t position[3] = {x, y, z};                                                       \
-        PACK(target, type, word_type,                                                          \
+#define LOAD_STRIDED(target, type, word_type, name)                                               \
+    global const type* from = ELEMENT(type, name, x, y, z);                                       \
+    if (x + LANES <= width && name##_strides.x == 0) {                                            \
+        PACK(target, type, word_type, *from)                                                      \
+    } else if (x + LANES <= width && (from - (global const type*)name##_buffer) % LANES == 0) {   \
+        target = *(global const word_type*)from;                                                  \
+    } else if (x + LANES + ROW_MARGIN <= width) {                                                 \
+        LOAD_ROW(target, type, word_type, name, from)                                             \
+    } else {                                                                                      \
+        index_t position[3] = {x, y, z};                                                          \
+        PACK(target, type, word_type,                                                             \
              i < count ? POINTER(type, name)[next_offset(position, name##_strides, extents)] : 0) \
     }
 
-#define LOAD(name, type, word_type, access)                                                    \
-    word_type name##_words;                                                                    \
-    if (access == STRIDED) {                                                                   \
-        LOAD_STRIDED(name##_words, type, word_type, name)                                      \
-    } else if (access == REPEATED) {                                                           \
-        PACK(name##_words, type, word_type, *POINTER(type, name))                              \
-    } else if (count >= LANES) {                                                               \
-        name##_words = *(global const word_type*)(POINTER(type, name) + first);                \
-    } else {                                                                                   \
-        PACK(name##_words, type, word_type, i < count ? POINTER(type, name)[first + i] : 0)    \
-    }                                                                                          \
+#define LOAD(name, type, word_type, access)                                                 \
+    word_type name##_words;                                                                 \
+    if (access == STRIDED) {                                                                \
+        LOAD_STRIDED(name##_words, type, word_type, name)                                   \
+    } else if (access == REPEATED) {                                                        \
+        PACK(name##_words, type, word_type, *POINTER(type, name))                           \
+    } else if (count >= LANES) {                                                            \
+        name##_words = *(global const word_type*)(POINTER(type, name) + first);             \
+    } else {                                                                                \
+        PACK(name##_words, type, word_type, i < count ? POINTER(type, name)[first + i] : 0) \
+    }                                                                                       \
     const PACKET(type, word_type) name = {name##_words};
 
 #if INPUTS == 1
@@ -144,14 +143,17 @@ kernel void elementwise(long4 extents, TENSOR(out), TENSOR(a), OTHER_PARAMETERS 
     LOAD(c, C_T, C_WORDS, C_ACCESS)
 #endif
 
-    #ifdef STEPS
-    UNROLL for (int i = 0; i < LANES; i += 4) {
-        const float4 quad = (float4)(APPLY(lanes[i]), APPLY(lanes[(i + 1) % LANES]), APPLY(lanes[(i + 2) % LANES]), APPLY(lanes[(i + 3) % LANES]));
+#ifdef STEPS
+    UNROLL
+    for (int i = 0; i < LANES; i += 4) {
+        const float4 quad = (float4)(APPLY(lanes[i]), APPLY(lanes[(i + 1) % LANES]),
+                                     APPLY(lanes[(i + 2) % LANES]), APPLY(lanes[(i + 3) % LANES]));
         const index_t at = (index_t)place.x + first + i;
-        FINISH_QUAD(POINTER(output_t, out) - place.x, quad, at, (uindex_t)at % (uindex_t)place.y, min(count - i, (index_t)LANES));
+        EPILOGUE_AND_STORE(POINTER(output_t, out) - place.x, quad, at,
+                           (uindex_t)at % (uindex_t)place.y, min(count - i, (index_t)LANES));
     }
 #else
-OUT_WORDS result;
+    OUT_WORDS result;
 #ifdef WORDWISE
     result = APPLY(words);
 #else
@@ -163,7 +165,9 @@ OUT_WORDS result;
         *(global OUT_WORDS*)to = result;
     } else {
         const PACKET(OUT_T, OUT_WORDS) tail = {result};
-        FOR_LANES {
-            if (i < count) to[i] = tail.lanes[i]; } }
+        TANDEM_FOR (i, LANES) {
+            if (i < count) to[i] = tail.lanes[i];
+        }
+    }
 #endif
 }

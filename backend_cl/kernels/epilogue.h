@@ -1,6 +1,6 @@
-// Finishes four neighbouring columns of a product, as the host's SplitEpilogue says. The host
-// defines OUTPUT_ALIGNED, the kinds of the OUTPUT, the BIAS and the other operands (STORED), and
-// for the rest STEP_PARAMETERS and STEPS, a list of the steps below.
+// The epilogue of four neighbouring columns of a product, as the host's SplitEpilogue says. The
+// host defines OUTPUT_ALIGNED, the kinds of the OUTPUT, the BIAS and the other operands (STORED),
+// and for the rest STEP_PARAMETERS and STEPS, a list of the steps below.
 #ifndef TANDEM_EPILOGUE_H
 #define TANDEM_EPILOGUE_H
 
@@ -35,7 +35,7 @@
 
 // Applies what follows the two additions to the first `count` lanes of `value`, and stores those at
 // `output + at`.
-#define FINISH_SUM(output, value, at, column, count)                    \
+#define ACTIVATE_AND_STORE(output, value, at, column, count)            \
     do {                                                                \
         float4 value_ = (value);                                        \
         const index_t at_ = (at);                                       \
@@ -47,7 +47,8 @@
     } while (0)
 
 // The whole epilogue.
-#define FINISH_QUAD(output, value, at, column, count) \
-    FINISH_SUM(output, (value) + BIAS_AT(column, count) + RESIDUAL_AT(at, count), at, column, count)
+#define EPILOGUE_AND_STORE(output, value, at, column, count)                                  \
+    ACTIVATE_AND_STORE(output, (value) + BIAS_AT(column, count) + RESIDUAL_AT(at, count), at, \
+                       column, count)
 
 #endif

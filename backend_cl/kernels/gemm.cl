@@ -1,6 +1,27 @@
-// The GEMM core. A group owns TILE_M x TILE_N of C, and an item ITEM_M x ITEM_N of that, in blocks
-// of 4 x 4. Slices of TILE_K terms pass through local memory, and the next slice waits in registers
-// while this one is multiplied. Rows and columns past the edge are computed, but not stored.
+// The portable GEMM: C = epilogue(A B), in plain OpenCL C.
+//
+//                                  TILE_N
+//                           +------------------+
+//                    TILE_K |    slice of B    |     Slices along K are double-buffered in local
+//                           +------------------+     memory. The next one is loaded into registers
+//             TILE_K                                 while this one is multiplied.
+//           +-------+       +------------------+
+//           |       |       | ##       ##      |     A work-group owns this tile of C. A work-item
+//    TILE_M | slice |       |                  |     has ITEM_M x ITEM_N accumulators, in blocks of
+//           | of A  |       | ##       ##      |     4 x 4 (##) that are spread over the tile.
+//           |       |       |                  |
+//           +-------+       +------------------+     What is past an edge is computed, not stored.
+//
+// The host defines these, and what epilogue.h and gemm_rows.h need:
+//   TILE_M, TILE_N, TILE_K   the work-group's tile
+//   ITEM_M, ITEM_N           the work-item's register tile, in multiples of 4
+//   A_KIND, B_KIND           the element types, as storage.h names them
+//   A_ALIGNED, B_ALIGNED     whether rows are whole, aligned quads (vectors of four)
+//   B_TRANSPOSED             whether B is [n][k]
+//   INTEGERS                 if the accumulators are ints. They become floats for the epilogue,
+//   RAW_ACCUMULATORS         unless this is defined too
+//
+// With split-K, each work-group takes one range of K and stores f32 partial sums for gemm_sum.cl.
 #include "epilogue.h"
 #include "gemm_rows.h"
 #include "strided.h"
@@ -13,7 +34,7 @@
 #define CLUSTER_M (ITEMS_M < 4 ? ITEMS_M : 4)
 #define CLUSTER_N (ITEMS_N < 8 ? ITEMS_N : 8)
 
-// A slice is loaded as quads, along the terms where those are contiguous, and dealt out to the
+// A slice is loaded as quads, along K where that is contiguous, and dealt out to the
 // items in turn. If there are more items than quads, some load the same one and store nothing.
 #define QUADS_K (TILE_K / 4)
 #define QUADS_N (TILE_N / 4)
@@ -27,19 +48,17 @@
 #define PITCH_M (TILE_M + 4)
 #define PITCH_N (TILE_N + 4)
 
-// A and B are stored as A_KIND and B_KIND. INTEGERS are summed as ints, and then either finished as
-// floats or, with RAW_SUMS, stored as they are.
 #ifdef INTEGERS
-typedef int term_t;
-typedef int4 term4_t;
+typedef int acc_t;
+typedef int4 acc4_t;
 #define MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
 #else
-typedef float term_t;
-typedef float4 term4_t;
+typedef float acc_t;
+typedef float4 acc4_t;
 #define MULTIPLY_ADD fma
 #endif
 
-// An item reads A_QUADS runs of four terms: the same terms of several rows.
+// An item reads A_QUADS quads: the same four k of several rows.
 typedef struct {
     AShape shape;
     ARow rows[A_QUADS];
@@ -47,181 +66,183 @@ typedef struct {
     int zero;
 } ALoader;
 
-// Up to four terms from a tap on. Integers lose their zero point. Padding stays 0.
-static inline term4_t load_terms(private const ALoader* loader, global const TYPE(A_KIND) * a,
-                                 int q, Tap tap, int count) {
+// Up to four elements from a tap on. Integers lose their zero point. Padding stays 0.
+static inline acc4_t load_elements(private const ALoader* loader, global const TYPE(A_KIND) * a,
+                                   int q, Tap tap, int count) {
     count = present(loader->shape, loader->rows[q], tap) ? count : 0;
-    const term4_t terms =
+    const acc4_t values =
         LOAD4(A_KIND)(a + locate(loader->shape, loader->rows[q], tap), count, A_ALIGNED);
 #ifdef INTEGERS
-    return terms - (count > 0 ? loader->zero : 0);
+    return values - (count > 0 ? loader->zero : 0);
 #else
-    return terms;
+    return values;
 #endif
 }
 
-// The next slice's quads, with 0 for terms past `remaining`.
-static inline void load_a(private term4_t* quads, private ALoader* loader,
+// The next slice's quads, with 0 for k past `remaining`.
+static inline void load_a(private acc4_t* quads, private ALoader* loader,
                           global const TYPE(A_KIND) * a, int remaining) {
     Tap taps[4] = {loader->tap};
-    UNROLL for (int i = 1; i < 4 && !A_ALIGNED; ++i) {
+    UNROLL
+    for (int i = 1; i < 4 && !A_ALIGNED; ++i) {
         taps[i] = advance(loader->shape, taps[i - 1], 1);
     }
-    UNROLL for (int q = 0; q < A_QUADS; ++q) {
+    TANDEM_FOR (q, A_QUADS) {
         if (A_ALIGNED) {
-            quads[q] = load_terms(loader, a, q, taps[0], remaining);
+            quads[q] = load_elements(loader, a, q, taps[0], remaining);
         } else {
-            term_t terms[4];
-            UNROLL for (int i = 0; i < 4; ++i) {
-                terms[i] = load_terms(loader, a, q, taps[i], i < remaining ? 1 : 0).x;
+            acc_t values[4];
+            TANDEM_FOR (i, 4) {
+                values[i] = load_elements(loader, a, q, taps[i], i < remaining ? 1 : 0).x;
             }
-            quads[q] = (term4_t)(terms[0], terms[1], terms[2], terms[3]);
+            quads[q] = (acc4_t)(values[0], values[1], values[2], values[3]);
         }
     }
     loader->tap = advance(loader->shape, loader->tap, TILE_K);
 }
 
-static inline void store_transposed(local term_t* column, const int pitch, term4_t quad) {
+static inline void store_transposed(local acc_t* column, const int pitch, acc4_t quad) {
     column[0] = quad.x;
     column[pitch] = quad.y;
     column[2 * pitch] = quad.z;
     column[3 * pitch] = quad.w;
 }
 
-// `columns` is how many of the tile's columns exist, and `remaining` how many terms.
-static inline void load_b(private term4_t* quads, global const TYPE(B_KIND) * b, index_t stride,
+// `columns` is how many of the tile's columns exist, and `remaining` how much of K.
+static inline void load_b(private acc4_t* quads, global const TYPE(B_KIND) * b, index_t stride,
                           uint item, int columns, int remaining) {
-    UNROLL for (int q = 0; q < B_QUADS; ++q) {
+    TANDEM_FOR (q, B_QUADS) {
         const uint quad = QUAD(q, TILE_N);
-        const int column = B_TRANSPOSED ? min((int)(quad / QUADS_K), columns - 1) : quad % QUADS_N * 4;
-        const int term = B_TRANSPOSED ? quad % QUADS_K * 4 : quad / QUADS_N;
-        quads[q] = B_TRANSPOSED ? LOAD4(B_KIND)(b + (column * stride + term), remaining - term, B_ALIGNED)
-                                : LOAD4(B_KIND)(b + (term * stride + column),
-                                            term < remaining ? columns - column : 0, B_ALIGNED);
+        const int column =
+            B_TRANSPOSED ? min((int)(quad / QUADS_K), columns - 1) : quad % QUADS_N * 4;
+        const int k = B_TRANSPOSED ? quad % QUADS_K * 4 : quad / QUADS_N;
+        const index_t at = B_TRANSPOSED ? column * stride + k : k * stride + column;
+        const int count = B_TRANSPOSED ? remaining - k : k < remaining ? columns - column : 0;
+        quads[q] = LOAD4(B_KIND)(b + at, count, B_ALIGNED);
     }
 }
 
-static inline void store_slice(local term_t* slice_a, local term_t* slice_b,
-                               private const term4_t* quads_a, private const term4_t* quads_b,
+static inline void store_slice(local acc_t* slice_a, local acc_t* slice_b,
+                               private const acc4_t* quads_a, private const acc4_t* quads_b,
                                uint item) {
-    UNROLL for (int q = 0; q < A_QUADS; ++q) {
+    TANDEM_FOR (q, A_QUADS) {
         const uint quad = QUAD(q, TILE_M);
         if (OWNS_QUAD(q, TILE_M)) {
             store_transposed(slice_a + quad % QUADS_K * 4 * PITCH_M + quad / QUADS_K, PITCH_M,
                              quads_a[q]);
         }
     }
-    UNROLL for (int q = 0; q < B_QUADS; ++q) {
+    TANDEM_FOR (q, B_QUADS) {
         const uint quad = QUAD(q, TILE_N);
         if (OWNS_QUAD(q, TILE_N) && B_TRANSPOSED) {
             store_transposed(slice_b + quad % QUADS_K * 4 * PITCH_N + quad / QUADS_K, PITCH_N,
                              quads_b[q]);
         } else if (OWNS_QUAD(q, TILE_N)) {
-            *(local term4_t*)(slice_b + quad / QUADS_N * PITCH_N + quad % QUADS_N * 4) = quads_b[q];
+            *(local acc4_t*)(slice_b + quad / QUADS_N * PITCH_N + quad % QUADS_N * 4) = quads_b[q];
         }
     }
 }
 
-static inline void multiply_slice(private term4_t (*sums)[ITEM_N / 4], local const term_t* slice_a,
-                                  local const term_t* slice_b) {
-    UNROLL for (int term = 0; term < TILE_K; ++term) {
-        term4_t columns[ITEM_N / 4];
-        UNROLL for (int j = 0; j < ITEM_N / 4; ++j) {
-            columns[j] = *(local const term4_t*)(slice_b + term * PITCH_N + j * ITEMS_N * 4);
+static inline void multiply_slice(private acc4_t (*acc)[ITEM_N / 4], local const acc_t* slice_a,
+                                  local const acc_t* slice_b) {
+    TANDEM_FOR (k, TILE_K) {
+        acc4_t columns[ITEM_N / 4];
+        TANDEM_FOR (j, ITEM_N / 4) {
+            columns[j] = *(local const acc4_t*)(slice_b + k * PITCH_N + j * ITEMS_N * 4);
         }
-        UNROLL for (int i = 0; i < ITEM_M; i += 4) {
-            const term4_t rows = *(local const term4_t*)(slice_a + term * PITCH_M + i * ITEMS_M);
-            UNROLL for (int j = 0; j < ITEM_N / 4; ++j) {
-                sums[i][j] = MULTIPLY_ADD((term4_t)(rows.x), columns[j], sums[i][j]);
-                sums[i + 1][j] = MULTIPLY_ADD((term4_t)(rows.y), columns[j], sums[i + 1][j]);
-                sums[i + 2][j] = MULTIPLY_ADD((term4_t)(rows.z), columns[j], sums[i + 2][j]);
-                sums[i + 3][j] = MULTIPLY_ADD((term4_t)(rows.w), columns[j], sums[i + 3][j]);
+        UNROLL
+        for (int i = 0; i < ITEM_M; i += 4) {
+            const acc4_t rows = *(local const acc4_t*)(slice_a + k * PITCH_M + i * ITEMS_M);
+            TANDEM_FOR (j, ITEM_N / 4) {
+                acc[i][j] = MULTIPLY_ADD((acc4_t)(rows.x), columns[j], acc[i][j]);
+                acc[i + 1][j] = MULTIPLY_ADD((acc4_t)(rows.y), columns[j], acc[i + 1][j]);
+                acc[i + 2][j] = MULTIPLY_ADD((acc4_t)(rows.z), columns[j], acc[i + 2][j]);
+                acc[i + 3][j] = MULTIPLY_ADD((acc4_t)(rows.w), columns[j], acc[i + 3][j]);
             }
         }
     }
 }
 
-// `sizes`: m, n, k, and the terms in one part of a split of k.
-// `strides`: between rows of B, between rows of C, and then the parts and the products.
-// `product_step`: the rows and columns of C from one product to the next.
 GROUP_OF(ITEMS)
-kernel void gemm(BUFFER(a), BUFFER(b), BUFFER(c), long4 sizes, long4 strides, STRIDED_PAIR(products),
-          long2 product_step, A_PARAMETERS, BUFFER(zero), EPILOGUE_PARAMETERS) {
-    local term_t slices_a[2][TILE_K * PITCH_M] __attribute__((aligned(16)));
-    local term_t slices_b[2][TILE_K * PITCH_N] __attribute__((aligned(16)));
+kernel void gemm(GEMM_PARAMETERS, BUFFER(zero), EPILOGUE_PARAMETERS) {
+    local acc_t slices_a[2][TILE_K * PITCH_M] __attribute__((aligned(16)));
+    local acc_t slices_b[2][TILE_K * PITCH_N] __attribute__((aligned(16)));
 
-    const index_t m = sizes.x;
-    const index_t n = sizes.y;
+    const index_t m = GEMM_M;
+    const index_t n = GEMM_N;
     const uint item = get_local_id(0);
     const uint tiles_n = (n + TILE_N - 1) / TILE_N;
     const uint tiles_m = (m + TILE_M - 1) / TILE_M;
-    const uint tile = get_global_id(0) / ITEMS;  // Unlike the group's id, it counts a launch's offset.
-    const uint product = tile / tiles_n / tiles_m % (uint)strides.w;
-    const uint part = tile / tiles_n / tiles_m / (uint)strides.w;
+    const uint tile =
+        get_global_id(0) / ITEMS;  // Unlike the group's id, it counts a launch's offset.
+    const uint in_batch = tile / tiles_n / tiles_m % (uint)BATCH_COUNT;
+    const uint split = tile / tiles_n / tiles_m / (uint)BATCH_COUNT;
     const index_t first_column = (index_t)(tile % tiles_n) * TILE_N;
     const index_t first_row = (index_t)(tile / tiles_n % tiles_m) * TILE_M;
-    const int first_term = part * (int)sizes.w;
+    const int k_begin = split * (int)K_PER_SPLIT;
     const int columns = min(n - first_column, (index_t)TILE_N);
 
     const uint cluster = item / (CLUSTER_M * CLUSTER_N);
     const int x = (cluster % (ITEMS_N / CLUSTER_N) * CLUSTER_N + item % CLUSTER_N) * 4;
     const int y = (cluster / (ITEMS_N / CLUSTER_N) * CLUSTER_M + item / CLUSTER_N % CLUSTER_M) * 4;
 
-    const index2_t matrices = PLACES_OF(products, product);
-    const index_t b_stride = strides.x;
-    const index_t b_step = B_TRANSPOSED ? 1 : b_stride;
+    const index2_t matrices = OFFSETS_OF(batch, in_batch);
+    const index_t ldb = LDB;
+    const index_t b_step = B_TRANSPOSED ? 1 : ldb;
     global const TYPE(A_KIND)* a = POINTER(TYPE(A_KIND), a) + matrices.x;
-    global const TYPE(B_KIND)* b = POINTER(TYPE(B_KIND), b) + matrices.y + first_term * b_step +
-                            first_column * (B_TRANSPOSED ? b_stride : 1);
-    const int a_term = item % QUADS_K * 4;
+    global const TYPE(B_KIND)* b = POINTER(TYPE(B_KIND), b) + matrices.y + k_begin * b_step +
+                                   first_column * (B_TRANSPOSED ? ldb : 1);
+    const int a_k = item % QUADS_K * 4;
     ALoader loader;
-loader.shape = A_SHAPE;
-loader.tap = tap_of(loader.shape, first_term + a_term);
-UNROLL for (int q = 0; q < A_QUADS; ++q) loader.rows[q] = row_of(loader.shape, ROW_OF_QUAD(q));
+    loader.shape = A_SHAPE;
+    loader.tap = tap_of(loader.shape, k_begin + a_k);
+    TANDEM_FOR (q, A_QUADS) loader.rows[q] = row_of(loader.shape, ROW_OF_QUAD(q));
 #ifdef INTEGERS
-loader.zero = *POINTER(int, zero);
+    loader.zero = *POINTER(int, zero);
 #endif
 
-    term4_t sums[ITEM_M][ITEM_N / 4];
-    UNROLL for (int i = 0; i < ITEM_M; ++i) {
-        UNROLL for (int j = 0; j < ITEM_N / 4; ++j) sums[i][j] = 0;
+    acc4_t acc[ITEM_M][ITEM_N / 4];
+    TANDEM_FOR (i, ITEM_M) {
+        TANDEM_FOR (j, ITEM_N / 4) acc[i][j] = 0;
     }
 
-    int remaining = min((int)sizes.w, (int)sizes.z - first_term);
-    term4_t quads_a[A_QUADS];
-    term4_t quads_b[B_QUADS];
-    load_a(quads_a, &loader, a, remaining - a_term);
-    load_b(quads_b, b, b_stride, item, columns, remaining);
+    int remaining = min((int)K_PER_SPLIT, (int)GEMM_K - k_begin);
+    acc4_t quads_a[A_QUADS];
+    acc4_t quads_b[B_QUADS];
+    load_a(quads_a, &loader, a, remaining - a_k);
+    load_b(quads_b, b, ldb, item, columns, remaining);
     for (int stage = 0; remaining > 0; stage ^= 1) {
         store_slice(slices_a[stage], slices_b[stage], quads_a, quads_b, item);
         barrier(CLK_LOCAL_MEM_FENCE);
         remaining -= TILE_K;
         b += TILE_K * b_step;
-        load_a(quads_a, &loader, a, remaining - a_term);
-        load_b(quads_b, b, b_stride, item, columns, remaining);
-        multiply_slice(sums, slices_a[stage] + y, slices_b[stage] + x);
+        load_a(quads_a, &loader, a, remaining - a_k);
+        load_b(quads_b, b, ldb, item, columns, remaining);
+        multiply_slice(acc, slices_a[stage] + y, slices_b[stage] + x);
     }
 
     // Four rows at a time, so that their residuals are loaded together.
-    global output_t* c = POINTER(output_t, c) + part * (m * n * strides.w);
-    const index_t c_stride = strides.y;
-    UNROLL for (int j = 0; j < ITEM_N / 4; ++j) {
+    global output_t* c = POINTER(output_t, c) + split * (m * n * BATCH_COUNT);
+    const index_t ldc = LDC;
+    TANDEM_FOR (j, ITEM_N / 4) {
         const int inner = x + j * ITEMS_N * 4;
-        const index_t column = first_column + inner + product * (index_t)product_step.y;
+        const index_t column = first_column + inner + in_batch * (index_t)batch_step.y;
         const float4 shift = BIAS_AT(column, columns - inner);
-        UNROLL for (int i = 0; i < ITEM_M; i += 4) {
+        UNROLL
+        for (int i = 0; i < ITEM_M; i += 4) {
             const index_t row = first_row + y + i * ITEMS_M;
-            const index_t at = (row + product * (index_t)product_step.x) * c_stride + column;
+            const index_t at = (row + in_batch * (index_t)batch_step.x) * ldc + column;
             float4 residuals[4];
-            UNROLL for (int r = 0; r < 4; ++r) {
-                residuals[r] = RESIDUAL_AT(at + r * c_stride, row + r < m ? columns - inner : 0);
+            TANDEM_FOR (r, 4) {
+                residuals[r] = RESIDUAL_AT(at + r * ldc, row + r < m ? columns - inner : 0);
             }
-            UNROLL for (int r = 0; r < 4; ++r) {
+            TANDEM_FOR (r, 4) {
                 const int count = row + r < m ? columns - inner : 0;
-#ifdef RAW_SUMS
-STORE4(i32)(c + (at + r * c_stride), sums[i + r][j], count, OUTPUT_ALIGNED);
+#ifdef RAW_ACCUMULATORS
+                STORE4(i32)(c + (at + r * ldc), acc[i + r][j], count, OUTPUT_ALIGNED);
 #else
-FINISH_SUM(c, convert_float4(sums[i + r][j]) + shift + residuals[r], at + r * c_stride, column, count);
+                ACTIVATE_AND_STORE(c, convert_float4(acc[i + r][j]) + shift + residuals[r],
+                                   at + r * ldc, column, count);
 #endif
             }
         }

@@ -1,32 +1,47 @@
-// Where a GEMM finds the terms of A. Each kind of A defines
+// What the GEMM kernels share: their parameters, and where they find A. Each kind of A defines
 //   A_PARAMETERS, A_SHAPE   its kernel parameters, and the AShape that they make
 //   ARow, row_of            one row
-//   Tap, tap_of, advance    one term of every row
+//   Tap, tap_of, advance    one k of every row
 //   present, locate         whether a row has an element at a tap, which padding has not, and where
 #ifndef TANDEM_GEMM_ROWS_H
 #define TANDEM_GEMM_ROWS_H
 
 #include "sliding.h"
+#include "strided.h"
+
+// `batch` says where each product's A and B start, and `batch_step` has the rows and columns of C
+// from one to the next. Sizes travel as vectors, since each argument costs the host a call.
+#define GEMM_PARAMETERS                                                               \
+    BUFFER(a), BUFFER(b), BUFFER(c), long4 sizes, long4 strides, STRIDED_PAIR(batch), \
+        long2 batch_step, A_PARAMETERS
+#define GEMM_M sizes.x
+#define GEMM_N sizes.y
+#define GEMM_K sizes.z
+#define K_PER_SPLIT sizes.w
+#define LDB strides.x
+#define LDC strides.y
+#define SPLIT_K strides.z
+#define BATCH_COUNT strides.w
 
 #ifndef CONVOLUTION
 
 // A row-major matrix.
-#define A_PARAMETERS long a_stride
-#define A_SHAPE ((index_t)a_stride)
+#define A_PARAMETERS long lda
+#define A_SHAPE ((index_t)lda)
 
 typedef index_t AShape;
 typedef index_t ARow;
 typedef int Tap;
 
 static inline ARow row_of(AShape stride, index_t row) { return row * stride; }
-static inline Tap tap_of(AShape stride, int term) { return term; }
-static inline Tap advance(AShape stride, Tap tap, int terms) { return tap + terms; }
+static inline Tap tap_of(AShape stride, int k) { return k; }
+static inline Tap advance(AShape stride, Tap tap, int count) { return tap + count; }
 static inline bool present(AShape stride, ARow row, Tap tap) { return true; }
 static inline index_t locate(AShape stride, ARow row, Tap tap) { return row + tap; }
 
 #else
 
-// Channels-last images. A row is an output pixel, and its terms are the kernel's [y][x][channel].
+// Channels-last images. A row is an output pixel, and K is the filter's [y][x][channel].
 #define A_PARAMETERS SLIDING(conv)
 #define A_SHAPE shape_of(SLIDING_OF(conv))
 
@@ -50,18 +65,18 @@ static inline AShape shape_of(Sliding conv) {
 
 static inline ARow row_of(AShape shape, index_t row) { return patch_of(shape.conv, row); }
 
-static inline Tap tap_of(AShape shape, int term) {
+static inline Tap tap_of(AShape shape, int k) {
     const Sliding s = shape.conv;
-    const uint cell = (uint)term / shape.channels;
+    const uint cell = (uint)k / shape.channels;
     const Tap tap = {cell / s.x.size * s.y.dilation, cell % s.x.size * s.x.dilation,
-                     term - cell * shape.channels};
+                     k - cell * shape.channels};
     return tap;
 }
 
-static inline Tap advance(AShape shape, Tap tap, int terms) {
+static inline Tap advance(AShape shape, Tap tap, int count) {
     const Sliding s = shape.conv;
-#pragma unroll 1
-    for (tap.channel += terms; tap.channel >= shape.channels; tap.channel -= shape.channels) {
+    UNROLL_BY(1)
+    for (tap.channel += count; tap.channel >= shape.channels; tap.channel -= shape.channels) {
         tap.x += s.x.dilation;
         if (tap.x == s.x.size * s.x.dilation) {
             tap.x = 0;

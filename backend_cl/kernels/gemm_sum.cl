@@ -1,8 +1,8 @@
-// Adds the parts of a GEMM whose terms were split, always in order, and applies the epilogue.
+// Adds the partial sums of a split-K GEMM, always in order, and applies the epilogue.
 #include "epilogue.h"
 
-// `sizes` is the output's rows and columns, and the parts.
-kernel void gemm_sum(BUFFER(parts), BUFFER(output), long4 sizes, EPILOGUE_PARAMETERS) {
+// `sizes` is the output's rows and columns, and how many partial sums each has.
+kernel void gemm_sum(BUFFER(partials), BUFFER(output), long4 sizes, EPILOGUE_PARAMETERS) {
     const index_t rows = sizes.x;
     const index_t columns = sizes.y;
     const uindex_t quads = (columns + 3) / 4;
@@ -12,10 +12,10 @@ kernel void gemm_sum(BUFFER(parts), BUFFER(output), long4 sizes, EPILOGUE_PARAME
         return;
     }
     const index_t at = row * columns + column;
-    global const float* part = POINTER(float, parts) + at;
+    global const float* partial = POINTER(float, partials) + at;
     float4 sum = 0.0f;
-    for (int i = 0; i < (int)sizes.z; ++i, part += rows * columns) {
-        sum += load_quad(part, columns - column, OUTPUT_ALIGNED);
+    for (int i = 0; i < (int)sizes.z; ++i, partial += rows * columns) {
+        sum += load_quad(partial, columns - column, OUTPUT_ALIGNED);
     }
-    FINISH_QUAD(POINTER(output_t, output), sum, at, column, columns - column);
+    EPILOGUE_AND_STORE(POINTER(output_t, output), sum, at, column, columns - column);
 }

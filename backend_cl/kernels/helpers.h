@@ -22,6 +22,9 @@
 #define UNROLL _Pragma("unroll")
 #define TANDEM_PRAGMA(words) _Pragma(#words)
 #define UNROLL_BY(count) TANDEM_PRAGMA(unroll count)
+#define TANDEM_FOR(i, count) \
+    UNROLL                   \
+    for (int i = 0; i < (count); ++i)
 #define GROUP_OF(items) __attribute__((reqd_work_group_size(items, 1, 1)))
 
 // These do nothing unless TANDEM_OPENCL_DEBUG is set. OpenCL C 1.2 has no variadic macros, so

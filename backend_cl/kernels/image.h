@@ -13,19 +13,19 @@
 // A size is the width, the height, the number of images and a BorderMode.
 #define IS_PAST(size) (COLUMN >= (size).x || ROW >= (size).y || IMAGE >= (size).z)
 #define START_OF(size) (IMAGE * (size).y * (size).x)
-#define PLACE_IN(size) (START_OF(size) + ROW * (size).x + COLUMN)
+#define OFFSET_IN(size) (START_OF(size) + ROW * (size).x + COLUMN)
 
 enum { BORDER_CONSTANT, BORDER_REPLICATE, BORDER_REFLECT_101 };
 
 // The place that stands for any along an axis, or -1 for the constant.
-static inline int within(int place, int length, int border) {
-    if (place >= 0 && place < length) {
-        return place;
+static inline int within(int position, int length, int border) {
+    if (position >= 0 && position < length) {
+        return position;
     }
     if (border != BORDER_REFLECT_101 || length == 1) {
-        return border == BORDER_CONSTANT ? -1 : place < 0 ? 0 : length - 1;
+        return border == BORDER_CONSTANT ? -1 : position < 0 ? 0 : length - 1;
     }
-    const int phase = (place < 0 ? -place : place) % (2 * (length - 1));
+    const int phase = (position < 0 ? -position : position) % (2 * (length - 1));
     return phase < length ? phase : 2 * (length - 1) - phase;
 }
 
@@ -35,7 +35,6 @@ static inline int within(int place, int length, int border) {
 #define LEVEL(type, x) JOIN(JOIN(as_, type), _level)(x)
 
 #ifdef CHANNELS
-#define FOR_CHANNELS UNROLL for (int c = 0; c < CHANNELS; ++c)
 
 static inline float4 load_pixel(global const ELEMENT_T* from) {
     return (float4)(from[0], CHANNELS > 1 ? from[1] : 0, CHANNELS > 2 ? from[2] : 0,
@@ -55,7 +54,8 @@ static inline float4 pixel_at(global const ELEMENT_T* images, int4 size, float o
 #define CHANNEL(pixel, c) \
     ((c) == 0 ? (pixel).x : (c) == 1 ? (pixel).y : (c) == 2 ? (pixel).z : (pixel).w)
 
-#define STORE_PIXEL(type, to, pixel) FOR_CHANNELS(to)[c] = LEVEL(type, CHANNEL(pixel, c))
+#define STORE_PIXEL(type, to, pixel) \
+    TANDEM_FOR (c, CHANNELS) (to)[c] = LEVEL(type, CHANNEL(pixel, c))
 
 // A NaN on either side is the result.
 #define LESSER(a, b) select(b, a, isless(a, b) | isnan(a))

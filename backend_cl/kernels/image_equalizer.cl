@@ -11,11 +11,13 @@ kernel void image_equalizer(BUFFER(input), BUFFER(output), long entries) {
     long all = 0;
     long up_to = 0;
     int darkest = 0;
-    UNROLL_BY(32) for (int other = 255; other >= 0; --other) {
+    UNROLL_BY(32)
+    for (int other = 255; other >= 0; --other) {
         all += counts[other];
         up_to += other <= level ? counts[other] : 0;
         darkest = counts[other] > 0 ? counts[other] : darkest;
     }
     const long rest = all - darkest;
-    POINTER(uchar, output)[entry] = rest == 0 ? level : (max(up_to - darkest, 0L) * 510 + rest) / (rest * 2);
+    POINTER(uchar, output)
+    [entry] = rest == 0 ? level : (max(up_to - darkest, 0L) * 510 + rest) / (rest * 2);
 }

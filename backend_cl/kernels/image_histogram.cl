@@ -1,8 +1,9 @@
 // Each group counts a share of an image, into [images, groups, channels, bins].
 #include "image.h"
 
-kernel GROUP_OF(ITEMS) void image_histogram(BUFFER(input), BUFFER(edges), BUFFER(output),
-                                            int pixels, int groups, int bins, float factor) {
+GROUP_OF(ITEMS)
+kernel void image_histogram(BUFFER(input), BUFFER(edges), BUFFER(output), int pixels, int groups,
+                            int bins, float factor) {
     local int counts[CHANNELS * MOST_BINS];
     const int item = get_local_id(0);
     const index_t group = get_global_id(0) / ITEMS;
@@ -16,7 +17,7 @@ kernel GROUP_OF(ITEMS) void image_histogram(BUFFER(input), BUFFER(edges), BUFFER
     const float low = edges[0];
     const float high = edges[bins];
     for (int at = group % groups * ITEMS + item; at < pixels; at += groups * ITEMS) {
-        FOR_CHANNELS {
+        TANDEM_FOR (c, CHANNELS) {
             const float value = image[at * CHANNELS + c];
             if (value >= low && value < high) {
                 int bin = min((int)((value - low) * factor), bins - 1);

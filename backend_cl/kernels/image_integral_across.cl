@@ -2,7 +2,8 @@
 // channel of a row, ITEMS pixels at a time.
 #include "image.h"
 
-kernel GROUP_OF(ITEMS) void image_integral_across(BUFFER(input), BUFFER(output), int4 size) {
+GROUP_OF(ITEMS)
+kernel void image_integral_across(BUFFER(input), BUFFER(output), int4 size) {
     local OUT_T sums[ITEMS];
     const int item = get_local_id(0);
     const index_t group = get_global_id(0) / ITEMS;

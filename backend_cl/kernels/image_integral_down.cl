@@ -5,10 +5,11 @@ kernel void image_integral_down(BUFFER(input), BUFFER(output), int4 size) {
     if (IS_PAST(size) || ROW > 0) {
         return;
     }
-    global const ELEMENT_T* restrict from = POINTER(ELEMENT_T, input) + PLACE_IN(size);
-    global OUT_T* restrict to = POINTER(OUT_T, output) + PLACE_IN(size);
+    global const ELEMENT_T* restrict from = POINTER(ELEMENT_T, input) + OFFSET_IN(size);
+    global OUT_T* restrict to = POINTER(OUT_T, output) + OFFSET_IN(size);
     OUT_T sum = 0;
-    UNROLL_BY(16) for (int y = 0; y < size.y; ++y) {
+    UNROLL_BY(16)
+    for (int y = 0; y < size.y; ++y) {
         sum += from[y * size.x];
         to[y * size.x] = sum;
     }

@@ -9,17 +9,17 @@ enum { SEED, UNITE, RESOLVE };
 
 // It halves the path as it goes. Every access is atomic, as other items are changing the same
 // trees.
-static inline int root_of(volatile global int* parents, int place) {
-    while (place != STRONG) {
-        const int parent = atomic_or(parents + place, 0);
-        if (parent == place || parent == STRONG) {
+static inline int root_of(volatile global int* parents, int position) {
+    while (position != STRONG) {
+        const int parent = atomic_or(parents + position, 0);
+        if (parent == position || parent == STRONG) {
             return parent;
         }
         const int grandparent = atomic_or(parents + parent, 0);
-        atomic_min(parents + place, grandparent);
-        place = grandparent;
+        atomic_min(parents + position, grandparent);
+        position = grandparent;
     }
-    return place;
+    return position;
 }
 
 static inline void unite(volatile global int* parents, int a, int b) {
@@ -37,20 +37,20 @@ kernel void image_link_edges(BUFFER(input), global uchar* trees_buffer, long tre
     }
     global const uchar* marks = POINTER(uchar, input) + START_OF(size);
     volatile global int* parents = POINTER(int, trees) + START_OF(size);
-    const int place = ROW * size.x + COLUMN;
-    const bool weak = marks[place] == 1;
-    const bool strong = marks[place] == 255;
+    const int position = ROW * size.x + COLUMN;
+    const bool weak = marks[position] == 1;
+    const bool strong = marks[position] == 255;
     if (stage == RESOLVE) {
-        POINTER(uchar, output)
-        [PLACE_IN(size)] = strong || (weak && root_of(parents, place) == STRONG) ? 255 : 0;
+        global uchar* edges = POINTER(uchar, output);
+        edges[OFFSET_IN(size)] = strong || (weak && root_of(parents, position) == STRONG) ? 255 : 0;
     } else if (weak && stage == SEED) {
-        parents[place] = place;
+        parents[position] = position;
     } else if (weak) {
         for (int y = max(ROW - 1, 0); y <= min(ROW + 1, size.y - 1); ++y) {
             for (int x = max(COLUMN - 1, 0); x <= min(COLUMN + 1, size.x - 1); ++x) {
                 const int other = y * size.x + x;
-                if (marks[other] == 255 || (marks[other] == 1 && other < place)) {
-                    unite(parents, place, marks[other] == 255 ? STRONG : other);
+                if (marks[other] == 255 || (marks[other] == 1 && other < position)) {
+                    unite(parents, position, marks[other] == 255 ? STRONG : other);
                 }
             }
         }

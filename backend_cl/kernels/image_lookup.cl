@@ -6,8 +6,8 @@ kernel void image_lookup(BUFFER(input), BUFFER(tables), BUFFER(output), int4 siz
         return;
     }
     global const OUT_T* tables = POINTER(OUT_T, tables) + IMAGE * steps.x;
-    const index_t at = PLACE_IN(size) * CHANNELS;
-    FOR_CHANNELS {
+    const index_t at = OFFSET_IN(size) * CHANNELS;
+    TANDEM_FOR (c, CHANNELS) {
         POINTER(OUT_T, output)[at + c] = tables[c * steps.y + POINTER(uchar, input)[at + c]];
     }
 }

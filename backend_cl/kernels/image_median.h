@@ -11,7 +11,8 @@
 // clang-format off
 #define SORT_3(a, b, c) ORDER(a, b) ORDER(b, c) ORDER(a, b)
 #define SORT_5(a, b, c, d, e) \
-    ORDER(a, b) ORDER(d, e) ORDER(c, e) ORDER(c, d) ORDER(a, d) ORDER(a, c) ORDER(b, e) ORDER(b, d) ORDER(b, c)
+    ORDER(a, b) ORDER(d, e) ORDER(c, e) ORDER(c, d) ORDER(a, d) \
+    ORDER(a, c) ORDER(b, e) ORDER(b, d) ORDER(b, c)
 // clang-format on
 
 static inline float lesser_of(float a, float b) {
@@ -32,8 +33,10 @@ static inline float greater_of(float a, float b) {
 // that and the nearest value of the diagonal on each side.
 static inline float median_of(const float* sorted_rows) {
     float v[25];
-    UNROLL for (int cell = 0; cell < WIDTH * WIDTH; ++cell) v[cell] = sorted_rows[cell];
-    UNROLL for (int x = 0; x < WIDTH; ++x) { SORT(v, x, WIDTH) }
+    TANDEM_FOR (cell, WIDTH * WIDTH) v[cell] = sorted_rows[cell];
+    TANDEM_FOR (x, WIDTH) {
+        SORT(v, x, WIDTH)
+    }
     SORT(v, WIDTH - 1, (WIDTH - 1))
     if (WIDTH == 5) {
         float below = greater_of(greater_of(v[3], v[7]), greater_of(v[11], v[15]));

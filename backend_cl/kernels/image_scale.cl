@@ -44,10 +44,10 @@ kernel void image_scale(BUFFER(input), BUFFER(tables), BUFFER(output), int4 size
                           order);
     }
     pixel = pixel * factors + shifts;
-    const int place = ROW * size.x + COLUMN;
+    const int position = ROW * size.x + COLUMN;
     global OUT_T* image = POINTER(OUT_T, output) + START_OF(size) * CHANNELS;
-    FOR_CHANNELS {
-        image[size.w ? c * size.y * size.x + place : place * CHANNELS + c] =
+    TANDEM_FOR (c, CHANNELS) {
+        image[size.w ? c * size.y * size.x + position : position * CHANNELS + c] =
             LEVEL(OUT_T, CHANNEL(pixel, c));
     }
 }

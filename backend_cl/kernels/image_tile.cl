@@ -13,7 +13,7 @@ enum { SEPARABLE, FIXED, LEAST, GREATEST, FILTER, MEDIAN };
 // One pass of a separable window, over `count` values.
 static inline float combined(const float* values, global const float* weights, const int count) {
     float result = COMBINE < LEAST ? 0.0f : values[0];
-    UNROLL for (int i = 0; i < count; ++i) {
+    TANDEM_FOR (i, count) {
         result = COMBINE == LEAST      ? lesser_of(result, values[i])
                  : COMBINE == GREATEST ? greater_of(result, values[i])
                                        : result + values[i] * weights[i];
@@ -23,13 +23,13 @@ static inline float combined(const float* values, global const float* weights, c
 
 // Fixed weights and the sums down are whole numbers below 2^16, whose bits the tile holds.
 static inline float fixed_across(const float* values, global const float* weights, uint sum) {
-    UNROLL for (int x = 0; x < WIDTH; ++x) sum += as_uint(values[x]) * (uint)weights[x] >> 16;
+    TANDEM_FOR (x, WIDTH) sum += as_uint(values[x]) * (uint)weights[x] >> 16;
     return sum >> 8;
 }
 
 static inline float filtered(const float* values, global const float* weights) {
     float sum = 0.0f;
-    UNROLL for (int cell = 0; cell < HEIGHT * WIDTH; ++cell) {
+    TANDEM_FOR (cell, HEIGHT * WIDTH) {
         const bool skipped = sizeof(ELEMENT_T) > 1 && weights[cell] == 0;
         sum = skipped ? sum : sum + values[cell] * weights[cell];
     }
@@ -37,8 +37,9 @@ static inline float filtered(const float* values, global const float* weights) {
 }
 
 // A separable window's weights down come before those across.
-kernel GROUP_OF(ITEMS) void image_tile(BUFFER(input), BUFFER(weights), BUFFER(output), int4 size,
-                                       int channels, float outside, int bias) {
+GROUP_OF(ITEMS)
+kernel void image_tile(BUFFER(input), BUFFER(weights), BUFFER(output), int4 size, int channels,
+                       float outside, int bias) {
     local int rows[ROWS_READ];
     local float tile[IS_SEPARABLE ? ROWS : ROWS_READ][ITEMS];
     global const float* weights = POINTER(float, weights);
@@ -54,13 +55,14 @@ kernel GROUP_OF(ITEMS) void image_tile(BUFFER(input), BUFFER(weights), BUFFER(ou
     barrier(CLK_LOCAL_MEM_FENCE);
 
     const int x = within(element / channels - WIDTH / 2, size.x, size.w);
-    global const ELEMENT_T* source = POINTER(ELEMENT_T, input) + (START_OF(size) + max(x, 0)) * channels + element % channels;
+    global const ELEMENT_T* source =
+        POINTER(ELEMENT_T, input) + (START_OF(size) + max(x, 0)) * channels + element % channels;
     float column[ROWS_READ];
-    UNROLL for (int i = 0; i < ROWS_READ; ++i) {
+    TANDEM_FOR (i, ROWS_READ) {
         const float value = source[max(rows[i], 0)];
         column[i] = (x | rows[i]) < 0 ? outside : value;
     }
-    UNROLL for (int i = 0; i < (IS_SEPARABLE ? ROWS : ROWS_READ); ++i) {
+    TANDEM_FOR (i, (IS_SEPARABLE ? ROWS : ROWS_READ)) {
         const float value = IS_SEPARABLE ? combined(column + i, weights, HEIGHT) : column[i];
         tile[i][item] = COMBINE == FIXED ? as_float((uint)value) : value;
     }
@@ -69,20 +71,22 @@ kernel GROUP_OF(ITEMS) void image_tile(BUFFER(input), BUFFER(weights), BUFFER(ou
         return;
     }
 
-    global OUT_T* target = POINTER(OUT_T, output) + START_OF(size) * channels + top * pitch + element;
+    global OUT_T* target =
+        POINTER(OUT_T, output) + START_OF(size) * channels + top * pitch + element;
     float values[(IS_SEPARABLE ? ROWS : ROWS_READ) * WIDTH];
-    UNROLL for (int i = 0; i < (IS_SEPARABLE ? ROWS : ROWS_READ); ++i) {
-        UNROLL for (int at = 0; at < WIDTH; ++at) values[i * WIDTH + at] = tile[i][item + at * channels];
+    TANDEM_FOR (i, (IS_SEPARABLE ? ROWS : ROWS_READ)) {
+        TANDEM_FOR (at, WIDTH) values[i * WIDTH + at] = tile[i][item + at * channels];
         if (COMBINE == MEDIAN) {
             SORT(values, i * WIDTH, 1)
         }
         const int y = IS_SEPARABLE ? i : i - (HEIGHT - 1);
         if (y >= 0 && top + y < size.y) {
             const float* window = values + y * WIDTH;
-            target[y * pitch] = LEVEL(OUT_T, COMBINE == MEDIAN   ? median_of(window)
-                                             : COMBINE == FILTER ? filtered(window, weights)
-                                             : COMBINE == FIXED  ? fixed_across(window, weights + HEIGHT, bias)
-                                                                 : combined(window, weights + HEIGHT, WIDTH));
+            target[y * pitch] =
+                LEVEL(OUT_T, COMBINE == MEDIAN   ? median_of(window)
+                             : COMBINE == FILTER ? filtered(window, weights)
+                             : COMBINE == FIXED  ? fixed_across(window, weights + HEIGHT, bias)
+                                                 : combined(window, weights + HEIGHT, WIDTH));
         }
     }
 }

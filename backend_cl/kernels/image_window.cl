@@ -33,5 +33,5 @@ kernel void image_window(BUFFER(input), BUFFER(weights), BUFFER(output), int4 si
         }
     }
     result = COMBINE == FIXED_ACROSS ? convert_float4(whole >> 8) : result;
-    STORE_PIXEL(OUT_T, POINTER(OUT_T, output) + PLACE_IN(size) * CHANNELS, result);
+    STORE_PIXEL(OUT_T, POINTER(OUT_T, output) + OFFSET_IN(size) * CHANNELS, result);
 }

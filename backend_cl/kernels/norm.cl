@@ -8,12 +8,12 @@ kernel void norm(BUFFER(input), BUFFER(scale), BUFFER(bias), BUFFER(output), lon
     local float sums[GROUP];
     local float2 moments[GROUP];
     const index_t length = OWN_LENGTH;
-    global const stored_t* row = POINTER(stored_t, input) + TEAM * length;
-    global stored_t* to = POINTER(stored_t, output) + TEAM * length;
+    global const stored_t* row = POINTER(stored_t, input) + OWN_ROW * length;
+    global stored_t* to = POINTER(stored_t, output) + OWN_ROW * length;
     HOLD(row)
 
     float2 total = 0.0f;
-    FOR_QUADS total = accumulate(total, QUAD(row));
+    FOR_QUADS (q) total = accumulate(total, QUAD(row));
     GROUP_REDUCE(total.x, SUM_OF, sums);
     const float rough = flags.x ? total.x / length : 0.0f;
 
@@ -21,7 +21,7 @@ kernel void norm(BUFFER(input), BUFFER(scale), BUFFER(bias), BUFFER(output), lon
     // all that is left of a row of equal values.
     total = 0.0f;
     float rest = 0.0f;
-    FOR_QUADS {
+    FOR_QUADS (q) {
         const float4 x = first_lanes(QUAD(row) - rough, length - QUAD_AT(q), 0.0f);
         total = accumulate(total, x * x);
         rest += (x.x + x.y) + (x.z + x.w);
@@ -34,7 +34,7 @@ kernel void norm(BUFFER(input), BUFFER(scale), BUFFER(bias), BUFFER(output), lon
     const float factor =
         1.0f / sqrt((square > rest * rest ? square - rest * rest : square) + epsilon);
 
-    FOR_QUADS {
+    FOR_QUADS (q) {
         const index_t at = QUAD_AT(q);
         float4 y = (QUAD(row) - mean) * factor;
         if (flags.y) y *= LOAD4(STORED)(POINTER(stored_t, scale) + at, length - at, ALIGNED);

@@ -70,12 +70,11 @@ static inline bool arrives_last(global uint* counter, uint arrivals) {
 DEFINE_MATRIX_LOAD(load_matrices, "")
 DEFINE_MATRIX_LOAD(load_matrices_transposed, ".trans")
 
-// A warp's product of 16 rows by 8 columns, over 32 bytes of terms. Of the sums, lane 4 g + t has
-// columns 2 t and 2 t + 1 of row g, and then of row g + 8.
-#define MMA(form, constraint, sums, a, b0, b1)                                                     \
+// A warp's product of 16 rows by 8 columns, over 32 bytes of K. Of the accumulators, lane 4 g + t
+// has columns 2 t and 2 t + 1 of row g, and then of row g + 8.
+#define MMA(form, constraint, acc, a, b0, b1)                                                      \
     asm("mma.sync.aligned." form " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"          \
-        : constraint((sums)[0]), constraint((sums)[1]), constraint((sums)[2]),                     \
-          constraint((sums)[3])                                                                    \
+        : constraint((acc)[0]), constraint((acc)[1]), constraint((acc)[2]), constraint((acc)[3])   \
         : "r"((uint)(a).x), "r"((uint)(a).y), "r"((uint)(a).z), "r"((uint)(a).w), "r"((uint)(b0)), \
           "r"((uint)(b1)))
 
@@ -85,14 +84,15 @@ static inline uint to_tf32(float value) {
     return bits;
 }
 
-// An f32 is split into a high part of 11 bits, and the rest. Both are scaled up, so that even a
-// denormal's parts are normal numbers. What overflows instead gives a sum that is not finite.
-#define SPLIT_SCALE 0x1p24f
+// For 3xTF32, an f32 is split into a high part of 11 bits, and the rest. Both are scaled up, so
+// that even a denormal's parts are normal numbers. What overflows instead gives a sum that is not
+// finite.
+#define TF32X3_SCALE 0x1p24f
 static inline uint4 high_part(float4 x) {
-    return (as_uint4(x * SPLIT_SCALE) + 0x1000u) & 0xffffe000u;
+    return (as_uint4(x * TF32X3_SCALE) + 0x1000u) & 0xffffe000u;
 }
 static inline uint4 low_part(float4 x, uint4 high) {
-    return as_uint4(fma(x, (float4)(SPLIT_SCALE), -as_float4(high)));
+    return as_uint4(fma(x, (float4)(TF32X3_SCALE), -as_float4(high)));
 }
 
 #endif

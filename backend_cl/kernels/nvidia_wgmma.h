@@ -1,5 +1,5 @@
 // The inner product by wgmma, for Hopper. Four warps multiply 64 rows at once, in the background.
-// The host defines SUM_NAMES ("%0,%1,...") and SUM_OPERANDS(sums).
+// The host defines ACC_NAMES ("%0,%1,...") and ACC_OPERANDS(acc).
 #include "nvidia_tiles.h"
 
 // The driver targets sm_90, which has no wgmma. These lines compile as comments, and the host then
@@ -13,53 +13,55 @@
 // stores or by copies that it has waited for.
 #define PUBLISH_STAGE() asm volatile("fence.proxy.async.shared::cta;" ::: "memory")
 
-// No other code may touch the sums, or a fragment of A, between BEGIN and the AWAIT that covers it.
-#define PIN(sums) FOR_BLOCKS asm volatile("" : SUM_OPERANDS(sums[block]))
-#define BEGIN_PRODUCTS(sums) asm volatile(SM90A "wgmma.fence.sync.aligned;" ::: "memory")
-#define COMMIT_PRODUCTS() asm volatile(SM90A "wgmma.commit_group.sync.aligned;" ::: "memory")
-#define AWAIT_PRODUCTS(sums, pending)                                                    \
+// No other code may touch the accumulators, or a fragment of A, between BEGIN and the AWAIT that
+// covers it.
+#define PIN(acc) \
+    TANDEM_FOR (block, BLOCKS) asm volatile("" : ACC_OPERANDS(acc[block]))
+#define BEGIN_MMA(acc) asm volatile(SM90A "wgmma.fence.sync.aligned;" ::: "memory")
+#define COMMIT_MMA() asm volatile(SM90A "wgmma.commit_group.sync.aligned;" ::: "memory")
+#define AWAIT_MMA(acc, pending)                                                          \
     asm volatile(SM90A "wgmma.wait_group.sync.aligned " TEXT(pending) ";" ::: "memory"); \
-    if (pending == 0) PIN(sums)
+    if (pending == 0) PIN(acc)
 
-#define WGMMA                                                                                     \
-    "wgmma.mma_async.sync.aligned.m64n" TEXT(TILE_N) "k" SLICE_TERMS PRODUCT_TYPES " {" SUM_NAMES \
-                                                     "}, "
+#define WGMMA \
+    "wgmma.mma_async.sync.aligned.m64n" TEXT(TILE_N) "k" MMA_K MMA_TYPES " {" ACC_NAMES "}, "
 
-// Rows of 128 bytes with their swizzle, in sets of eight.
-static inline ulong describe(uint address) {
-    return upsample(0x40000040u, (address & 0x3ffff) >> 4 | (B_ACROSS ? 512u : 1u) << 16);
+// The matrix descriptor: rows of 128 bytes with their swizzle, in sets of eight.
+static inline ulong descriptor_of(uint address) {
+    return upsample(0x40000040u, (address & 0x3ffff) >> 4 | (B_N_MAJOR ? 512u : 1u) << 16);
 }
 
-#if TERM_BYTES == 4
+#if ELEMENT_BYTES == 4
 
-// Adds the product of the fragments `a` and a slice of B to the sums, or else replaces them.
-static inline void multiply(private Sums* sums, private const uint4* a, uint b_tile, int slice,
-                            bool keep) {
-    FOR_BLOCKS {
+// Adds the product of the fragments `a` and a slice of B to the accumulators, or else replaces
+// them.
+static inline void multiply(private Accumulators* acc, private const uint4* a, uint b_tile,
+                            int slice, bool keep) {
+    TANDEM_FOR (block, BLOCKS) {
         asm volatile(SM90A "{ .reg .pred keep; setp.ne.b32 keep, %[keep], 0; " WGMMA
                            "{%[x],%[y],%[z],%[w]}, %[b], keep, 1, 1; }"
-                     : SUM_OPERANDS(sums[block])
+                     : ACC_OPERANDS(acc[block])
                      : [x] "r"((uint)a[block].x), [y] "r"((uint)a[block].y),
                        [z] "r"((uint)a[block].z), [w] "r"((uint)a[block].w),
-                       [b] "l"(describe(b_tile) + slice * 2), [keep] "r"((uint)keep));
+                       [b] "l"(descriptor_of(b_tile) + slice * 2), [keep] "r"((uint)keep));
     }
 }
 
 #else
 
-#if TERM_BYTES == 2
-#define AS_THEY_ARE ", 1, 1, 0, " TEXT(B_ACROSS)
+#if ELEMENT_BYTES == 2
+#define AS_THEY_ARE ", 1, 1, 0, " TEXT(B_N_MAJOR)
 #else
 #define AS_THEY_ARE ""
 #endif
 
 // Adds the product of one slice of a stage, with A read from there too.
-static inline void multiply_in_place(private Sums* sums, uint stage, int slice) {
-    FOR_BLOCKS {
+static inline void multiply_in_place(private Accumulators* acc, uint stage, int slice) {
+    TANDEM_FOR (block, BLOCKS) {
         asm volatile(SM90A WGMMA "%[a], %[b], 1" AS_THEY_ARE ";"
-                     : SUM_OPERANDS(sums[block])
-                     : [a] "l"(describe(stage + BLOCK_ROW(block) / 64 * 64 * 128) + slice * 2),
-                       [b] "l"(describe(stage + A_BYTES) + slice * (B_ACROSS ? 128 : 2)));
+                     : ACC_OPERANDS(acc[block])
+                     : [a] "l"(descriptor_of(stage + BLOCK_ROW(block) / 64 * 64 * 128) + slice * 2),
+                       [b] "l"(descriptor_of(stage + A_BYTES) + slice * (B_N_MAJOR ? 128 : 2)));
     }
 }
 

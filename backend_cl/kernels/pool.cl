@@ -22,7 +22,7 @@ kernel void pool(BUFFER(input), BUFFER(output), SLIDING(geometry), int count_pad
         POINTER(ELEMENT_T, input) + (uindex_t)get_global_id(0) % packets * LANES;
 
     T total[LANES];
-    UNROLL for (int i = 0; i < LANES; ++i) total[i] = IDENTITY;
+    TANDEM_FOR (i, LANES) total[i] = IDENTITY;
     int count = 0;
     for (int ky = 0; ky < s.y.size; ++ky) {
         const int y = patch.top + ky * s.y.dilation;
@@ -30,19 +30,20 @@ kernel void pool(BUFFER(input), BUFFER(output), SLIDING(geometry), int count_pad
             const int x = patch.left + kx * s.x.dilation;
             if (inside(s.y, y) && inside(s.x, x)) {
                 const Packet cell = *(global const Packet*)(image + pixel_at(s, patch, y, x));
-                UNROLL for (int i = 0; i < LANES; ++i) {
+                TANDEM_FOR (i, LANES) {
                     total[i] = FORMULA(total[i], WIDEN(STORED)(cell.lanes[i]));
                 }
                 ++count;
-            } else if (count_padding && y < s.y.input + s.y.pad_end && x < s.x.input + s.x.pad_end) {
+            } else if (count_padding && y < s.y.input + s.y.pad_end &&
+                       x < s.x.input + s.x.pad_end) {
                 ++count;
             }
         }
     }
 #ifdef AVERAGE
-    UNROLL for (int i = 0; i < LANES; ++i) total[i] /= (float)count;
+    TANDEM_FOR (i, LANES) total[i] /= (float)count;
 #endif
     Packet result;
-UNROLL for (int i = 0; i < LANES; ++i) result.lanes[i] = NARROW(STORED)(total[i]);
-POINTER(Packet, output)[get_global_id(0)] = result;
+    TANDEM_FOR (i, LANES) result.lanes[i] = NARROW(STORED)(total[i]);
+    POINTER(Packet, output)[get_global_id(0)] = result;
 }

@@ -1,7 +1,7 @@
 // One stage of a reduction by FORMULA: [outer, length, inner] becomes [outer, parts, inner].
-// With ITEMS defined, a team makes each result, from contiguous terms. Otherwise an item does.
-// Elements are stored as SOURCE_T and TARGET_T, which for 16-bit floats are of the kinds FROM and
-// TO.
+// With ITEMS defined, that many work-items make each result, from contiguous terms. Otherwise one
+// does. Elements are stored as SOURCE_T and TARGET_T, which for 16-bit floats are of the kinds FROM
+// and TO.
 #include "formulas.h"
 #include "group_reduce.h"
 #include "storage.h"
@@ -28,7 +28,7 @@ kernel void reduce(BUFFER(input), BUFFER(output), long4 sizes, long results, lon
         ((result / inner / parts * length + first) * inner + result % inner);
 
     T total = IDENTITY;
-#pragma unroll 8
+    UNROLL_BY(8)
     for (index_t term = get_global_id(0) % WORKERS; term < terms; term += WORKERS) {
         total = FORMULA(total, WIDEN(FROM)(from[term * inner]));
     }

@@ -1,4 +1,4 @@
-// Kernels that read each row several times. A team of ITEMS takes a row, in quads that are dealt
+// Kernels that read each row several times. ITEMS work-items take a row, in quads that are dealt
 // out in turn. If HELD is above 0, that many quads for each item cover the row, and it is read from
 // memory only once.
 #ifndef TANDEM_ROWS_H
@@ -7,26 +7,26 @@
 #include "group_reduce.h"
 #include "storage.h"
 
-// `sizes` is the length and the number of the rows. A team past the last gets an empty one.
-#define OWN_LENGTH (TEAM < sizes.y ? (index_t)sizes.x : 0)
+// `sizes` is the length and the number of the rows. Rows past the last are empty.
+#define OWN_LENGTH (OWN_ROW < sizes.y ? (index_t)sizes.x : 0)
 #define ALIGNED (sizes.x % 4 == 0)
-#define QUAD_AT(q) (((q) * ITEMS + (index_t)MEMBER) * 4)
+#define QUAD_AT(q) (((q) * ITEMS + (index_t)ROW_LANE) * 4)
 
 #define SUM_OF(a, b) ((a) + (b))
 
-// FOR_QUADS runs its body with `q`, in which QUAD(row) is that quad's values.
+// In the body of FOR_QUADS, QUAD(row) is that quad's values.
 #if HELD > 0
-#define FOR_QUADS UNROLL for (int q = 0; q < HELD; ++q)
+#define FOR_QUADS(q) TANDEM_FOR (q, HELD)
 #define QUAD(row) row##_held[q]
-#define HOLD(row)                                                                              \
-    float4 row##_held[HELD];                                                                   \
-    if (ALIGNED) {                                                                             \
-        FOR_QUADS row##_held[q] = LOAD4(STORED)(row + QUAD_AT(q), length - QUAD_AT(q), true);  \
-    } else {                                                                                   \
-        FOR_QUADS row##_held[q] = LOAD4(STORED)(row + QUAD_AT(q), length - QUAD_AT(q), false); \
+#define HOLD(row)                                                                                  \
+    float4 row##_held[HELD];                                                                       \
+    if (ALIGNED) {                                                                                 \
+        FOR_QUADS (q) row##_held[q] = LOAD4(STORED)(row + QUAD_AT(q), length - QUAD_AT(q), true);  \
+    } else {                                                                                       \
+        FOR_QUADS (q) row##_held[q] = LOAD4(STORED)(row + QUAD_AT(q), length - QUAD_AT(q), false); \
     }
 #else
-#define FOR_QUADS for (index_t q = 0; QUAD_AT(q) < length; ++q)
+#define FOR_QUADS(q) for (index_t q = 0; QUAD_AT(q) < length; ++q)
 #define QUAD(row) LOAD4(STORED)(row + QUAD_AT(q), length - QUAD_AT(q), ALIGNED)
 #define HOLD(row)
 #endif

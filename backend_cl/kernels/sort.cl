@@ -28,7 +28,7 @@ kernel void sort(BUFFER(values), BUFFER(runs), BUFFER(output), long4 sizes, ulon
     const ulong key = key_of(row[index], form);
     const index_t first_run = own / run / WAYS * WAYS;
     const index_t last_run = min(first_run + WAYS, (length - 1) / run + 1);
-    index_t place = first_run * run + own % run;
+    index_t position = first_run * run + own % run;
     for (index_t other = first_run; other < last_run; ++other) {
         const index_t start = other * run;
         index_t first = 0;
@@ -41,9 +41,9 @@ kernel void sort(BUFFER(values), BUFFER(runs), BUFFER(output), long4 sizes, ulon
                 last = middle;
             }
         }
-        place += first;
+        position += first;
     }
-    if (place < sizes.z) {
-        POINTER(long, output)[at / (uindex_t)length * (index_t)sizes.z + place] = index;
+    if (position < sizes.z) {
+        POINTER(long, output)[at / (uindex_t)length * (index_t)sizes.z + position] = index;
     }
 }

@@ -4,7 +4,7 @@
 kernel void strided_copy(BUFFER(source), BUFFER(target), STRIDED_PAIR(box), long count) {
     const index_t index = get_global_id(0);
     if (index < count) {
-        const index2_t places = PLACES_OF(box, index);
-        POINTER(WORD, target)[places.y] = POINTER(WORD, source)[places.x];
+        const index2_t offsets = OFFSETS_OF(box, index);
+        POINTER(WORD, target)[offsets.y] = POINTER(WORD, source)[offsets.x];
     }
 }

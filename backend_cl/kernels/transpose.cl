@@ -11,18 +11,18 @@ kernel void transpose(BUFFER(source), BUFFER(target), STRIDED_PAIR(tiles), long4
     const uindex_t across = tiles_extents.s1;
     const index_t rows = (index_t)matrix.x - (index_t)(group % down) * SIDE;
     const index_t columns = (index_t)matrix.y - (index_t)(group / down % across) * SIDE;
-    const index2_t corner = PLACES_OF(tiles, group);
+    const index2_t corner = OFFSETS_OF(tiles, group);
     global const WORD* from = POINTER(WORD, source) + corner.x;
     global WORD* to = POINTER(WORD, target) + corner.y;
 
-    UNROLL for (int pass = 0; pass < SIDE * SIDE / ITEMS; ++pass) {
+    TANDEM_FOR (pass, SIDE * SIDE / ITEMS) {
         const int i = get_local_id(0) + pass * ITEMS;
         if (i / SIDE < rows && i % SIDE < columns) {
             tile[i / SIDE][i % SIDE] = from[i / SIDE * (index_t)matrix.z + i % SIDE];
         }
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    UNROLL for (int pass = 0; pass < SIDE * SIDE / ITEMS; ++pass) {
+    TANDEM_FOR (pass, SIDE * SIDE / ITEMS) {
         const int i = get_local_id(0) + pass * ITEMS;
         if (i / SIDE < columns && i % SIDE < rows) {
             to[i / SIDE * (index_t)matrix.w + i % SIDE] = tile[i % SIDE][i / SIDE];

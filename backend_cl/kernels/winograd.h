@@ -11,7 +11,7 @@
 #define FLOOR_PLANE 16
 #define ENERGY_PLANE 17
 
-// An item's share: four channels of one tile.
+// A work-item's part: four channels of one tile.
 typedef struct {
     bool exists;
     index_t at;     // In the first of the matrices.
@@ -20,22 +20,22 @@ typedef struct {
     int x;
     int y;
     int channel;
-} Share;
+} TilePart;
 
-static inline Share share_of(Sliding s, int channels) {
+static inline TilePart tile_part_of(Sliding s, int channels) {
     const uindex_t across = (s.x.output + 1) / 2;
     const uindex_t down = (s.y.output + 1) / 2;
     const uindex_t tile = (uindex_t)get_global_id(0) / (channels / 4);
     const uindex_t image = tile / across / down;
     const int y = tile / across % down * 2;
-    const Share share = {image < s.batch,
-                         get_global_id(0) * 4,
-                         s.batch * down * across * channels,
-                         image * s.y.output + y,
-                         tile % across * 2,
-                         y,
-                         (uindex_t)get_global_id(0) % (channels / 4) * 4};
-    return share;
+    const TilePart part = {image < s.batch,
+                           get_global_id(0) * 4,
+                           s.batch * down * across * channels,
+                           image * s.y.output + y,
+                           tile % across * 2,
+                           y,
+                           (uindex_t)get_global_id(0) % (channels / 4) * 4};
+    return part;
 }
 
 #endif

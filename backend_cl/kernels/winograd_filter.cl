@@ -18,7 +18,7 @@ kernel void winograd_filter(BUFFER(weights), BUFFER(output), SLIDING(conv)) {
     float least = INFINITY;
     float total = 0.0f;
     float squares = LEAST_FILTER_ENERGY;
-    UNROLL for (int tap = 0; tap < 9; ++tap) {
+    TANDEM_FOR (tap, 9) {
         const float magnitude = fabs(WIDEN(STORED)(g[tap]));
         least = fmin(least, magnitude);
         total += magnitude;
@@ -26,13 +26,16 @@ kernel void winograd_filter(BUFFER(weights), BUFFER(output), SLIDING(conv)) {
     }
     global float* guard = POINTER(float, output) + at;
     guard[FLOOR_PLANE * filters] = fmin(least, total * (MOST_OF_MEAN / 9));
-    guard[ENERGY_PLANE * filters] = total == 0.0f ? 0.0f : squares * (FILTER_SCALE * FILTER_SCALE / 9);
+    guard[ENERGY_PLANE * filters] =
+        total == 0.0f ? 0.0f : squares * (FILTER_SCALE * FILTER_SCALE / 9);
 
     float rows[3][4];
-    UNROLL for (int y = 0; y < 3; ++y) {
-        vstore4(spread(WIDEN(STORED)(g[3 * y]), WIDEN(STORED)(g[3 * y + 1]), WIDEN(STORED)(g[3 * y + 2])), 0, rows[y]);
+    TANDEM_FOR (y, 3) {
+        vstore4(spread(WIDEN(STORED)(g[3 * y]), WIDEN(STORED)(g[3 * y + 1]),
+                       WIDEN(STORED)(g[3 * y + 2])),
+                0, rows[y]);
     }
-    UNROLL for (int x = 0; x < 4; ++x) {
+    TANDEM_FOR (x, 4) {
         const float4 column = spread(rows[0][x], rows[1][x], rows[2][x]);
         global float* to = POINTER(float, output) + (x * filters + at);
         to[0] = column.s0;

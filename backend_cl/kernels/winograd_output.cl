@@ -12,7 +12,8 @@ static inline float4 directly(Sliding s, Patch patch, global const stored_t* ima
         const int x = patch.left + tap % 3;
         const bool present = inside(s.y, y) && inside(s.x, x);
         global const stored_t* pixel = image + pixel_at(s, patch, y, x);
-    UNROLL_BY(4) for (index_t channel = 0; channel < s.input_channels; ++channel) {
+        UNROLL_BY(4)
+        for (index_t channel = 0; channel < s.input_channels; ++channel) {
             global const stored_t* w = weights + (channel * 9 + tap);
             sum = fma((float4)(present ? WIDEN(STORED)(pixel[channel]) : 0.0f),
                       (float4)(WIDEN(STORED)(w[0]), WIDEN(STORED)(w[terms]),
@@ -26,34 +27,41 @@ static inline float4 directly(Sliding s, Patch patch, global const stored_t* ima
 kernel void winograd_output(BUFFER(products), BUFFER(input), BUFFER(weights), BUFFER(output),
                             SLIDING(conv), EPILOGUE_PARAMETERS) {
     const Sliding s = SLIDING_OF(conv);
-    const Share share = share_of(s, s.output_channels);
-    if (!share.exists) {
+    const TilePart part = tile_part_of(s, s.output_channels);
+    if (!part.exists) {
         return;
     }
     float4 rows[4][2];
-    UNROLL for (int y = 0; y < 4; ++y) {
+    TANDEM_FOR (y, 4) {
         float4 m[4];
-        UNROLL for (int x = 0; x < 4; ++x) {
-            m[x] = load_quad(POINTER(float, products) + ((4 * y + x) * share.plane + share.at), 4, true);
+        TANDEM_FOR (x, 4) {
+            m[x] =
+                load_quad(POINTER(float, products) + ((4 * y + x) * part.plane + part.at), 4, true);
         }
         rows[y][0] = m[0] + (m[1] + m[2]);
         rows[y][1] = (m[1] - m[2]) - m[3];
     }
-    global const float* guard = POINTER(float, products) + share.at;
-    const float4 least_terms = load_quad(guard + FLOOR_PLANE * share.plane, 4, true);
-    const float4 needed = sqrt(load_quad(guard + ENERGY_PLANE * share.plane, 4, true) / (float)s.input_channels) * (1 / (REACH * FILTER_SCALE));
-    const float4 bias = SHARE_OF_BIAS * fabs(BIAS_AT(share.channel, 4));
-    UNROLL for (int i = 0; i < 4; ++i) {
+    global const float* guard = POINTER(float, products) + part.at;
+    const float4 least_terms = load_quad(guard + FLOOR_PLANE * part.plane, 4, true);
+    const float4 needed =
+        sqrt(load_quad(guard + ENERGY_PLANE * part.plane, 4, true) / (float)s.input_channels) *
+        (1 / (REACH * FILTER_SCALE));
+    const float4 bias = SHARE_OF_BIAS * fabs(BIAS_AT(part.channel, 4));
+    TANDEM_FOR (i, 4) {
         const int y = i / 2;
         const int x = i % 2;
-        float4 sum = y == 0 ? rows[0][x] + (rows[1][x] + rows[2][x]) : (rows[1][x] - rows[2][x]) - rows[3][x];
-        if (share.y + y < s.y.output && share.x + x < s.x.output) {
+        float4 sum = y == 0 ? rows[0][x] + (rows[1][x] + rows[2][x])
+                            : (rows[1][x] - rows[2][x]) - rows[3][x];
+        if (part.y + y < s.y.output && part.x + x < s.x.output) {
             // This tile loses so little that a sum can also vouch for its own terms.
             if (!all(isfinite(needed) && fmax(least_terms, fabs(sum)) + bias >= needed)) {
-                sum = directly(s, patch_at(s, share.line + y, share.x + x), POINTER(stored_t, input), POINTER(stored_t, weights) + (index_t)share.channel * s.input_channels * 9);
+                sum = directly(
+                    s, patch_at(s, part.line + y, part.x + x), POINTER(stored_t, input),
+                    POINTER(stored_t, weights) + (index_t)part.channel * s.input_channels * 9);
             }
-            const index_t at = ((share.line + y) * s.x.output + share.x + x) * s.output_channels + share.channel;
-            FINISH_QUAD(POINTER(output_t, output), sum, at, share.channel, 4);
+            const index_t at =
+                ((part.line + y) * s.x.output + part.x + x) * s.output_channels + part.channel;
+            EPILOGUE_AND_STORE(POINTER(output_t, output), sum, at, part.channel, 4);
         }
     }
 }

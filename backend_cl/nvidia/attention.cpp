@@ -10,7 +10,7 @@ namespace {
 KernelPtr build(CLContext& context, const Request& request, int64_t depth) {
     const bool f16 = request.output.dtype == DType::f16;
     CLProgram program = program_for("nvidia_attention", request);
-    program.define("DEPTH", depth).define("WEIGHT_SHIFT", f16 ? 15 : 0);
+    program.define("PADDED_DIM", depth).define("WEIGHT_SHIFT", f16 ? 15 : 0);
     program.options.insert(depth <= 64 ? "-cl-nv-maxrregcount=168" : "-cl-nv-maxrregcount=255");
     return attention_kernel(context, request, program, 64, 128, f16 ? 0x1.1p-11 : 0x1.1p-8);
 }

@@ -28,11 +28,11 @@ void define_tile(CLProgram& program, const Tile& tile, const Arithmetic& arithme
     program.define("TILE_M", tile.m).define("TILE_N", tile.n).define("WARPS", tile.warps);
     program.define("STAGES", tile.stages)
         .define("OVERLAP", tile.overlaps && !arithmetic.split)
-        .define("TURNS", tile.overlaps && arithmetic.split)
-        .define("AHEAD", ahead)
+        .define("PING_PONG", tile.overlaps && arithmetic.split)
+        .define("PREFETCHED", ahead)
         .define("PENDING", ahead - 1);
-    program.define("JOINS", tile.joins())
-        .define("PARTS_AT_ONCE", std::max(1, 128 / sums / tile.resident));
+    program.define("ALLOWS_SPLIT_K", tile.joins())
+        .define("PARTIALS_AT_ONCE", std::max(1, 128 / sums / tile.resident));
     program.define("HOPPER", tile.instruction == Instruction::wgmma);
     program.options.insert(
         fmt::format("-cl-nv-maxrregcount={}", std::min(255, 256 / tile.warps / tile.resident * 8)));
@@ -41,17 +41,17 @@ void define_tile(CLProgram& program, const Tile& tile, const Arithmetic& arithme
         std::vector<std::string> operands;
         for (int i = 0; i < tile.n / 2; ++i) {
             names.push_back(fmt::format("%{}", i));
-            operands.push_back(fmt::format("SUM_OPERAND(sums[{}])", i));
+            operands.push_back(fmt::format("ACC_OPERAND(acc[{}])", i));
         }
         program.source.insert(
-            0, fmt::format("#define SUM_NAMES \"{}\"\n#define SUM_OPERANDS(sums) {}\n",
+            0, fmt::format("#define ACC_NAMES \"{}\"\n#define ACC_OPERANDS(acc) {}\n",
                            fmt::join(names, ","), fmt::join(operands, ",")));
         program.rewrite_binary = for_sm_90a;
     }
 }
 
 void define_terms(CLProgram& program, const Arithmetic& arithmetic) {
-    program.define("TERM_BYTES", arithmetic.term_bytes).define("SPLIT", arithmetic.split);
+    program.define("ELEMENT_BYTES", arithmetic.term_bytes).define("TF32X3", arithmetic.split);
 }
 
 /// 16-bit matrices need no packing. A constant is packed all the same, unless its terms run along
@@ -86,9 +86,9 @@ public:
         define_tile(program, tile, arithmetic_);
 
         define_terms(program, arithmetic_);
-        program.define("TERM_WORD", word_type(arithmetic_.term_bytes))
+        program.define("ELEMENT_WORD", word_type(arithmetic_.term_bytes))
             .define("A_ALIGNED", problem.a_aligned(arithmetic_.run()));
-        program.define("B_ACROSS", !problem.b_transposed);
+        program.define("B_N_MAJOR", !problem.b_transposed);
         define_epilogue(program, epilogue_, request.inputs, request.output.dtype,
                         problem.n % 4 == 0);
         // A tile's last rows may lie past the end.

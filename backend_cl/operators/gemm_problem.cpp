@@ -104,7 +104,7 @@ CLProgram gemm_program(const std::string& name, const Request& request,
         program.define("CONVOLUTION");
     }
     if (request.output.dtype == DType::i32) {
-        program.define("RAW_SUMS");
+        program.define("RAW_ACCUMULATORS");
     }
     return program;
 }

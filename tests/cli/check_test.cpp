@@ -54,7 +54,7 @@ TEST_F(CheckCommand, SelftestSaysHowToRepeatAFailure) {
     EXPECT_THAT(run_program("tandem", command, environment("")).out,
                 HasSubstr("1 passed, 0 failed"));
     const Finished failed = run_program(
-        "tandem", command, environment("find=k = sizes.z;put=k = sizes.z - 1;driver=faulty"));
+        "tandem", command, environment("find=k = GEMM_K;put=k = GEMM_K - 1;driver=faulty"));
     EXPECT_EQ(failed.code, 1);
     EXPECT_THAT(failed.out,
                 HasSubstr("To repeat it: tandem selftest --device opencl --filter ragged_matmul"));

@@ -22,23 +22,23 @@ struct Mutation {
 
 // clang-format off
 constexpr Mutation mutations[] = {
-    {"a skipped last term", "min((int)sizes.w, (int)sizes.z - first_term)", "min((int)sizes.w, (int)sizes.z - first_term - 4)"},
+    {"a skipped last term", "min((int)K_PER_SPLIT, (int)GEMM_K - k_begin)", "min((int)K_PER_SPLIT, (int)GEMM_K - k_begin - 4)"},
     {"a dropped bias", "ADDEND(BIAS, bias, adds.x", "ADDEND(BIAS, bias, 0"},
     {"one element off by 1%", "(output) + at_, value_,", "(output) + at_, value_ * (float4)(at_ == 4 ? 1.01f : 1.0f, 1.0f, 1.0f, 1.0f),"},
     {"sums kept in f16", "#define MULTIPLY_ADD fma", "#define ROUNDED(x) (float4)(from_f16(to_f16(x.s0)), from_f16(to_f16(x.s1)), from_f16(to_f16(x.s2)), from_f16(to_f16(x.s3)))\n#define MULTIPLY_ADD(a, b, c) ROUNDED(fma(a, b, c))"},
     {"an off-by-one index", "(uint)position < (uint)axis.input", "(uint)position < (uint)axis.input - 1"},
     {"an off-by-one index", "index < 0 ? index + sizes.x : index", "index < 0 ? index + sizes.x : max(index - 1, 0L)"},
-    {"an off-by-one index", "POINTER(WORD, source)[places.x]", "POINTER(WORD, source)[max(places.x - 1, 0)]"},
+    {"an off-by-one index", "POINTER(WORD, source)[offsets.x]", "POINTER(WORD, source)[max(offsets.x - 1, 0)]"},
     {"an off-by-one index", "tile[i % SIDE][i / SIDE]", "tile[max(i % SIDE - 1, 0)][i / SIDE]"},
-    {"an off-by-one index", "place <= first_query", "place - 1 <= first_query"},
+    {"an off-by-one index", "key_index <= first_query", "key_index - 1 <= first_query"},
     {"an off-by-one index", "index >= 0 && index < sizes.x && weight", "index >= 1 && index < sizes.x && weight"},
     {"an off-by-one index", "both.y / length", "both.y / (length - 1)"},
     {"a skipped last term", "term < terms", "term < terms - 1"},
     {"a skipped last term", "kx < s.x.size", "kx < s.x.size - 1"},
     {"a skipped last term", "c < channels", "c < channels - (ky + 1 == s.y.size && kx + 1 == s.x.size)"},
     {"a skipped last term", "i < (int)sizes.z", "i < (int)sizes.z - 1"},
-    {"a skipped last term", "const int k = sizes.z", "const int k = sizes.z - 1"},
-    {"a skipped last term", "place < keys &&", "place < keys - 1 &&"},
+    {"a skipped last term", "const int k = GEMM_K", "const int k = GEMM_K - 1"},
+    {"a skipped last term", "key_index < keys &&", "key_index < keys - 1 &&"},
     {"a dropped bias", "ADDEND(STORED, residual, adds.y", "ADDEND(STORED, residual, 0"},
     {"a dropped bias", "if (flags.z)", "if (0)"},
     {"a dropped bias", "count > 0 ? loader->zero : 0", "0"},
@@ -46,9 +46,9 @@ constexpr Mutation mutations[] = {
     {"one element off by 1%", "exp(x) * scale", "exp(x) * scale * (float4)(get_global_id(0) == 0 ? 1.01f : 1.0f, 1.0f, 1.0f, 1.0f)"},
     {"one element off by 1%", "total /= (T)divisor", "total /= (T)divisor * (result == 3 ? 1.01f : 1.0f)"},
     {"one element off by 1%", "(QUAD(row) - mean) * factor", "(QUAD(row) - mean) * factor * (float4)(get_global_id(0) == 0 ? 1.01f : 1.0f, 1.0f, 1.0f, 1.0f)"},
-    {"one element off by 1%", "sums[r][c] * factor", "sums[r][c] * factor * (float4)(get_global_id(0) == 0 && r == 0 ? 1.01f : 1.0f, 1.0f, 1.0f, 1.0f)"},
+    {"one element off by 1%", "acc[r][c] * factor", "acc[r][c] * factor * (float4)(get_global_id(0) == 0 && r == 0 ? 1.01f : 1.0f, 1.0f, 1.0f, 1.0f)"},
     {"sums kept in f16", "const float sum = total.x + term", "const float sum = from_f16(to_f16(total.x + term))"},
-    {"sums kept in f16", "total[r] += weight", "total[r] = from_f16(to_f16(total[r] + weight))"},
+    {"sums kept in f16", "row_sum[r] += weight", "row_sum[r] = from_f16(to_f16(row_sum[r] + weight))"},
     {"sums kept in f16", "FORMULA(total, WIDEN(FROM)(from[term * inner]))", "from_f16(to_f16(FORMULA(total, WIDEN(FROM)(from[term * inner]))))"},
 };
 // clang-format on
@@ -223,6 +223,17 @@ private:
     int turn_ = 0;
     std::map<std::string, Count> counts_;
 };
+
+TEST(Mutations, EachHasItsTextInAKernel) {
+    std::string sources;
+    for (const auto& file :
+         std::filesystem::directory_iterator(source_file("backend_cl/kernels"))) {
+        sources += read_file(file.path());
+    }
+    for (const Mutation& mutation : mutations) {
+        EXPECT_NE(sources.find(mutation.find), std::string::npos) << mutation.find;
+    }
+}
 
 TEST_F(Faults, AFewAreCaught) {
     inject_all(subject([](const Tensors& x) {
