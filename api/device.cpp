@@ -16,9 +16,9 @@ std::filesystem::path default_cache_folder() {
         return own;
     }
     // The XDG specification has a relative path ignored.
-    const std::pair<const char*, const char*> places[] = {{"XDG_CACHE_HOME", "tandem"},
-                                                          {"HOME", ".cache/tandem"}};
-    for (const auto& [variable, below] : places) {
+    const std::pair<const char*, const char*> positions[] = {{"XDG_CACHE_HOME", "tandem"},
+                                                             {"HOME", ".cache/tandem"}};
+    for (const auto& [variable, below] : positions) {
         if (const std::filesystem::path folder = environment(variable); folder.is_absolute()) {
             return folder / below;
         }
@@ -30,7 +30,7 @@ Device open_cpu(const DeviceOptions& options) {
     return device_on(cpu::open_backend(options.threads, options.cpu_isa), options);
 }
 
-/// Places in the list, from the best device: discrete, then any other that is not a CPU.
+/// Positions in the list, from the best device: discrete, then any other that is not a CPU.
 std::vector<size_t> ranked(const std::vector<DeviceInfo>& devices) {
     const auto merit = [&](size_t index) {
         const DeviceInfo& device = devices[index];
@@ -67,11 +67,11 @@ Device open_best(const DeviceOptions& options) {
 Device open_opencl(const std::string& wanted, const DeviceOptions& options) {
     const DeviceList list = opencl::list_devices();
     // A longer number is a model's, such as 4090.
-    const auto place = wanted.size() <= 2 ? parse_integer<size_t>(wanted) : std::nullopt;
+    const auto position = wanted.size() <= 2 ? parse_integer<size_t>(wanted) : std::nullopt;
     for (const size_t index : ranked(list.devices)) {
         const DeviceInfo& device = list.devices[index];
         const std::string names = lower_case(device.name + '\n' + device.vendor);
-        if (place ? *place == index : names.find(wanted) != std::string::npos) {
+        if (position ? *position == index : names.find(wanted) != std::string::npos) {
             return device_on(opencl::open_backend(index, storage_of(options)), options);
         }
     }

@@ -58,7 +58,7 @@ public:
     /// A copy of a traced tensor's values on the host.
     Tensor value_of(const Tensor& tensor);
 
-    /// The small inputs whose values were asked for, by their places.
+    /// The small inputs whose values were asked for, by their positions.
     const std::map<size_t, Tensor>& consulted() const { return consulted_; }
 
     /// Whether any other value was, so that the graphs may differ on every run.

@@ -65,7 +65,7 @@ BufferPtr CLBackend::adopt(cl_mem memory, size_t bytes) {
     return std::make_shared<CLBuffer>(allocator_, buffer, 0);
 }
 
-void CLBackend::anticipate(std::span<const Request> requests, const TuningOptions& tuning,
+void CLBackend::precompile(std::span<const Request> requests, const TuningOptions& tuning,
                            Backend& reference) {
     if (tuning.mode == TuningMode::off) {
         tuner_.require_named_file();

@@ -16,7 +16,7 @@ struct Storage {
 /// The usable devices, named "opencl:0" and on. It never throws for lack of OpenCL.
 DeviceList list_devices();
 
-/// Opens a device by its place in that list.
+/// Opens a device by its position in that list.
 std::shared_ptr<Backend> open_backend(size_t index, const Storage& storage);
 
 }  // namespace tandem::opencl

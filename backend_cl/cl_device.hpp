@@ -17,7 +17,7 @@ public:
     const DeviceInfo& info() const override { return info_; }
     BufferPtr allocate(size_t bytes) override;
     BufferPtr adopt(const HostBufferPtr& constant, DType dtype) override;
-    void anticipate(std::span<const Request> requests, const TuningOptions& tuning,
+    void precompile(std::span<const Request> requests, const TuningOptions& tuning,
                     Backend& reference) override;
     KernelPtr prepare(const Request& request) override;
     int programs_built() const override { return context_.compiler.builds(); }

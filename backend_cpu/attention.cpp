@@ -26,8 +26,8 @@ public:
           parts_(std::min(ceil_div(g_.queries, block_rows),
                           ceil_div(int64_t{2} * threads_.count(), g_.batch * g_.heads))),
           pitch_(round_up(g_.keys, isa_.lanes)),
-          key_floats_(pitch_ * g_.depth),
-          value_floats_(round_up(g_.value_depth, isa_.lanes) * g_.keys) {}
+          key_floats_(pitch_ * g_.head_dim),
+          value_floats_(round_up(g_.value_dim, isa_.lanes) * g_.keys) {}
 
     std::string name() const override { return "blocked attention"; }
     size_t workspace_bytes() const override { return threads_.count() * scratch_bytes(); }
@@ -82,13 +82,13 @@ private:
         for (int64_t row = part * block_rows; row < g_.queries; row += parts_ * block_rows) {
             const int64_t rows = std::min(block_rows, g_.queries - row);
             multiply(queries + row * g_.query.token, g_.query.token, keys, scores, pitch_,
-                     {rows, pitch_, g_.depth});
+                     {rows, pitch_, g_.head_dim});
             to_probabilities(scores, mask, row, rows);
             multiply(scores, pitch_, values, output + row * g_.output.token, g_.output.token,
-                     {rows, g_.value_depth, g_.keys});
+                     {rows, g_.value_dim, g_.keys});
             for (int64_t i = 0; hides() && i < rows; ++i) {
-                mend(row + i, scores + i * pitch_, mask, plain_values,
-                     output + (row + i) * g_.output.token);
+                recompute_nan_row(row + i, scores + i * pitch_, mask, plain_values,
+                                  output + (row + i) * g_.output.token);
             }
         }
     }
@@ -98,19 +98,19 @@ private:
         for (int64_t key = 0; key < g_.keys; key += micro_.nr) {
             const int64_t columns = std::min<int64_t>(micro_.nr, g_.keys - key);
             const int64_t width = round_up(columns, isa_.lanes);
-            float* panel = target + key * g_.depth;
+            float* panel = target + key * g_.head_dim;
             if (columns < width) {
-                std::fill_n(panel, width * g_.depth, 0.0F);
+                std::fill_n(panel, width * g_.head_dim, 0.0F);
             }
             isa_.transpose(
-                {source + key * g_.key.token, g_.key.token, panel, width, columns, g_.depth});
+                {source + key * g_.key.token, g_.key.token, panel, width, columns, g_.head_dim});
         }
         multiply_({1, key_floats_, {{target, 0, false}, {&op_.scale, 0, true}}, target, 0, 0, 0});
     }
 
     void pack_values(const float* source, float* target) const {
-        for (int64_t column = 0; column < g_.value_depth; column += micro_.nr) {
-            const int64_t columns = std::min<int64_t>(micro_.nr, g_.value_depth - column);
+        for (int64_t column = 0; column < g_.value_dim; column += micro_.nr) {
+            const int64_t columns = std::min<int64_t>(micro_.nr, g_.value_dim - column);
             const int64_t width = round_up(columns, isa_.lanes);
             float* panel = target + column * g_.keys;
             if (columns < width) {
@@ -161,17 +161,18 @@ private:
             const MapInput shifts{mask.shifts + first_row * g_.mask.token, g_.mask.token, false};
             add_({rows, g_.keys, {{scores, pitch_, false}, shifts}, scores, pitch_, 0, 0});
         }
-        std::bitset<block_rows> blind;
+        std::bitset<block_rows> sees_nothing;
         for (int64_t row = 0; row < rows; ++row) {
             float* own = scores + row * pitch_;
             std::fill(own + keys_before_limit(first_row + row), own + pitch_, -infinity);
-            blind[row] =
+            sees_nothing[row] =
                 hides() && std::all_of(own, own + pitch_, [](float x) { return x == -infinity; });
         }
         isa_.softmax(scores, scores, rows, pitch_, false);
         for (int64_t row = 0; row < rows; ++row) {
             float* own = scores + row * pitch_;
-            if (blind[row] || (op_.rule == Attention::Rule::nan_to_zero && std::isnan(*own))) {
+            if (sees_nothing[row] ||
+                (op_.rule == Attention::Rule::nan_to_zero && std::isnan(*own))) {
                 std::fill_n(own, pitch_, 0.0F);
             }
         }
@@ -179,16 +180,16 @@ private:
 
     /// A hidden value that is not finite has met a weight of 0, and made NaN. So a row with NaN is
     /// added up again, without the hidden keys.
-    void mend(int64_t query, const float* weights, const Masks& mask, const float* values,
-              float* output) const {
-        const int64_t depth = g_.value_depth;
-        if (std::count_if(output, output + depth, [](float x) { return std::isnan(x); }) == 0) {
+    void recompute_nan_row(int64_t query, const float* weights, const Masks& mask,
+                           const float* values, float* output) const {
+        const int64_t head_dim = g_.value_dim;
+        if (std::count_if(output, output + head_dim, [](float x) { return std::isnan(x); }) == 0) {
             return;
         }
-        std::fill_n(output, depth, 0.0F);
+        std::fill_n(output, head_dim, 0.0F);
         for (int64_t key = 0; key < keys_before_limit(query); ++key) {
             if (mask.shifts == nullptr || mask.shifts[query * g_.mask.token + key] != -infinity) {
-                std::transform(output, output + depth, values + key * g_.value.token, output,
+                std::transform(output, output + head_dim, values + key * g_.value.token, output,
                                [weight = weights[key]](float sum, float value) {
                                    return sum + weight * value;
                                });

@@ -12,7 +12,7 @@ namespace {
 class ConvKernel final : public GemmKernel {
 public:
     /// The geometry's input channels count KGroups.
-    ConvKernel(const Context& context, const Sliding& conv, const GemmSpec& spec,
+    ConvKernel(const Context& context, const SlidingWindow& conv, const GemmSpec& spec,
                const Epilogue& epilogue)
         : GemmKernel(context, spec, epilogue, conv.output_channels,
                      is_pointwise(conv) ? std::optional(conv.input_channels) : std::nullopt),
@@ -90,7 +90,7 @@ private:
     }
 
     const IsaTable& isa_;
-    Sliding conv_;
+    SlidingWindow conv_;
     int64_t channels_;  ///< In one group.
     int64_t run_taps_;  ///< How many taps are neighbours in the image too.
 };
@@ -102,7 +102,8 @@ bool suits_winograd(const FilterTraits& traits) {
 
 }  // namespace
 
-KernelPtr prepare_conv(const Context& context, const Request& request, const Sliding& geometry) {
+KernelPtr prepare_conv(const Context& context, const Request& request,
+                       const SlidingWindow& geometry) {
     const bool floats = is_float(request.inputs[0].dtype);
     if (KernelPtr kernel = floats ? nullptr : integer_winograd_kernel(context, request, geometry)) {
         return kernel;
@@ -118,14 +119,14 @@ KernelPtr prepare_conv(const Context& context, const Request& request, const Sli
                               .taps = taps,
                               .run = geometry.input_channels / geometry.groups,
                               .k_stride = taps,
-                              .n_stride = depth_of(geometry)};
-    Sliding packed = geometry;
+                              .n_stride = gemm_k_of(geometry)};
+    SlidingWindow packed = geometry;
     packed.input_channels = ceil_div(layout.run, micro.kr) * geometry.groups;
     const GemmSpec spec{micro,
                         geometry.groups,
                         geometry.batch * geometry.y.output * geometry.x.output,
                         geometry.output_channels / geometry.groups,
-                        depth_of(packed),
+                        gemm_k_of(packed),
                         winograd ? std::nullopt : narrow_weights(request)};
     KernelPtr kernel = winograd ? winograd_kernel(context, geometry, request.epilogue)
                                 : std::make_unique<ConvKernel>(

@@ -56,7 +56,7 @@ private:
     void run_band(const Arguments& arguments, int64_t image, int64_t first_y, int64_t end_y,
                   Place strip) const {
         float* const values = address<float>(strip);
-        Sliding held = conv_;  // The depthwise kernel takes the strip for its whole image.
+        SlidingWindow held = conv_;  // The depthwise kernel takes the strip for its whole image.
         int64_t top = 0;
         int64_t bottom = 0;
         for (int64_t y = first_y; y < end_y; ++y) {
@@ -109,7 +109,7 @@ private:
 
     Context context_;
     const GemmMicroKernel& micro_;
-    Sliding conv_;  ///< The depthwise one.
+    SlidingWindow conv_;  ///< The depthwise one.
     int64_t channels_;
     int64_t k_;
     StencilFunction depthwise_;
@@ -130,7 +130,7 @@ KernelPtr prepare_conv_pair(const Context& context, const Request& request) {
         std::make_unique<ConvPairKernel>(context, request, std::get<ConvPair>(request.op)), inputs);
 
     const int64_t k = request.inputs[0].shape[-1];
-    return with_packed_operands(context, request, pipeline.epilogue(),
+    return with_packed_operands(context, request, pipeline.finish(),
                                 {micro_kernel_for(context.isa), 1, 1, request.output.shape[-1], k},
                                 {.matrices = 1, .taps = 1, .run = k, .k_stride = 1, .n_stride = k});
 }

@@ -104,7 +104,7 @@ private:
         return prepare_sort(context_, request);
     }
 
-    KernelPtr choose(const Suppress&, const Request& request) const {
+    KernelPtr choose(const NonMaxSuppression&, const Request& request) const {
         return prepare_suppress(context_, request);
     }
 
@@ -125,7 +125,7 @@ private:
         if (op.options.layout == Layout::channels_first) {
             return prepare_through_channels_last(*this, request);
         }
-        const Sliding geometry = op.geometry(request.inputs);
+        const SlidingWindow geometry = op.geometry(request.inputs);
         return is_depthwise(geometry) && is_float(request.inputs[0].dtype)
                    ? prepare_depthwise(context_, request, geometry)
                    : prepare_conv(context_, request, geometry);

@@ -3,9 +3,9 @@
 namespace tandem::cpu {
 namespace {
 
-class TwinKernel final : public Kernel {
+class ReferenceKernel final : public Kernel {
 public:
-    explicit TwinKernel(const Request& request)
+    explicit ReferenceKernel(const Request& request)
         : op_(std::get<Custom>(request.op)),
           inputs_(request.inputs.begin(), request.inputs.end()),
           output_(request.output) {}
@@ -28,6 +28,8 @@ private:
 
 }  // namespace
 
-KernelPtr prepare_custom(const Request& request) { return std::make_unique<TwinKernel>(request); }
+KernelPtr prepare_custom(const Request& request) {
+    return std::make_unique<ReferenceKernel>(request);
+}
 
 }  // namespace tandem::cpu

@@ -46,9 +46,10 @@ KernelPtr prepare_custom(const Request& request);
 KernelPtr with_paged_table(const Context& context, const Request& request, KernelPtr gather);
 
 /// These take channels-last images.
-KernelPtr prepare_conv(const Context& context, const Request& request, const Sliding& geometry);
+KernelPtr prepare_conv(const Context& context, const Request& request,
+                       const SlidingWindow& geometry);
 KernelPtr prepare_depthwise(const Context& context, const Request& request,
-                            const Sliding& geometry);
+                            const SlidingWindow& geometry);
 KernelPtr prepare_conv_pair(const Context& context, const Request& request);
 KernelPtr prepare_pool(const Context& context, const Request& request);
 

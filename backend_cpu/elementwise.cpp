@@ -42,7 +42,7 @@ public:
     }
 
 private:
-    /// A chain's operators take turns on pieces that stay in the first cache.
+    /// A chain's operators take turns on pieces that stay in the L1 cache.
     void run_chain(const Arguments& arguments, const Window& block) const {
         constexpr int64_t most = 2048;
         const int64_t width = block[0].extent();

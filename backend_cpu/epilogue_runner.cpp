@@ -7,12 +7,14 @@ namespace tandem::cpu {
 
 namespace {
 
-/// The product that follows integer sums' cast, if it has one factor or one for each column.
+/// The product that follows integer accumulators' cast, if it has one factor or one for each
+/// column.
 std::optional<Combine> scale_of(const Epilogue& epilogue) {
     const Combine* step = epilogue.size() > 1 && std::holds_alternative<Cast>(epilogue[0])
                               ? std::get_if<Combine>(&epilogue[1])
                               : nullptr;
-    return step != nullptr && step->kind == BinaryKind::multiply && step->reach != Reach::whole
+    return step != nullptr && step->kind == BinaryKind::multiply &&
+                   step->shape_kind != OperandShape::whole
                ? std::optional(*step)
                : std::nullopt;
 }
@@ -48,8 +50,9 @@ TileEpilogue EpilogueRunner::in_registers(const Arguments& arguments,
             columns_,
             epilogue_.lowest,
             epilogue_.highest,
-            scale_ ? at(scale_->input, scale_->reach == Reach::row ? block.column : 0) : nullptr,
-            scale_ && scale_->reach == Reach::scalar};
+            scale_ ? at(scale_->input, scale_->shape_kind == OperandShape::row ? block.column : 0)
+                   : nullptr,
+            scale_ && scale_->shape_kind == OperandShape::scalar};
 }
 
 void EpilogueRunner::after_store(const Arguments& arguments, const OutputBlock& block,
@@ -99,10 +102,10 @@ void EpilogueRunner::after_store(const Arguments& arguments, int64_t first, int6
 MapInput EpilogueRunner::operand(const Arguments& arguments, const Combine& step,
                                  const OutputBlock& block) const {
     const float* data = address<float>(arguments.inputs[step.input]);
-    if (step.reach == Reach::scalar) {
+    if (step.shape_kind == OperandShape::scalar) {
         return {data, 0, true};
     }
-    const int64_t stride = step.reach == Reach::whole ? columns_ : 0;
+    const int64_t stride = step.shape_kind == OperandShape::whole ? columns_ : 0;
     return {data + block.row * stride + block.column, stride, false};
 }
 

@@ -20,7 +20,7 @@ public:
     EpilogueRunner(const IsaTable& isa, const Epilogue& epilogue, int64_t columns,
                    bool has_micro_kernel = true);
 
-    /// Whether the output is narrower than the sums, which then need memory of their own.
+    /// Whether the output is narrower than the accumulators, which then need memory of their own.
     bool narrows() const {
         return !passes_.empty() && std::holds_alternative<Requantize>(passes_.back().step);
     }

@@ -53,7 +53,7 @@ template <int inputs, int outputs, class T>
 }
 
 /// The 16 planes of B, each packed as GemmBlock describes.
-KernelPtr filter_transform(const Context& context, DType dtype, const Sliding& conv) {
+KernelPtr filter_transform(const Context& context, DType dtype, const SlidingWindow& conv) {
     return kernel_of("pack", [=, read = ByteReader(dtype)](const Arguments& arguments) {
         const int64_t inputs = conv.input_channels;
         const int64_t panel = micro_kernel_for(context.isa, dtype).nr;
@@ -88,7 +88,8 @@ KernelPtr filter_transform(const Context& context, DType dtype, const Sliding& c
 class IntegerWinogradKernel final : public Kernel {
 public:
     /// An epilogue's first step is the cast, which the output's transform does.
-    IntegerWinogradKernel(const Context& context, const Sliding& conv, const Epilogue& epilogue)
+    IntegerWinogradKernel(const Context& context, const SlidingWindow& conv,
+                          const Epilogue& epilogue)
         : context_(context),
           micro_(micro_kernel_for(context.isa, DType::i8)),
           conv_(conv),
@@ -236,7 +237,7 @@ private:
 
     Context context_;
     const GemmMicroKernel& micro_;
-    Sliding conv_;
+    SlidingWindow conv_;
     bool gives_floats_;
     EpilogueRunner epilogue_;
     int64_t across_;  ///< These two count tiles.
@@ -249,7 +250,7 @@ private:
 }  // namespace
 
 KernelPtr integer_winograd_kernel(const Context& context, const Request& request,
-                                  const Sliding& conv) {
+                                  const SlidingWindow& conv) {
     // Smaller images wait for their weights, which the transform makes larger.
     const bool wins = request.constant(1) && conv.y.output >= 10 && conv.x.output >= 10 &&
                       conv.input_channels >= 32 && conv.output_channels >= 32;

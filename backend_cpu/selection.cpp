@@ -1,4 +1,4 @@
-// ArgSort and Suppress.
+// ArgSort and NonMaxSuppression.
 #include <algorithm>
 #include <cstring>
 
@@ -75,7 +75,7 @@ bool overlaps(const Box& a, const Box& b, float limit) {
     return height > 0 && width > 0 && shared / (area_of(a) + area_of(b) - shared) > limit;
 }
 
-void suppress(const Suppress& op, const Box* boxes, bool* kept, int64_t count) {
+void suppress(const NonMaxSuppression& op, const Box* boxes, bool* kept, int64_t count) {
     for (int64_t i = 0, room = op.most; i < count; ++i) {
         kept[i] = kept[i] && room > 0;
         room -= kept[i] ? 1 : 0;
@@ -92,7 +92,7 @@ KernelPtr prepare_sort(const Context& context, const Request& request) {
 }
 
 KernelPtr prepare_suppress(const Context& context, const Request& request) {
-    const Suppress op = std::get<Suppress>(request.op);
+    const NonMaxSuppression op = std::get<NonMaxSuppression>(request.op);
     const int64_t lists = request.output.shape[0];
     const int64_t count = request.output.shape[1];
     return kernel_of("suppress", [=](const Arguments& arguments) {

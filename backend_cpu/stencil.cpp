@@ -7,7 +7,7 @@ namespace {
 
 class StencilKernel final : public Kernel {
 public:
-    StencilKernel(const Context& context, const Request& request, const Sliding& geometry,
+    StencilKernel(const Context& context, const Request& request, const SlidingWindow& geometry,
                   StencilFunction function)
         : threads_(context.threads),
           geometry_(geometry),
@@ -58,7 +58,7 @@ private:
     }
 
     const Threads& threads_;
-    Sliding geometry_;
+    SlidingWindow geometry_;
     StencilFunction function_;
     int64_t size_;
     bool count_padding_ = false;
@@ -68,14 +68,14 @@ private:
 }  // namespace
 
 KernelPtr prepare_depthwise(const Context& context, const Request& request,
-                            const Sliding& geometry) {
+                            const SlidingWindow& geometry) {
     Pipeline pipeline(context.backend, request);
     Pipeline::Slots inputs = pipeline.inputs();
     inputs[1] = pipeline.pack(Transpose{to_outputs_last(request.output.shape.rank())}, 1);
     pipeline.add_output(std::make_unique<StencilKernel>(context, request, geometry,
                                                         context.isa.depthwise(geometry.x)),
                         inputs);
-    return pipeline.epilogue();
+    return pipeline.finish();
 }
 
 KernelPtr prepare_pool(const Context& context, const Request& request) {

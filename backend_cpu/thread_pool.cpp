@@ -66,7 +66,7 @@ private:
     std::atomic<int64_t> range_{0};
 };
 
-class Team::State {
+class ThreadPool::State {
 public:
     explicit State(int size) : seats(size) {}
 
@@ -157,7 +157,7 @@ bool has_lost_workers() {
 
 /// Where workers come from. After a fork oneTBB waits for threads that are gone, even to destroy an
 /// arena, so a child uses plain threads.
-class Team::Workers {
+class ThreadPool::Workers {
 public:
     explicit Workers(int size) : arena_(has_lost_workers() ? nullptr : new tbb::task_arena(size)) {}
     Workers(const Workers&) = delete;
@@ -190,13 +190,13 @@ private:
     tbb::task_arena* arena_;
 };
 
-Team::Team(int size)
+ThreadPool::ThreadPool(int size)
     : state_(std::make_shared<State>(size)), workers_(std::make_unique<Workers>(size)) {}
 
-Team::~Team() = default;
+ThreadPool::~ThreadPool() = default;
 
-void Team::run(const Job& job) const {
-    // While another caller has the team, this one gets on alone.
+void ThreadPool::run(const Job& job) const {
+    // While another caller has the pool, this one gets on alone.
     std::unique_lock lock(state_->in_use, std::defer_lock);
     int64_t first = 0;
     for (; !lock.try_lock(); ++first) {

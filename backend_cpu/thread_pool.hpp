@@ -21,11 +21,11 @@ bool has_lost_workers();
 /// Each thread starts on its own part of a job, the same part every time, so that it finds the last
 /// layer's results in its own cache. Then it takes from the others. A job never waits for a worker
 /// to arrive, and a worker goes back to oneTBB soon after the last job.
-class Team {
+class ThreadPool {
 public:
     /// The size includes the caller.
-    explicit Team(int size);
-    ~Team();
+    explicit ThreadPool(int size);
+    ~ThreadPool();
 
     /// Any number of threads may call this at once. It rethrows what a task throws.
     void run(const Job& job) const;

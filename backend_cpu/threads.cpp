@@ -38,14 +38,14 @@ void run_in_callers_arena(const Job& job, int threads) {
 // oneTBB has no more workers than the process has processors, and warns if asked for more.
 Threads::Threads(int count)
     : count_(count == 1 ? 1 : std::min(count > 0 ? count : processor_quota(), processors())),
-      team_(count_ > 1 ? std::make_unique<Team>(count_) : nullptr) {}
+      pool_(count_ > 1 ? std::make_unique<ThreadPool>(count_) : nullptr) {}
 
 void Threads::run_parallel(const Job& job) const {
     const int allowed = has_lost_workers() ? processors() : tbb::this_task_arena::max_concurrency();
     if (allowed < processors()) {
         run_in_callers_arena(job, std::min(allowed, count_));
     } else {
-        team_->run(job);
+        pool_->run(job);
     }
 }
 

@@ -49,7 +49,7 @@ private:
     int64_t parts_for(int64_t steps, int64_t cost) const;
 
     int count_;
-    std::unique_ptr<Team> team_;
+    std::unique_ptr<ThreadPool> pool_;
 };
 
 }  // namespace tandem::cpu

@@ -24,14 +24,14 @@ constexpr int64_t skew = 16;
 
 constexpr int64_t most_block_tiles = 120;
 
-int64_t tiles_of(const Sliding& conv) {
+int64_t tiles_of(const SlidingWindow& conv) {
     return conv.batch * ceil_div(conv.y.output, winograd_outputs) *
            ceil_div(conv.x.output, winograd_outputs);
 }
 
 class WinogradKernel final : public Kernel {
 public:
-    WinogradKernel(const Context& context, const Sliding& conv, const Epilogue& epilogue)
+    WinogradKernel(const Context& context, const SlidingWindow& conv, const Epilogue& epilogue)
         : isa_(context.isa),
           micro_(micro_kernel_for(isa_)),
           threads_(context.threads),
@@ -144,7 +144,7 @@ private:
             address<float>(arguments.output), rejected.data());
         for (int64_t tile = 0; tile < tiles; ++tile) {
             if (rejected[tile]) {
-                const Tile place = tile_at(first + tile);
+                const OutputTile place = tile_at(first + tile);
                 sum_directly(place, address<float>(arguments.inputs[0]), weights, width, scratch,
                              products);
                 store(place, products, width, {0, 0, column, columns}, epilogue,
@@ -154,7 +154,7 @@ private:
     }
 
     /// A tile's outputs, less any that lie past the image.
-    struct Tile {
+    struct OutputTile {
         int64_t image;
         int64_t y;
         int64_t x;
@@ -162,7 +162,7 @@ private:
         int64_t width;
     };
 
-    Tile tile_at(int64_t index) const {
+    OutputTile tile_at(int64_t index) const {
         const int64_t across = ceil_div(conv_.x.output, winograd_outputs);
         const int64_t down = ceil_div(conv_.y.output, winograd_outputs);
         const int64_t y = index / across % down * winograd_outputs;
@@ -174,8 +174,8 @@ private:
 
     /// One panel of a tile's sums, a row of `width` for each pixel. `rows` is room for their
     /// inputs.
-    void sum_directly(const Tile& tile, const float* images, const float* panel, int64_t width,
-                      float* rows, float* sums) const {
+    void sum_directly(const OutputTile& tile, const float* images, const float* panel,
+                      int64_t width, float* rows, float* sums) const {
         const int64_t channels = conv_.input_channels;
         GemmBlock gemm{.a = rows,
                        .lda = kc_,
@@ -203,7 +203,7 @@ private:
         }
     }
 
-    void store(const Tile& tile, const float* sums, int64_t width, const OutputBlock& panel,
+    void store(const OutputTile& tile, const float* sums, int64_t width, const OutputBlock& panel,
                const TileEpilogue& epilogue, float* images) const {
         for (int64_t row = 0; row < tile.height * tile.width; ++row) {
             const int64_t pixel =
@@ -232,7 +232,7 @@ private:
     const IsaTable& isa_;
     const GemmMicroKernel& micro_;
     const Threads& threads_;
-    Sliding conv_;
+    SlidingWindow conv_;
     EpilogueRunner epilogue_;
     int64_t tiles_;
     int64_t passes_;
@@ -245,7 +245,7 @@ private:
 
 }  // namespace
 
-bool winograd_wins(const Sliding& conv) {
+bool winograd_wins(const SlidingWindow& conv) {
     if (!conv.suits_winograd()) {
         return false;
     }
@@ -260,7 +260,8 @@ bool winograd_wins(const Sliding& conv) {
            static_cast<double>(conv.batch * conv.y.output * conv.x.output) * 9 * inputs * outputs;
 }
 
-KernelPtr winograd_kernel(const Context& context, const Sliding& conv, const Epilogue& epilogue) {
+KernelPtr winograd_kernel(const Context& context, const SlidingWindow& conv,
+                          const Epilogue& epilogue) {
     return std::make_unique<WinogradKernel>(context, conv, epilogue);
 }
 

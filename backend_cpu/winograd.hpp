@@ -4,13 +4,14 @@
 
 namespace tandem::cpu {
 
-bool winograd_wins(const Sliding& conv);
+bool winograd_wins(const SlidingWindow& conv);
 
 /// It takes the same packed weights as the direct kernel.
-KernelPtr winograd_kernel(const Context& context, const Sliding& conv, const Epilogue& epilogue);
+KernelPtr winograd_kernel(const Context& context, const SlidingWindow& conv,
+                          const Epilogue& epilogue);
 
 /// Null unless Winograd's method is exact for this 8-bit convolution, and quicker.
 KernelPtr integer_winograd_kernel(const Context& context, const Request& request,
-                                  const Sliding& conv);
+                                  const SlidingWindow& conv);
 
 }  // namespace tandem::cpu

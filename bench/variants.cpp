@@ -26,7 +26,7 @@ std::string sizes_of(const Request& request) {
     const opencl::GemmProblem problem =
         conv != nullptr ? opencl::convolution_problem(request, conv->geometry(request.inputs))
                         : opencl::matmul_problem(request);
-    return fmt::format("{} {} {} {}", problem.m, problem.n, problem.k, problem.products.steps());
+    return fmt::format("{} {} {} {}", problem.m, problem.n, problem.k, problem.batch.steps());
 }
 
 double microseconds_of(Backend& backend, Timer& timer, const Kernel& kernel, const Request& request,

@@ -21,14 +21,14 @@ public:
           height_(shape.count() / std::max<int64_t>(width_, 1)) {}
 
     /// `share` is the error over the bound, and above 1 if the element is wrong.
-    void add(int64_t place, double error, double bound, double share) {
+    void add(int64_t position, double error, double bound, double share) {
         if (share > 1) {
             ++wrong_;
             cells_.resize(rows() * columns());
-            ++cells_[place / width_ * rows() / height_ * columns() +
-                     place % width_ * columns() / width_];
+            ++cells_[position / width_ * rows() / height_ * columns() +
+                     position % width_ * columns() / width_];
         }
-        consider({place, error, bound, share});
+        consider({position, error, bound, share});
     }
 
     /// For an element that differs, and has no finite bound.
@@ -57,7 +57,8 @@ public:
             return;
         }
         const auto value = [&](const Tensor& x) {
-            return cast(element(flattened(x), 0, worst_.place), DType::f64).to_vector<double>()[0];
+            return cast(element(flattened(x), 0, worst_.position), DType::f64)
+                .to_vector<double>()[0];
         };
         step.worst = {{}, value(actual), value(expected)};
         const auto bound_is_as_large = [&] {
@@ -67,7 +68,7 @@ public:
         step.inconclusive = step.passed && (has_unjudged_ || bound_is_as_large());
         const PerAxis strides = dense_strides(shape_);
         for (int axis = 0; axis < shape_.rank(); ++axis) {
-            step.worst.index.push_back(worst_.place / strides[axis] % shape_[axis]);
+            step.worst.index.push_back(worst_.position / strides[axis] % shape_[axis]);
         }
         const auto span = [](int64_t cell, int64_t cells, int64_t length) {
             return ceil_div((cell + 1) * length, cells) - ceil_div(cell * length, cells);
@@ -82,7 +83,7 @@ public:
 
 private:
     struct Element {
-        int64_t place = 0;
+        int64_t position = 0;
         double error = 0;
         double bound = 0;
         double share = 0;

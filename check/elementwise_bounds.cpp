@@ -68,9 +68,9 @@ Estimate through(const Function& function, const Estimate& x) {
     }
     const DType real = x.value.dtype();
     const Tensor middle = as(y.value, real);
-    const Tensor reach =
+    const Tensor radius =
         where(less(abs(x.value), infinity), *x.bound + abs(x.value) * (2 * roundoff(real)), 0);
-    for (const Tensor& end : {x.value - reach, x.value + reach}) {
+    for (const Tensor& end : {x.value - radius, x.value + radius}) {
         const Tensor other = as(function(end), real);
         const Tensor same =
             equal(other, middle) | (not_equal(other, other) & not_equal(middle, middle));
@@ -141,8 +141,8 @@ Estimate after_quantize(DType to, Estimate x, const Tensor& scale, const Tensor&
 
 /// A pass may have left an operand in the shape of a reshape that it fused across.
 Tensor operand_of(const Combine& step, const std::vector<Tensor>& inputs, const Shape& output) {
-    return step.reach == Reach::whole ? reshape(inputs[step.input], output)
-                                      : flattened(inputs[step.input]);
+    return step.shape_kind == OperandShape::whole ? reshape(inputs[step.input], output)
+                                                  : flattened(inputs[step.input]);
 }
 
 Estimate after(const EpilogueStep& step, const Estimate& x, const std::vector<Tensor>& inputs) {
@@ -205,16 +205,16 @@ Estimate before_epilogue(const Op& op, const std::vector<Tensor>& inputs, double
 }  // namespace
 
 Tensor plus_share(const Tensor& bound, const Tensor& x, double factor) {
-    const std::optional<Reach> reach = reach_of(bound.shape(), x.shape());
-    if (x.dtype() != DType::f32 || !reach || x.shape().count() == 0) {
+    const std::optional<OperandShape> shape_kind = operand_shape_of(bound.shape(), x.shape());
+    if (x.dtype() != DType::f32 || !shape_kind || x.shape().count() == 0) {
         return bound + abs(x) * factor;
     }
     const Op op = Unary{UnaryKind::abs};
     const Tensor scalar = scalar_tensor(x.device(), DType::f32, factor);
     const std::array types{x.type(), scalar.type(), bound.type()};
     const std::array buffers{usable_buffer(x), usable_buffer(scalar), usable_buffer(bound)};
-    const Epilogue steps{Combine{BinaryKind::multiply, 1, Reach::scalar},
-                         Combine{BinaryKind::add, 2, *reach}};
+    const Epilogue steps{Combine{BinaryKind::multiply, 1, OperandShape::scalar},
+                         Combine{BinaryKind::add, 2, *shape_kind}};
     Tensor sum = allocate_tensor(x.device(), x.type());
     Backend& cpu = backend_of(x.device());
     cpu.run_once(

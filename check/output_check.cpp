@@ -74,9 +74,9 @@ Tensor unless_near(const Tensor& other, const Tensor& actual, const Tensor& refe
 }
 
 /// Runs each step, and then disturbs its result by several times what rounding would.
-class Shaker {
+class Perturber {
 public:
-    Shaker(Device cpu, DType storage, int run)
+    Perturber(Device cpu, DType storage, int run)
         : cpu_(std::move(cpu)), storage_(storage), random_(run) {}
 
     void operator()(const Step& step, const StepInfo& /*info*/, const Arguments& arguments) {
@@ -99,9 +99,9 @@ public:
             {128 * roundoff(y.dtype()), 4 * roundoff(type.dtype), 4 * roundoff(storage_)}));
         std::ranges::generate(
             noise, [&] { return reach * (static_cast<float>(random_()) * 0x1p-31F - 1); });
-        const Tensor shaken =
+        const Tensor perturbed =
             as(y + size * as(Tensor::from(cpu_, type.shape, noise), y.dtype()), type.dtype);
-        arguments.output.buffer->write(arguments.output.offset, host_buffer_of(shaken)->bytes());
+        arguments.output.buffer->write(arguments.output.offset, host_buffer_of(perturbed)->bytes());
     }
 
 private:
@@ -112,19 +112,19 @@ private:
 
 /// Widens a failing output's bound to what a disturbed run did. Where that made or unmade a NaN or
 /// an infinity, the element cannot be judged, but the others still are.
-void allow_for(Tensor shaken, const Tensor& reference, Tensor& actual, CheckStep& step) {
-    if (is_float(reference.dtype()) && shaken.type() == reference.type() &&
+void allow_for(Tensor perturbed, const Tensor& reference, Tensor& actual, CheckStep& step) {
+    if (is_float(reference.dtype()) && perturbed.type() == reference.type() &&
         actual.type() == reference.type()) {
-        const Tensor steady = same_values(shaken, reference) |
-                              (less(abs(shaken), infinity) & less(abs(reference), infinity));
-        shaken = where(steady, shaken, reference);
+        const Tensor steady = same_values(perturbed, reference) |
+                              (less(abs(perturbed), infinity) & less(abs(reference), infinity));
+        perturbed = where(steady, perturbed, reference);
         step.inconclusive =
             step.inconclusive ||
             only_value(max(cast(~steady & ~same_values(actual, reference), DType::u8))) > 0;
         actual = where(steady, actual, reference);
         step.error = distance(actual, reference);
     }
-    step.bound = std::max(step.bound, 4 * distance(shaken, reference));
+    step.bound = std::max(step.bound, 4 * distance(perturbed, reference));
 }
 
 /// Finds the elements that make an output fail, or else the one nearest to that.
@@ -150,7 +150,7 @@ std::vector<CheckStep> check_outputs(const Internals::PlanState& plan,
                                      const std::vector<Tensor>& inputs,
                                      const std::vector<Tensor>& outputs,
                                      const CheckOptions& options, Coverage* coverage) {
-    constexpr int most_shaken_runs = 16;
+    constexpr int most_perturbed_runs = 16;
     const Device& cpu = plan.target.cpu;
     const DType storage = storage_of(plan.target.options.precision);
     const bool overridden = options.rtol || options.atol;
@@ -198,12 +198,12 @@ std::vector<CheckStep> check_outputs(const Internals::PlanState& plan,
             }
         }
     }
-    for (int run = 0; !overridden && run < most_shaken_runs && std::ranges::any_of(steps, fails);
+    for (int run = 0; !overridden && run < most_perturbed_runs && std::ranges::any_of(steps, fails);
          ++run) {
-        const std::vector<Tensor> shaken = run_with(Shaker(cpu, storage, run));
-        for (size_t i = 0; i < shaken.size(); ++i) {
+        const std::vector<Tensor> perturbed = run_with(Perturber(cpu, storage, run));
+        for (size_t i = 0; i < perturbed.size(); ++i) {
             if (fails(steps[i])) {
-                allow_for(shaken[i], references[i], actual[i], steps[i]);
+                allow_for(perturbed[i], references[i], actual[i], steps[i]);
             }
         }
     }

@@ -80,7 +80,7 @@ Tensor norm_bound(const Norm& op, const Tensors& inputs, const Tensor& result) {
 Tensor attention_bound(Attention op, Tensors inputs, const Tensor& result, double term_error) {
     for (size_t i = 0; i < op.views.size(); ++i) {
         if (const std::optional<HeadsView> view = std::exchange(op.views[i], {})) {
-            const Tensors places = places_along_axes(result.device(), *view);
+            const Tensors places = offsets_along_axes(result.device(), *view);
             inputs[i] =
                 pick(flattened(inputs[i]), places[0] + places[1] + places[2] + places[3], 0);
         }
@@ -113,9 +113,9 @@ Tensor attention_bound(Attention op, Tensors inputs, const Tensor& result, doubl
 }
 
 /// An overlap within rounding of the threshold may fall on either side.
-Tensor suppress_bound(const Suppress& op, const Tensors& inputs, const Tensor& result) {
+Tensor suppress_bound(const NonMaxSuppression& op, const Tensors& inputs, const Tensor& result) {
     const auto differs = [&](float factor) {
-        return not_equal(dispatch(Suppress{op.overlap * factor, op.most}, inputs), result);
+        return not_equal(dispatch(NonMaxSuppression{op.overlap * factor, op.most}, inputs), result);
     };
     return cast(differs(1 - 1e-6F) | differs(1 + 1e-6F), DType::f32);
 }
@@ -124,7 +124,7 @@ Tensor suppress_bound(const Suppress& op, const Tensors& inputs, const Tensor& r
 
 std::optional<Tensor> bound_of_sums(const Op& op, const Tensors& inputs, const Tensor& result,
                                     double term_error) {
-    if (const auto* suppress = std::get_if<Suppress>(&op)) {
+    if (const auto* suppress = std::get_if<NonMaxSuppression>(&op)) {
         return suppress_bound(*suppress, inputs, result);
     }
     if (!is_float(result.dtype())) {

@@ -51,8 +51,8 @@ Json json_of(const CheckReport& report, const Device& device) {
             {"steps", steps}};
 }
 
-std::vector<TestCase> cases_of(const CheckReport& report, const Device& device) {
-    std::vector<TestCase> cases;
+std::vector<JUnitCase> cases_of(const CheckReport& report, const Device& device) {
+    std::vector<JUnitCase> cases;
     for (const CheckStep& step : report.steps) {
         cases.push_back({fmt::format("{} {} {}", step.kind == Kind::output ? "output" : "step",
                                      cases.size() + 1, step.name),

@@ -37,14 +37,15 @@ const char* class_of(const CheckStep& step) {
     return step.kind == Kind::unchecked || step.inconclusive ? "off" : step.passed ? "ok" : "bad";
 }
 
-struct Axis {
+struct ChartAxis {
     int lowest;  ///< Powers of ten.
     int highest;
     bool marks_one = false;
 };
 
 /// A bar for each step, on a logarithmic scale.
-std::string chart(const CheckReport& report, const Axis& axis, double (*value)(const CheckStep&)) {
+std::string chart(const CheckReport& report, const ChartAxis& axis,
+                  double (*value)(const CheckStep&)) {
     constexpr double left = 44;
     constexpr double width = 1050;
     constexpr double top = 8;

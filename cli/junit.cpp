@@ -19,10 +19,10 @@ std::string escaped(const std::string& text) {
 }
 
 std::string junit_of(const std::string& suite, const Device& device,
-                     const std::vector<TestCase>& cases) {
-    const auto count = [&](std::string TestCase::* member) {
+                     const std::vector<JUnitCase>& cases) {
+    const auto count = [&](std::string JUnitCase::* member) {
         return std::ranges::count_if(cases,
-                                     [&](const TestCase& one) { return !(one.*member).empty(); });
+                                     [&](const JUnitCase& one) { return !(one.*member).empty(); });
     };
     std::string xml = fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
 <testsuites>
@@ -32,10 +32,10 @@ std::string junit_of(const std::string& suite, const Device& device,
       <property name="driver" value="{}"/>
     </properties>
 )",
-                                  escaped(suite), cases.size(), count(&TestCase::failure),
-                                  count(&TestCase::skipped), escaped(describe(device)),
+                                  escaped(suite), cases.size(), count(&JUnitCase::failure),
+                                  count(&JUnitCase::skipped), escaped(describe(device)),
                                   escaped(device.info().driver));
-    for (const TestCase& one : cases) {
+    for (const JUnitCase& one : cases) {
         xml += fmt::format(R"(    <testcase classname="{}" name="{}" time="{:.6f}">)",
                            escaped(suite), escaped(one.name), one.seconds);
         if (!one.failure.empty()) {

@@ -9,7 +9,7 @@ namespace tandem::cli {
 /// Text that means only itself in XML and HTML, whatever bytes it has.
 std::string escaped(const std::string& text);
 
-struct TestCase {
+struct JUnitCase {
     std::string name;
     double seconds = 0;
     std::string failure{};  ///< Empty if it passed.
@@ -17,7 +17,7 @@ struct TestCase {
 };
 
 std::string junit_of(const std::string& suite, const Device& device,
-                     const std::vector<TestCase>& cases);
+                     const std::vector<JUnitCase>& cases);
 
 /// One page with no script and nothing to fetch.
 std::string html_of(const CheckReport& report, const Device& device, const Options& options);

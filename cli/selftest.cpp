@@ -9,16 +9,16 @@
 namespace tandem::cli {
 namespace {
 
-struct Job {
+struct SelftestJob {
     std::string name;
     std::string flags;                 ///< Those that run it alone.
     std::function<std::string()> run;  ///< Gives what went wrong, or nothing.
 };
 
-std::string run_case(const test::Case& one, const Device& device) {
+std::string run_suite(const test::TestSuite& suite, const Device& device) {
     test::restart_random();
-    for (const test::Trial& trial : one.trials()) {
-        if (const std::string fault = test::first_fault(device, trial); !fault.empty()) {
+    for (const test::TestCase& test_case : suite.test_cases()) {
+        if (const std::string fault = test::first_fault(device, test_case); !fault.empty()) {
             return fault + "\n";
         }
     }
@@ -33,11 +33,11 @@ std::string run_random(std::uint64_t seed, const Device& device) {
     return report.passed ? "" : describe_failure(*failure, device);
 }
 
-std::vector<Job> jobs_for(const Options& options, const Device& device) {
-    std::vector<Job> jobs;
-    for (const test::Case& one : test::all_cases()) {
-        jobs.push_back(
-            {one.name, "--filter " + one.name, [one, device] { return run_case(one, device); }});
+std::vector<SelftestJob> jobs_for(const Options& options, const Device& device) {
+    std::vector<SelftestJob> jobs;
+    for (const test::TestSuite& suite : test::all_suites()) {
+        jobs.push_back({suite.name, "--filter " + suite.name,
+                        [suite, device] { return run_suite(suite, device); }});
     }
     for (std::uint64_t seed = options.seed;
          seed < std::uint64_t{options.seed} + options.random_cases; ++seed) {
@@ -45,8 +45,9 @@ std::vector<Job> jobs_for(const Options& options, const Device& device) {
                         fmt::format("--filter random --random 1 --seed {}", seed),
                         [seed, device] { return run_random(seed, device); }});
     }
-    std::erase_if(
-        jobs, [&](const Job& job) { return job.name.find(options.filter) == std::string::npos; });
+    std::erase_if(jobs, [&](const SelftestJob& job) {
+        return job.name.find(options.filter) == std::string::npos;
+    });
     if (jobs.empty()) {
         throw Error(ErrorCode::invalid_argument,
                     fmt::format("no case has \"{}\" in its name", printable(options.filter)));
@@ -54,8 +55,8 @@ std::vector<Job> jobs_for(const Options& options, const Device& device) {
     return jobs;
 }
 
-TestCase run_job(const Job& job, const Options& options) {
-    TestCase result{job.name};
+JUnitCase run_job(const SelftestJob& job, const Options& options) {
+    JUnitCase result{job.name};
     const double ms = milliseconds_of([&] {
         try {
             result.failure = job.run();
@@ -76,17 +77,17 @@ TestCase run_job(const Job& job, const Options& options) {
 
 ExitCode selftest_command(const Options& options) {
     const Device device = open_device_under_test(options);
-    const std::vector<Job> jobs = jobs_for(options, device);
+    const std::vector<SelftestJob> jobs = jobs_for(options, device);
     const bool terminal = isatty(STDERR_FILENO) != 0;
-    std::vector<TestCase> results;
+    std::vector<JUnitCase> results;
     Json cases = Json::array();
     int failed = 0;
     int skipped = 0;
-    for (const Job& job : jobs) {
+    for (const SelftestJob& job : jobs) {
         if (terminal) {
             fmt::print(stderr, "\r\033[K{} of {}: {}", results.size() + 1, jobs.size(), job.name);
         }
-        const TestCase& result = results.emplace_back(run_job(job, options));
+        const JUnitCase& result = results.emplace_back(run_job(job, options));
         if (terminal) {
             fmt::print(stderr, "\r\033[K");
         }

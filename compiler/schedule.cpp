@@ -92,7 +92,7 @@ private:
             }
         }
 
-        backend_.anticipate(requests, target_.options.tuning, backend_of(target_.cpu));
+        backend_.precompile(requests, target_.options.tuning, backend_of(target_.cpu));
     }
 
     void add_step(NodeId id) {

@@ -2,7 +2,7 @@
 
 namespace tandem {
 
-ArenaPool::Arena ArenaPool::take(Backend& backend, size_t bytes) {
+ArenaPool::Arena ArenaPool::acquire(Backend& backend, size_t bytes) {
     const std::scoped_lock lock(mutex_);
     Arena arena;
     if (!idle_.empty()) {
@@ -18,7 +18,7 @@ ArenaPool::Arena ArenaPool::take(Backend& backend, size_t bytes) {
     return arena;
 }
 
-void ArenaPool::give_back(Arena arena) {
+void ArenaPool::release(Arena arena) {
     const std::scoped_lock lock(mutex_);
     idle_.push_back(std::move(arena));
 }

@@ -13,10 +13,10 @@ public:
         size_t bytes = 0;
     };
 
-    Arena take(Backend& backend, size_t bytes);
+    Arena acquire(Backend& backend, size_t bytes);
 
     /// A device runs in order, so the next run may have an arena before this one has finished.
-    void give_back(Arena arena);
+    void release(Arena arena);
 
 private:
     Mutex mutex_;

@@ -15,7 +15,7 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, ArenaPool& a
             buffer_of(share_memory(input.device(), device_) ? input : copy_of(input, device_)));
     }
     std::vector<Tensor> outputs = make_outputs(inputs, settings.offered);
-    ArenaPool::Arena arena = arenas.take(backend_of(device_), info().workspace_bytes);
+    ArenaPool::Arena arena = arenas.acquire(backend_of(device_), info().workspace_bytes);
     BufferPtr faults = take_faults();
 
     std::vector<BufferPtr> fetched;
@@ -58,7 +58,7 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, ArenaPool& a
             step.kernel->run(arguments);
         }
     }
-    arenas.give_back(std::move(arena));
+    arenas.release(std::move(arena));
     report_faults(std::move(faults));
     return outputs;
 }

@@ -16,7 +16,7 @@ struct RunSettings {
     /// If they have the outputs' types, the results are those of them that can be written in place.
     std::span<const Tensor> offered{};
     const RunOptions* options = nullptr;
-    size_t bytes_held = 0;         ///< By the earlier parts of the run.
+    size_t bytes_held = 0;         ///< By the earlier stages of the run.
     Coverage* coverage = nullptr;  ///< Is filled in, unless the model has been walked before.
 };
 

@@ -82,8 +82,8 @@ public:
         return record_on(tracer, second_, record_on(tracer, first_, std::move(values)));
     }
 
-    Model feeding(const std::vector<size_t>& places) const override {
-        return Internals::of(first_).feeding(places).then(second_);
+    Model feeding(const std::vector<size_t>& positions) const override {
+        return Internals::of(first_).feeding(positions).then(second_);
     }
 
     std::map<std::string, int> operator_counts() const override {

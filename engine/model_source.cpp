@@ -26,7 +26,7 @@ void Model::Source::check_count(size_t given) const {
          inputs.size() == 1 ? "" : "s", names.empty() ? "" : names + ")", given);
 }
 
-Model Model::Source::feeding(const std::vector<size_t>& /*places*/) const {
+Model Model::Source::feeding(const std::vector<size_t>& /*positions*/) const {
     fail(ErrorCode::invalid_argument, "the model has no optional inputs");
 }
 
@@ -34,16 +34,16 @@ std::vector<size_t> Model::Source::pick_optional(std::vector<Tensor>& given) con
     if (given.size() > inputs.size() + optional_inputs.size()) {
         check_count(given.size());
     }
-    std::vector<size_t> places;
+    std::vector<size_t> positions;
     size_t kept = std::min(given.size(), inputs.size());
     for (size_t i = inputs.size(); i < given.size(); ++i) {
         if (!Internals::is_empty(given[i])) {
-            places.push_back(i - inputs.size());
+            positions.push_back(i - inputs.size());
             given[kept++] = given[i];
         }
     }
     given.resize(kept);
-    return places;
+    return positions;
 }
 
 void Model::Source::check_inputs(TensorTypes types) const {

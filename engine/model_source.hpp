@@ -16,8 +16,8 @@ struct Model::Source {
         return tracer.finish(record(tracer, tracer.inputs()));
     }
 
-    /// The same model, with the optional inputs at these places as its last required ones.
-    virtual Model feeding(const std::vector<size_t>& places) const;
+    /// The same model, with the optional inputs at these positions as its last required ones.
+    virtual Model feeding(const std::vector<size_t>& positions) const;
 
     virtual std::map<std::string, int> operator_counts() const = 0;
 
@@ -28,7 +28,7 @@ struct Model::Source {
     void check_count(size_t given) const;
     void check_inputs(TensorTypes types) const;
 
-    /// Takes the empty tensors out of a run's optional inputs, and gives the places of the rest.
+    /// Takes the empty tensors out of a run's optional inputs, and gives the positions of the rest.
     std::vector<size_t> pick_optional(std::vector<Tensor>& given) const;
 
     /// None if an input's shape is open.

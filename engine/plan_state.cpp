@@ -42,31 +42,31 @@ std::vector<Tensor> Plan::State::run(const std::vector<Tensor>& inputs,
     for (const Tensor& input : inputs) {
         types.push_back(input.type());
     }
-    if (const auto whole = find_whole(types, inputs)) {
-        return whole->executable->run(inputs, arenas_, settings);
+    if (const auto specialization = find_specialization(types, inputs)) {
+        return specialization->executable->run(inputs, arenas_, settings);
     }
 
-    const Tracer::Evaluate run_part = [&](const std::string& node, const Graph& graph,
-                                          const std::vector<Tensor>& values) {
-        RunSettings part{.runner = settings.runner, .options = settings.options};
+    const Tracer::Evaluate run_stage = [&](const std::string& node, const Graph& graph,
+                                           const std::vector<Tensor>& values) {
+        RunSettings stage{.runner = settings.runner, .options = settings.options};
         for (const Tensor& value : values) {
             const auto is_this = [&](const Tensor& input) {
                 return &Internals::of(input) == &Internals::of(value);
             };
-            part.bytes_held += std::ranges::any_of(inputs, is_this) ? 0 : value.type().bytes();
+            stage.bytes_held += std::ranges::any_of(inputs, is_this) ? 0 : value.type().bytes();
         }
-        return part_for(node, graph)->executable->run(values, arenas_, part);
+        return stage_for(node, graph)->executable->run(values, arenas_, stage);
     };
     const auto tracer = start_trace(model, types);
-    tracer->attach(inputs, run_part, settings.options);
+    tracer->attach(inputs, run_stage, settings.options);
     Graph graph = Internals::of(model).specialise(*tracer);
     if (settings.coverage != nullptr) {
         *settings.coverage = tracer->coverage();
     }
     if (tracer->depends_on_data()) {
-        return run_part("", graph, tracer->values());
+        return run_stage("", graph, tracer->values());
     }
-    return whole_for(types, inputs, *tracer, std::move(graph))
+    return specialization_for(types, inputs, *tracer, std::move(graph))
         ->executable->run(inputs, arenas_, settings);
 } catch (const std::exception&) {
     rethrow_in_context("");
@@ -75,33 +75,33 @@ std::vector<Tensor> Plan::State::run(const std::vector<Tensor>& inputs,
 std::vector<Tensor> Plan::State::run_with_optional(std::vector<Tensor> inputs,
                                                    const RunSettings& settings) {
     const ModelSource& source = Internals::of(model);
-    const std::vector<size_t> places = source.pick_optional(inputs);
-    if (places.empty()) {
+    const std::vector<size_t> positions = source.pick_optional(inputs);
+    if (positions.empty()) {
         return run(inputs, settings);
     }
-    auto fed = fed_.find([&](const Fed& known) { return known.places == places; });
+    auto fed = fed_.find([&](const FedPlan& known) { return known.positions == positions; });
     if (!fed) {
-        fed = fed_.add(std::make_shared<Fed>(
-            Fed{places, std::make_unique<State>(source.feeding(places), target)}));
+        fed = fed_.add(std::make_shared<FedPlan>(
+            FedPlan{positions, std::make_unique<State>(source.feeding(positions), target)}));
     }
     return fed->state->run(inputs, settings);
 }
 
 PlanInfo Plan::State::prepare(const std::vector<TensorType>& types) try {
-    if (const auto whole = find_whole(types, {})) {
-        return whole->executable->info();
+    if (const auto specialization = find_specialization(types, {})) {
+        return specialization->executable->info();
     }
     const auto tracer = start_trace(model, types);
     tracer->attach(
         {}, [&](const std::string& node, const Graph& graph, const auto&) -> std::vector<Tensor> {
-            PlanInfo info = part_for(node, graph)->executable->info();
+            PlanInfo info = stage_for(node, graph)->executable->info();
             info.outputs.clear();
             info.waits_at = node;
             throw NeedsData(std::move(info));
         });
     Graph graph = Internals::of(model).specialise(*tracer);
-    PlanInfo info = whole_for(types, {}, *tracer, std::move(graph))->executable->info();
-    arenas_.give_back(arenas_.take(backend_of(target.device), info.workspace_bytes));
+    PlanInfo info = specialization_for(types, {}, *tracer, std::move(graph))->executable->info();
+    arenas_.release(arenas_.acquire(backend_of(target.device), info.workspace_bytes));
     return info;
 } catch (const NeedsData& stop) {
     return *stop.info;
@@ -109,39 +109,41 @@ PlanInfo Plan::State::prepare(const std::vector<TensorType>& types) try {
     rethrow_in_context("");
 }
 
-std::shared_ptr<const Plan::State::Whole> Plan::State::find_whole(
+std::shared_ptr<const Plan::State::Specialization> Plan::State::find_specialization(
     const std::vector<TensorType>& types, const std::vector<Tensor>& inputs) {
     const auto is_given = [&](const auto& known) {
         return known.first < inputs.size() && has_values(known.second, inputs[known.first]);
     };
-    return wholes_.find([&](const Whole& whole) {
-        return whole.types == types && std::ranges::all_of(whole.values, is_given);
+    return specializations_.find([&](const Specialization& specialization) {
+        return specialization.types == types &&
+               std::ranges::all_of(specialization.values, is_given);
     });
 }
 
-std::shared_ptr<const Plan::State::Whole> Plan::State::whole_for(
+std::shared_ptr<const Plan::State::Specialization> Plan::State::specialization_for(
     const std::vector<TensorType>& types, const std::vector<Tensor>& inputs, const Tracer& tracer,
     Graph graph) {
     const std::scoped_lock lock(compiling_);
-    if (auto compiled_meanwhile = find_whole(types, inputs)) {
+    if (auto compiled_meanwhile = find_specialization(types, inputs)) {
         return compiled_meanwhile;
     }
-    return wholes_.add(
-        std::make_shared<Whole>(Whole{types, tracer.consulted(), compile(std::move(graph))}));
+    return specializations_.add(std::make_shared<Specialization>(
+        Specialization{types, tracer.consulted(), compile(std::move(graph))}));
 }
 
-std::shared_ptr<const Plan::State::Part> Plan::State::part_for(const std::string& last_node,
-                                                               const Graph& graph) {
+std::shared_ptr<const Plan::State::Stage> Plan::State::stage_for(const std::string& last_node,
+                                                                 const Graph& graph) {
     constexpr size_t most_for_a_node = 8;
-    std::unique_lock lookup(parts_mutex_);
-    Recent<Part>& parts = parts_.try_emplace(last_node, most_for_a_node).first->second;
+    std::unique_lock lookup(stages_mutex_);
+    LruCache<Stage>& stages = stages_.try_emplace(last_node, most_for_a_node).first->second;
     lookup.unlock();
 
-    if (auto part = parts.find([&](const Part& known) { return same_graph(known.graph, graph); })) {
-        return part;
+    if (auto stage =
+            stages.find([&](const Stage& known) { return same_graph(known.graph, graph); })) {
+        return stage;
     }
     const std::scoped_lock lock(compiling_);
-    return parts.add(std::make_shared<Part>(Part{graph, compile(graph)}));
+    return stages.add(std::make_shared<Stage>(Stage{graph, compile(graph)}));
 }
 
 std::unique_ptr<Executable> Plan::State::compile(Graph graph) const {

@@ -4,7 +4,7 @@
 
 namespace tandem::test {
 
-Trials transposition(const Shape& x, const Axes& axes, const DTypes& dtypes) {
+TestCases transposition(const Shape& x, const Axes& axes, const DTypes& dtypes) {
     return for_types(dtypes, [&](DType dtype) {
         const Array input = random(x, dtype);
         return known(
@@ -13,7 +13,7 @@ Trials transposition(const Shape& x, const Axes& axes, const DTypes& dtypes) {
     });
 }
 
-Trials concatenation(const Shapes& shapes, int axis, const DTypes& dtypes) {
+TestCases concatenation(const Shapes& shapes, int axis, const DTypes& dtypes) {
     return for_types(dtypes, [&](DType dtype) {
         std::vector<Array> parts;
         for (const Shape& shape : shapes) {
@@ -24,7 +24,7 @@ Trials concatenation(const Shapes& shapes, int axis, const DTypes& dtypes) {
     });
 }
 
-Trials padding(const Shape& x, const Index& pads, const DTypes& dtypes) {
+TestCases padding(const Shape& x, const Index& pads, const DTypes& dtypes) {
     const bool crops = std::any_of(pads.begin(), pads.end(), [](int64_t pad) { return pad < 0; });
     return for_types(dtypes, [&](DType dtype) {
         return sweep(crops || x.count() == 0 ? Index{0} : Index{0, 1, 2, 3}, [&](int64_t number) {
@@ -37,8 +37,8 @@ Trials padding(const Shape& x, const Index& pads, const DTypes& dtypes) {
     });
 }
 
-Trials slicing(const Shape& x, const std::vector<Range>& ranges, const Index& starts,
-               const Index& steps, const Shape& result) {
+TestCases slicing(const Shape& x, const std::vector<Range>& ranges, const Index& starts,
+                  const Index& steps, const Shape& result) {
     const Array input = random(x);
     return known(
         {input}, [=](const Tensors& t) { return slice(t[0], ranges); },

@@ -5,7 +5,7 @@
 namespace tandem::test {
 namespace {
 
-/// Just below, at and above the widths of vectors, groups and threads' shares.
+/// Just below, at and above the widths of vectors, work-groups and threads' shares.
 const Index lengths{1,  2,  3,  4,  5,  7,  8,   9,   15,  16,   17,
                     31, 32, 33, 63, 64, 65, 255, 256, 257, 1025, 40003};
 
@@ -42,8 +42,8 @@ std::vector<Array> samples(DType dtype) {
     return arrays;
 }
 
-Trials binary(BinaryFunction function, const std::function<Real(Real, Real)>& formula, DType dtype,
-              DType result, Tolerance tolerance) {
+TestCases binary(BinaryFunction function, const std::function<Real(Real, Real)>& formula,
+                 DType dtype, DType result, Tolerance tolerance) {
     const Array edges = edge_values(dtype);
     const Shape square{edges.shape[0], edges.shape[0]};
     std::vector<std::vector<Array>> pairs{
@@ -52,38 +52,38 @@ Trials binary(BinaryFunction function, const std::function<Real(Real, Real)>& fo
     for (const int64_t length : std::span(lengths).subspan(1)) {
         pairs.push_back({spread(length, dtype), spread(length, dtype)});
     }
-    Trials trials;
+    TestCases test_cases;
     for (const std::vector<Array>& inputs : pairs) {
         Array expected = naive::zip(inputs[0], inputs[1], formula);
         expected.dtype = result;
-        trials.push_back(
+        test_cases.push_back(
             {inputs, [=](const Tensors& t) { return function(t[0], t[1]); }, expected, tolerance});
     }
-    return trials;
+    return test_cases;
 }
 
 }  // namespace
 
-Trials unary(const UnaryFunction& function, const std::function<Real(Real)>& formula,
-             Tolerance tolerance, const DTypes& dtypes) {
+TestCases unary(const UnaryFunction& function, const std::function<Real(Real)>& formula,
+                Tolerance tolerance, const DTypes& dtypes) {
     return for_types(dtypes, [&](DType dtype) {
         const auto result = [&](Real x) {
             return dtype <= DType::f64 ? naive::convert(formula(x), dtype, dtype)
                                        : naive::wrap(static_cast<__int128>(formula(x)), dtype);
         };
-        Trials trials;
+        TestCases test_cases;
         for (const Array& x : samples(dtype)) {
-            trials.push_back({{x},
-                              [=](const Tensors& t) { return function(t[0]); },
-                              naive::map(x, result),
-                              tolerance});
+            test_cases.push_back({{x},
+                                  [=](const Tensors& t) { return function(t[0]); },
+                                  naive::map(x, result),
+                                  tolerance});
         }
-        return trials;
+        return test_cases;
     });
 }
 
-Trials arithmetic(BinaryFunction function, const std::function<Real(Real, Real)>& formula,
-                  Tolerance tolerance, const DTypes& dtypes) {
+TestCases arithmetic(BinaryFunction function, const std::function<Real(Real, Real)>& formula,
+                     Tolerance tolerance, const DTypes& dtypes) {
     return for_types(dtypes, [&](DType dtype) {
         const auto rounded = [&](Real a, Real b) {
             return naive::convert(formula(a, b), dtype, dtype);
@@ -92,8 +92,9 @@ Trials arithmetic(BinaryFunction function, const std::function<Real(Real, Real)>
     });
 }
 
-Trials integer(BinaryFunction function, const std::function<__int128(__int128, __int128)>& formula,
-               const DTypes& dtypes) {
+TestCases integer(BinaryFunction function,
+                  const std::function<__int128(__int128, __int128)>& formula,
+                  const DTypes& dtypes) {
     return for_types(dtypes, [&](DType dtype) {
         const auto wrapped = [&](Real a, Real b) {
             return naive::wrap(formula(static_cast<__int128>(a), static_cast<__int128>(b)), dtype);
@@ -102,30 +103,30 @@ Trials integer(BinaryFunction function, const std::function<__int128(__int128, _
     });
 }
 
-Trials comparison(BinaryFunction function, const std::function<bool(Real, Real)>& formula,
-                  const DTypes& dtypes) {
+TestCases comparison(BinaryFunction function, const std::function<bool(Real, Real)>& formula,
+                     const DTypes& dtypes) {
     return for_types(dtypes, [&](DType dtype) {
         return binary(function, formula, dtype, DType::boolean, exact);
     });
 }
 
-Trials casts(const DTypes& from, const DTypes& to) {
+TestCases casts(const DTypes& from, const DTypes& to) {
     return for_types(from, [&](DType source) {
         return for_types(to, [&](DType target) {
-            Trials trials;
+            TestCases test_cases;
             for (const Array& x : {edge_values(source), spread(3, source), spread(291, source)}) {
                 Array expected = naive::map(
                     x, [&](Real value) { return naive::convert(value, source, target); });
                 expected.dtype = target;
-                trials.push_back(
+                test_cases.push_back(
                     {{x}, [=](const Tensors& t) { return cast(t[0], target); }, expected});
             }
-            return trials;
+            return test_cases;
         });
     });
 }
 
-Trials broadcasts(const ShapePairs& shapes, const DTypes& dtypes) {
+TestCases broadcasts(const ShapePairs& shapes, const DTypes& dtypes) {
     return for_types(dtypes, [&](DType dtype) {
         const bool real = dtype == DType::f32;
         const Operation operation = [=](const Tensors& t) {
@@ -135,19 +136,19 @@ Trials broadcasts(const ShapePairs& shapes, const DTypes& dtypes) {
             return real ? a - b
                         : static_cast<Real>(static_cast<__int128>(a) ^ static_cast<__int128>(b));
         };
-        Trials trials;
+        TestCases test_cases;
         for (const auto& [first, second] : shapes) {
             const Array a = random(first, dtype);
             const Array b = random(second, dtype);
-            trials.push_back({{a, b}, operation, naive::zip(a, b, formula)});
-            trials.push_back({{b, a}, operation, naive::zip(b, a, formula)});
+            test_cases.push_back({{a, b}, operation, naive::zip(a, b, formula)});
+            test_cases.push_back({{b, a}, operation, naive::zip(b, a, formula)});
         }
-        return trials;
+        return test_cases;
     });
 }
 
-Trials selection(const Shapes& three_shapes, const DTypes& dtypes) {
-    return for_types(dtypes, [&](DType dtype) -> Trials {
+TestCases selection(const Shapes& three_shapes, const DTypes& dtypes) {
+    return for_types(dtypes, [&](DType dtype) -> TestCases {
         const Array condition = random(three_shapes[0], DType::boolean);
         const Array a = random(three_shapes[1], dtype);
         const Array b = random(three_shapes[2], dtype);

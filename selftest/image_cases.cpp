@@ -14,8 +14,8 @@ const char* const borders[] = {"constant", "replicate", "reflect_101"};
 constexpr float outside = 7;
 
 /// The exact values, of which u8 may be either neighbour.
-Trial near(const Array& x, Operation operation, const Shape& shape,
-           const std::function<Real(At)>& value) {
+TestCase near(const Array& x, Operation operation, const Shape& shape,
+              const std::function<Real(At)>& value) {
     const bool bytes = x.dtype == DType::u8;
     const auto stored = [&](At i) {
         return bytes ? std::clamp<Real>(std::rint(value(i)), 0, 255) : value(i);
@@ -26,8 +26,8 @@ Trial near(const Array& x, Operation operation, const Shape& shape,
             {.absolute = bytes ? 1 : 1e-4L}};
 }
 
-Trial exactly(const Array& x, Operation operation, const Shape& shape, DType dtype,
-              const std::function<Real(At)>& value) {
+TestCase exactly(const Array& x, Operation operation, const Shape& shape, DType dtype,
+                 const std::function<Real(At)>& value) {
     return {{x}, std::move(operation), generate(shape, dtype, value)};
 }
 
@@ -90,7 +90,7 @@ Real equalized(const Array& x, At i) {
 
 }  // namespace
 
-Trials recoloring(const Shape& shape, DType dtype) {
+TestCases recoloring(const Shape& shape, DType dtype) {
     const Array x = random(shape, dtype);
     const int64_t channels = shape[3];
     const char* from = channels == 1 ? "gray" : channels == 3 ? "bgr" : "bgra";
@@ -109,8 +109,8 @@ Trials recoloring(const Shape& shape, DType dtype) {
         })};
 }
 
-Trials yuv_decoding(int64_t height, int64_t width) {
-    Trials trials;
+TestCases yuv_decoding(int64_t height, int64_t width) {
+    TestCases test_cases;
     for (const std::string from : {"nv12", "nv21", "yuyv"}) {
         const bool packed = from == "yuyv";
         const Array x = random(
@@ -130,20 +130,20 @@ Trials yuv_decoding(int64_t height, int64_t width) {
             const Real b = y + (1 - blue) * chroma(0);
             return i[3] == 0 ? r : i[3] == 2 ? b : (y - red * r - blue * b) / (1 - red - blue);
         };
-        trials.push_back(near(
+        test_cases.push_back(near(
             x, [=](Given t) { return image::convert_color(t[0], from, "rgb", standard); },
             {2, height, width, 3}, value));
     }
-    return trials;
+    return test_cases;
 }
 
-Trials image_resizing(const Shape& shape, image::Size size, DType dtype) {
+TestCases image_resizing(const Shape& shape, image::Size size, DType dtype) {
     const Array x = random(shape, dtype);
     const Shape result{shape[0], size.height, size.width, shape[3]};
     const auto by = [=](const char* mode) {
         return [=](Given t) { return image::resize(t[0], size, mode); };
     };
-    Trials trials{
+    TestCases test_cases{
         near(x, by("linear"), result, [&](At i) { return stretched(x, i, size); }),
         exactly(x, by("nearest"), result, dtype, [&](At i) {
             return x.at({i[0], i[1] * shape[1] / size.height, i[2] * shape[2] / size.width, i[3]});
@@ -156,7 +156,7 @@ Trials image_resizing(const Shape& shape, image::Size size, DType dtype) {
                                   0) /
                    step;
         };
-        trials.push_back(near(x, by("area"), result, [&](At i) {
+        test_cases.push_back(near(x, by("area"), result, [&](At i) {
             Real sum = 0;
             for_each_index({1, shape[1], shape[2]}, [&](At j) {
                 sum += share(i, j, 1) * share(i, j, 2) * x.at({i[0], j[1], j[2], i[3]});
@@ -164,10 +164,10 @@ Trials image_resizing(const Shape& shape, image::Size size, DType dtype) {
             return sum;
         }));
     }
-    return trials;
+    return test_cases;
 }
 
-Trials preprocessing(const Shape& shape, image::Size size) {
+TestCases preprocessing(const Shape& shape, image::Size size) {
     const Array x = random(shape, DType::u8);
     const image::PreprocessOptions options{
         .source = "bgr", .mean = {0.25F, 0.5F, 0.75F}, .std = {0.5F}};
@@ -178,40 +178,41 @@ Trials preprocessing(const Shape& shape, image::Size size) {
                  {.absolute = 1.001L / 255});
 }
 
-Trials warping(const Shape& shape, DType dtype) {
+TestCases warping(const Shape& shape, DType dtype) {
     const Array x = random(shape, dtype);
     const Shape result{shape[0], 5, 70, shape[3]};
-    Trials trials;
+    TestCases test_cases;
     for (const char* border : borders) {
         const auto sheared = [=](Given t) {
             return image::warp_affine(t[0], {2, 1, -3, 0, 4, 2}, {5, 70}, "linear", border,
                                       outside);
         };
-        trials.push_back(near(x, sheared, result, [&](At i) {
+        test_cases.push_back(near(x, sheared, result, [&](At i) {
             return bilinear(x, i, (i[1] - 2) / 4.0L, (i[2] + 3 - (i[1] - 2) / 4.0L) / 2, border);
         }));
         const auto tilted = [=](Given t) {
             return image::warp_perspective(t[0], {1, 0, 0, 0, 1, 0, -0.01, 0, 1}, {5, 70}, "linear",
                                            border, outside);
         };
-        trials.push_back(near(x, tilted, result, [&](At i) {
+        test_cases.push_back(near(x, tilted, result, [&](At i) {
             return bilinear(x, i, i[1] / (1 + 0.01L * i[2]), i[2] / (1 + 0.01L * i[2]), border);
         }));
         const auto moved = [=](Given t) {
             return image::warp_affine(t[0], {1, 0, 2.25, 0, 1, -1}, {5, 70}, "nearest", border,
                                       outside);
         };
-        trials.push_back(exactly(x, moved, result, dtype,
-                                 [&](At i) { return pixel(x, i, i[1] + 1, i[2] - 2, border); }));
+        test_cases.push_back(exactly(x, moved, result, dtype, [&](At i) {
+            return pixel(x, i, i[1] + 1, i[2] - 2, border);
+        }));
     }
-    return trials;
+    return test_cases;
 }
 
-Trials linear_filtering(const Shape& shape, image::Size size, DType dtype) {
+TestCases linear_filtering(const Shape& shape, image::Size size, DType dtype) {
     const Array x = random(shape, dtype);
     const Array kernel = random({size.height, size.width});
     const auto count = static_cast<Real>(kernel.values.size());
-    Trials trials;
+    TestCases test_cases;
     for (const char* border : borders) {
         const auto weighed = [&](const std::vector<Real>& weights, image::Size window) {
             return [=, &x](At i) {
@@ -219,30 +220,30 @@ Trials linear_filtering(const Shape& shape, image::Size size, DType dtype) {
                                           window_at(x, i, window, border).begin(), Real{0});
             };
         };
-        trials.push_back(near(
+        test_cases.push_back(near(
             x, [=](Given t) { return image::box_blur(t[0], size, border, outside); }, shape,
             weighed(std::vector(kernel.values.size(), 1 / count), size)));
-        trials.push_back(near(
+        test_cases.push_back(near(
             x, [=](Given t) { return image::gaussian_blur(t[0], {1, 5}, 0, border, outside); },
             shape, weighed({0.0625, 0.25, 0.375, 0.25, 0.0625}, {1, 5})));
-        trials.push_back(near(
+        test_cases.push_back(near(
             x,
             [=](Given t) {
                 return image::filter2d(t[0], upload(Device::open("cpu"), kernel), border, outside);
             },
             shape, weighed(kernel.values, size)));
-        trials.push_back(exactly(
+        test_cases.push_back(exactly(
             x, [=](Given t) { return image::sobel(t[0], 1, 0, 3, border, outside); }, shape,
             dtype == DType::u8 ? DType::i16 : dtype, weighed({-1, 0, 1, -2, 0, 2, -1, 0, 1}, 3)));
-        trials.back().tolerance.absolute = 1e-5;
+        test_cases.back().tolerance.absolute = 1e-5;
     }
-    return trials;
+    return test_cases;
 }
 
-Trials ranking(const Shape& shape, int64_t size, DType dtype) {
+TestCases ranking(const Shape& shape, int64_t size, DType dtype) {
     Array x = random(shape, dtype);
     x.values.back() = dtype == DType::f32 ? nan : 0;
-    Trials trials;
+    TestCases test_cases;
     for (const char* border : borders) {
         const auto ranked = [&](int64_t rank) {
             return [=, &x](At i) {
@@ -254,20 +255,20 @@ Trials ranking(const Shape& shape, int64_t size, DType dtype) {
                 return values[rank];
             };
         };
-        trials.push_back(exactly(
+        test_cases.push_back(exactly(
             x, [=](Given t) { return image::erode(t[0], size, border, outside); }, shape, dtype,
             ranked(0)));
-        trials.push_back(exactly(
+        test_cases.push_back(exactly(
             x, [=](Given t) { return image::dilate(t[0], size, border, outside); }, shape, dtype,
             ranked(size * size - 1)));
-        trials.push_back(exactly(
+        test_cases.push_back(exactly(
             x, [=](Given t) { return image::median_blur(t[0], size, border, outside); }, shape,
             dtype, ranked(size * size / 2)));
     }
-    return trials;
+    return test_cases;
 }
 
-Trials edge_linking(int64_t height) {
+TestCases edge_linking(int64_t height) {
     // A line of 10 on 0 has edges of strength 40 on each side. Only the first image's has a bright
     // foot.
     const Array x = generate({2, height, 300, 1}, DType::u8, [&](At i) {
@@ -278,7 +279,7 @@ Trials edge_linking(int64_t height) {
         [](At i) { return i[0] == 0 && (i[2] == 8 || i[2] == 10) ? 255 : 0; })};
 }
 
-Trials leveling(const Shape& shape, DType dtype) {
+TestCases leveling(const Shape& shape, DType dtype) {
     const Array x = random(shape, dtype);
     const Array y = random(shape, dtype);
     const float level = dtype == DType::u8 ? 100.5F : 0.25F;
@@ -288,12 +289,12 @@ Trials leveling(const Shape& shape, DType dtype) {
             [&](At i) { return value(x.at(i), x.at(i) > level); });
     };
     const auto joined = [&](BinaryFunction function, const std::function<Real(Real, Real)>& value) {
-        Trial trial = near(
+        TestCase test_case = near(
             x, [=](Given t) { return function(t[0], t[1]); }, shape,
             [&](At i) { return value(x.at(i), y.at(i)); });
-        trial.inputs.push_back(y);
-        trial.tolerance.absolute = 1e-6;
-        return trial;
+        test_case.inputs.push_back(y);
+        test_case.tolerance.absolute = 1e-6;
+        return test_case;
     };
     return {cut("binary", [](Real, bool above) { return above ? 200 : 0; }),
             cut("binary_inverse", [](Real, bool above) { return above ? 0 : 200; }),
@@ -304,7 +305,7 @@ Trials leveling(const Shape& shape, DType dtype) {
             joined(image::absdiff, [](Real a, Real b) { return std::abs(a - b); })};
 }
 
-Trials counting_pixels(const Shape& shape, DType dtype) {
+TestCases counting_pixels(const Shape& shape, DType dtype) {
     const Array x = random(shape, dtype);
     const auto total = [&](int64_t image, int64_t channel, const Shape& part,
                            const std::function<Real(Real)>& term) {
@@ -313,7 +314,7 @@ Trials counting_pixels(const Shape& shape, DType dtype) {
         return sum;
     };
     const float high = dtype == DType::u8 ? 200 : 0.75F;
-    Trials trials{exactly(
+    TestCases test_cases{exactly(
         x, [=](Given t) { return image::histogram(t[0], 7, 0, high); }, {shape[0], shape[3], 7},
         DType::i32,
         [&](At i) {
@@ -322,19 +323,19 @@ Trials counting_pixels(const Shape& shape, DType dtype) {
         })};
     if (dtype == DType::u8) {
         const Array tables = random({shape[3], 256}, dtype);
-        trials.push_back(
+        test_cases.push_back(
             {{x, tables},
              [](Given t) { return image::lookup(t[0], t[1]); },
              generate(shape, dtype, [&](At i) { return tables.at({i[3], std::lrint(x.at(i))}); })});
-        trials.push_back(near(
+        test_cases.push_back(near(
             x, [](Given t) { return image::equalize(t[0]); }, shape,
             [&](At i) { return equalized(x, i); }));
-        trials.push_back(exactly(
+        test_cases.push_back(exactly(
             x, [](Given t) { return image::integral(t[0]); },
             {shape[0], shape[1] + 1, shape[2] + 1, shape[3]}, DType::i32,
             [&](At i) { return total(i[0], i[3], {i[1], i[2]}, std::identity()); }));
     }
-    return trials;
+    return test_cases;
 }
 
 }  // namespace tandem::test

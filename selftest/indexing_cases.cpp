@@ -36,7 +36,7 @@ Array crowded(const Shape& shape, DType dtype) {
 
 }  // namespace
 
-Trials taking(const Shape& shape, const Shape& indices_shape, int axis, const DTypes& dtypes) {
+TestCases taking(const Shape& shape, const Shape& indices_shape, int axis, const DTypes& dtypes) {
     return for_types(dtypes, [&](DType dtype) {
         const Array x = random(shape, dtype);
         const Array indices = random_indices(indices_shape, shape[axis]);
@@ -49,7 +49,7 @@ Trials taking(const Shape& shape, const Shape& indices_shape, int axis, const DT
             i.insert(i.erase(first, first + indices_shape.rank()), positive(index, shape[axis]));
             return x.at(i);
         });
-        Trials trials =
+        TestCases test_cases =
             known({x, indices}, [=](const Tensors& t) { return take(t[0], t[1], axis); }, slices);
 
         Shape each_shape = shape;
@@ -59,15 +59,15 @@ Trials taking(const Shape& shape, const Shape& indices_shape, int axis, const DT
             i[axis] = positive(each.at(i), shape[axis]);
             return x.at(i);
         });
-        trials.push_back(known(
+        test_cases.push_back(known(
             {x, each}, [=](const Tensors& t) { return take_along_axis(t[0], t[1], axis); },
             elements)[0]);
-        return trials;
+        return test_cases;
     });
 }
 
-Trials putting(const Shape& shape, const Shape& indices_shape, int axis, Accumulate how,
-               const DTypes& dtypes) {
+TestCases putting(const Shape& shape, const Shape& indices_shape, int axis, Accumulate how,
+                  const DTypes& dtypes) {
     return for_types(dtypes, [&](DType dtype) {
         const Array x = random(shape, dtype);
         const Array indices = random_indices(indices_shape, shape[axis]);
@@ -90,7 +90,7 @@ Trials putting(const Shape& shape, const Shape& indices_shape, int axis, Accumul
     });
 }
 
-Trials sorting(const Shape& shape, int axis, int64_t keep, const DTypes& dtypes) {
+TestCases sorting(const Shape& shape, int axis, int64_t keep, const DTypes& dtypes) {
     return for_types(dtypes, [&](DType dtype) {
         return sweep({0, 1}, [&](int64_t largest) {
             const Array x = crowded(shape, dtype);
@@ -120,7 +120,7 @@ Trials sorting(const Shape& shape, int axis, int64_t keep, const DTypes& dtypes)
     });
 }
 
-Trials running_sums(const Shape& shape, int axis, const DTypes& dtypes) {
+TestCases running_sums(const Shape& shape, int axis, const DTypes& dtypes) {
     return for_types(dtypes, [&](DType dtype) {
         const bool real = dtype <= DType::f64;
         const Array x = naive::map(random(shape, dtype),
@@ -138,7 +138,7 @@ Trials running_sums(const Shape& shape, int axis, const DTypes& dtypes) {
     });
 }
 
-Trials suppression(int64_t count, int64_t most) {
+TestCases suppression(int64_t count, int64_t most) {
     // Corners on a grid, so that no overlap is within rounding of the threshold.
     const Array boxes = naive::map(random({1, count, 4}), [](Real x) { return std::floor(x * 8); });
     const Array scores = random({1, 2, count});
@@ -180,7 +180,7 @@ Trials suppression(int64_t count, int64_t most) {
          expected}};
 }
 
-Trials linear_resizing(const Shape& shape, int axis, int64_t extent) {
+TestCases linear_resizing(const Shape& shape, int axis, int64_t extent) {
     const Array x = random(shape);
     Shape result = shape;
     result[axis] = extent;

@@ -28,15 +28,15 @@ Array channels_last(const Array& x) {
 }
 
 template <class Options, class Function>
-Trials in_both_layouts(std::vector<Array> inputs, const Array& expected, Options options,
-                       Tolerance tolerance, Function function) {
-    Trials trials{
+TestCases in_both_layouts(std::vector<Array> inputs, const Array& expected, Options options,
+                          Tolerance tolerance, Function function) {
+    TestCases test_cases{
         {inputs, [=](const Tensors& t) { return function(t, options); }, expected, tolerance}};
     inputs[0] = channels_last(inputs[0]);
     options.layout = Layout::channels_last;
-    trials.push_back({inputs, [=](const Tensors& t) { return function(t, options); },
-                      channels_last(expected), tolerance, true});
-    return trials;
+    test_cases.push_back({inputs, [=](const Tensors& t) { return function(t, options); },
+                          channels_last(expected), tolerance, true});
+    return test_cases;
 }
 
 Real total_of(const std::vector<Real>& terms, DType dtype, bool product) {
@@ -55,24 +55,24 @@ Real total_of(const std::vector<Real>& terms, DType dtype, bool product) {
 
 }  // namespace
 
-Trials products(const ShapePairs& shapes) {
-    Trials trials;
+TestCases products(const ShapePairs& shapes) {
+    TestCases test_cases;
     for (const auto& [first, second] : shapes) {
         const Array a = random(first);
         const Array b = random(second);
-        trials.push_back({{a, b},
-                          [](const Tensors& t) { return matmul(t[0], t[1]); },
-                          naive::matmul(a, b),
-                          summed,
-                          true});
+        test_cases.push_back({{a, b},
+                              [](const Tensors& t) { return matmul(t[0], t[1]); },
+                              naive::matmul(a, b),
+                              summed,
+                              true});
     }
-    return trials;
+    return test_cases;
 }
 
-Trials product_sweep(const Index& ms, const Index& ns, const Index& ks, bool transpose_b) {
+TestCases product_sweep(const Index& ms, const Index& ns, const Index& ks, bool transpose_b) {
     return sweep(ms, [&](int64_t m) {
         return sweep(ns, [&](int64_t n) {
-            return sweep(ks, [&](int64_t k) -> Trials {
+            return sweep(ks, [&](int64_t k) -> TestCases {
                 const Array a = random({m, k});
                 const Array b = random({k, n});
                 return {{{a, transpose_b ? naive::transpose(b, {1, 0}) : b},
@@ -86,20 +86,20 @@ Trials product_sweep(const Index& ms, const Index& ns, const Index& ks, bool tra
     });
 }
 
-Trials extreme_products() {
+TestCases extreme_products() {
     constexpr int64_t side = 40;
     const auto scaled = [](Real scale) {
         return naive::map(random({side, side}), [=](Real x) {
             return naive::convert((2 + x) * scale, DType::f64, DType::f32);
         });
     };
-    Trials trials;
+    TestCases test_cases;
     const auto add = [&](const Array& a, const Array& b) {
-        trials.push_back({{a, b},
-                          [](const Tensors& t) { return matmul(t[0], t[1]); },
-                          naive::matmul(a, b),
-                          {.relative = 3e-6},
-                          true});
+        test_cases.push_back({{a, b},
+                              [](const Tensors& t) { return matmul(t[0], t[1]); },
+                              naive::matmul(a, b),
+                              {.relative = 3e-6},
+                              true});
     };
     for (const auto& [first, second] :
          {std::pair{2e-38L, 1e22L}, {1e-37L, 1e38L}, {1e-18L, 1e-18L}, {1e17L, 1e18L}}) {
@@ -113,10 +113,10 @@ Trials extreme_products() {
     a.values[4 * side + 5] = 0;
     a.values[9 * side + 39] = b.values[11] = nan;
     add(a, b);
-    return trials;
+    return test_cases;
 }
 
-Trials infinite_convolution() {
+TestCases infinite_convolution() {
     Array x = random({1, 32, 6, 6});
     x.values[8] = std::numeric_limits<Real>::infinity();
     const std::vector<Array> inputs{x, random({16, 32, 3, 3}), random({16})};
@@ -127,7 +127,7 @@ Trials infinite_convolution() {
                             })[1]};
 }
 
-Trials gemms(const Shape& a, const Shape& b, const Shape& c, const GemmOptions& options) {
+TestCases gemms(const Shape& a, const Shape& b, const Shape& c, const GemmOptions& options) {
     const std::vector<Array> inputs{random(a), random(b), naive::map(random(c), [&](Real x) {
                                         return options.beta == 0 ? nan : x;
                                     })};
@@ -142,7 +142,7 @@ Trials gemms(const Shape& a, const Shape& b, const Shape& c, const GemmOptions& 
         naive::zip(product, inputs[2], formula), summed);
 }
 
-Trials convolution(const Shape& x, const Shape& weights, const ConvOptions& options) {
+TestCases convolution(const Shape& x, const Shape& weights, const ConvOptions& options) {
     const std::vector<Array> inputs{random(x), random(weights), random({weights[0]})};
     const ConvOptions full = spelled_out(options, x);
     return in_both_layouts(
@@ -150,7 +150,7 @@ Trials convolution(const Shape& x, const Shape& weights, const ConvOptions& opti
         [](const Tensors& t, const ConvOptions& chosen) { return conv(t[0], t[1], t[2], chosen); });
 }
 
-Trials pooling(const Shape& x, const PoolOptions& options, const DTypes& dtypes) {
+TestCases pooling(const Shape& x, const PoolOptions& options, const DTypes& dtypes) {
     const PoolOptions full = spelled_out(options, x);
     return for_types(dtypes, [&](DType dtype) {
         return sweep(dtype == DType::f32 ? Index{0, 1} : Index{0}, [&](int64_t average) {
@@ -165,7 +165,7 @@ Trials pooling(const Shape& x, const PoolOptions& options, const DTypes& dtypes)
     });
 }
 
-Trials epilogues(const Shape& x, const Shape& weights, int64_t groups) {
+TestCases epilogues(const Shape& x, const Shape& weights, int64_t groups) {
     const bool convolves = x.rank() == 4;
     const ConvOptions options =
         convolves ? spelled_out(ConvOptions{.groups = groups}, x) : ConvOptions{};
@@ -194,7 +194,7 @@ Trials epilogues(const Shape& x, const Shape& weights, int64_t groups) {
              unusual, tolerance, true}};
 }
 
-Trials batch_norms(const Shape& x) {
+TestCases batch_norms(const Shape& x) {
     const std::vector<Array> in{
         random(x), random({x[1]}), random({x[1]}), random({x[1]}),
         naive::map(random({x[1]}), [](Real value) { return std::abs(value); })};
@@ -208,17 +208,17 @@ Trials batch_norms(const Shape& x) {
         });
 }
 
-Trials reductions(const Shape& x, const Axes& axes, const DTypes& dtypes) {
+TestCases reductions(const Shape& x, const Axes& axes, const DTypes& dtypes) {
     using Terms = const std::vector<Real>&;
     return for_types(dtypes, [&](DType dtype) {
         const bool real = dtype == DType::f32;
-        Trials trials;
+        TestCases test_cases;
         const auto add = [&](auto function, const Array& input, Tolerance tolerance,
                              const std::function<Real(Terms)>& summary) {
-            trials.push_back({{input},
-                              [=](const Tensors& t) { return function(t[0], axes, true); },
-                              naive::reduce(input, axes, summary),
-                              real ? tolerance : exact});
+            test_cases.push_back({{input},
+                                  [=](const Tensors& t) { return function(t[0], axes, true); },
+                                  naive::reduce(input, axes, summary),
+                                  real ? tolerance : exact});
         };
         // Terms of one sign do not cancel, odd ones keep a product from 0, and a float product
         // stays near 1.
@@ -241,11 +241,11 @@ Trials reductions(const Shape& x, const Axes& axes, const DTypes& dtypes) {
                 return total_of(terms, dtype, false) / static_cast<Real>(terms.size());
             });
         }
-        return trials;
+        return test_cases;
     });
 }
 
-Trials softmaxes(const Shape& x, int axis) {
+TestCases softmaxes(const Shape& x, int axis) {
     const Array input =
         naive::map(random(x), [](Real value) { return static_cast<float>(1000 + 4 * value); });
     return {{{input},

@@ -13,9 +13,9 @@ Array centred(const Array& values, const Array& zero) {
 
 /// The sums as they are, and then scaled, shifted, clamped and requantised. The scales are powers
 /// of two, so every step is exact and ties are common.
-Trials with_requantising(std::vector<Array> inputs, const Operation& product, const Array& sums,
-                         const Shape& per_channel) {
-    Trials trials = known(inputs, product, sums);
+TestCases with_requantising(std::vector<Array> inputs, const Operation& product, const Array& sums,
+                            const Shape& per_channel) {
+    TestCases test_cases = known(inputs, product, sums);
     Real largest = 1;
     for (const Real sum : sums.values) {
         largest = std::max(largest, std::abs(sum));
@@ -31,8 +31,8 @@ Trials with_requantising(std::vector<Array> inputs, const Operation& product, co
     const auto whole = [=](const Tensors& t) {
         return quantize(relu(cast(product(t), DType::f32) * t[4] + 3), t[5], t[6]);
     };
-    trials.push_back(known(inputs, whole, expected)[0]);
-    return trials;
+    test_cases.push_back(known(inputs, whole, expected)[0]);
+    return test_cases;
 }
 
 Array zeros_or_random(const Shape& shape, DType dtype, bool zeros) {
@@ -41,7 +41,7 @@ Array zeros_or_random(const Shape& shape, DType dtype, bool zeros) {
 
 }  // namespace
 
-Trials quantizing(const Shape& shape, const Shape& parameters, const DTypes& dtypes) {
+TestCases quantizing(const Shape& shape, const Shape& parameters, const DTypes& dtypes) {
     return for_types(dtypes, [&](DType dtype) {
         Array x = naive::map(random(shape), [](Real value) { return std::floor(value * 600) / 4; });
         std::ranges::copy(std::array{nan, inf, -inf}, x.values.begin());
@@ -55,17 +55,17 @@ Trials quantizing(const Shape& shape, const Shape& parameters, const DTypes& dty
         const Array reals = generate(shape, DType::f32, [&](const Index& i) {
             return (integers.at(i) - zero.at(i)) * scale.at(i);
         });
-        return Trials{{{x, scale, zero},
-                       [](const Tensors& t) { return quantize(t[0], t[1], t[2]); },
-                       integers},
-                      {{integers, scale, zero},
-                       [](const Tensors& t) { return dequantize(t[0], t[1], t[2]); },
-                       reals}};
+        return TestCases{{{x, scale, zero},
+                          [](const Tensors& t) { return quantize(t[0], t[1], t[2]); },
+                          integers},
+                         {{integers, scale, zero},
+                          [](const Tensors& t) { return dequantize(t[0], t[1], t[2]); },
+                          reals}};
     });
 }
 
-Trials integer_products(const Shape& a, const Shape& b, DType a_type, DType b_type,
-                        const Shape& a_zero) {
+TestCases integer_products(const Shape& a, const Shape& b, DType a_type, DType b_type,
+                           const Shape& a_zero) {
     const std::vector<Array> in{random(a, a_type), random(b, b_type), random(a_zero, a_type),
                                 zeros_or_random({b[-1]}, b_type, b_type == DType::i8)};
     const auto product = [](const Tensors& t) { return matmul_integer(t[0], t[1], t[2], t[3]); };
@@ -73,8 +73,8 @@ Trials integer_products(const Shape& a, const Shape& b, DType a_type, DType b_ty
                              naive::matmul(centred(in[0], in[2]), centred(in[1], in[3])), {b[-1]});
 }
 
-Trials integer_convolution(const Shape& x, const Shape& weights, DType x_type, DType weights_type,
-                           const ConvOptions& options) {
+TestCases integer_convolution(const Shape& x, const Shape& weights, DType x_type,
+                              DType weights_type, const ConvOptions& options) {
     const std::vector<Array> in{
         random(x, x_type), random(weights, weights_type), random({}, x_type),
         zeros_or_random({weights[0]}, weights_type, weights_type == DType::i8)};

@@ -19,7 +19,7 @@ Array transposed_keys(const Array& keys) { return naive::transpose(keys, {0, 1, 
 
 }  // namespace
 
-Trials uneven_convolutions() {
+TestCases uneven_convolutions() {
     const Shape shape{1, 32, 20, 22};
     const Array dense = positive(shape);
     const Array draws = positive(shape);
@@ -41,23 +41,24 @@ Trials uneven_convolutions() {
     const ConvOptions options{{1, 1}, {1, 1, 1, 1}, {1, 1}};
 
     // With no negative term, an output is the sum of its terms' magnitudes.
-    Trials trials;
+    TestCases test_cases;
     for (const Array& x : images) {
-        const Array& weights = trials.size() % 2 == 0 ? one_masked : filters;
+        const Array& weights = test_cases.size() % 2 == 0 ? one_masked : filters;
         const Axes channels_last{0, 2, 3, 1};
-        trials.push_back({{naive::transpose(x, channels_last), weights, bias},
-                          [](const Tensors& t) {
-                              return conv(t[0], t[1], t[2],
-                                          {.pads = {1, 1, 1, 1}, .layout = Layout::channels_last});
-                          },
-                          naive::transpose(naive::conv(x, weights, bias, options), channels_last),
-                          {.relative = 2e-5},
-                          true});
+        test_cases.push_back(
+            {{naive::transpose(x, channels_last), weights, bias},
+             [](const Tensors& t) {
+                 return conv(t[0], t[1], t[2],
+                             {.pads = {1, 1, 1, 1}, .layout = Layout::channels_last});
+             },
+             naive::transpose(naive::conv(x, weights, bias, options), channels_last),
+             {.relative = 2e-5},
+             true});
     }
-    return trials;
+    return test_cases;
 }
 
-Trials spreading(int64_t kernel, int64_t stride, int64_t dilation) {
+TestCases spreading(int64_t kernel, int64_t stride, int64_t dilation) {
     const Array x =
         with(random({1, 2, 5, 4}), [](const Index& i) { return i[2] == 2 && i[3] == 1; }, nan);
     const Array weights = random({2, 3, kernel, 2});
@@ -75,7 +76,7 @@ Trials spreading(int64_t kernel, int64_t stride, int64_t dilation) {
         expected, summed);
 }
 
-Trials hidden_keys(bool causal) {
+TestCases hidden_keys(bool causal) {
     const Array queries = random({1, 2, 70, 16});
     const Array keys = random({1, 2, 80, 16});
     const Array values = random({1, 2, 80, 16});
@@ -96,7 +97,7 @@ Trials hidden_keys(bool causal) {
         naive::matmul(weights, values), summed);
 }
 
-Trials replaced_scores(Real fill) {
+TestCases replaced_scores(Real fill) {
     const Array keys = with(
         random({2, 2, 67, 8}), [](const Index& i) { return i[2] == 5 || i == Index{1, 1, 6, 0}; },
         nan);
@@ -125,7 +126,7 @@ Trials replaced_scores(Real fill) {
         naive::matmul(weights, values), {.absolute = 1e-4});
 }
 
-Trials equal_rows(int64_t length) {
+TestCases equal_rows(int64_t length) {
     const Array levels =
         naive::map(random({7, 1}), [](Real x) { return static_cast<float>(x * 1234.567L); });
     const Array x = generate({7, length}, DType::f32, [&](const Index& i) { return levels.at(i); });
@@ -134,13 +135,13 @@ Trials equal_rows(int64_t length) {
         naive::map(x, [](Real) { return 0; }));
 }
 
-Trials near_certainty(int64_t length) {
+TestCases near_certainty(int64_t length) {
     const Array x = with(random({3, length}), [](const Index& i) { return i[1] == i[0]; }, 25);
     return known({x}, [](const Tensors& t) { return log_softmax(t[0]); },
                  naive::softmax(x, 1, true), {.relative = 1e-5});
 }
 
-Trials ends_of_range(const UnaryFunction& function, const std::function<Real(Real)>& formula) {
+TestCases ends_of_range(const UnaryFunction& function, const std::function<Real(Real)>& formula) {
     const Array x{{8}, {-87.25L, -87, -0x1p-30L, 0x1p-100L, 87.5L, 88.375L, 88.5L, 88.71875L}};
     return known(
         {x}, [=](const Tensors& t) { return function(t[0]); }, naive::map(x, formula), few_ulps);

@@ -15,7 +15,7 @@ const DTypes bits{boolean, i8, i16, i32, i64, u8, u16, u32, u64};
 const DTypes every_type{f32, f16, bf16, f64, boolean, i8, i16, i32, i64, u8, u16, u32, u64};
 const DTypes every_size{u8, f16, f32, i64};
 
-/// Round the CPU's register tiles and the GPU's groups.
+/// Round the CPU's register tiles and the GPU's work-groups.
 const Index rows{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 13, 31, 32, 33, 97};
 const Index columns{1, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 47, 48, 49, 63, 64, 65, 129};
 const Index terms{1, 3, 4, 5, 8, 15, 16, 17, 383, 384, 385, 770};
@@ -46,31 +46,31 @@ Array causal_scores() {
                     [&](const Index& i) { return i[3] > i[2] ? -inf : scores.at(i); });
 }
 
-Trials masked_softmax(const Array& x) {
+TestCases masked_softmax(const Array& x) {
     return known({x}, [](In t) { return softmax(t[0]); }, naive::softmax(x, 3, false),
                  {.relative = 4e-6});
 }
 
-Trials same_padding(AutoPad side, const Shape& x, const Shape& weights,
-                    const ConvOptions& explicit_form) {
+TestCases same_padding(AutoPad side, const Shape& x, const Shape& weights,
+                       const ConvOptions& explicit_form) {
     ConvOptions options = explicit_form;
     options.pads.clear();
     options.auto_pad = side;
-    Trials trials{convolution(x, weights, explicit_form)[0]};
-    trials[0].operation = [=](In t) { return conv(t[0], t[1], t[2], options); };
-    return trials;
+    TestCases test_cases{convolution(x, weights, explicit_form)[0]};
+    test_cases[0].operation = [=](In t) { return conv(t[0], t[1], t[2], options); };
+    return test_cases;
 }
 
 }  // namespace
 
 #define CASE(name, ...) {#name, [] { return __VA_ARGS__; }}
-#define VARIANTS(name, ...) {#name, [] { return __VA_ARGS__; }, Scope::every_variant}
-#define LONG_VARIANTS(name, ...) {#name, [] { return __VA_ARGS__; }, Scope::many_variants}
-#define LONG_CASE(name, ...) {#name, [] { return __VA_ARGS__; }, Scope::many_programs}
+#define VARIANTS(name, ...) {#name, [] { return __VA_ARGS__; }, SuiteScope::every_variant}
+#define LONG_VARIANTS(name, ...) {#name, [] { return __VA_ARGS__; }, SuiteScope::many_variants}
+#define LONG_CASE(name, ...) {#name, [] { return __VA_ARGS__; }, SuiteScope::many_programs}
 #define OF_X(...) [](const auto& x) { return __VA_ARGS__; }
 
 // clang-format off
-std::vector<Case> all_cases() {
+std::vector<TestSuite> all_suites() {
     return {
         CASE(negative, unary(negative, OF_X(-x), exact, {f32, i8, u32})),
         CASE(abs, unary(abs, OF_X(std::abs(x)), exact, {f32, i8, i64, u16})),
@@ -221,27 +221,27 @@ std::vector<Case> all_cases() {
         CASE(conv_no_channels, convolution({1, 0, 4, 4}, {9, 0, 3, 3})),
         CASE(conv_many_lines, convolution({1, 1, 70000, 1}, {2, 1, 3, 1})),
         CASE(conv_same_lower, same_padding(AutoPad::same_lower, {1, 2, 6, 7}, {3, 2, 3, 2}, {.strides = {2, 1}, .pads = {1, 1, 0, 0}})),
-        VARIANTS(conv_variants, Trials{convolution({2, 32, 9, 8}, {72, 16, 3, 3}, {.pads = {1}, .groups = 2})[1]}),
+        VARIANTS(conv_variants, TestCases{convolution({2, 32, 9, 8}, {72, 16, 3, 3}, {.pads = {1}, .groups = 2})[1]}),
         VARIANTS(conv_ragged_variants, convolution({1, 3, 25, 23}, {35, 3, 7, 7}, {.strides = {2}, .pads = {3}})),
-        LONG_VARIANTS(conv_winograd, Trials{convolution({2, 32, 5, 8}, {20, 32, 3, 3}, {.pads = {1, 0, 1, 2}})[1]}),
-        CASE(conv_tiles, sweep({7, 13, 34}, OF_X(Trials{convolution({2, 1100 / x, 8, x}, {67, 1100 / x, 3, 3}, {.pads = {1, x % 3, 1, 1}})[1]}))),
+        LONG_VARIANTS(conv_winograd, TestCases{convolution({2, 32, 5, 8}, {20, 32, 3, 3}, {.pads = {1, 0, 1, 2}})[1]}),
+        CASE(conv_tiles, sweep({7, 13, 34}, OF_X(TestCases{convolution({2, 1100 / x, 8, x}, {67, 1100 / x, 3, 3}, {.pads = {1, x % 3, 1, 1}})[1]}))),
         CASE(conv_tile_epilogues, epilogues({2, 50, 10, 13}, {52, 50, 3, 3})),
         CASE(conv_patches, sweep({0, 4}, OF_X(convolution({2, 3, 12, 16}, {24, 3, 4, 8}, {.strides = {4}, .pads = {1, x, 0, 3}})))),
-        LONG_VARIANTS(conv_small_winograd, Trials{convolution({1, 32, 3, 3}, {4, 32, 3, 3}, {.pads = {1}})[1]}),
+        LONG_VARIANTS(conv_small_winograd, TestCases{convolution({1, 32, 3, 3}, {4, 32, 3, 3}, {.pads = {1}})[1]}),
         LONG_VARIANTS(conv_uneven_magnitudes, uneven_convolutions()),
         CASE(conv_transpose_nan, sweep({1, 2, 3}, OF_X(spreading(3, x, 1)))),
         CASE(conv_transpose_dilated_nan, sweep({2, 3, 4}, OF_X(spreading(4, x, 2)))),
         LONG_VARIANTS(conv_infinities, infinite_convolution()),
-        LONG_VARIANTS(f16_conv_variants, stored_as({f16}, sweep({3, 40}, OF_X(Trials{convolution({2, x, 13, 12}, {72, x, 3, 3}, {.pads = {1}})[1]})))),
+        LONG_VARIANTS(f16_conv_variants, stored_as({f16}, sweep({3, 40}, OF_X(TestCases{convolution({2, x, 13, 12}, {72, x, 3, 3}, {.pads = {1}})[1]})))),
         LONG_VARIANTS(bf16_matmul_variants, stored_as({bf16}, products({{{2, 270, 520}, {2, 520, 264}}}))),
-        LONG_VARIANTS(integer_conv_variants, sweep({5, 48}, OF_X(Trials{integer_convolution({2, x, 9, 11}, {40, x, 3, 3}, u8, i8, {{1, 1}, {1, 1, 1, 2}, {1, 1}})[0]}))),
-        VARIANTS(depthwise_variants, Trials{convolution({2, 12, 7, 19}, {12, 1, 3, 3}, {.strides = {2}, .pads = {1}, .groups = 12})[1]}),
+        LONG_VARIANTS(integer_conv_variants, sweep({5, 48}, OF_X(TestCases{integer_convolution({2, x, 9, 11}, {40, x, 3, 3}, u8, i8, {{1, 1}, {1, 1, 1, 2}, {1, 1}})[0]}))),
+        VARIANTS(depthwise_variants, TestCases{convolution({2, 12, 7, 19}, {12, 1, 3, 3}, {.strides = {2}, .pads = {1}, .groups = 12})[1]}),
         LONG_CASE(f16_attention, stored_as({f16}, sweep({8, 64, 80, 128}, OF_X(attending({2, 2, 70 + x, x}, {2, 1, 133, x}))))),
         CASE(conv_epilogues, epilogues({2, 8, 6, 7}, {20, 8, 3, 3})),
         CASE(grouped_epilogues, epilogues({1, 6, 5, 5}, {9, 2, 3, 3}, 3)),
         CASE(conv_3d, convolution({2, 4, 5, 4, 6}, {8, 2, 3, 2, 3}, {.strides = {2}, .pads = {1}, .groups = 2})),
         CASE(f16_conv, stored_as({f16}, sweep({3, 16}, OF_X(convolution({2, x, 6, 7}, {16, x, 3, 3}, {.pads = {1}}))))),
-        CASE(f16_depthwise, stored_as({f16}, Trials{convolution({2, 12, 6, 7}, {12, 1, 3, 3}, {.pads = {1}, .groups = 12})[1]})),
+        CASE(f16_depthwise, stored_as({f16}, TestCases{convolution({2, 12, 6, 7}, {12, 1, 3, 3}, {.pads = {1}, .groups = 12})[1]})),
         LONG_CASE(other_float_conv, stored_as({bf16, f64}, convolution({2, 6, 6, 7}, {16, 3, 3, 2}, {.strides = {2}, .pads = {1}, .groups = 2}))),
         CASE(depthwise_channels, sweep({2, 3, 4, 7, 8, 9, 16, 24, 63, 64, 65, 130, 250}, OF_X(convolution({2, x, 5, 6}, {x, 1, 3, 3}, {.pads = {1}, .groups = x})))),
         CASE(depthwise_widths, sweep({1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 14, 15, 30}, OF_X(convolution({1, 20, 4, x}, {20, 1, 3, 3}, {.pads = {1}, .groups = 20})))),
@@ -267,13 +267,13 @@ std::vector<Case> all_cases() {
         CASE(reduce_nothing, reductions({3, 0, 2}, {1}, {f32, i32})),
         CASE(reduce_integers, reductions({5, 300}, {1}, {i8, u64})),
         LONG_CASE(reduce_every_integer, sweep({0, 1}, OF_X(reductions({70, 133}, {x}, integers)))),
-        VARIANTS(softmax_variants, Trials{softmaxes({3, 300}, 1)[0]}),
+        VARIANTS(softmax_variants, TestCases{softmaxes({3, 300}, 1)[0]}),
         CASE(softmax_lengths, sweep({1, 3, 8, 17, 32, 33, 256, 257, 1000, 100003}, OF_X(softmaxes({3, x}, 1)))),
         CASE(softmax_axes, sweep({0, 1, 2}, OF_X(softmaxes({3, 9, 4, 5}, static_cast<int>(x))))),
         LONG_CASE(every_float_softmax, stored_as({f16, bf16, f64}, masked_softmax(random({2, 3, 4, 37})))),
         LONG_CASE(f64_reductions, stored_as({f64}, reductions({5, 300}, {1}))),
         CASE(norm_lengths, sweep({1, 3, 8, 31, 32, 33, 256, 257, 768, 20003}, OF_X(norms({3, x})))),
-        VARIANTS(norm_variants, Trials{norms({3, 300})[1]}),
+        VARIANTS(norm_variants, TestCases{norms({3, 300})[1]}),
         LONG_CASE(every_float_norm, stored_as({f16, bf16, f64}, norms({5, 72}))),
         CASE(norm_equal_rows, sweep({5, 768, 5000}, equal_rows)),
         CASE(log_softmax_near_certainty, sweep({3, 300}, near_certainty)),
@@ -318,7 +318,7 @@ std::vector<Case> all_cases() {
         CASE(sort_lengths, sweep({1, 2, 15, 16, 17, 256, 257, 5000}, OF_X(sorting({2, x}, 1, x)))),
         CASE(top_k, sweep({0, 1, 7}, OF_X(sorting({300, 3}, 0, x)))),
         LONG_CASE(sort_types, sorting({2, 70}, 1, 70, every_type)),
-        CASE(nonzero, Trials{{{{{2, 3}, {0, nan, 2, -0.0L, 0, 7}}}, [](In t) { return nonzero(t[0]); }, {{2, 3}, {0, 0, 1, 1, 2, 2}, i64}}}),
+        CASE(nonzero, TestCases{{{{{2, 3}, {0, nan, 2, -0.0L, 0, 7}}}, [](In t) { return nonzero(t[0]); }, {{2, 3}, {0, 0, 1, 1, 2, 2}, i64}}}),
         CASE(non_max_suppression, sweep({0, 3, 1000}, OF_X(suppression(300, x)))),
         CASE(resize_linear, sweep({0, 1, 2}, OF_X(linear_resizing({3, 8, 20}, static_cast<int>(x), 13)))),
         LONG_CASE(every_float_resize, stored_as({f16, bf16, f64}, linear_resizing({2, 9, 4}, 1, 5))),

@@ -4,14 +4,14 @@ namespace tandem::test {
 
 namespace {
 
-Array run_planned(const Device& device, const Trial& trial) {
+Array run_planned(const Device& device, const TestCase& test_case) {
     static const Device cpu = Device::open("cpu", {.threads = 1});
-    const Tensor first = upload(device, trial.inputs[0]);
+    const Tensor first = upload(device, test_case.inputs[0]);
     const auto function = [&](Tensors inputs) -> Tensors {
-        for (const Array& constant : std::span(trial.inputs).subspan(1)) {
+        for (const Array& constant : std::span(test_case.inputs).subspan(1)) {
             inputs.push_back(upload(cpu, constant));
         }
-        return {trial.operation(inputs)};
+        return {test_case.operation(inputs)};
     };
     return download(Model::trace(function, {first.type()})
                         .compile(device, {.allow_fallback = false})
@@ -20,59 +20,61 @@ Array run_planned(const Device& device, const Trial& trial) {
 
 }  // namespace
 
-Array run_eagerly(const Device& device, const Trial& trial) {
+Array run_eagerly(const Device& device, const TestCase& test_case) {
     Tensors inputs;
-    for (const Array& input : trial.inputs) {
+    for (const Array& input : test_case.inputs) {
         inputs.push_back(upload(device, input));
     }
-    return download(trial.operation(inputs));
+    return download(test_case.operation(inputs));
 }
 
-std::string first_fault(const Device& device, const Trial& trial) {
-    std::string fault = difference(run_eagerly(device, trial), trial.expected, trial.tolerance);
-    if (fault.empty() && trial.also_planned) {
-        fault = difference(run_planned(device, trial), trial.expected, trial.tolerance);
+std::string first_fault(const Device& device, const TestCase& test_case) {
+    std::string fault =
+        difference(run_eagerly(device, test_case), test_case.expected, test_case.tolerance);
+    if (fault.empty() && test_case.also_planned) {
+        fault = difference(run_planned(device, test_case), test_case.expected, test_case.tolerance);
         fault += fault.empty() ? "" : ", as a plan";
     }
-    for (size_t i = 0; !fault.empty() && i < trial.inputs.size(); ++i) {
+    for (size_t i = 0; !fault.empty() && i < test_case.inputs.size(); ++i) {
         fault += (i == 0 ? "; the inputs are " : ", ") +
-                 to_string(TensorType{trial.inputs[i].dtype, trial.inputs[i].shape});
+                 to_string(TensorType{test_case.inputs[i].dtype, test_case.inputs[i].shape});
     }
     return fault;
 }
 
-Trials sweep(const Index& sizes, const std::function<Trials(int64_t)>& make) {
-    Trials trials;
+TestCases sweep(const Index& sizes, const std::function<TestCases(int64_t)>& make) {
+    TestCases test_cases;
     for (const int64_t size : sizes) {
-        const Trials more = make(size);
-        trials.insert(trials.end(), more.begin(), more.end());
+        const TestCases more = make(size);
+        test_cases.insert(test_cases.end(), more.begin(), more.end());
     }
-    return trials;
+    return test_cases;
 }
 
-Trials known(std::vector<Array> inputs, Operation operation, Array expected, Tolerance tolerance) {
+TestCases known(std::vector<Array> inputs, Operation operation, Array expected,
+                Tolerance tolerance) {
     return {{std::move(inputs), std::move(operation), std::move(expected), tolerance, true}};
 }
 
-Trials stored_as(const DTypes& dtypes, const Trials& trials) {
+TestCases stored_as(const DTypes& dtypes, const TestCases& test_cases) {
     return for_types(dtypes, [&](DType dtype) {
-        Trials converted = trials;
-        for (Trial& trial : converted) {
-            for (Array& input : trial.inputs) {
+        TestCases converted = test_cases;
+        for (TestCase& test_case : converted) {
+            for (Array& input : test_case.inputs) {
                 if (input.dtype == DType::f32) {
                     input = naive::map(
                         input, [=](Real x) { return naive::convert(x, DType::f32, dtype); });
                     input.dtype = dtype;
                 }
             }
-            trial.expected.dtype = dtype;
-            trial.tolerance = summed_as(dtype);
+            test_case.expected.dtype = dtype;
+            test_case.tolerance = summed_as(dtype);
         }
         return converted;
     });
 }
 
-Trials for_types(const DTypes& dtypes, const std::function<Trials(DType)>& make) {
+TestCases for_types(const DTypes& dtypes, const std::function<TestCases(DType)>& make) {
     Index numbers;
     for (const DType dtype : dtypes) {
         numbers.push_back(static_cast<int64_t>(dtype));

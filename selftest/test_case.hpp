@@ -1,4 +1,4 @@
-// The makers of conformance cases. Each gives the trials for one line of cases.cpp.
+// The makers of conformance cases. Each gives the test cases for one line of suites.cpp.
 #pragma once
 
 #include "naive.hpp"
@@ -9,7 +9,7 @@ using Tensors = std::vector<Tensor>;
 using Operation = std::function<Tensor(const Tensors&)>;
 
 /// One call with its right result.
-struct Trial {
+struct TestCase {
     std::vector<Array> inputs;
     Operation operation;
     Array expected;
@@ -17,27 +17,27 @@ struct Trial {
     /// It is run again as a Plan, with every input but the first constant.
     bool also_planned = false;
 };
-using Trials = std::vector<Trial>;
+using TestCases = std::vector<TestCase>;
 
-Array run_eagerly(const Device& device, const Trial& trial);
+Array run_eagerly(const Device& device, const TestCase& test_case);
 
-/// What is wrong with a trial's result on a device, or nothing.
-std::string first_fault(const Device& device, const Trial& trial);
+/// What is wrong with a test case's result on a device, or nothing.
+std::string first_fault(const Device& device, const TestCase& test_case);
 
-enum class Scope {
+enum class SuiteScope {
     usual,
     every_variant,  ///< On OpenCL it is run with each variant, the GPUs' tiles too.
     many_programs,  ///< On OpenCL it is left to the full suite.
     many_variants,  ///< Both of those.
 };
 
-struct Case {
+struct TestSuite {
     std::string name;
-    std::function<Trials()> trials;
-    Scope scope = Scope::usual;
+    std::function<TestCases()> test_cases;
+    SuiteScope scope = SuiteScope::usual;
 };
 
-std::vector<Case> all_cases();
+std::vector<TestSuite> all_suites();
 
 using DTypes = std::vector<DType>;
 using Shapes = std::vector<Shape>;
@@ -61,90 +61,92 @@ using UnaryFunction = std::function<Tensor(const Tensor&)>;
 using BinaryFunction = Tensor (*)(const Operand&, const Operand&);
 
 /// These sweep the lengths round each vector width, and take each type's extreme values.
-Trials unary(const UnaryFunction& function, const std::function<Real(Real)>& formula,
-             Tolerance tolerance, const DTypes& dtypes = {DType::f32});
-Trials arithmetic(BinaryFunction function, const std::function<Real(Real, Real)>& formula,
-                  Tolerance tolerance, const DTypes& dtypes = {DType::f32});
-Trials integer(BinaryFunction function, const std::function<__int128(__int128, __int128)>& formula,
-               const DTypes& dtypes);
-Trials comparison(BinaryFunction function, const std::function<bool(Real, Real)>& formula,
-                  const DTypes& dtypes);
-Trials casts(const DTypes& from, const DTypes& to);
+TestCases unary(const UnaryFunction& function, const std::function<Real(Real)>& formula,
+                Tolerance tolerance, const DTypes& dtypes = {DType::f32});
+TestCases arithmetic(BinaryFunction function, const std::function<Real(Real, Real)>& formula,
+                     Tolerance tolerance, const DTypes& dtypes = {DType::f32});
+TestCases integer(BinaryFunction function,
+                  const std::function<__int128(__int128, __int128)>& formula, const DTypes& dtypes);
+TestCases comparison(BinaryFunction function, const std::function<bool(Real, Real)>& formula,
+                     const DTypes& dtypes);
+TestCases casts(const DTypes& from, const DTypes& to);
 
 /// Subtraction for floats and XOR for the rest, both ways round.
-Trials broadcasts(const ShapePairs& shapes, const DTypes& dtypes);
-Trials selection(const Shapes& three_shapes, const DTypes& dtypes);
+TestCases broadcasts(const ShapePairs& shapes, const DTypes& dtypes);
+TestCases selection(const Shapes& three_shapes, const DTypes& dtypes);
 
-Trials products(const ShapePairs& shapes);
-Trials product_sweep(const Index& ms, const Index& ns, const Index& ks, bool transpose_b = false);
+TestCases products(const ShapePairs& shapes);
+TestCases product_sweep(const Index& ms, const Index& ns, const Index& ks,
+                        bool transpose_b = false);
 /// Denormals and huge values that cancel in scale, infinities and NaN.
-Trials extreme_products();
-Trials infinite_convolution();
-Trials gemms(const Shape& a, const Shape& b, const Shape& c, const GemmOptions& options);
+TestCases extreme_products();
+TestCases infinite_convolution();
+TestCases gemms(const Shape& a, const Shape& b, const Shape& c, const GemmOptions& options);
 
 /// In both layouts. An attribute list with one value stands for all its axes.
-Trials convolution(const Shape& x, const Shape& weights, const ConvOptions& options = {});
-Trials pooling(const Shape& x, const PoolOptions& options, const DTypes& dtypes = {DType::f32});
+TestCases convolution(const Shape& x, const Shape& weights, const ConvOptions& options = {});
+TestCases pooling(const Shape& x, const PoolOptions& options, const DTypes& dtypes = {DType::f32});
 
 /// Every kind of epilogue step, after a convolution with these shapes or after a matmul.
-Trials epilogues(const Shape& x, const Shape& weights, int64_t groups = 1);
-Trials batch_norms(const Shape& x);
+TestCases epilogues(const Shape& x, const Shape& weights, int64_t groups = 1);
+TestCases batch_norms(const Shape& x);
 
 /// Every reduction that the type has.
-Trials reductions(const Shape& x, const Axes& axes, const DTypes& dtypes = {DType::f32});
-Trials softmaxes(const Shape& x, int axis);
+TestCases reductions(const Shape& x, const Axes& axes, const DTypes& dtypes = {DType::f32});
+TestCases softmaxes(const Shape& x, int axis);
 
-Trials transposition(const Shape& x, const Axes& axes, const DTypes& dtypes = {DType::f32});
-Trials concatenation(const Shapes& shapes, int axis, const DTypes& dtypes = {DType::f32});
-Trials padding(const Shape& x, const Index& pads, const DTypes& dtypes = {DType::f32});
-Trials slicing(const Shape& x, const std::vector<Range>& ranges, const Index& starts,
-               const Index& steps, const Shape& result);
+TestCases transposition(const Shape& x, const Axes& axes, const DTypes& dtypes = {DType::f32});
+TestCases concatenation(const Shapes& shapes, int axis, const DTypes& dtypes = {DType::f32});
+TestCases padding(const Shape& x, const Index& pads, const DTypes& dtypes = {DType::f32});
+TestCases slicing(const Shape& x, const std::vector<Range>& ranges, const Index& starts,
+                  const Index& steps, const Shape& result);
 
 /// Whole slices, and then single elements. Indices repeat, and count from both ends.
-Trials taking(const Shape& x, const Shape& indices, int axis, const DTypes& dtypes = {DType::f32});
-Trials putting(const Shape& x, const Shape& indices, int axis, Accumulate how,
-               const DTypes& dtypes = {DType::f32});
-Trials sorting(const Shape& x, int axis, int64_t keep, const DTypes& dtypes = {DType::f32});
-Trials running_sums(const Shape& x, int axis, const DTypes& dtypes = {DType::f32});
-Trials suppression(int64_t count, int64_t most);
-Trials linear_resizing(const Shape& x, int axis, int64_t extent);
+TestCases taking(const Shape& x, const Shape& indices, int axis,
+                 const DTypes& dtypes = {DType::f32});
+TestCases putting(const Shape& x, const Shape& indices, int axis, Accumulate how,
+                  const DTypes& dtypes = {DType::f32});
+TestCases sorting(const Shape& x, int axis, int64_t keep, const DTypes& dtypes = {DType::f32});
+TestCases running_sums(const Shape& x, int axis, const DTypes& dtypes = {DType::f32});
+TestCases suppression(int64_t count, int64_t most);
+TestCases linear_resizing(const Shape& x, int axis, int64_t extent);
 
-Trials norms(const Shape& x);
-Trials attending(const Shape& queries, const Shape& values, const std::optional<Shape>& mask = {},
-                 const AttentionOptions& options = {});
+TestCases norms(const Shape& x);
+TestCases attending(const Shape& queries, const Shape& values,
+                    const std::optional<Shape>& mask = {}, const AttentionOptions& options = {});
 
 /// Sparse, masked and widely ranging inputs. Each output is judged by its own terms.
-Trials uneven_convolutions();
+TestCases uneven_convolutions();
 /// A transposed convolution of an image with one pixel of NaN.
-Trials spreading(int64_t kernel, int64_t stride, int64_t dilation);
+TestCases spreading(int64_t kernel, int64_t stride, int64_t dilation);
 /// Attention with NaN and infinity behind its mask.
-Trials hidden_keys(bool causal);
+TestCases hidden_keys(bool causal);
 /// Attention as separate operators, with some scores replaced by `fill`.
-Trials replaced_scores(Real fill);
-Trials equal_rows(int64_t length);
+TestCases replaced_scores(Real fill);
+TestCases equal_rows(int64_t length);
 /// The log-softmax of rows with one score far above the rest.
-Trials near_certainty(int64_t length);
+TestCases near_certainty(int64_t length);
 /// An exponential function, where its result is about to overflow or underflow.
-Trials ends_of_range(const UnaryFunction& function, const std::function<Real(Real)>& formula);
+TestCases ends_of_range(const UnaryFunction& function, const std::function<Real(Real)>& formula);
 
-Trials quantizing(const Shape& x, const Shape& parameters, const DTypes& dtypes);
+TestCases quantizing(const Shape& x, const Shape& parameters, const DTypes& dtypes);
 /// The exact sums, and then a requantising epilogue. Weights of u8 have a zero point for each
 /// output.
-Trials integer_products(const Shape& a, const Shape& b, DType a_type, DType b_type,
-                        const Shape& a_zero = {});
+TestCases integer_products(const Shape& a, const Shape& b, DType a_type, DType b_type,
+                           const Shape& a_zero = {});
 /// Every attribute list must be given.
-Trials integer_convolution(const Shape& x, const Shape& weights, DType x_type, DType weights_type,
-                           const ConvOptions& options);
+TestCases integer_convolution(const Shape& x, const Shape& weights, DType x_type,
+                              DType weights_type, const ConvOptions& options);
 
-/// Trials in f32, with their values stored as other floats.
-Trials stored_as(const DTypes& dtypes, const Trials& trials);
+/// Test cases in f32, with their values stored as other floats.
+TestCases stored_as(const DTypes& dtypes, const TestCases& test_cases);
 
 /// A result that is known from elsewhere.
-Trials known(std::vector<Array> inputs, Operation operation, Array expected,
-             Tolerance tolerance = exact);
+TestCases known(std::vector<Array> inputs, Operation operation, Array expected,
+                Tolerance tolerance = exact);
 
-/// The trials that `make` gives for each size, or for each type.
-Trials sweep(const Index& sizes, const std::function<Trials(int64_t)>& make);
-Trials for_types(const DTypes& dtypes, const std::function<Trials(DType)>& make);
+/// The test cases that `make` gives for each size, or for each type.
+TestCases sweep(const Index& sizes, const std::function<TestCases(int64_t)>& make);
+TestCases for_types(const DTypes& dtypes, const std::function<TestCases(DType)>& make);
 
 }  // namespace tandem::test

@@ -5,7 +5,7 @@
 
 namespace tandem::test {
 
-Trials norms(const Shape& shape) {
+TestCases norms(const Shape& shape) {
     const std::vector<Array> in{
         naive::map(random(shape), [](Real x) { return static_cast<float>(x + 2); }),
         random({shape[-1]}), random({shape[-1]})};
@@ -30,8 +30,8 @@ Trials norms(const Shape& shape) {
              naive::zip(normalised(in[0]), in[1], std::multiplies()), tolerance}};
 }
 
-Trials attending(const Shape& queries, const Shape& values, const std::optional<Shape>& mask,
-                 const AttentionOptions& options) {
+TestCases attending(const Shape& queries, const Shape& values, const std::optional<Shape>& mask,
+                    const AttentionOptions& options) {
     std::vector<Array> in{naive::map(random(queries), [](Real x) { return 4 * x; }),
                           random({values[0], values[1], values[2], queries[3]}), random(values)};
     if (mask) {

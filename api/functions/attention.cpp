@@ -101,12 +101,12 @@ Tensor rotary_embedding(const Tensor& x, const Tensor& cosines, const Tensor& si
     });
 }
 
-std::vector<Tensor> places_along_axes(const Device& device, const HeadsView& view) {
-    const auto places = [&](int axis, int64_t stride) {
+std::vector<Tensor> offsets_along_axes(const Device& device, const HeadsView& view) {
+    const auto positions = [&](int axis, int64_t stride) {
         return along(iota(device, view.shape[axis], stride), axis, 4);
     };
-    return {places(0, view.strides.batch), places(1, view.strides.head),
-            places(2, view.strides.token), places(3, 1) + view.strides.first};
+    return {positions(0, view.strides.batch), positions(1, view.strides.head),
+            positions(2, view.strides.token), positions(3, 1) + view.strides.first};
 }
 
 }  // namespace tandem

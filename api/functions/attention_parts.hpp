@@ -17,13 +17,13 @@ Tensor probabilities_of(const Tensor& scores);
 /// A mask as the Attention operator takes it.
 Tensor fitted_mask(const Tensor& mask, int64_t keys);
 
-/// Which keys each query sees, when `past` keys come before the first query's.
+/// Which keys each query sees, when a KV cache of `past` keys comes before the first query's.
 Tensor causal_mask(const Device& device, int64_t queries, int64_t keys, int64_t past);
 
 /// Keys or values, with each head repeated for the queries' heads that share it.
 Tensor for_each_head(const Tensor& shared, const Tensor& queries);
 
-/// Four tensors whose sum has the place of each element of a view.
-std::vector<Tensor> places_along_axes(const Device& device, const HeadsView& view);
+/// Four tensors whose sum has the position of each element of a view.
+std::vector<Tensor> offsets_along_axes(const Device& device, const HeadsView& view);
 
 }  // namespace tandem

@@ -7,9 +7,9 @@ namespace tandem {
 AxisSet axis_set(const Axes& axes, int rank) {
     AxisSet set;
     for (const int64_t axis : axes) {
-        const int place = checked_axis(axis, rank);
-        require(!set[place], "axis {} is named twice", place);
-        set[place] = true;
+        const int position = checked_axis(axis, rank);
+        require(!set[position], "axis {} is named twice", position);
+        set[position] = true;
     }
     return set;
 }
@@ -67,9 +67,9 @@ Tensor along(const Tensor& vector, int axis, int rank) {
 }
 
 Tensor with_axis(const Tensor& x, int axis) {
-    const int place = checked_axis(axis, x.shape().rank() + 1);
-    return reshape(x,
-                   joined({axes_between(x.shape(), 0, place), {1}, axes_from(x.shape(), place)}));
+    const int position = checked_axis(axis, x.shape().rank() + 1);
+    return reshape(
+        x, joined({axes_between(x.shape(), 0, position), {1}, axes_from(x.shape(), position)}));
 }
 
 Tensor element(const Tensor& x, int axis, int64_t index) {
@@ -106,10 +106,10 @@ Tensor repeat(const Tensor& x, int axis, int64_t times) {
 
 Tensor pad_axis(const Tensor& x, int axis, int64_t before, int64_t after, Scalar value) {
     const int rank = x.shape().rank();
-    const int place = checked_axis(axis, rank);
+    const int position = checked_axis(axis, rank);
     Integers pads(size_t{2} * rank);
-    pads[place] = before;
-    pads[rank + place] = after;
+    pads[position] = before;
+    pads[rank + position] = after;
     return before == 0 && after == 0 ? x : pad(x, pads, PadMode::constant, value);
 }
 

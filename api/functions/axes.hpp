@@ -55,7 +55,7 @@ inline Tensor flattened_from(const Tensor& x, int first) {
 /// A vector, shaped to broadcast along one axis of a tensor of some rank.
 Tensor along(const Tensor& vector, int axis, int rank);
 
-/// The same elements with an axis of extent 1 at a place in the result, which may count from the
+/// The same elements with an axis of extent 1 at a position in the result, which may count from the
 /// end.
 Tensor with_axis(const Tensor& x, int axis);
 
@@ -69,7 +69,7 @@ Tensor element(const Tensor& x, int axis, int64_t index);
 
 inline Tensor reversed(const Tensor& x, int axis) { return slice(x, {{.axis = axis, .step = -1}}); }
 
-/// Moves one axis, and keeps the others in order. Both places may count from the end.
+/// Moves one axis, and keeps the others in order. Both positions may count from the end.
 Tensor move_axis(const Tensor& x, int from, int to);
 
 /// Joins tensors along a new axis.

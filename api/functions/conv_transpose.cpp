@@ -102,7 +102,7 @@ Taps overlaps(const Device& device, const TransposedAxis& axis, int64_t inputs, 
     for (int64_t tap = 0; tap < std::min(period, axis.kernel); ++tap) {
         firsts[tap * axis.dilation % axis.stride] = tap;
     }
-    Integers places(shape.count());
+    Integers positions(shape.count());
     std::vector<float> weights(shape.count());
     for (int64_t at = 0; at < shape.count(); ++at) {
         const int64_t point = at / taps % axis.output + axis.crop;
@@ -110,12 +110,12 @@ Taps overlaps(const Device& device, const TransposedAxis& axis, int64_t inputs, 
             point < 0 ? axis.kernel : firsts[point % axis.stride] + at % taps * period;
         const int64_t input = (point - tap * axis.dilation) / axis.stride;
         if (tap < axis.kernel && input >= 0 && input < inputs) {
-            places[at] = (input * others + at / taps / axis.output) * axis.kernel + tap;
+            positions[at] = (input * others + at / taps / axis.output) * axis.kernel + tap;
             weights[at] = 1;
         }
     }
     const Shape table{others * axis.output, taps};
-    return {Tensor::from(device, table, places), Tensor::from(device, table, weights)};
+    return {Tensor::from(device, table, positions), Tensor::from(device, table, weights)};
 }
 
 /// Each input pixel's products with the whole kernel, which are then added up one axis at a time.

@@ -43,9 +43,9 @@ std::vector<Range> reach_of_indices(const Shape& x, const Shape& indices, int ax
 }
 
 Tensor sorted_indices(const Tensor& x, int64_t axis, bool descending, std::optional<int64_t> keep) {
-    const int place = checked_axis(axis, x.shape().rank());
-    const ArgSort op{descending, keep.value_or(x.shape()[place])};
-    return move_axis(dispatch(op, {move_axis(x, place, -1)}), -1, place);
+    const int position = checked_axis(axis, x.shape().rank());
+    const ArgSort op{descending, keep.value_or(x.shape()[position])};
+    return move_axis(dispatch(op, {move_axis(x, position, -1)}), -1, position);
 }
 
 }  // namespace
@@ -102,21 +102,21 @@ Tensor put_along_axis(const Tensor& x, const Tensor& indices, const Tensor& valu
                       Accumulate how) {
     return in_context("put_along_axis", [&] {
         const Shape& shape = indices.shape();
-        const int place = checked_axis(axis, x.shape().rank());
-        reach_of_indices(x.shape(), shape, place);
+        const int position = checked_axis(axis, x.shape().rank());
+        reach_of_indices(x.shape(), shape, position);
         require(values.shape() == shape, "the values {} must have the indices' shape, {}",
                 values.shape(), shape);
 
         const PerAxis strides = dense_strides(x.shape());
         Tensor others = scalar_tensor(indices.device(), DType::i64, 0);
         for (int other = 0; other < shape.rank(); ++other) {
-            if (other != place) {
+            if (other != position) {
                 others = others + along(iota(indices.device(), shape[other], strides[other]), other,
                                         shape.rank());
             }
         }
-        return put_rows(x, offsets_of(indices, x.shape()[place], strides[place]) + others, values,
-                        1, how);
+        return put_rows(x, offsets_of(indices, x.shape()[position], strides[position]) + others,
+                        values, 1, how);
     });
 }
 
@@ -131,19 +131,19 @@ TopK top_k(const Tensor& x, int64_t k, int64_t axis, bool largest) {
     });
 }
 
-Tensor places_of(const Tensor& mask) {
+Tensor positions_of(const Tensor& mask) {
     const int64_t count = integers_of(sum(cast(mask, DType::i64)))[0];
     return dispatch(ArgSort{true, count}, {flattened(mask)});
 }
 
 Tensor nonzero(const Tensor& x) {
     return in_context("nonzero", [&] {
-        const Tensor places = with_axis(places_of(as(x, DType::boolean)), 0);
+        const Tensor positions = with_axis(positions_of(as(x, DType::boolean)), 0);
         const Shape& shape = x.shape();
         const auto column = [&](const PerAxis& values) {
             return Tensor::from(x.device(), {shape.rank(), 1}, values);
         };
-        return fmod(places / column(dense_strides(shape)), column(shape));
+        return fmod(positions / column(dense_strides(shape)), column(shape));
     });
 }
 
@@ -168,8 +168,8 @@ Tensor non_max_suppression(const Tensor& boxes, const Tensor& scores,
                                       ? greater(ranked, *options.score_threshold)
                                       : equal(ranked, ranked);
 
-        const Tensor kept = places_of(
-            dispatch(Suppress{options.iou_threshold, options.max_per_class},
+        const Tensor kept = positions_of(
+            dispatch(NonMaxSuppression{options.iou_threshold, options.max_per_class},
                      {reshape(sorted, {lists, count, 4}), reshape(candidates, {lists, count})}));
         return stack({kept / (shape[1] * count), fmod(kept / count, shape[1]),
                       pick(flattened(order), kept, 0)},

@@ -11,7 +11,7 @@ Tensor offsets_of(const Tensor& indices, int64_t length, int64_t stride);
 Tensor put_rows(const Tensor& x, const Tensor& rows, const Tensor& values, int64_t width,
                 Accumulate how);
 
-/// The i64 places of the true elements of a bool tensor, counted in row-major order.
-Tensor places_of(const Tensor& mask);
+/// The i64 positions of the true elements of a bool tensor, counted in row-major order.
+Tensor positions_of(const Tensor& mask);
 
 }  // namespace tandem

@@ -32,31 +32,31 @@ Tensor reduce(ReduceKind kind, const Tensor& x, const Axes& axes, bool keep_dims
 Tensor index_of_extreme(const char* name, ReduceKind kind, const Tensor& x, int64_t axis,
                         bool keep_dims) {
     return in_context(name, [&] {
-        const int place = checked_axis(axis, x.shape().rank());
-        const int64_t length = x.shape()[place];
-        require(length > 0, "axis {} of {} is empty", place, x.shape());
+        const int position = checked_axis(axis, x.shape().rank());
+        const int64_t length = x.shape()[position];
+        require(length > 0, "axis {} of {} is empty", position, x.shape());
         Tensor hits = equal(x, reduce(kind, x, {axis}, true));
         if (is_float(x.dtype())) {
             hits = hits | not_equal(x, x);
         }
-        const Tensor indices = along(iota(x.device(), length), place, x.shape().rank());
+        const Tensor indices = along(iota(x.device(), length), position, x.shape().rank());
         return min(where(hits, indices, length), {axis}, keep_dims);
     });
 }
 
 Tensor softmax_along(Softmax op, const Tensor& x, int64_t axis) {
     const int rank = x.shape().rank();
-    const int place = in_context(op.name(), [&] { return checked_axis(axis, rank); });
+    const int position = in_context(op.name(), [&] { return checked_axis(axis, rank); });
     if (x.dtype() == DType::f64) {
-        const Tensor shifted = x - max(x, {place}, true);
+        const Tensor shifted = x - max(x, {position}, true);
         const Tensor terms = exp(shifted);
-        const auto total = [&](const Tensor& parts) { return sum(parts, {place}, true); };
+        const auto total = [&](const Tensor& parts) { return sum(parts, {position}, true); };
         // The ones are counted apart, since they would round a small rest away.
         return op.log ? shifted - log1p(total(terms - floor(terms)) + (total(floor(terms)) - 1))
                       : terms / total(terms);
     }
     // For axis 1 these are the changes of layout, which cancel with a convolution's.
-    return move_axis(dispatch(op, {move_axis(x, place, -1)}), -1, place);
+    return move_axis(dispatch(op, {move_axis(x, position, -1)}), -1, position);
 }
 
 /// A long axis is scanned in blocks, which spreads it over a device and keeps its sums accurate.

@@ -45,8 +45,8 @@ struct Stretch {
         }
     }
 
-    int64_t clamped(double place) const {
-        return static_cast<int64_t>(std::clamp(place, 0.0, static_cast<double>(input - 1)));
+    int64_t clamped(double position) const {
+        return static_cast<int64_t>(std::clamp(position, 0.0, static_cast<double>(input - 1)));
     }
 };
 
@@ -75,15 +75,15 @@ Taps taps_for(const Tensor& x, const Stretch& axis, const std::vector<double>& p
     const Shape shape{axis.output, 2 * reach};
     require(shape.count() <= 1 << 28, "{} outputs of {} taps each are too many", shape[0],
             shape[1]);
-    Integers places;
+    Integers positions;
     std::vector<double> weights;
     for (const double point : points) {
         for (int64_t tap = 1 - reach; tap <= reach; ++tap) {
-            const double place = std::floor(point) + static_cast<double>(tap);
+            const double position = std::floor(point) + static_cast<double>(tap);
             const bool left_out =
-                options.exclude_outside && place != static_cast<double>(axis.clamped(place));
-            places.push_back(axis.clamped(place));
-            weights.push_back(left_out ? 0 : filter_at((place - point) * narrowing, options));
+                options.exclude_outside && position != static_cast<double>(axis.clamped(position));
+            positions.push_back(axis.clamped(position));
+            weights.push_back(left_out ? 0 : filter_at((position - point) * narrowing, options));
         }
         const std::span<double> own = std::span(weights).last(2 * reach);
         const double total = std::accumulate(own.begin(), own.end(), 0.0);
@@ -93,13 +93,14 @@ Taps taps_for(const Tensor& x, const Stretch& axis, const std::vector<double>& p
     }
     // The device may have no f64, so the host narrows them.
     return {
-        Tensor::from(x.device(), shape, places),
+        Tensor::from(x.device(), shape, positions),
         x.dtype() == DType::f64
             ? Tensor::from(x.device(), shape, weights)
             : Tensor::from(x.device(), shape, std::vector<float>(weights.begin(), weights.end()))};
 }
 
-Tensor resize_axis(const Tensor& x, int place, const Stretch& axis, const ResizeOptions& options) {
+Tensor resize_axis(const Tensor& x, int position, const Stretch& axis,
+                   const ResizeOptions& options) {
     constexpr int64_t longest = 1 << 26;
     require(axis.output <= longest, "an axis can be resized to at most {}, not {}", longest,
             axis.output);
@@ -109,36 +110,36 @@ Tensor resize_axis(const Tensor& x, int place, const Stretch& axis, const Resize
     for (int64_t i = 0; i < axis.output; ++i) {
         const double point =
             points.emplace_back(axis.source_of(static_cast<double>(i), options.coordinates));
-        require(std::isfinite(point), "the region or the scale of axis {} is not finite", place);
+        require(std::isfinite(point), "the region or the scale of axis {} is not finite", position);
         nearest.push_back(axis.clamped(nearest_to(point, options.rounding)));
         inside.push_back(point >= 0 && point <= static_cast<double>(axis.input - 1) ? 1 : 0);
     }
     Tensor y = options.mode == Interpolation::nearest
-                   ? pick(x, tensor_of(x.device(), nearest), place)
-                   : resample(x, taps_for(x, axis, points, options), place);
+                   ? pick(x, tensor_of(x.device(), nearest), position)
+                   : resample(x, taps_for(x, axis, points, options), position);
     if (options.coordinates != Coordinates::crop) {
         return y;
     }
     const Tensor mask = cast(Tensor::from(x.device(), {axis.output}, inside), DType::boolean);
-    return where(along(mask, place, x.shape().rank()), y,
+    return where(along(mask, position, x.shape().rank()), y,
                  cast(scalar_tensor(x.device(), DType::f32, options.outside), y.dtype()));
 }
 
-Stretch stretch_of(int64_t input, int64_t output, int place, const ResizeOptions& options) {
+Stretch stretch_of(int64_t input, int64_t output, int position, const ResizeOptions& options) {
     Stretch axis{input, output, static_cast<double>(output)};
     if (!options.scales.empty()) {
         // A scale that is the ratio of the extents, but for its rounding to f32, means that ratio.
-        const double scale = options.scales[place];
+        const double scale = options.scales[position];
         require(scale * static_cast<double>(input) >= 0.5, "the scale of axis {} cannot be {}",
-                place, scale);
+                position, scale);
         if (static_cast<float>(axis.scaled / static_cast<double>(input)) !=
             static_cast<float>(scale)) {
             axis.scaled = scale * static_cast<double>(input);
         }
     }
     if (options.coordinates == Coordinates::crop && !options.region.empty()) {
-        axis.start = options.region[place];
-        axis.end = options.region[options.region.size() / 2 + place];
+        axis.start = options.region[position];
+        axis.end = options.region[options.region.size() / 2 + position];
     }
     return axis;
 }
@@ -160,10 +161,11 @@ Tensor resize(const Tensor& x, const Shape& shape, const ResizeOptions& options)
 
         const bool converts = options.mode != Interpolation::nearest && !is_float(x.dtype());
         Tensor y = converts ? cast(x, real_for(x.dtype())) : x;
-        for (int place = rank - 1; place >= 0; --place) {
-            const Stretch axis = stretch_of(x.shape()[place], shape[place], place, options);
+        for (int position = rank - 1; position >= 0; --position) {
+            const Stretch axis =
+                stretch_of(x.shape()[position], shape[position], position, options);
             y = axis.changes_nothing(options.coordinates) ? y
-                                                          : resize_axis(y, place, axis, options);
+                                                          : resize_axis(y, position, axis, options);
         }
         return converts ? rounded_to(y, x.dtype()) : y;
     });

@@ -8,17 +8,17 @@ namespace {
 Taps cubic_taps(const Tensor& coordinates) {
     constexpr double a = -0.75;
     const Tensor point = with_axis(coordinates, -1);
-    const Tensor places = floor(point) + cast(iota(point.device(), 4) - 1, point.dtype());
-    const Tensor d = abs(point - places);
+    const Tensor positions = floor(point) + cast(iota(point.device(), 4) - 1, point.dtype());
+    const Tensor d = abs(point - positions);
     const Tensor near = ((a + 2) * d - (a + 3)) * d * d + 1;
     const Tensor far = ((a * d - 5 * a) * d + 8 * a) * d - 4 * a;
-    return {cast(places, DType::i64), where(less_equal(d, 1), near, far)};
+    return {cast(positions, DType::i64), where(less_equal(d, 1), near, far)};
 }
 
-/// Mirrors places about the edges' centres, or about their outer sides.
-Tensor reflected(const Tensor& places, int64_t length, bool about_centres) {
+/// Mirrors positions about the edges' centres, or about their outer sides.
+Tensor reflected(const Tensor& positions, int64_t length, bool about_centres) {
     const int64_t period = std::max<int64_t>(2 * length - (about_centres ? 2 : 0), 1);
-    const Tensor phase = remainder(places, period);
+    const Tensor phase = remainder(positions, period);
     return minimum(phase, period - (about_centres ? 0 : 1) - phase);
 }
 
@@ -28,17 +28,17 @@ Taps grid_taps(const Tensor& normalised, int64_t length, const GridSampleOptions
 
     Taps taps;
     if (options.mode == Interpolation::nearest) {
-        taps.places = with_axis(cast(round(point), DType::i64), -1);
-        taps.weights = Tensor::full(point.device(), {point.dtype(), taps.places.shape()}, 1);
+        taps.positions = with_axis(cast(round(point), DType::i64), -1);
+        taps.weights = Tensor::full(point.device(), {point.dtype(), taps.positions.shape()}, 1);
     } else {
         taps = options.mode == Interpolation::linear ? linear_taps(point) : cubic_taps(point);
     }
     if (options.padding == GridPadding::zeros) {
         return within(taps, length);
     }
-    taps.places = options.padding == GridPadding::border
-                      ? clip(taps.places, 0, length - 1)
-                      : reflected(taps.places, length, options.align_corners);
+    taps.positions = options.padding == GridPadding::border
+                         ? clip(taps.positions, 0, length - 1)
+                         : reflected(taps.positions, length, options.align_corners);
     return taps;
 }
 
@@ -68,7 +68,7 @@ BinTaps bin_taps(const Tensor& start, const Tensor& end, int64_t bins, int64_t l
     const Taps taps = linear_taps(where(counts, clip(point, 0, length - 1), 0));
 
     const Shape shape{point.shape()[0], bins, 2 * most};
-    return {{reshape(minimum(taps.places, length - 1), shape),
+    return {{reshape(minimum(taps.positions, length - 1), shape),
              reshape(where(with_axis(counts, -1), taps.weights, 0), shape)},
             repeat(used, 2, 2),
             samples};
@@ -84,8 +84,8 @@ Taps linear_taps(const Tensor& coordinates) {
 }
 
 Taps within(const Taps& taps, int64_t length) {
-    const Tensor moved = clip(taps.places, 0, length - 1);
-    return {moved, where(equal(moved, taps.places), taps.weights, 0)};
+    const Tensor moved = clip(taps.positions, 0, length - 1);
+    return {moved, where(equal(moved, taps.positions), taps.weights, 0)};
 }
 
 Taps crossed(const Taps& outer, const Taps& inner, int64_t inner_length) {
@@ -94,20 +94,21 @@ Taps crossed(const Taps& outer, const Taps& inner, int64_t inner_length) {
         return reshape(pairs,
                        joined({axes_between(shape, 0, shape.rank() - 2), {shape[-2] * shape[-1]}}));
     };
-    return {merged(with_axis(outer.places * inner_length, -1) + with_axis(inner.places, -2)),
+    return {merged(with_axis(outer.positions * inner_length, -1) + with_axis(inner.positions, -2)),
             merged(with_axis(outer.weights, -1) * with_axis(inner.weights, -2))};
 }
 
 Tensor resample(const Tensor& x, const Taps& taps, int axis) {
-    const Shape& all = taps.places.shape();
+    const Shape& all = taps.positions.shape();
     const Shape matrix{count_between(all, 0, all.rank() - 1), all[-1]};
-    const Tensor places = reshape(taps.places, matrix);
+    const Tensor positions = reshape(taps.positions, matrix);
     if (x.dtype() != DType::f64) {
-        return dispatch(Resample{axis}, {x, places, as(reshape(taps.weights, matrix), DType::f32)});
+        return dispatch(Resample{axis},
+                        {x, positions, as(reshape(taps.weights, matrix), DType::f32)});
     }
     const Tensor weights = reshape(as(taps.weights, DType::f64),
                                    joined({matrix, filled(x.shape().rank() - axis - 1, 1)}));
-    return sum(where(equal(weights, 0), 0, pick(x, places, axis) * weights), {axis + 1});
+    return sum(where(equal(weights, 0), 0, pick(x, positions, axis) * weights), {axis + 1});
 }
 
 Tensor pixels_of(const Tensor& images) {
@@ -162,16 +163,17 @@ Tensor roi_align(const Tensor& x, const Tensor& boxes, const Tensor& batch_indic
         const BinTaps across = bin_taps(corner(0), corner(2), width, shape[3], options);
         const Tensor first_rows =
             along(offsets_of(flattened(batch_indices), shape[0], shape[2]), 0, 3);
-        Taps taps = crossed({with_axis(down.places + first_rows, 2), with_axis(down.weights, 2)},
-                            {with_axis(across.places, 1), with_axis(across.weights, 1)}, shape[3]);
+        Taps taps =
+            crossed({with_axis(down.positions + first_rows, 2), with_axis(down.weights, 2)},
+                    {with_axis(across.positions, 1), with_axis(across.weights, 1)}, shape[3]);
 
         Tensor bins;
         if (options.mode == RoiMode::max) {
             const Tensor pairs =
                 with_axis(with_axis(down.used, 2), -1) & with_axis(with_axis(across.used, 1), -2);
-            const Tensor used = with_axis(reshape(pairs, taps.places.shape()), -1);
+            const Tensor used = with_axis(reshape(pairs, taps.positions.shape()), -1);
             const Tensor terms =
-                pick(widened(pixels_of(x)), taps.places, 0) * with_axis(taps.weights, -1);
+                pick(widened(pixels_of(x)), taps.positions, 0) * with_axis(taps.weights, -1);
             bins = as(where(element(used, 3, 0), max(where(used, terms, -infinity), {3}), 0),
                       x.dtype());
         } else {

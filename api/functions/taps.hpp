@@ -1,13 +1,13 @@
-// Interpolation as lists of places and weights.
+// Interpolation as lists of positions and weights.
 #pragma once
 
 #include "functions/axes.hpp"
 
 namespace tandem {
 
-/// For each point, some places and their weights. The last axis of both is the taps.
+/// For each point, some positions and their weights. The last axis of both is the taps.
 struct Taps {
-    Tensor places;  ///< i64
+    Tensor positions;  ///< i64
     Tensor weights;
 };
 
@@ -17,7 +17,7 @@ Taps linear_taps(const Tensor& coordinates);
 /// Gives no weight to the taps outside an axis.
 Taps within(const Taps& taps, int64_t length);
 
-/// Every pair of a tap of `outer` and one of `inner`, as places in their flattened axes.
+/// Every pair of a tap of `outer` and one of `inner`, as positions in their flattened axes.
 Taps crossed(const Taps& outer, const Taps& inner, int64_t inner_length);
 
 /// Weighted sums of the slices of an axis, whose place the points take in row-major order.

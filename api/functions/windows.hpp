@@ -1,4 +1,4 @@
-// Sliding windows as lists of places, for the cases that no kernel has.
+// Sliding windows as lists of positions, for the cases that no kernel has.
 #pragma once
 
 #include "functions/axes.hpp"
@@ -15,9 +15,9 @@ struct Windows {
     /// [batch, channels, windows] as images.
     Tensor as_images(const Tensor& results) const;
 
-    Shape outputs;  ///< The windows along each axis.
-    Tensor places;  ///< i64 [windows, taps] in a flat image. Padding is one past its end.
-    Tensor cells;   ///< i64 [windows]: how many an average divides by.
+    Shape outputs;     ///< The windows along each axis.
+    Tensor positions;  ///< i64 [windows, taps] in a flat image. Padding is one past its end.
+    Tensor cells;      ///< i64 [windows]: how many an average divides by.
 };
 
 /// Weights [outputs, inputs / groups, taps...] times [batch, inputs, taps, positions].

@@ -4,7 +4,7 @@
 
 namespace tandem::image {
 
-size_t place_of(std::string_view word, const char* what, std::span<const char* const> words) {
+size_t position_of(std::string_view word, const char* what, std::span<const char* const> words) {
     const auto plain = [](std::string_view text) {
         std::string letters = lower_case(std::string(text));
         std::erase_if(letters, [](char c) { return c == '-' || c == '_' || c == '.'; });
@@ -18,9 +18,9 @@ size_t place_of(std::string_view word, const char* what, std::span<const char* c
     return found - words.begin();
 }
 
-imaging::Outside outside_of(std::string_view border, float value) {
+imaging::Border border_of(std::string_view border, float value) {
     static constexpr const char* words[] = {"constant", "replicate", "reflect_101"};
-    const auto mode = static_cast<imaging::BorderMode>(place_of(border, "border", words));
+    const auto mode = static_cast<imaging::BorderMode>(position_of(border, "border", words));
     return {mode, mode == imaging::BorderMode::constant ? value : 0};
 }
 

@@ -10,10 +10,10 @@ using imaging::Extent;
 
 inline Extent extent_of(Size size) { return {size.height, size.width}; }
 
-/// The place of a word in a list, in any letter case and with or without - and _.
-size_t place_of(std::string_view word, const char* what, std::span<const char* const> words);
+/// The position of a word in a list, in any letter case and with or without - and _.
+size_t position_of(std::string_view word, const char* what, std::span<const char* const> words);
 
-imaging::Outside outside_of(std::string_view border, float value);
+imaging::Border border_of(std::string_view border, float value);
 
 /// Throws unless the image has 2, 3 or 4 axes, and some pixels.
 TensorType batch_type(const TensorType& image);

@@ -57,7 +57,7 @@ Tensor gaussian_blur(const Tensor& image, Size size, double sigma, std::string_v
         imaging::check_window(window);
         return run_on(image, imaging::Separable{gaussian_weights(window.height, sigma),
                                                 gaussian_weights(window.width, sigma),
-                                                outside_of(border, value)});
+                                                border_of(border, value)});
     });
 }
 
@@ -68,13 +68,13 @@ Tensor box_blur(const Tensor& image, Size size, std::string_view border, float v
     return in_context("box_blur", [&] {
         imaging::check_window(extent_of(size));
         return run_on(image, imaging::Separable{flat(size.height), flat(size.width),
-                                                outside_of(border, value)});
+                                                border_of(border, value)});
     });
 }
 
 Tensor median_blur(const Tensor& image, int64_t size, std::string_view border, float value) {
     return in_context("median_blur", [&] {
-        return run_on(image, imaging::Median{size, outside_of(border, value)});
+        return run_on(image, imaging::Median{size, border_of(border, value)});
     });
 }
 
@@ -87,7 +87,7 @@ Tensor filter2d(const Tensor& image, const Tensor& kernel, std::string_view bord
                                  ? kernel
                                  : cast(kernel.to(cpu_beside(kernel.device())), DType::f32);
         return run_on(image,
-                      imaging::Filter{window, reals.to_vector<float>(), outside_of(border, value)});
+                      imaging::Filter{window, reals.to_vector<float>(), border_of(border, value)});
     });
 }
 
@@ -98,19 +98,19 @@ Tensor sobel(const Tensor& image, int dx, int dy, int64_t size, std::string_view
         require(size <= 31, "the size is at most 31, not {}", size);
         require(dx != 0 || dy != 0, "one of dx and dy must be above 0");
         return run_on(image, imaging::Separable{sobel_weights(size, dy), sobel_weights(size, dx),
-                                                outside_of(border, value), true});
+                                                border_of(border, value), true});
     });
 }
 
 Tensor erode(const Tensor& image, Size size, std::string_view border, float value) {
     return in_context("erode", [&] {
-        return run_on(image, imaging::Extreme{extent_of(size), false, outside_of(border, value)});
+        return run_on(image, imaging::Morphology{extent_of(size), false, border_of(border, value)});
     });
 }
 
 Tensor dilate(const Tensor& image, Size size, std::string_view border, float value) {
     return in_context("dilate", [&] {
-        return run_on(image, imaging::Extreme{extent_of(size), true, outside_of(border, value)});
+        return run_on(image, imaging::Morphology{extent_of(size), true, border_of(border, value)});
     });
 }
 

@@ -7,26 +7,27 @@ namespace tandem::image {
 namespace {
 
 using imaging::Color;
-using imaging::Scale;
+using imaging::Resize;
 
-imaging::Recolor recolor_of(std::string_view from, std::string_view to, std::string_view standard) {
+imaging::ConvertColor recolor_of(std::string_view from, std::string_view to,
+                                 std::string_view standard) {
     static constexpr const char* standards[] = {"bt601", "bt709"};
-    return {static_cast<Color>(place_of(from, "colour", imaging::color_names)),
-            static_cast<Color>(place_of(to, "colour", imaging::color_names)),
-            place_of(standard, "standard", standards) == 1};
+    return {static_cast<Color>(position_of(from, "colour", imaging::color_names)),
+            static_cast<Color>(position_of(to, "colour", imaging::color_names)),
+            position_of(standard, "standard", standards) == 1};
 }
 
 imaging::Sampling sampling_of(std::string_view mode, bool antialias) {
     using enum imaging::Sampling;
     static constexpr const char* words[] = {"nearest", "linear", "cubic", "area"};
-    const auto plain = static_cast<imaging::Sampling>(place_of(mode, "mode", words));
+    const auto plain = static_cast<imaging::Sampling>(position_of(mode, "mode", words));
     require(!antialias || plain == linear || plain == cubic,
             "only linear and cubic can be antialiased, not {}", mode);
     return !antialias ? plain : plain == linear ? antialiased_linear : antialiased_cubic;
 }
 
 /// It stretches a whole image to a size, in its own colours.
-Scale plain_scale(const Tensor& batch, Size size, imaging::Sampling sampling) {
+Resize plain_scale(const Tensor& batch, Size size, imaging::Sampling sampling) {
     imaging::check_channels(batch.type());
     const int64_t channels = batch.shape()[3];
     const Color color = channels == 1 ? Color::gray : channels == 3 ? Color::rgb : Color::rgba;
@@ -37,7 +38,7 @@ Scale plain_scale(const Tensor& batch, Size size, imaging::Sampling sampling) {
             .sampling = sampling};
 }
 
-void fit_inside(Scale& op, float fill) {
+void fit_inside(Resize& op, float fill) {
     const Box box =
         letterbox_box({op.picture.height, op.picture.width}, {op.output.height, op.output.width});
     op.resized = {box.height, box.width};
@@ -45,7 +46,7 @@ void fit_inside(Scale& op, float fill) {
     op.fill = fill;
 }
 
-void keep_centre(Scale& op, int64_t shorter_side) {
+void keep_centre(Resize& op, int64_t shorter_side) {
     const auto [height, width] = op.picture;
     require(shorter_side >= 0 && shorter_side <= imaging::longest_side, "a side cannot be {} long",
             shorter_side);
@@ -63,7 +64,7 @@ void keep_centre(Scale& op, int64_t shorter_side) {
                  (op.resized.width - op.output.width) / 2};
 }
 
-void normalise(Scale& op, const PreprocessOptions& options, DType pixels) {
+void normalise(Resize& op, const PreprocessOptions& options, DType pixels) {
     if (options.dtype != DType::f32) {
         require(options.dtype == DType::u8 && pixels == DType::u8,
                 "cannot make {} of a frame of {}", options.dtype, pixels);
@@ -113,10 +114,10 @@ std::array<float, 9> inverse_of(const std::array<double, 9>& m) {
 }
 
 Tensor warped(const Tensor& image, const std::array<double, 9>& matrix, Size size,
-              std::string_view mode, imaging::Outside outside) {
+              std::string_view mode, imaging::Border outside) {
     static constexpr const char* words[] = {"nearest", "linear"};
     return run_on(image, imaging::Warp{inverse_of(matrix), extent_of(size),
-                                       place_of(mode, "mode", words) == 1, outside});
+                                       position_of(mode, "mode", words) == 1, outside});
 }
 
 }  // namespace
@@ -124,7 +125,7 @@ Tensor warped(const Tensor& image, const std::array<double, 9>& matrix, Size siz
 Tensor convert_color(const Tensor& image, std::string_view source, std::string_view target,
                      std::string_view standard) {
     return in_context("convert_color", [&] {
-        const imaging::Recolor op = recolor_of(source, target, standard);
+        const imaging::ConvertColor op = recolor_of(source, target, standard);
         const Tensor result = run_on(image, op);
         return op.to == Color::gray ? as_gray(result) : result;
     });
@@ -165,7 +166,7 @@ Box letterbox_box(Size picture, Size size) {
 Tensor letterbox(const Tensor& image, Size size, float fill, std::string_view mode,
                  bool antialias) {
     return in_context("letterbox", [&] {
-        Scale op = plain_scale(as_batch(image), size, sampling_of(mode, antialias));
+        Resize op = plain_scale(as_batch(image), size, sampling_of(mode, antialias));
         fit_inside(op, fill);
         return run_on(image, op);
     });
@@ -176,13 +177,13 @@ Tensor warp_affine(const Tensor& image, const std::array<double, 6>& matrix, Siz
     std::array<double, 9> whole{0, 0, 0, 0, 0, 0, 0, 0, 1};
     std::ranges::copy(matrix, whole.begin());
     return in_context("warp_affine",
-                      [&] { return warped(image, whole, size, mode, outside_of(border, value)); });
+                      [&] { return warped(image, whole, size, mode, border_of(border, value)); });
 }
 
 Tensor warp_perspective(const Tensor& image, const std::array<double, 9>& matrix, Size size,
                         std::string_view mode, std::string_view border, float value) {
     return in_context("warp_perspective",
-                      [&] { return warped(image, matrix, size, mode, outside_of(border, value)); });
+                      [&] { return warped(image, matrix, size, mode, border_of(border, value)); });
 }
 
 Tensor preprocess(const Tensor& frame, Size size, const PreprocessOptions& options) {
@@ -193,11 +194,11 @@ Tensor preprocess(const Tensor& frame, Size size, const PreprocessOptions& optio
                 "a frame with a pitch is [rows, pitch] or [images, rows, pitch], not {}",
                 frame.shape());
         const Tensor batch = as_batch(options.picture && rank == 3 ? with_axis(frame, 3) : frame);
-        Scale op{.color = recolor_of(options.source, options.target, options.standard),
-                 .resized = extent_of(size),
-                 .output = extent_of(size),
-                 .sampling = sampling_of(options.mode, options.antialias),
-                 .planar = options.layout == Layout::channels_first};
+        Resize op{.color = recolor_of(options.source, options.target, options.standard),
+                  .resized = extent_of(size),
+                  .output = extent_of(size),
+                  .sampling = sampling_of(options.mode, options.antialias),
+                  .planar = options.layout == Layout::channels_first};
         if (!options.picture) {
             op.color.infer({&batch.type(), 1});
         }
@@ -206,7 +207,7 @@ Tensor preprocess(const Tensor& frame, Size size, const PreprocessOptions& optio
         op.color.check(batch.type(), op.picture);
         imaging::check_size(op.output);
 
-        const size_t fit = place_of(options.fit, "fit", fits);
+        const size_t fit = position_of(options.fit, "fit", fits);
         require(options.shorter_side == 0 || fit == 2, "a shorter side goes with the fit \"crop\"");
         if (fit == 1) {
             fit_inside(op, options.fill);

@@ -28,11 +28,12 @@ Tensor threshold(const Tensor& image, float level, float value, std::string_view
         require(!std::isnan(level) && !std::isnan(value), "the level or the value is NaN");
         const bool bytes = image.dtype() == DType::u8;
         const auto stored = [&](float x) { return bytes ? std::clamp(x, 0.0F, 255.0F) : x; };
-        const size_t place = place_of(kind, "kind", words);
-        return place == std::size(kinds)
+        const size_t position = position_of(kind, "kind", words);
+        return position == std::size(kinds)
                    ? minimum(image, stored(bytes ? std::floor(level) : level))
-                   : dispatch(Unary{kinds[place], level, stored(bytes ? std::rint(value) : value)},
-                              {image});
+                   : dispatch(
+                         Unary{kinds[position], level, stored(bytes ? std::rint(value) : value)},
+                         {image});
     });
 }
 

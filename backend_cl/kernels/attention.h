@@ -25,7 +25,7 @@
 #define HEAD(type, name, head) \
     (POINTER(type, name) + (batch * (index_t)name##_strides.x + (head) * (index_t)name##_strides.y))
 
-// A group's rows of the mask.
+// A work-group's rows of the mask.
 typedef struct {
     global const float* shifts;
     global const uchar* kept;

@@ -1,6 +1,6 @@
-// Depthwise convolution of channels-last images, with weights as [kernel y][kernel x][channel]. An
-// item makes four channels of PIXELS neighbouring pixels. For more than one, the host defines the
-// kernel's SIDE and its STRIDE along x, and each input is loaded once for all that it reaches.
+// Depthwise convolution of channels-last images, with weights as [kernel y][kernel x][channel]. A
+// work-item makes four channels of PIXELS neighbouring pixels. For more than one, the host defines
+// the kernel's SIDE and its STRIDE along x, and each input is loaded once for all that it reaches.
 #include "epilogue.h"
 #include "sliding.h"
 

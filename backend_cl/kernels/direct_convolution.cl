@@ -1,4 +1,4 @@
-// Any convolution, in either layout. An item makes PIXELS neighbours in a row of one channel.
+// Any convolution, in either layout. A work-item makes PIXELS neighbours in a row of one channel.
 // Weights are [kernel y][kernel x][input channel of the group][output channel].
 #include "epilogue.h"
 #include "sliding.h"

@@ -1,4 +1,4 @@
-// FORMULA over one to three broadcast inputs. An item writes LANES neighbouring elements of the
+// FORMULA over one to three broadcast inputs. A work-item writes LANES neighbouring elements of the
 // flattened output, so its store is aligned whatever the width of the rows.
 //
 // For each of OUT, A, B and C the host defines the element type (A_T) and a type of words that

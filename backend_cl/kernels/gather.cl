@@ -1,4 +1,4 @@
-// [outer, length, inner] becomes [outer, count, inner]. An item moves one WORD.
+// [outer, length, inner] becomes [outer, count, inner]. A work-item moves one WORD.
 #include "helpers.h"
 
 // `sizes` is the length, inner, the count, and the output's words.

@@ -30,12 +30,13 @@
 #define ITEMS_N (TILE_N / ITEM_N)
 #define ITEMS (ITEMS_M * ITEMS_N)
 
-// Items that run together own a compact block, so that they read few distinct addresses.
+// Work-items that run together own a compact block, so that they read few distinct addresses.
 #define CLUSTER_M (ITEMS_M < 4 ? ITEMS_M : 4)
 #define CLUSTER_N (ITEMS_N < 8 ? ITEMS_N : 8)
 
 // A slice is loaded as quads, along K where that is contiguous, and dealt out to the
-// items in turn. If there are more items than quads, some load the same one and store nothing.
+// work-items in turn. If there are more work-items than quads, some load the same one and store
+// nothing.
 #define QUADS_K (TILE_K / 4)
 #define QUADS_N (TILE_N / 4)
 #define A_QUADS ((TILE_M * QUADS_K + ITEMS - 1) / ITEMS)
@@ -58,7 +59,7 @@ typedef float4 acc4_t;
 #define MULTIPLY_ADD fma
 #endif
 
-// An item reads A_QUADS quads: the same four k of several rows.
+// A work-item reads A_QUADS quads: the same four k of several rows.
 typedef struct {
     AShape shape;
     ARow rows[A_QUADS];
@@ -174,7 +175,7 @@ kernel void gemm(GEMM_PARAMETERS, BUFFER(zero), EPILOGUE_PARAMETERS) {
     const uint tiles_n = (n + TILE_N - 1) / TILE_N;
     const uint tiles_m = (m + TILE_M - 1) / TILE_M;
     const uint tile =
-        get_global_id(0) / ITEMS;  // Unlike the group's id, it counts a launch's offset.
+        get_global_id(0) / ITEMS;  // Unlike the work-group's id, it counts a launch's offset.
     const uint in_batch = tile / tiles_n / tiles_m % (uint)BATCH_COUNT;
     const uint split = tile / tiles_n / tiles_m / (uint)BATCH_COUNT;
     const index_t first_column = (index_t)(tile % tiles_n) * TILE_N;

@@ -67,7 +67,8 @@ typedef JOIN(u, INDEX) uindex_t;
     (POINTER(type, name) + (index_t)name##_strides.x * (i) + (index_t)name##_strides.y * (j) + \
      (index_t)name##_strides.z * (k))
 
-// The first `count` of four floats, which may be none. The rest are 0.
+// A quad is a vector of four. This is the first `count` of four floats, which may be none. The rest
+// are 0.
 static inline float4 load_partial(global const float* from, index_t count) {
     return (float4)(count > 0 ? from[0] : 0.0f, count > 1 ? from[1] : 0.0f,
                     count > 2 ? from[2] : 0.0f, count > 3 ? from[3] : 0.0f);

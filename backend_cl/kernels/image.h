@@ -1,6 +1,6 @@
-// What the image kernels share. ELEMENT_T is uchar or float, and a pixel has CHANNELS of them. An
-// item's place is its column, its row and its image. Their arithmetic is the CPU backend's, step
-// for step.
+// What the image kernels share. ELEMENT_T is uchar or float, and a pixel has CHANNELS of them. A
+// work-item's position is its column, its row and its image. Their arithmetic is the CPU backend's,
+// step for step.
 #ifndef TANDEM_IMAGE_H
 #define TANDEM_IMAGE_H
 
@@ -17,7 +17,7 @@
 
 enum { BORDER_CONSTANT, BORDER_REPLICATE, BORDER_REFLECT_101 };
 
-// The place that stands for any along an axis, or -1 for the constant.
+// The position that stands for any along an axis, or -1 for the constant.
 static inline int within(int position, int length, int border) {
     if (position >= 0 && position < length) {
         return position;
@@ -41,7 +41,7 @@ static inline float4 load_pixel(global const ELEMENT_T* from) {
                     CHANNELS > 3 ? from[3] : 0);
 }
 
-// Any pixel of the item's image, or of what is outside it.
+// Any pixel of the work-item's image, or of what is outside it.
 static inline float4 pixel_at(global const ELEMENT_T* images, int4 size, float outside, int y,
                               int x) {
     y = within(y, size.y, size.w);

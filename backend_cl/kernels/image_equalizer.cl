@@ -1,4 +1,4 @@
-// An item makes one entry of one table.
+// A work-item makes one entry of one table.
 #include "helpers.h"
 
 kernel void image_equalizer(BUFFER(input), BUFFER(output), long entries) {

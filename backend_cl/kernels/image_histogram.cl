@@ -1,4 +1,4 @@
-// Each group counts a share of an image, into [images, groups, channels, bins].
+// Each work-group counts a share of an image, into [images, groups, channels, bins].
 #include "image.h"
 
 GROUP_OF(ITEMS)

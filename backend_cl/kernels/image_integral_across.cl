@@ -1,5 +1,5 @@
-// The running sums along each row of those, after a row and a column of zeros. A group makes one
-// channel of a row, ITEMS pixels at a time.
+// The running sums along each row of those, after a row and a column of zeros. A work-group makes
+// one channel of a row, ITEMS pixels at a time.
 #include "image.h"
 
 GROUP_OF(ITEMS)

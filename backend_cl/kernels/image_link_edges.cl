@@ -1,13 +1,13 @@
 // Canny's hysteresis by union-find, in three launches with no wait. Each pixel has a parent with a
-// lower place, or is a root. Every strong edge descends from STRONG. The trees depend on the order
-// that items run in, but their roots do not.
+// lower position, or is a root. Every strong edge descends from STRONG. The trees depend on the
+// order that work-items run in, but their roots do not.
 #include "image.h"
 
 enum { SEED, UNITE, RESOLVE };
 
 #define STRONG (-1)
 
-// It halves the path as it goes. Every access is atomic, as other items are changing the same
+// It halves the path as it goes. Every access is atomic, as other work-items are changing the same
 // trees.
 static inline int root_of(volatile global int* parents, int position) {
     while (position != STRONG) {

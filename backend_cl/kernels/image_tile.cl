@@ -1,8 +1,8 @@
 // Combines the pixels of a small window of HEIGHT x WIDTH into OUT_T, as COMBINE says.
 //
-// A row is seen as elements, whose neighbours are `channels` apart. A group makes ROWS rows of a
-// tile. Each item reads one column of elements into local memory, and then all but those in the
-// tile's margins make one column of the result.
+// A row is seen as elements, whose neighbours are `channels` apart. A work-group makes ROWS rows of
+// a tile. Each work-item reads one column of elements into local memory, and then all but those in
+// the tile's margins make one column of the result.
 #include "image_median.h"
 
 enum { SEPARABLE, FIXED, LEAST, GREATEST, FILTER, MEDIAN };

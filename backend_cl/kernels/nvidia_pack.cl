@@ -8,7 +8,7 @@
 // `sizes`: the columns of one matrix, K, the packed rows, and their pitch.
 // `strides`: between columns, along K, and how much of K comes before the next tap of a filter.
 kernel void nvidia_pack(BUFFER(source), BUFFER(target), long4 sizes, long4 strides) {
-    // Two neighbouring items fill one sector of memory.
+    // Two neighbouring work-items fill one sector of memory.
     const uindex_t pair = get_global_id(0) / 2;
     const index_t row = pair % (uindex_t)sizes.z;
     const int first = (pair / (uindex_t)sizes.z * 2 + get_global_id(0) % 2) * CHUNK;

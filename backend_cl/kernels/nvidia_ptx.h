@@ -39,7 +39,7 @@ static inline void store_local_pair(uint to, uint first, uint second) {
     asm volatile("st.shared.v2.b32 [%0], {%1,%2};" ::"r"(to), "r"(first), "r"(second) : "memory");
 }
 
-// Reads past this multiprocessor's cache, to see what other groups have stored.
+// Reads past this multiprocessor's cache, to see what other work-groups have stored.
 static inline uint4 load_fresh(global const uint4* from) {
     uint x, y, z, w;
     asm volatile("ld.global.cg.v4.b32 {%0,%1,%2,%3}, [%4];"

@@ -19,7 +19,7 @@
 #define B_BYTES (TILE_N * 128)
 #define STAGE_BYTES (A_BYTES + (TF32X3 ? 2 : 1) * B_BYTES)
 
-// An item loads the same chunk of every PASS-th row.
+// A work-item loads the same chunk of every PASS-th row.
 #define PASS (ITEMS / 8)
 #define A_PASSES (TILE_M / PASS)
 
@@ -63,7 +63,7 @@ typedef struct {
     Tap tap;
     uint padding;  // A word of what stands for zero in A.
 
-    global const b_t* b;  // This item's first chunk.
+    global const b_t* b;  // This work-item's first chunk.
     index_t ldb;
     int low_parts;  // From B's high parts.
     int columns;    // How many of the tile's exist.

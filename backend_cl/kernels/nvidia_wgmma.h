@@ -9,8 +9,8 @@
 // The host takes this out at the same time. It spares the first build from assembling dead code.
 #define LEAVE_UNLESS_REBUILT() asm volatile("exit; " SM90A)
 
-// wgmma reads through the async proxy. This lets it see what the item has put in local memory, by
-// stores or by copies that it has waited for.
+// wgmma reads through the async proxy. This lets it see what the work-item has put in local memory,
+// by stores or by copies that it has waited for.
 #define PUBLISH_STAGE() asm volatile("fence.proxy.async.shared::cta;" ::: "memory")
 
 // No other code may touch the accumulators, or a fragment of A, between BEGIN and the AWAIT that

@@ -1,4 +1,4 @@
-// Products in f64 and in wide integers. An item makes one element.
+// Products in f64 and in wide integers. A work-item makes one element.
 #include "formulas.h"
 #include "strided.h"
 

@@ -1,5 +1,5 @@
-// Pooling of channels-last images by FORMULA, divided by the count if AVERAGE is defined. An item
-// makes LANES channels of one pixel, and LANES divides the channels.
+// Pooling of channels-last images by FORMULA, divided by the count if AVERAGE is defined. A
+// work-item makes LANES channels of one pixel, and LANES divides the channels.
 #include "formulas.h"
 #include "sliding.h"
 #include "storage.h"

@@ -1,4 +1,4 @@
-// Weighted sums of the rows of [outer, length, inner]. An item makes four columns if they are
+// Weighted sums of the rows of [outer, length, inner]. A work-item makes four columns if they are
 // ALIGNED, and otherwise one.
 #include "storage.h"
 

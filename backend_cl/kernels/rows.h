@@ -1,6 +1,6 @@
 // Kernels that read each row several times. ITEMS work-items take a row, in quads that are dealt
-// out in turn. If HELD is above 0, that many quads for each item cover the row, and it is read from
-// memory only once.
+// out in turn. If HELD is above 0, that many quads for each work-item cover the row, and it is read
+// from memory only once.
 #ifndef TANDEM_ROWS_H
 #define TANDEM_ROWS_H
 

@@ -1,4 +1,4 @@
-// Running results of FORMULA down the middle axis of [outer, length, inner]. An item takes a
+// Running results of FORMULA down the middle axis of [outer, length, inner]. A work-item takes a
 // column.
 #include "formulas.h"
 

@@ -1,5 +1,5 @@
-// An item makes one element of the output. It finds its row's updates among the sorted indices and
-// applies FORMULA to them in order, so no two items ever write one place.
+// A work-item makes one element of the output. It finds its row's updates among the sorted indices
+// and applies FORMULA to them in order, so no two work-items ever write one position.
 #include "formulas.h"
 
 #define formula_replace(old, update) (update)

@@ -1,5 +1,5 @@
 // One pass of a stable merge sort of each row's indices. The input has sorted runs, and WAYS of
-// them become one. An item finds its own element's place by a search of each other run.
+// them become one. A work-item finds its own element's place by a search of each other run.
 #include "helpers.h"
 
 // `form` is the host's SortKey, and then all ones for a descending sort.

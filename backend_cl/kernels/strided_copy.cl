@@ -1,4 +1,4 @@
-// Copies a box of up to eight dimensions. An item moves one WORD.
+// Copies a box of up to eight dimensions. A work-item moves one WORD.
 #include "strided.h"
 
 kernel void strided_copy(BUFFER(source), BUFFER(target), STRIDED_PAIR(box), long count) {

@@ -1,5 +1,5 @@
-// Greedy suppression. A group of ITEMS takes a list, and for each box that is kept in turn, its
-// items strike out the later ones that overlap it.
+// Greedy suppression. A work-group of ITEMS takes a list, and for each box that is kept in turn,
+// its work-items strike out the later ones that overlap it.
 #include "helpers.h"
 
 static inline float area_of(float4 box) { return (box.z - box.x) * (box.w - box.y); }

@@ -1,5 +1,5 @@
 // Transposes matrices through local memory, so that both the reads and the writes are contiguous.
-// A group of ITEMS moves a tile of SIDE x SIDE WORDs. `tiles` steps from one tile to the next.
+// A work-group of ITEMS moves a tile of SIDE x SIDE WORDs. `tiles` steps from one tile to the next.
 #include "strided.h"
 
 // `matrix` is the source's rows and columns, then the source's and the target's row strides.

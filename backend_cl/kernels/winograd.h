@@ -1,7 +1,7 @@
 // Winograd's F(2x2, 3x3): a tile of 2 x 2 outputs from 16 products in place of 36. Between the
 // transforms is a batched GEMM of [16][tiles][inputs] by [16][inputs][outputs], in f32. Two more
 // planes go with them, and say which outputs must be worked out directly. The host defines their
-// constants, from common/winograd_guard.hpp.
+// constants, from common/backend/winograd_guard.hpp.
 #ifndef TANDEM_WINOGRAD_H
 #define TANDEM_WINOGRAD_H
 

@@ -22,17 +22,17 @@ std::string for_sm_90a(std::string ptx) {
     return ptx;
 }
 
-void define_tile(CLProgram& program, const Tile& tile, const Arithmetic& arithmetic) {
+void define_tile(CLProgram& program, const TensorTile& tile, const Arithmetic& arithmetic) {
     const int ahead = tile.stages - (tile.overlaps ? 2 : 1);
-    const int sums = tile.m * tile.n / tile.warps / 32;
+    const int accumulators = tile.m * tile.n / tile.warps / 32;
     program.define("TILE_M", tile.m).define("TILE_N", tile.n).define("WARPS", tile.warps);
     program.define("STAGES", tile.stages)
-        .define("OVERLAP", tile.overlaps && !arithmetic.split)
-        .define("PING_PONG", tile.overlaps && arithmetic.split)
+        .define("OVERLAP", tile.overlaps && !arithmetic.tf32x3)
+        .define("PING_PONG", tile.overlaps && arithmetic.tf32x3)
         .define("PREFETCHED", ahead)
         .define("PENDING", ahead - 1);
-    program.define("ALLOWS_SPLIT_K", tile.joins())
-        .define("PARTIALS_AT_ONCE", std::max(1, 128 / sums / tile.resident));
+    program.define("ALLOWS_SPLIT_K", tile.allows_split_k())
+        .define("PARTIALS_AT_ONCE", std::max(1, 128 / accumulators / tile.resident));
     program.define("HOPPER", tile.instruction == Instruction::wgmma);
     program.options.insert(
         fmt::format("-cl-nv-maxrregcount={}", std::min(255, 256 / tile.warps / tile.resident * 8)));
@@ -50,11 +50,11 @@ void define_tile(CLProgram& program, const Tile& tile, const Arithmetic& arithme
     }
 }
 
-void define_terms(CLProgram& program, const Arithmetic& arithmetic) {
-    program.define("ELEMENT_BYTES", arithmetic.term_bytes).define("TF32X3", arithmetic.split);
+void define_elements(CLProgram& program, const Arithmetic& arithmetic) {
+    program.define("ELEMENT_BYTES", arithmetic.element_bytes).define("TF32X3", arithmetic.tf32x3);
 }
 
-/// 16-bit matrices need no packing. A constant is packed all the same, unless its terms run along
+/// 16-bit matrices need no packing. A constant is packed all the same, unless K runs along
 /// its rows.
 bool reads_b_as_it_is(const Request& request, const GemmProblem& problem) {
     return is_16_bit_float(request.inputs[1].dtype) && !problem.filters && problem.b_aligned(8) &&
@@ -62,31 +62,31 @@ bool reads_b_as_it_is(const Request& request, const GemmProblem& problem) {
 }
 
 /// The elements in a row that kernels/nvidia_pack.cl makes.
-int64_t packed_pitch(const Arithmetic& arithmetic, int64_t terms) {
-    return round_up(terms, arithmetic.run()) * (arithmetic.split ? 2 : 1) +
-           (arithmetic.term_bytes == 1 ? 16 : 0);
+int64_t packed_pitch(const Arithmetic& arithmetic, int64_t k) {
+    return round_up(k, arithmetic.run()) * (arithmetic.tf32x3 ? 2 : 1) +
+           (arithmetic.element_bytes == 1 ? 16 : 0);
 }
 
-class CLTensorGemmKernel final : public ICLKernel {
+class CLTensorGemmKernel final : public CLKernel {
 public:
     CLTensorGemmKernel(CLContext& context, const Request& request, const GemmProblem& problem,
-                       const Choice& choice, int64_t b_elements)
-        : ICLKernel(context),
+                       const TensorChoice& choice, int64_t b_elements)
+        : CLKernel(context),
           arithmetic_(request),
-          operands_(request, problem, choice.part_terms, choice.parts),
+          operands_(request, problem, choice.k_per_split, choice.split_k),
           epilogue_(problem.epilogue) {
-        const Tile& tile = choice.tile;
+        const TensorTile& tile = choice.tile;
         const int64_t items = int64_t{32} * tile.warps;
-        const int64_t groups = narrow(choice.tiles(problem) * choice.parts);
-        // A tensor core does the work of many items.
-        item_cost_ = choice.part_terms * tile.m * tile.n / items / 2;
-        workspace_bytes_ = choice.parts > 1 ? groups * tile.m * tile.n * sizeof(float) : 0;
+        const int64_t groups = narrow(choice.tiles(problem) * choice.split_k);
+        // A tensor core does the work of many work-items.
+        item_cost_ = choice.k_per_split * tile.m * tile.n / items / 2;
+        workspace_bytes_ = choice.split_k > 1 ? groups * tile.m * tile.n * sizeof(float) : 0;
 
         CLProgram program = gemm_program("nvidia_gemm", request, problem);
         define_tile(program, tile, arithmetic_);
 
-        define_terms(program, arithmetic_);
-        program.define("ELEMENT_WORD", word_type(arithmetic_.term_bytes))
+        define_elements(program, arithmetic_);
+        program.define("ELEMENT_WORD", word_type(arithmetic_.element_bytes))
             .define("A_ALIGNED", problem.a_aligned(arithmetic_.run()));
         program.define("B_N_MAJOR", !problem.b_transposed);
         define_epilogue(program, epilogue_, request.inputs, request.output.dtype,
@@ -95,7 +95,7 @@ public:
         define_index(program,
                      std::max({request.inputs[0].shape.count(),
                                request.output.shape.count() + 256 * request.output.shape[-1],
-                               b_elements + 256 * problem.b_stride}));
+                               b_elements + 256 * problem.ldb}));
         configure(program, Window::flat(groups * items),
                   (problem.convolution ? "implicit " : "") + choice.name(), items);
     }
@@ -103,10 +103,10 @@ public:
     size_t workspace_bytes() const override { return workspace_bytes_; }
     int64_t item_cost() const override { return item_cost_; }
 
-    /// Split, each part is cut to 11 bits and the low parts' product is left out. In every form,
-    /// tensor cores cut off their sums instead of rounding them.
+    /// In 3xTF32, each part is truncated to 11 bits and the low parts' product is left out. In
+    /// every form, tensor cores truncate their accumulators instead of rounding them.
     double term_error() const override {
-        return arithmetic_.term_bytes == 4 && !arithmetic_.split ? 0x1.1p-10 : 0x1p-19;
+        return arithmetic_.element_bytes == 4 && !arithmetic_.tf32x3 ? 0x1.1p-10 : 0x1p-19;
     }
 
 private:
@@ -114,10 +114,10 @@ private:
              const Arguments& arguments) const override {
         ArgumentBinder bind = binder();
         operands_.bind(bind, arguments);
-        const bool joins = workspace_bytes_ > 0;
-        bind(arithmetic_.term_bytes == 1 ? arguments.inputs[2] : Place{},
-             joins ? arguments.workspace : Place{});
-        joins ? bind(queue.counters) : bind(CLQueue::Counters{});
+        const bool splits = workspace_bytes_ > 0;
+        bind(arithmetic_.element_bytes == 1 ? arguments.inputs[2] : Place{},
+             splits ? arguments.workspace : Place{});
+        splits ? bind(queue.counters) : bind(CLQueue::Counters{});
         bind(EpilogueArguments{epilogue_, arguments.inputs});
         enqueue(queue, *this, window);
     }
@@ -132,9 +132,9 @@ private:
 /// The same problem, on the result of `pack`.
 GemmProblem after_packing(GemmProblem problem, const Arithmetic& arithmetic) {
     problem.b_transposed = true;
-    problem.b_stride = packed_pitch(arithmetic, problem.k);
+    problem.ldb = packed_pitch(arithmetic, problem.k);
     for (int64_t& stride : problem.b.strides) {
-        stride = (problem.filters ? stride : stride / problem.k) * problem.b_stride;
+        stride = (problem.filters ? stride : stride / problem.k) * problem.ldb;
     }
     return problem;
 }
@@ -148,15 +148,15 @@ Pipeline::Slot pack(CLContext& context, Pipeline& pipeline, const Request& reque
                     const GemmProblem& problem) {
     const Arithmetic arithmetic(request);
     const TensorType type = packed_type(request, problem);
-    const int64_t cell_terms = problem.filters ? request.inputs[1].shape[1] : problem.k;
-    const bool terms_first = !problem.filters && !problem.b_transposed;
+    const int64_t tap_length = problem.filters ? request.inputs[1].shape[1] : problem.k;
+    const bool k_major = !problem.filters && !problem.b_transposed;
     const cl_long4 sizes{{problem.n, problem.k, type.shape[0], type.shape[1]}};
-    const cl_long4 strides{{terms_first ? 1 : problem.k,
-                            terms_first ? problem.n : problem.k / cell_terms, cell_terms, 0}};
+    const cl_long4 strides{
+        {k_major ? 1 : problem.k, k_major ? problem.n : problem.k / tap_length, tap_length, 0}};
 
     CLProgram program = CLProgram::built_in("nvidia_pack");
     program.define("B_KIND", type.dtype);
-    define_terms(program, arithmetic);
+    define_elements(program, arithmetic);
     define_index(program, 2 * type.shape.count());
     const int64_t items = type.shape[0] * round_up(ceil_div(problem.k, arithmetic.run()), 2);
     return pipeline.pack(fmt::format("tensor cores {} {}", type, strides.s),
@@ -168,7 +168,7 @@ Pipeline::Slot pack(CLContext& context, Pipeline& pipeline, const Request& reque
 }
 
 KernelPtr build(CLContext& context, const Request& request, const GemmProblem& problem,
-                const Choice& choice) {
+                const TensorChoice& choice) {
     const bool direct = reads_b_as_it_is(request, problem);
     auto gemm = std::make_unique<CLTensorGemmKernel>(
         context, request, direct ? problem : after_packing(problem, Arithmetic(request)), choice,
@@ -180,15 +180,15 @@ KernelPtr build(CLContext& context, const Request& request, const GemmProblem& p
     return pipeline.finish();
 }
 
-/// A ragged product of small whole numbers. For split f32, some of them need their low parts.
-bool probe(CLContext& context, const Request& like, const Tile& tile) {
+/// A ragged product of small whole numbers. For 3xTF32, some of them need their low parts.
+bool probe(CLContext& context, const Request& like, const TensorTile& tile) {
     const Arithmetic arithmetic(like);
     const int64_t m = 131;
     const int64_t n = 72;
     const int64_t k = 6 * arithmetic.step() + 16;
     const Op op = MatMul{};
     std::vector<TensorType> inputs{{like.inputs[0].dtype, {m, k}}, {like.inputs[1].dtype, {k, n}}};
-    if (arithmetic.term_bytes == 1) {
+    if (arithmetic.element_bytes == 1) {
         inputs.push_back({DType::i32});
     }
     const TensorType output = infer(op, inputs);
@@ -197,12 +197,12 @@ bool probe(CLContext& context, const Request& like, const Tile& tile) {
 
     // Most of B is zero, so that 16 bits hold every sum.
     const auto a = [&](int64_t i) {
-        return scattered(i) + (arithmetic.split && i % k % 2 == 0 ? 4096 : 0);
+        return scattered(i) + (arithmetic.tf32x3 && i % k % 2 == 0 ? 4096 : 0);
     };
     const auto b = [&](int64_t i) {
         return i / n % 13 != i % n % 13
                    ? 0
-                   : scattered(i) / 4 + (arithmetic.split && i / n % 2 == 1 ? 4096 : 0);
+                   : scattered(i) / 4 + (arithmetic.tf32x3 && i / n % 2 == 1 ? 4096 : 0);
     };
     const auto elements = [&](size_t tensor, int64_t i) -> double {
         if (tensor < inputs.size()) {
@@ -214,15 +214,15 @@ bool probe(CLContext& context, const Request& like, const Tile& tile) {
         }
         return sum;
     };
-    const Choice choice{tile, round_up(k, arithmetic.step()), 1};
+    const TensorChoice choice{tile, round_up(k, arithmetic.step()), 1};
     return gives(context.backend, *build(context, request, matmul_problem(request), choice),
                  request, elements);
 }
 
 /// A tile is vouched for by the probe of any with as much local memory or more. No query tells how
 /// much a card and its driver allow, so the largest is tried first.
-void require_tile(CLContext& context, const Request& request, const Tile& wanted) {
-    for (const Tile& tile : tiles_for(wanted.instruction, Arithmetic(request))) {
+void require_tile(CLContext& context, const Request& request, const TensorTile& wanted) {
+    for (const TensorTile& tile : tiles_for(wanted.instruction, Arithmetic(request))) {
         const std::string form =
             fmt::format("{} on {} and {}{}", tile.name(), request.inputs[0].dtype,
                         request.inputs[1].dtype, request.allows_tf32 ? " as tf32" : "");
@@ -240,7 +240,7 @@ void require_tile(CLContext& context, const Request& request, const Tile& wanted
 
 bool TensorCores::suits(const Request& request, const GemmProblem& problem) const {
     const bool packs_each_time = !request.constant(1) && !reads_b_as_it_is(request, problem);
-    return problem.k >= (Arithmetic(request).split ? 32 : 16) && problem.n >= 16 &&
+    return problem.k >= (Arithmetic(request).tf32x3 ? 32 : 16) && problem.n >= 16 &&
            (!packs_each_time || (problem.m >= 256 && problem.m * problem.n * problem.k >= 1 << 27));
 }
 
@@ -253,7 +253,7 @@ Variants TensorCores::gemm_variants(CLContext& context, const Request& request,
     const bool across = reads_b_as_it_is(request, problem) && !problem.b_transposed;
     const auto shared = std::make_shared<const GemmProblem>(problem);
     Variants variants;
-    for (const Choice& choice : choices_for(context, best_, arithmetic, problem)) {
+    for (const TensorChoice& choice : choices_for(context, best_, arithmetic, problem)) {
         if (across && choice.tile.n % 64 != 0) {
             continue;
         }

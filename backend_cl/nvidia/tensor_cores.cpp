@@ -35,7 +35,7 @@ TensorCores::TensorCores(const GPUTarget& target, Instruction allowed) {
                                                    : Instruction::none;
     best_ = std::min(present, allowed);
     // On the consumer parts, tf32 is no faster than f32.
-    splits_f32_ = capability == 80 || capability == 90 || capability == 100;
+    has_fast_tf32_ = capability == 80 || capability == 90 || capability == 100;
     if (best_ != present) {
         restriction_ = fmt::format(" | tensor cores {}", name_of(best_));
     }
@@ -43,10 +43,10 @@ TensorCores::TensorCores(const GPUTarget& target, Instruction allowed) {
 
 std::optional<MatrixUnit::Fragment> TensorCores::fragment_for(const Request& request) const {
     const Arithmetic arithmetic(request);
-    if (best_ == Instruction::none || (arithmetic.split && !splits_f32_)) {
+    if (best_ == Instruction::none || (arithmetic.tf32x3 && !has_fast_tf32_)) {
         return std::nullopt;
     }
-    return Fragment{16, 8, 32 / arithmetic.term_bytes};
+    return Fragment{16, 8, 32 / arithmetic.element_bytes};
 }
 
 }  // namespace tandem::opencl::nvidia

@@ -27,7 +27,8 @@ public:
 
 private:
     Instruction best_ = Instruction::none;
-    bool splits_f32_ = false;  ///< Whether three tf32 products (3xTF32) are faster than one in f32.
+    bool has_fast_tf32_ =
+        false;  ///< Whether three tf32 products (3xTF32) are faster than one in f32.
     std::string restriction_;
 };
 

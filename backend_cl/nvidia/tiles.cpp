@@ -9,18 +9,18 @@ namespace {
 /// The busiest multiprocessor's time in nanoseconds. The constants are a least-squares fit to what
 /// bench/variants.cpp gives for the benchmark models.
 double estimate(const CLContext& context, const Arithmetic& arithmetic, const GemmProblem& problem,
-                const Choice& choice) {
+                const TensorChoice& choice) {
     constexpr double start_latency = 1100;
     constexpr double store_latency = 0.03;  // These are for each element of a tile.
-    const double store_cost = arithmetic.split ? 0.066 : 0.044;
-    const double start_cost = arithmetic.split ? 190 : 60;
-    const double join_latency = arithmetic.split ? 1900 : 1500;
+    const double store_cost = arithmetic.tf32x3 ? 0.066 : 0.044;
+    const double start_cost = arithmetic.tf32x3 ? 190 : 60;
+    const double join_latency = arithmetic.tf32x3 ? 1900 : 1500;
     constexpr double part_latency = 0.04;
     constexpr double part_cost = 0.1;
 
-    const Tile& tile = choice.tile;
+    const TensorTile& tile = choice.tile;
     const double area = tile.m * tile.n;
-    const auto steps = static_cast<double>(ceil_div(choice.part_terms, arithmetic.step()));
+    const auto steps = static_cast<double>(ceil_div(choice.k_per_split, arithmetic.step()));
     const auto together = [&](double groups) {
         return groups == 0 ? 0
                            : steps * std::hypot(tile.step_latency, groups * tile.step_cost) +
@@ -28,39 +28,39 @@ double estimate(const CLContext& context, const Arithmetic& arithmetic, const Ge
                                  groups * (start_cost + area * store_cost);
     };
     const auto groups = static_cast<double>(
-        ceil_div(choice.tiles(problem) * choice.parts, context.options.compute_units));
+        ceil_div(choice.tiles(problem) * choice.split_k, context.options.compute_units));
     const double time = std::floor(groups / tile.resident) * together(tile.resident) +
                         together(std::fmod(groups, tile.resident));
-    return choice.parts == 1
-               ? time
-               : time + join_latency +
-                     area * (static_cast<double>(choice.parts) * part_latency + groups * part_cost);
+    return choice.split_k == 1 ? time
+                               : time + join_latency +
+                                     area * (static_cast<double>(choice.split_k) * part_latency +
+                                             groups * part_cost);
 }
 
 }  // namespace
 
-std::string Tile::name() const {
+std::string TensorTile::name() const {
     return fmt::format("{} {}x{}/{}x{}", name_of(instruction), m, n, warps, stages);
 }
 
 Arithmetic::Arithmetic(const Request& request)
-    : term_bytes(static_cast<int>(size_of(request.inputs[0].dtype))),
-      split(term_bytes == 4 && !request.allows_tf32) {}
+    : element_bytes(static_cast<int>(size_of(request.inputs[0].dtype))),
+      tf32x3(element_bytes == 4 && !request.allows_tf32) {}
 
-std::string Choice::name() const {
-    return parts == 1 ? tile.name() : fmt::format("{} split {}", tile.name(), parts);
+std::string TensorChoice::name() const {
+    return split_k == 1 ? tile.name() : fmt::format("{} split {}", tile.name(), split_k);
 }
 
-int64_t Choice::tiles(const GemmProblem& problem) const {
-    return ceil_div(problem.m, tile.m) * ceil_div(problem.n, tile.n) * problem.products.steps();
+int64_t TensorChoice::tiles(const GemmProblem& problem) const {
+    return ceil_div(problem.m, tile.m) * ceil_div(problem.n, tile.n) * problem.batch.steps();
 }
 
-std::vector<Tile> tiles_for(Instruction instruction, const Arithmetic& arithmetic) {
+std::vector<TensorTile> tiles_for(Instruction instruction, const Arithmetic& arithmetic) {
     using enum Instruction;
     // Those for mma fit in 99 KB. tf32 reads A from registers, which cannot overlap.
-    const bool overlaps = arithmetic.term_bytes < 4;
+    const bool overlaps = arithmetic.element_bytes < 4;
     // clang-format off
-    if (instruction == mma && arithmetic.split) {
+    if (instruction == mma && arithmetic.tf32x3) {
         //            m    n  warps stages resident overlaps cost latency
         return {{mma, 128, 64, 4, 3, 2, false, 850, 700},
                 {mma,  64, 32, 4, 4, 3, false, 300, 350}};
@@ -70,7 +70,7 @@ std::vector<Tile> tiles_for(Instruction instruction, const Arithmetic& arithmeti
                 {mma, 128,  64, 4, 3, 3, false, 350, 350},
                 {mma,  64,  32, 4, 4, 4, false, 160, 200}};
     }
-    if (arithmetic.split) {
+    if (arithmetic.tf32x3) {
         return {{wgmma, 128, 128, 8, 4, 1, true,  890, 650},
                 {wgmma, 128,  96, 8, 4, 1, true,  740, 550},
                 {wgmma,  64,  64, 4, 3, 3, false,  320, 260},
@@ -89,21 +89,21 @@ std::vector<Tile> tiles_for(Instruction instruction, const Arithmetic& arithmeti
     // clang-format on
 }
 
-std::vector<Choice> choices_for(const CLContext& context, Instruction best,
-                                const Arithmetic& arithmetic, const GemmProblem& problem) {
+std::vector<TensorChoice> choices_for(const CLContext& context, Instruction best,
+                                      const Arithmetic& arithmetic, const GemmProblem& problem) {
     const int64_t steps = ceil_div(problem.k, arithmetic.step());
     const int64_t most_groups =
         std::min<int64_t>(4 * context.options.compute_units, CLQueue::counter_count);
-    std::multimap<std::pair<bool, double>, Choice> ranked;
+    std::multimap<std::pair<bool, double>, TensorChoice> ranked;
     for (const Instruction instruction : {Instruction::wgmma, Instruction::mma}) {
-        for (const Tile& tile :
-             instruction <= best ? tiles_for(instruction, arithmetic) : std::vector<Tile>{}) {
-            for (const int64_t parts : {1, 2, 3, 4, 6, 8, 12, 16}) {
-                const int64_t part_steps = ceil_div(steps, parts);
-                const Choice choice{tile, part_steps * arithmetic.step(), parts};
-                if (parts == 1 ||
-                    (tile.joins() && part_steps >= 2 && ceil_div(steps, part_steps) == parts &&
-                     choice.tiles(problem) * parts <= most_groups)) {
+        for (const TensorTile& tile :
+             instruction <= best ? tiles_for(instruction, arithmetic) : std::vector<TensorTile>{}) {
+            for (const int64_t split_k : {1, 2, 3, 4, 6, 8, 12, 16}) {
+                const int64_t split_steps = ceil_div(steps, split_k);
+                const TensorChoice choice{tile, split_steps * arithmetic.step(), split_k};
+                if (split_k == 1 || (tile.allows_split_k() && split_steps >= 2 &&
+                                     ceil_div(steps, split_steps) == split_k &&
+                                     choice.tiles(problem) * split_k <= most_groups)) {
                     ranked.emplace(std::pair(instruction == Instruction::mma,
                                              estimate(context, arithmetic, problem, choice)),
                                    choice);
@@ -111,7 +111,7 @@ std::vector<Choice> choices_for(const CLContext& context, Instruction best,
             }
         }
     }
-    std::vector<Choice> choices;
+    std::vector<TensorChoice> choices;
     for (const auto& [rank, choice] : ranked) {
         choices.push_back(choice);
     }

@@ -6,13 +6,13 @@
 
 namespace tandem::opencl::nvidia {
 
-struct Tile {
+struct TensorTile {
     Instruction instruction;
     int m;
     int n;
     int warps;
     int stages;
-    int resident;   ///< How many groups share a multiprocessor, which limits their registers.
+    int resident;   ///< How many work-groups share a multiprocessor, which limits their registers.
     bool overlaps;  ///< One step is still in use as the next starts, so one fewer loads ahead.
 
     // In nanoseconds on an H100: what a step takes of a busy multiprocessor, and its least latency.
@@ -21,35 +21,35 @@ struct Tile {
 
     std::string name() const;
 
-    /// Whether its groups can share a tile, and add up their parts in the same launch.
-    bool joins() const { return m * n <= 128 * 128; }
+    /// Whether its work-groups can share a tile, for split-K in one launch.
+    bool allows_split_k() const { return m * n <= 128 * 128; }
 };
 
 /// How a request's numbers reach the tensor cores.
 struct Arithmetic {
     explicit Arithmetic(const Request& request);
 
-    int term_bytes;
-    bool split;  ///< f32 as three tf32 products.
+    int element_bytes;
+    bool tf32x3;  ///< 3xTF32: f32 as three tf32 products.
 
-    int64_t run() const { return 16 / term_bytes; }
+    int64_t run() const { return 16 / element_bytes; }
     int64_t step() const { return 8 * run(); }
 };
 
-struct Choice {
-    Tile tile;
-    int64_t part_terms;
-    int64_t parts;
+struct TensorChoice {
+    TensorTile tile;
+    int64_t k_per_split;
+    int64_t split_k;
 
     std::string name() const;
     int64_t tiles(const GemmProblem& problem) const;
 };
 
 /// From the one with the most local memory.
-std::vector<Tile> tiles_for(Instruction instruction, const Arithmetic& arithmetic);
+std::vector<TensorTile> tiles_for(Instruction instruction, const Arithmetic& arithmetic);
 
 /// The device's best instruction first, and within each from the fastest by estimate.
-std::vector<Choice> choices_for(const CLContext& context, Instruction best,
-                                const Arithmetic& arithmetic, const GemmProblem& problem);
+std::vector<TensorChoice> choices_for(const CLContext& context, Instruction best,
+                                      const Arithmetic& arithmetic, const GemmProblem& problem);
 
 }  // namespace tandem::opencl::nvidia

@@ -27,8 +27,8 @@ KernelPtr build(CLContext& context, const Request& request, const AttentionTile&
     const AttentionGeometry g = std::get<Attention>(request.op).geometry(request.inputs);
     CLProgram program = program_for("attention", request);
     program.define("ROWS", tile.rows).define("ITEMS_Y", tile.items_y);
-    program.define("CHUNKS", ceil_div(g.value_depth, 64));
-    program.define("ALIGNED", g.depth % 4 == 0 && g.value_depth % 4 == 0);
+    program.define("CHUNKS", ceil_div(g.value_dim, 64));
+    program.define("ALIGNED", g.head_dim % 4 == 0 && g.value_dim % 4 == 0);
     return attention_kernel(context, request, program, tile.queries(), 16 * tile.items_y);
 }
 
@@ -41,15 +41,15 @@ KernelPtr attention_kernel(CLContext& context, const Request& request, CLProgram
     const int64_t reach = std::clamp(op.causal.value_or(g.keys), -g.queries, g.keys);
     narrow(g.queries + g.keys);
     const cl_int8 sizes{{narrow(g.heads), narrow(g.group), narrow(g.queries), narrow(g.keys),
-                         narrow(g.depth), narrow(g.value_depth), static_cast<cl_int>(reach),
+                         narrow(g.head_dim), narrow(g.value_dim), static_cast<cl_int>(reach),
                          request.inputs.size() > 3}};
     program.define("STORED", request.output.dtype);
     program.define("RULE", static_cast<int>(op.rule)).define("KEPT", request.inputs.size() > 4);
 
     const int64_t groups = narrow(g.batch * g.heads * ceil_div(g.queries, queries));
-    const CLSimpleKernel::Launch launch{groups * items, static_cast<size_t>(items),
-                                        2 * g.keys * (g.depth + g.value_depth) * queries / items,
-                                        term_error};
+    const CLSimpleKernel::Geometry launch{groups * items, static_cast<size_t>(items),
+                                          2 * g.keys * (g.head_dim + g.value_dim) * queries / items,
+                                          term_error};
     const size_t size = size_of(request.output.dtype);
     return simple_kernel(context, program, launch, [=](ArgumentBinder& bind, const Arguments& a) {
         bind(a.inputs[0] + g.query.first * size, vector_of(g.query),

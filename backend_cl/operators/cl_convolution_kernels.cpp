@@ -6,17 +6,17 @@ namespace tandem::opencl {
 namespace {
 
 /// What the direct and depthwise kernels share: their arguments.
-class CLConvolutionKernel : public ICLKernel {
+class CLConvolutionKernel : public CLKernel {
 public:
-    /// An item makes four outputs, and with no tiles each term costs several loads.
+    /// A work-item makes four outputs, and with no tiles each term costs several loads.
     int64_t item_cost() const override { return 16 * depth_; }
 
 protected:
-    CLConvolutionKernel(CLContext& context, const Request& request, const Sliding& conv)
-        : ICLKernel(context),
+    CLConvolutionKernel(CLContext& context, const Request& request, const SlidingWindow& conv)
+        : CLKernel(context),
           geometry_(conv),
           epilogue_(with_bias(request.epilogue)),
-          depth_(depth_of(conv)) {}
+          depth_(gemm_k_of(conv)) {}
 
     CLProgram program_for(const std::string& name, const Request& request, bool aligned) const {
         CLProgram program = CLProgram::built_in(name);
@@ -41,7 +41,8 @@ private:
 /// The general kernel: either layout, and any size, stride, padding, dilation and groups.
 class CLDirectConvolutionLayerKernel final : public CLConvolutionKernel {
 public:
-    CLDirectConvolutionLayerKernel(CLContext& context, const Request& request, const Sliding& conv)
+    CLDirectConvolutionLayerKernel(CLContext& context, const Request& request,
+                                   const SlidingWindow& conv)
         : CLConvolutionKernel(context, request, conv) {
         constexpr int64_t pixels = 4;
         const bool channels_last =
@@ -60,7 +61,7 @@ public:
 class CLDepthwiseConvolutionLayerKernel final : public CLConvolutionKernel {
 public:
     CLDepthwiseConvolutionLayerKernel(CLContext& context, const Request& request,
-                                      const Sliding& conv, int64_t pixels)
+                                      const SlidingWindow& conv, int64_t pixels)
         : CLConvolutionKernel(context, request, conv) {
         CLProgram program = program_for("depthwise", request, conv.input_channels % 4 == 0);
         program.define("PIXELS", pixels);
@@ -72,12 +73,12 @@ public:
     }
 
     /// These kernels get code of their own.
-    static bool is_common(const Sliding& conv) {
+    static bool is_common(const SlidingWindow& conv) {
         return conv.x.kernel == conv.y.kernel && conv.x.kernel <= 7 && conv.x.stride <= 2 &&
                conv.x.dilation == 1 && conv.x.input * conv.y.input > 0;
     }
 
-    static int64_t items(const Sliding& conv, int64_t pixels) {
+    static int64_t items(const SlidingWindow& conv, int64_t pixels) {
         return conv.batch * conv.y.output * ceil_div(conv.x.output, pixels) *
                ceil_div(conv.input_channels, 4);
     }
@@ -85,7 +86,7 @@ public:
 
 template <class Specific, class... More>
 Variant variant_of(std::string name, CLContext& context, const Request& request,
-                   const Sliding& conv, More... more) {
+                   const SlidingWindow& conv, More... more) {
     return {std::move(name), [&context, &request, conv, more...] {
                 auto kernel = std::make_unique<Specific>(context, request, conv, more...);
                 Pipeline pipeline(context.backend, request);
@@ -94,8 +95,9 @@ Variant variant_of(std::string name, CLContext& context, const Request& request,
             }};
 }
 
-/// More pixels for an item mean fewer loads, as long as there are items enough to fill the device.
-Variants depthwise_variants(CLContext& context, const Request& request, const Sliding& conv) {
+/// More pixels for a work-item mean fewer loads, as long as there are work-items enough to fill the
+/// device.
+Variants depthwise_variants(CLContext& context, const Request& request, const SlidingWindow& conv) {
     using Depthwise = CLDepthwiseConvolutionLayerKernel;
     const int64_t enough = int64_t{context.options.compute_units} * context.tuning.busy_items;
     std::vector<int64_t> choices =
@@ -112,7 +114,7 @@ Variants depthwise_variants(CLContext& context, const Request& request, const Sl
     return variants;
 }
 
-Variants dense_variants(CLContext& context, const Request& request, const Sliding& conv) {
+Variants dense_variants(CLContext& context, const Request& request, const SlidingWindow& conv) {
     Variants variants = gemm_variants(context, request, convolution_problem(request, conv));
     if (has_winograd(request, conv)) {
         const auto place = context.matrix_unit->fragment_for(request)
@@ -129,7 +131,7 @@ Variants dense_variants(CLContext& context, const Request& request, const Slidin
 
 Variants conv_variants(CLContext& context, const Request& request) {
     const auto& op = std::get<Conv>(request.op);
-    const Sliding conv = op.geometry(request.inputs);
+    const SlidingWindow conv = op.geometry(request.inputs);
     const bool integers = is_integer(request.inputs[0].dtype);
     Variants variants;
     if (op.options.layout == Layout::channels_first) {
@@ -137,18 +139,18 @@ Variants conv_variants(CLContext& context, const Request& request) {
                      [&] { return prepare_through_channels_last(context.backend, request); }}};
     } else if (is_depthwise(conv) && !integers) {
         variants = depthwise_variants(context, request, conv);
-    } else if (depth_of(conv) > 0) {
+    } else if (gemm_k_of(conv) > 0) {
         variants = dense_variants(context, request, conv);
     }
 
     if (integers) {
         return variants;
     }
-    // With few outputs in a group, a GEMM's tiles are mostly empty. With few terms, two transposes
+    // With few outputs in a group, a GEMM's tiles are mostly empty. With a small K, two transposes
     // cost more than the convolution does.
     const bool few_outputs = conv.output_channels / conv.groups < 8;
     const bool direct_wins = op.options.layout == Layout::channels_first
-                                 ? few_outputs || depth_of(conv) <= 32
+                                 ? few_outputs || gemm_k_of(conv) <= 32
                                  : few_outputs && !is_depthwise(conv);
     variants.insert(direct_wins ? variants.begin() : variants.end(),
                     variant_of<CLDirectConvolutionLayerKernel>("direct", context, request, conv));

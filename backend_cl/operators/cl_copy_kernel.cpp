@@ -20,11 +20,11 @@ size_t word_size(const CopyRegion& region, size_t element) {
     return lanes * element;
 }
 
-/// One region, a word to an item.
-class CLStridedCopyKernel final : public ICLKernel {
+/// One region, a word to a work-item.
+class CLStridedCopyKernel final : public CLKernel {
 public:
     CLStridedCopyKernel(CLContext& context, const Request& request, const CopyRegion& region)
-        : ICLKernel(context),
+        : CLKernel(context),
           element_(size_of(request.output.dtype)),
           source_offset_(region.source.offset * element_),
           target_offset_(region.target.offset * element_),
@@ -65,11 +65,11 @@ private:
 
 constexpr int64_t tile_side = 32;
 
-/// One region that transposes, a tile to a group.
-class CLTransposeKernel final : public ICLKernel {
+/// One region that transposes, a tile to a work-group.
+class CLTransposeKernel final : public CLKernel {
 public:
     CLTransposeKernel(CLContext& context, const Request& request, CopyRegion region, size_t items)
-        : ICLKernel(context) {
+        : CLKernel(context) {
         const size_t element = size_of(request.output.dtype);
         if (element * tile_side * (tile_side + 1) > context.options.local_bytes) {
             fail(ErrorCode::unsupported, "a tile does not fit the device's local memory");
@@ -105,7 +105,7 @@ private:
     cl_long4 matrix_{};
 };
 
-/// Narrow matrices would leave most of a tile's items idle.
+/// Narrow matrices would leave most of a tile's work-items idle.
 bool suits_tiles(const CopyRegion& region) {
     const int other = region.transposed_dimension();
     return other > 0 && std::min(region.window[0].end, region.window[other].end) >= tile_side / 4;

@@ -5,9 +5,9 @@ namespace tandem::opencl {
 namespace {
 
 /// A user's kernel, behind the same base as the built-in ones.
-class CLCustomKernel final : public ICLKernel {
+class CLCustomKernel final : public CLKernel {
 public:
-    CLCustomKernel(CLContext& context, const Request& request) : ICLKernel(context) {
+    CLCustomKernel(CLContext& context, const Request& request) : CLKernel(context) {
         const auto& op = std::get<Custom>(request.op);
         configuration_ = op.kernel->configure(request.inputs, request.output);
         types_.assign(request.inputs.begin(), request.inputs.end());

@@ -75,7 +75,7 @@ CLElementwiseKernel::CLElementwiseKernel(CLContext& context, const Request& requ
 
 CLElementwiseKernel::CLElementwiseKernel(CLContext& context, const Request& request,
                                          CLProgram program)
-    : ICLKernel(context),
+    : CLKernel(context),
       broadcast_(request.own_inputs(), request.output.shape),
       output_type_(request.output.dtype),
       columns_(request.output.shape.rank() > 0 ? request.output.shape[-1] : 1) {

@@ -5,9 +5,9 @@
 
 namespace tandem::opencl {
 
-/// Unary, Binary, Where and Cast, with broadcasting. An item takes sixteen bytes. Floats may
+/// Unary, Binary, Where and Cast, with broadcasting. A work-item takes sixteen bytes. Floats may
 /// go on through an epilogue.
-class CLElementwiseKernel : public ICLKernel {
+class CLElementwiseKernel : public CLKernel {
 public:
     CLElementwiseKernel(CLContext& context, const Request& request);
 
@@ -18,7 +18,7 @@ protected:
     CLElementwiseKernel(CLContext& context, const Request& request, CLProgram program);
 
 private:
-    /// The elements that an item takes.
+    /// The elements that a work-item takes.
     int64_t lanes_for(const Request& request) const;
 
     void run(const Window& window, const CLQueue& queue, const Arguments& arguments) const override;

@@ -10,32 +10,32 @@ namespace {
 
 struct GemmChoice {
     GemmTile tile;
-    int64_t parts;  ///< Of the terms. Several give a small product enough groups.
+    int64_t split_k;  ///< Splits of K, which give a small product enough work-groups.
 
     std::string name() const {
         const std::string name =
             fmt::format("{}x{}x{}/{}x{}", tile.m, tile.n, tile.k, tile.item_m, tile.item_n);
-        return parts == 1 ? name : fmt::format("{} split {}", name, parts);
+        return split_k == 1 ? name : fmt::format("{} split {}", name, split_k);
     }
 
-    int64_t part_terms(const GemmProblem& problem) const {
-        return round_up(ceil_div(problem.k, parts), tile.k);
+    int64_t k_per_split(const GemmProblem& problem) const {
+        return round_up(ceil_div(problem.k, split_k), tile.k);
     }
 
     int64_t groups(const GemmProblem& problem) const {
-        return ceil_div(problem.m, tile.m) * ceil_div(problem.n, tile.n) *
-               problem.products.steps() * parts;
+        return ceil_div(problem.m, tile.m) * ceil_div(problem.n, tile.n) * problem.batch.steps() *
+               split_k;
     }
 };
 
-class CLGemmKernel final : public ICLKernel {
+class CLGemmKernel final : public CLKernel {
 public:
     CLGemmKernel(CLContext& context, const Request& request, const GemmProblem& problem,
                  const GemmChoice& choice)
-        : ICLKernel(context),
-          epilogue_(choice.parts == 1 ? problem.epilogue : Epilogue{}),
-          operands_(request, problem, choice.part_terms(problem), choice.parts),
-          item_cost_(choice.part_terms(problem) * choice.tile.item_m * choice.tile.item_n) {
+        : CLKernel(context),
+          epilogue_(choice.split_k == 1 ? problem.epilogue : Epilogue{}),
+          operands_(request, problem, choice.k_per_split(problem), choice.split_k),
+          item_cost_(choice.k_per_split(problem) * choice.tile.item_m * choice.tile.item_n) {
         const GemmTile& tile = choice.tile;
         if (tile.local_bytes() > context.options.local_bytes) {
             fail(ErrorCode::unsupported, "a GEMM tile does not fit the device's local memory");
@@ -51,7 +51,8 @@ public:
         }
 
         define_epilogue(program, epilogue_, request.inputs,
-                        choice.parts == 1 ? request.output.dtype : DType::f32, problem.n % 4 == 0);
+                        choice.split_k == 1 ? request.output.dtype : DType::f32,
+                        problem.n % 4 == 0);
         define_index(program, request);
         configure(program, Window::flat(int64_t{narrow(choice.groups(problem))} * tile.items()),
                   (problem.convolution ? "implicit gemm " : "gemm ") + choice.name(), tile.items());
@@ -74,15 +75,15 @@ private:
     size_t zero_input_ = 0;  ///< Only integers read it.
 };
 
-/// Input 0 holds the parts. The others are the request's, for the epilogue.
-class CLGemmSumKernel final : public ICLKernel {
+/// Input 0 holds the partial sums. The others are the request's, for the epilogue.
+class CLGemmSumKernel final : public CLKernel {
 public:
     CLGemmSumKernel(CLContext& context, const Request& request, const Epilogue& epilogue,
-                    int64_t parts)
-        : ICLKernel(context), epilogue_(epilogue) {
+                    int64_t split_k)
+        : CLKernel(context), epilogue_(epilogue) {
         const int64_t columns = request.output.shape[-1];
         const int64_t rows = request.output.shape.count() / columns;
-        sizes_ = {{rows, columns, parts, 0}};
+        sizes_ = {{rows, columns, split_k, 0}};
         CLProgram program = CLProgram::built_in("gemm_sum");
         define_epilogue(program, epilogue_, request.inputs, request.output.dtype, columns % 4 == 0);
         define_index(program, request);
@@ -109,23 +110,23 @@ double estimate(const CLContext& context, const GemmProblem& problem, const Gemm
     const int units = context.options.compute_units;
     const auto turns = static_cast<double>(ceil_div(choice.groups(problem), units));
     const double busy = std::min(1.0, turns * tile.items() / context.tuning.busy_items);
-    const double terms = static_cast<double>(choice.part_terms(problem)) + tile.fixed_terms;
+    const double terms = static_cast<double>(choice.k_per_split(problem)) + tile.fixed_k;
     const double time = turns * tile.m * tile.n * terms / (tile.speed * std::sqrt(busy));
     const auto summands =
-        static_cast<double>(problem.m * problem.n * problem.products.steps() * choice.parts);
-    return choice.parts == 1 ? time : time + launch_cost + summands * summand_cost / units;
+        static_cast<double>(problem.m * problem.n * problem.batch.steps() * choice.split_k);
+    return choice.split_k == 1 ? time : time + launch_cost + summands * summand_cost / units;
 }
 
 std::vector<GemmChoice> choices_for(const CLContext& context, const GemmProblem& problem) {
-    constexpr int64_t least_part_terms = 64;
+    constexpr int64_t least_k_per_split = 64;
     const int64_t full_device = int64_t{context.options.compute_units} * context.tuning.busy_items;
     std::vector<GemmChoice> choices;
     for (const GemmTile& tile : context.tuning.gemm_tiles) {
         choices.push_back({tile, 1});
         const int64_t items = choices.back().groups(problem) * tile.items();
-        for (const int64_t parts : {2, 3, 4, 6, 8, 12, 16, 24, 32}) {
-            if (parts * least_part_terms <= problem.k && items * parts <= 8 * full_device) {
-                choices.push_back({tile, parts});
+        for (const int64_t split_k : {2, 3, 4, 6, 8, 12, 16, 24, 32}) {
+            if (split_k * least_k_per_split <= problem.k && items * split_k <= 8 * full_device) {
+                choices.push_back({tile, split_k});
             }
         }
     }
@@ -143,13 +144,13 @@ KernelPtr build(CLContext& context, const Request& request, const GemmProblem& p
     auto gemm = std::make_unique<CLGemmKernel>(context, request, problem, choice);
     Pipeline pipeline(context.backend, request);
     Pipeline::Slots slots = with_packed_weights(pipeline, request);
-    if (choice.parts == 1) {
+    if (choice.split_k == 1) {
         pipeline.add_output(std::move(gemm), slots);
     } else {
-        const TensorType parts{DType::f32, {choice.parts, request.output.shape.count()}};
-        slots[0] = pipeline.add(std::move(gemm), {slots[0], slots[1]}, parts);
+        const TensorType partials{DType::f32, {choice.split_k, request.output.shape.count()}};
+        slots[0] = pipeline.add(std::move(gemm), {slots[0], slots[1]}, partials);
         pipeline.add_output(
-            std::make_unique<CLGemmSumKernel>(context, request, problem.epilogue, choice.parts),
+            std::make_unique<CLGemmSumKernel>(context, request, problem.epilogue, choice.split_k),
             slots);
     }
     return pipeline.finish();
@@ -162,8 +163,8 @@ Variants portable_gemm_variants(CLContext& context, const Request& request,
     const auto shared = std::make_shared<const GemmProblem>(problem);
     Variants variants;
     for (const GemmChoice& choice : choices_for(context, problem)) {
-        if (choice.parts > 1 && is_integer(request.inputs[0].dtype)) {
-            continue;  // The parts are f32.
+        if (choice.split_k > 1 && is_integer(request.inputs[0].dtype)) {
+            continue;  // The partial sums are f32.
         }
         variants.push_back({"gemm " + choice.name(), [&context, &request, shared, choice] {
                                 return build(context, request, *shared, choice);

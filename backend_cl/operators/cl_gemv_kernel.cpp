@@ -10,7 +10,7 @@ struct GemvGroup {
     int64_t quads;
 
     int64_t count(const GemmProblem& problem) const {
-        return ceil_div(problem.n, 4 * quads) * problem.m * problem.products.steps();
+        return ceil_div(problem.n, 4 * quads) * problem.m * problem.batch.steps();
     }
 };
 
@@ -24,9 +24,9 @@ KernelPtr build(CLContext& context, const Request& request, const GemmProblem& p
     define_epilogue(program, epilogue, request.inputs, request.output.dtype, problem.n % 4 == 0);
 
     const GemmArguments operands(request, problem, problem.k, 1);
-    const CLSimpleKernel::Launch launch{narrow(group.count(problem)) * group.items,
-                                        static_cast<size_t>(group.items),
-                                        16 * problem.k / group.items};
+    const CLSimpleKernel::Geometry launch{narrow(group.count(problem)) * group.items,
+                                          static_cast<size_t>(group.items),
+                                          16 * problem.k / group.items};
     Pipeline pipeline(context.backend, request);
     KernelPtr kernel =
         simple_kernel(context, program, launch, [=](ArgumentBinder& bind, const Arguments& a) {
@@ -44,7 +44,7 @@ Variants gemv_variants(CLContext& context, const Request& request, const GemmPro
         !is_float(request.inputs[0].dtype)) {
         return {};
     }
-    // Along a row of B, a group reads whole cache lines if that leaves enough groups.
+    // Along a row of B, a work-group reads whole cache lines if that leaves enough work-groups.
     const auto items = static_cast<int64_t>(context.tuning.group_items);
     std::vector<GemvGroup> groups{{items, 8}, {items, 2}};
     if (problem.b_transposed) {

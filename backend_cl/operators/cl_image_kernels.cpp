@@ -1,4 +1,4 @@
-// The image operators. Most are one item to a pixel, over a grid of columns, rows and images.
+// The image operators. Most are one work-item to a pixel, over a grid of columns, rows and images.
 #include "operators/image_builder.hpp"
 
 namespace tandem::opencl {
@@ -10,7 +10,7 @@ class ImageKernels : ImageBuilder {
 public:
     using ImageBuilder::ImageBuilder;
 
-    KernelPtr build(const Recolor& op) const {
+    KernelPtr build(const ConvertColor& op) const {
         const cl_int4 size = grid_size(images_, picture_in(input_.shape, op.from));
         return over(size, color_program("image_recolor", op), 0,
                     [size, layout = frame_layout(), yuv = yuv_of(op)](ArgumentBinder& bind,
@@ -19,8 +19,8 @@ public:
                     });
     }
 
-    KernelPtr build(const Scale& op) const {
-        const ScaleTables tables(op, input_.dtype);
+    KernelPtr build(const Resize& op) const {
+        const ResizeTables tables(op, input_.dtype);
         std::vector<float> values;
         const auto add = [&](const AxisTaps& taps) {
             const cl_int4 axis{{narrow(taps.begin), narrow(taps.outputs()), narrow(taps.count),
@@ -145,12 +145,12 @@ private:
         return {{narrow(extent_.width * channels_), narrow(extent_.height)}};
     }
 
-    static cl_int8 yuv_of(const Recolor& op) {
+    static cl_int8 yuv_of(const ConvertColor& op) {
         const YuvWeights& w = op.bt709 ? bt709_weights : bt601_weights;
         return {{w.y, w.red_v, w.green_u, w.green_v, w.blue_u}};
     }
 
-    CLProgram color_program(const char* name, const Recolor& op) const {
+    CLProgram color_program(const char* name, const ConvertColor& op) const {
         return program(name, input_.dtype, request_.output.dtype)
             .define("CHANNELS", channels_of(op.to))
             .define("FROM", static_cast<int>(op.from))
@@ -162,7 +162,7 @@ private:
 
 Variants image_variants(CLContext& context, const Request& request) {
     const auto variants = [&]<class Kind>(const Kind& op) -> Variants {
-        if constexpr (one_of<Kind, Separable, Filter, Extreme, Median>) {
+        if constexpr (one_of<Kind, Separable, Filter, Morphology, Median>) {
             return image_window_variants(context, request);
         } else if constexpr (one_of<Kind, Histogram, Integral>) {
             return by_group_size(context.tuning.group_items, [&](size_t items) {

@@ -1,5 +1,5 @@
 // The image operators that combine a window of pixels: in tiles if it is small, and otherwise with
-// an item to a pixel.
+// a work-item to a pixel.
 #include "operators/image_builder.hpp"
 
 namespace tandem::opencl {
@@ -12,8 +12,8 @@ enum class TileSum { separable, fixed, least, greatest, filter, median };
 enum class WindowSum { weighted, skipping_zeros, fixed_down, fixed_across, least, greatest };
 
 /// A Separable's weights, which for fixed point are whole numbers.
-struct Passes {
-    Passes(const Separable& op, DType dtype) : down(op.down), across(op.across) {
+struct FilterPasses {
+    FilterPasses(const Separable& op, DType dtype) : down(op.down), across(op.across) {
         if (const std::optional<FixedWeights> fixed = fixed_weights(op, dtype)) {
             down.assign(fixed->down.begin(), fixed->down.end());
             across.assign(fixed->across.begin(), fixed->across.end());
@@ -31,7 +31,7 @@ public:
     using ImageBuilder::ImageBuilder;
 
     Variants variants(const Separable& op) const {
-        const Passes passes(op, input_.dtype);
+        const FilterPasses passes(op, input_.dtype);
         std::vector<float> weights = passes.down;
         weights.insert(weights.end(), passes.across.begin(), passes.across.end());
         return with_plain(op, tiles(passes.bias ? TileSum::fixed : TileSum::separable, op.window(),
@@ -42,7 +42,7 @@ public:
         return with_plain(op, tiles(TileSum::filter, op.window, op.outside, op.weights));
     }
 
-    Variants variants(const Extreme& op) const {
+    Variants variants(const Morphology& op) const {
         return with_plain(
             op, tiles(op.greatest ? TileSum::greatest : TileSum::least, op.window, op.outside));
     }
@@ -52,8 +52,9 @@ public:
     }
 
 private:
-    /// None for a window that would take too many registers, or most of a group for its margins.
-    Variants tiles(TileSum sum, Extent window, Outside outside,
+    /// None for a window that would take too many registers, or most of a work-group for its
+    /// margins.
+    Variants tiles(TileSum sum, Extent window, Border outside,
                    const std::vector<float>& weights = {}, cl_int bias = 0) const {
         const bool separable = sum < TileSum::filter;
         const int64_t rows = separable ? 16 : 8;
@@ -94,8 +95,8 @@ private:
     }
 
     KernelPtr plain(const Separable& op) const {
-        const auto [down, across, bias] = Passes(op, input_.dtype);
-        Outside beside{op.outside.mode, 0};
+        const auto [down, across, bias] = FilterPasses(op, input_.dtype);
+        Border beside{op.outside.mode, 0};
         for (const float weight : down) {
             beside.value += op.outside.value * weight;
         }
@@ -113,7 +114,7 @@ private:
                       op.weights);
     }
 
-    KernelPtr plain(const Extreme& op) const {
+    KernelPtr plain(const Morphology& op) const {
         const auto pass = [&](Extent part) {
             return window(op.greatest ? WindowSum::greatest : WindowSum::least, input_.dtype,
                           input_.dtype, part, op.outside);
@@ -121,7 +122,7 @@ private:
         return in_turn(pass({op.window.height, 1}), input_.dtype, pass({1, op.window.width}));
     }
 
-    KernelPtr window(WindowSum sum, DType from, DType to, Extent extent, Outside outside,
+    KernelPtr window(WindowSum sum, DType from, DType to, Extent extent, Border outside,
                      const std::vector<float>& weights = {}, cl_int bias = 0) const {
         return over(own_size(),
                     program("image_window", from, to)

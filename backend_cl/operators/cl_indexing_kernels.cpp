@@ -87,7 +87,7 @@ KernelPtr sort_kernel(CLContext& context, const Request& request) {
 
 Variants suppress_variants(CLContext& context, const Request& request) {
     return by_group_size(context.tuning.group_items, [&](size_t items) {
-        const auto& op = std::get<Suppress>(request.op);
+        const auto& op = std::get<NonMaxSuppression>(request.op);
         const cl_long2 sizes{{request.output.shape[1], op.most}};
         CLProgram program = program_for("suppress", request);
         program.define("ITEMS", items);

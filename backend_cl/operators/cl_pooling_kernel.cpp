@@ -5,10 +5,10 @@
 namespace tandem::opencl {
 namespace {
 
-class CLPoolingLayerKernel final : public ICLKernel {
+class CLPoolingLayerKernel final : public CLKernel {
 public:
     CLPoolingLayerKernel(CLContext& context, const Request& request, const Pool& op)
-        : ICLKernel(context),
+        : CLKernel(context),
           geometry_(op.geometry(request.inputs)),
           count_padding_(op.options.count_include_pad ? 1 : 0) {
         const bool average = op.kind == PoolKind::average;

@@ -8,8 +8,8 @@
 namespace tandem::opencl {
 namespace {
 
-/// Long contiguous rows take a group each. For anything else, neighbouring items are the ones that
-/// read neighbouring elements.
+/// Long contiguous rows take a work-group each. For anything else, neighbouring work-items are the
+/// ones that read neighbouring elements.
 bool takes_groups(const ReduceGeometry& geometry) {
     return geometry.inner == 1 && geometry.length > 32;
 }
@@ -18,15 +18,15 @@ int64_t chunk_for(const ReduceGeometry& geometry) {
     if (takes_groups(geometry)) {
         return 8192;
     }
-    // Two even stages where one would leave an item too long a chain.
+    // Two even stages where one would leave a work-item too long a chain.
     const auto root = static_cast<int64_t>(std::sqrt(static_cast<double>(geometry.length))) + 1;
     return geometry.length <= 64 ? 64 : std::min<int64_t>(root, 256);
 }
 
-class CLReduceKernel final : public ICLKernel {
+class CLReduceKernel final : public CLKernel {
 public:
     CLReduceKernel(CLContext& context, const ReduceStage& stage, size_t largest_group)
-        : ICLKernel(context), stage_(stage), results_(stage.outer * stage.parts * stage.inner) {
+        : CLKernel(context), stage_(stage), results_(stage.outer * stage.parts * stage.inner) {
         CLProgram program = CLProgram::built_in("reduce");
         define_reduction(program, stage.kind, widened(stage.dtype));
         const auto kind_of = [](DType dtype) {
@@ -36,8 +36,9 @@ public:
         program.define("TARGET_T", type_name(stage.result)).define("TO", kind_of(stage.result));
         define_index(program, std::max(results_, stage.outer * stage.length * stage.inner));
         if (takes_groups(stage)) {
-            const Teams teams(program, stage.length, largest_group);
-            configure(program, Window::flat(results_ * teams.items), "reduce rows", teams.group);
+            const RowMapping mapping(program, stage.length, largest_group);
+            configure(program, Window::flat(results_ * mapping.items), "reduce rows",
+                      mapping.group);
         } else {
             configure(program, Window::flat(results_), "reduce columns");
         }

@@ -13,13 +13,13 @@ Variants row_variants(CLContext& context, const Request& request, const CLProgra
     const int64_t rows = request.output.shape.count() / length;
     return by_group_size(context.tuning.group_items, [=, &context, &request](size_t largest) {
         CLProgram program = bare;
-        const Teams teams(program, length, largest);
-        const int64_t quads = ceil_div(length, 4 * teams.items);
+        const RowMapping mapping(program, length, largest);
+        const int64_t quads = ceil_div(length, 4 * mapping.items);
         program.define("STORED", request.output.dtype);
         program.define("HELD", quads > most_held ? 0
                                                  : std::bit_ceil<size_t>(std::max<int64_t>(
                                                        quads, length <= 64 ? 2 : 4)));
-        return simple_kernel(context, program, {rows * teams.items, teams.group}, bind);
+        return simple_kernel(context, program, {rows * mapping.items, mapping.group}, bind);
     });
 }
 

@@ -8,24 +8,24 @@
 namespace tandem::opencl {
 
 /// A kernel that is one launch, with a function that binds its arguments.
-class CLSimpleKernel final : public ICLKernel {
+class CLSimpleKernel final : public CLKernel {
 public:
     using Bind = std::function<void(ArgumentBinder&, const Arguments&)>;
 
-    struct Launch {
+    struct Geometry {
         int64_t items;
         size_t required_group = 0;
         int64_t item_cost = 0;
         double term_error = 0;
     };
 
-    CLSimpleKernel(CLContext& context, const CLProgram& program, const Launch& launch, Bind bind)
+    CLSimpleKernel(CLContext& context, const CLProgram& program, const Geometry& launch, Bind bind)
         : CLSimpleKernel(context, program, Window::flat(launch.items), launch, std::move(bind)) {}
 
-    /// Over up to three axes, instead of the launch's items.
+    /// Over up to three axes, instead of the launch's work-items.
     CLSimpleKernel(CLContext& context, const CLProgram& program, const Window& window,
-                   const Launch& launch, Bind bind)
-        : ICLKernel(context), bind_(std::move(bind)), launch_(launch) {
+                   const Geometry& launch, Bind bind)
+        : CLKernel(context), bind_(std::move(bind)), launch_(launch) {
         configure(program, window, program.name, launch.required_group);
     }
 
@@ -41,11 +41,11 @@ private:
     }
 
     Bind bind_;
-    Launch launch_;
+    Geometry launch_;
 };
 
 inline KernelPtr simple_kernel(CLContext& context, const CLProgram& program,
-                               const CLSimpleKernel::Launch& launch, CLSimpleKernel::Bind bind) {
+                               const CLSimpleKernel::Geometry& launch, CLSimpleKernel::Bind bind) {
     return std::make_unique<CLSimpleKernel>(context, program, launch, std::move(bind));
 }
 

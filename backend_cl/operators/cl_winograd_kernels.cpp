@@ -8,7 +8,7 @@ namespace {
 
 constexpr int64_t planes = 18;
 
-int64_t tiles_of(const Sliding& conv) {
+int64_t tiles_of(const SlidingWindow& conv) {
     return conv.batch * ceil_div(conv.y.output, 2) * ceil_div(conv.x.output, 2);
 }
 
@@ -26,13 +26,13 @@ void define_guard(CLProgram& program) {
 
 }  // namespace
 
-bool has_winograd(const Request& request, const Sliding& conv) {
+bool has_winograd(const Request& request, const SlidingWindow& conv) {
     return is_float(request.inputs[0].dtype) && conv.suits_winograd() &&
            conv.input_channels >= 32 && conv.input_channels % 4 == 0 &&
            conv.output_channels % 4 == 0;
 }
 
-bool winograd_wins(const Request& request, const Sliding& conv) {
+bool winograd_wins(const Request& request, const SlidingWindow& conv) {
     // In multiply-adds: moving one element of a transformed tile, and two more launches.
     constexpr int64_t element_cost = 64;
     constexpr int64_t launch_cost = 250'000'000;
@@ -46,7 +46,7 @@ bool winograd_wins(const Request& request, const Sliding& conv) {
            !(request.constant(1) && request.constant(1)->filter_traits(weights).is_sparse);
 }
 
-KernelPtr winograd_kernel(CLContext& context, const Request& request, const Sliding& conv) {
+KernelPtr winograd_kernel(CLContext& context, const Request& request, const SlidingWindow& conv) {
     const int64_t tiles = tiles_of(conv);
     const int64_t inputs = conv.input_channels;
     const int64_t outputs = conv.output_channels;

@@ -7,7 +7,7 @@
 namespace tandem::opencl {
 namespace {
 
-/// Leaves room for a last group's items and a last tile's rows past the end.
+/// Leaves room for a last work-group's work-items and a last tile's rows past the end.
 constexpr int64_t max_int_index = std::numeric_limits<cl_int>::max() - (1 << 20);
 
 std::string extreme_value(DType dtype, bool highest) {
@@ -86,9 +86,9 @@ void define_epilogue(CLProgram& program, const SplitEpilogue& epilogue, TensorTy
     for (size_t i = 0; i < epilogue.rest.size(); ++i) {
         const char* name = name_of(epilogue.rest[i]);
         if (const auto* step = std::get_if<Combine>(&epilogue.rest[i])) {
-            constexpr const char* reaches[] = {"scalar", "row", "whole"};
-            const std::string operand =
-                fmt::format("OPERAND_{}(step{})", reaches[static_cast<int>(step->reach)], i);
+            constexpr const char* shape_kinds[] = {"scalar", "row", "whole"};
+            const std::string operand = fmt::format(
+                "OPERAND_{}(step{})", shape_kinds[static_cast<int>(step->shape_kind)], i);
             parameters += fmt::format(", BUFFER(step{})", i);
             steps += fmt::format(" BINARY_STEP(formula_{}, {})", name,
                                  step->operand_first ? operand + ", value_" : "value_, " + operand);
@@ -105,7 +105,7 @@ void define_epilogue(CLProgram& program, const SplitEpilogue& epilogue, TensorTy
         .define("BIAS", epilogue.bias ? inputs[*epilogue.bias].dtype : stored);
 }
 
-Teams::Teams(CLProgram& program, int64_t length, size_t largest_group)
+RowMapping::RowMapping(CLProgram& program, int64_t length, size_t largest_group)
     : items(std::min<int64_t>(length <= 64     ? 8
                               : length <= 256  ? 16
                               : length <= 1024 ? 64
@@ -137,7 +137,7 @@ StridedPair::StridedPair(const Window& window, const View& first, const View& se
     }
 }
 
-SlidingArguments::SlidingArguments(const Sliding& sliding)
+SlidingArguments::SlidingArguments(const SlidingWindow& sliding)
     : sizes_{{narrow(sliding.batch), narrow(sliding.input_channels),
               narrow(sliding.output_channels), narrow(sliding.groups)}},
       y_(axis_vector(sliding.y)),

@@ -11,7 +11,7 @@ const char* type_name(DType dtype);
 /// An unsigned scalar or vector type of 1, 2, 4, 8 or 16 bytes.
 const char* word_type(size_t bytes);
 
-/// Defines INDEX as int if that holds every index up to `largest`, with room for dummy work items.
+/// Defines INDEX as int if that holds every index up to `largest`, with room for dummy work-items.
 void define_index(CLProgram& program, int64_t largest);
 
 /// The same, for the largest tensor of a request.
@@ -29,8 +29,8 @@ void define_epilogue(CLProgram& program, const SplitEpilogue& epilogue, TensorTy
 
 /// Chooses and defines what group_reduce.h needs, for rows of some length. There are few choices,
 /// so that new lengths seldom mean new programs.
-struct Teams {
-    Teams(CLProgram& program, int64_t length, size_t largest_group);
+struct RowMapping {
+    RowMapping(CLProgram& program, int64_t length, size_t largest_group);
 
     int64_t items;
     size_t group;
@@ -60,7 +60,7 @@ private:
 /// Binds SLIDING. It declines a geometry that does not fit 32 bits.
 class SlidingArguments {
 public:
-    explicit SlidingArguments(const Sliding& sliding);
+    explicit SlidingArguments(const SlidingWindow& sliding);
 
     void bind(ArgumentBinder& binder) const { binder(sizes_, y_, x_); }
 

@@ -13,8 +13,8 @@ bool multiples_of(int64_t lanes, int64_t extent, int64_t stride, const View& sta
 }
 
 /// Where the kernel moves by whole runs of pixels, as it does over patches, each run can be seen as
-/// one pixel. The terms keep their order, and more of them are contiguous.
-Sliding with_wider_pixels(Sliding conv) {
+/// one pixel. K keeps its order, and more of it is contiguous.
+SlidingWindow with_wider_pixels(SlidingWindow conv) {
     SlidingAxis& x = conv.x;
     const int64_t run = x.stride;
     if (conv.groups == 1 && x.dilation == 1 && x.kernel % run == 0 && x.input % run == 0 &&
@@ -30,11 +30,11 @@ Sliding with_wider_pixels(Sliding conv) {
 
 bool GemmProblem::a_aligned(int64_t lanes) const {
     return multiples_of(lanes, convolution ? convolution->input_channels / convolution->groups : k,
-                        a_stride, a);
+                        lda, a);
 }
 
 bool GemmProblem::b_aligned(int64_t lanes) const {
-    return multiples_of(lanes, b_transposed ? k : n, b_stride, b);
+    return multiples_of(lanes, b_transposed ? k : n, ldb, b);
 }
 
 GemmProblem matmul_problem(const Request& request) {
@@ -43,9 +43,9 @@ GemmProblem matmul_problem(const Request& request) {
     GemmProblem problem{.m = geometry.m,
                         .n = geometry.n,
                         .k = geometry.k,
-                        .products = geometry.batch,
-                        .a_stride = geometry.k,
-                        .b_stride = transposed ? geometry.k : geometry.n,
+                        .batch = geometry.batch,
+                        .lda = geometry.k,
+                        .ldb = transposed ? geometry.k : geometry.n,
                         .b_transposed = transposed,
                         .epilogue = request.epilogue};
     for (int d = 0; d < Window::dimensions; ++d) {
@@ -55,19 +55,19 @@ GemmProblem matmul_problem(const Request& request) {
     return problem;
 }
 
-GemmProblem convolution_problem(const Request& request, Sliding conv) {
+GemmProblem convolution_problem(const Request& request, SlidingWindow conv) {
     conv = with_wider_pixels(conv);
     const int64_t outputs = conv.output_channels / conv.groups;
     const int64_t inputs = conv.input_channels / conv.groups;
     return {.m = conv.batch * conv.y.output * conv.x.output,
             .n = outputs,
-            .k = depth_of(conv),
-            .products = Window::flat(conv.groups),
+            .k = gemm_k_of(conv),
+            .batch = Window::flat(conv.groups),
             .a = {.strides = {inputs}},
             .b = {.strides = {outputs}},
             .filters = true,
-            .a_stride = conv.input_channels,
-            .b_stride = conv.output_channels,
+            .lda = conv.input_channels,
+            .ldb = conv.output_channels,
             .convolution = is_pointwise(conv) ? std::nullopt : std::optional(conv),
             .epilogue =
                 is_float(request.inputs[0].dtype) ? with_bias(request.epilogue) : request.epilogue};
@@ -81,19 +81,19 @@ Pipeline::Slots with_packed_weights(Pipeline& pipeline, const Request& request) 
     return slots;
 }
 
-GemmArguments::GemmArguments(const Request& request, const GemmProblem& problem, int64_t part_terms,
-                             int64_t parts)
-    : sizes_{{problem.m, problem.n, narrow(problem.k), part_terms}},
-      strides_{{problem.b_stride, request.output.shape[-1], parts, problem.products.steps()}},
-      products_(problem.products, problem.a, problem.b),
-      product_step_{{problem.filters ? 0 : problem.m, problem.filters ? problem.n : 0}},
-      a_stride_(problem.a_stride),
+GemmArguments::GemmArguments(const Request& request, const GemmProblem& problem,
+                             int64_t k_per_split, int64_t split_k)
+    : sizes_{{problem.m, problem.n, narrow(problem.k), k_per_split}},
+      strides_{{problem.ldb, request.output.shape[-1], split_k, problem.batch.steps()}},
+      batch_(problem.batch, problem.a, problem.b),
+      batch_step_{{problem.filters ? 0 : problem.m, problem.filters ? problem.n : 0}},
+      lda_(problem.lda),
       convolution_(problem.convolution) {}
 
 void GemmArguments::bind(ArgumentBinder& binder, const Arguments& arguments) const {
-    binder(arguments.inputs[0], arguments.inputs[1], arguments.output, sizes_, strides_, products_,
-           product_step_);
-    convolution_ ? binder(*convolution_) : binder(a_stride_);
+    binder(arguments.inputs[0], arguments.inputs[1], arguments.output, sizes_, strides_, batch_,
+           batch_step_);
+    convolution_ ? binder(*convolution_) : binder(lda_);
 }
 
 CLProgram gemm_program(const std::string& name, const Request& request,

@@ -1,5 +1,5 @@
-// Products, as every GEMM kernel sees them. Matmul and convolution differ only in how it finds the
-// rows of A.
+// A batched GEMM, as every GEMM kernel sees them. Matmul and convolution differ only in how it
+// finds the rows of A.
 #pragma once
 
 #include "operators/definitions.hpp"
@@ -8,26 +8,26 @@
 
 namespace tandem::opencl {
 
-/// Independent products of [m, k] by [k, n]. Strides count elements.
+/// A batch of products of [m, k] by [k, n]. Strides count elements.
 struct GemmProblem {
     int64_t m = 0;
     int64_t n = 0;
     int64_t k = 0;
 
-    Window products{};
+    Window batch{};
     View a{};  ///< Where each product's matrices start.
     View b{};
-    /// B is a convolution's weights. Then the products are its groups, whose results share rows.
+    /// B is a convolution's weights. Then the batch is its groups, whose results share rows.
     bool filters = false;
 
-    int64_t a_stride = 0;
-    int64_t b_stride = 0;
+    int64_t lda = 0;
+    int64_t ldb = 0;
     bool b_transposed = false;
-    std::optional<Sliding> convolution{};  ///< A is images, and not a matrix.
+    std::optional<SlidingWindow> convolution{};  ///< A is images, and not a matrix.
 
     Epilogue epilogue{};
 
-    /// Whether runs of this many terms of A, or elements of B, are whole and aligned.
+    /// Whether runs of this many elements of A, or of B, are whole and aligned.
     bool a_aligned(int64_t lanes) const;
     bool b_aligned(int64_t lanes) const;
 };
@@ -35,7 +35,7 @@ struct GemmProblem {
 GemmProblem matmul_problem(const Request& request);
 
 /// A row of A is an output pixel.
-GemmProblem convolution_problem(const Request& request, Sliding conv);
+GemmProblem convolution_problem(const Request& request, SlidingWindow conv);
 
 /// The request's inputs, with a convolution's weights as [y][x][input channel][output channel].
 Pipeline::Slots with_packed_weights(Pipeline& pipeline, const Request& request);
@@ -43,18 +43,18 @@ Pipeline::Slots with_packed_weights(Pipeline& pipeline, const Request& request);
 /// Binds what the GEMM kernels' parameters start with, from `a` to A_PARAMETERS.
 class GemmArguments {
 public:
-    /// `part_terms` and `parts` describe a split of the terms, as the kernel takes it.
-    GemmArguments(const Request& request, const GemmProblem& problem, int64_t part_terms,
-                  int64_t parts);
+    /// `k_per_split` and `split_k` describe split-K, as the kernel takes it.
+    GemmArguments(const Request& request, const GemmProblem& problem, int64_t k_per_split,
+                  int64_t split_k);
 
     void bind(ArgumentBinder& binder, const Arguments& arguments) const;
 
 private:
     cl_long4 sizes_;
     cl_long4 strides_;
-    StridedPair products_;
-    cl_long2 product_step_;
-    cl_long a_stride_;
+    StridedPair batch_;
+    cl_long2 batch_step_;
+    cl_long lda_;
     std::optional<SlidingArguments> convolution_;
 };
 
@@ -64,7 +64,7 @@ CLProgram gemm_program(const std::string& name, const Request& request, const Ge
 /// Every way to work out a problem, from the fastest by estimate.
 Variants gemm_variants(CLContext& context, const Request& request, const GemmProblem& problem);
 
-/// Those in plain OpenCL C: the device's tiles, with the terms whole and split.
+/// Those in plain OpenCL C: the device's tiles, with and without split-K.
 Variants portable_gemm_variants(CLContext& context, const Request& request,
                                 const GemmProblem& problem);
 

@@ -23,7 +23,7 @@ public:
           channels_(input_.shape[-1]) {}
 
 protected:
-    cl_int4 own_size(imaging::Outside outside = {}) const {
+    cl_int4 own_size(imaging::Border outside = {}) const {
         return grid_size(images_, extent_, static_cast<int>(outside.mode));
     }
 
@@ -47,12 +47,12 @@ protected:
         return buffer;
     }
 
-    /// One item for each column, row and image of a size.
+    /// One work-item for each column, row and image of a size.
     KernelPtr over(cl_int4 size, const CLProgram& code, int64_t item_cost,
                    CLSimpleKernel::Bind bind, size_t group = 0) const {
         const Window grid = Window::of({size.s[2], size.s[1], size.s[0]});
         return std::make_unique<CLSimpleKernel>(
-            context_, code, grid, CLSimpleKernel::Launch{0, group, item_cost}, std::move(bind));
+            context_, code, grid, CLSimpleKernel::Geometry{0, group, item_cost}, std::move(bind));
     }
 
     /// The first kernel's result has the input's shape.
@@ -71,7 +71,7 @@ protected:
     int64_t channels_;
 };
 
-/// For a Separable, a Filter, an Extreme or a Median.
+/// For a Separable, a Filter, a Morphology or a Median.
 Variants image_window_variants(CLContext& context, const Request& request);
 
 }  // namespace tandem::opencl

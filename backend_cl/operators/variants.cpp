@@ -64,7 +64,7 @@ Variants variants_for(CLContext& context, const Request& request) {
                    [&](const Softmax&) { return softmax_variants(context, request); },
                    [&](const Norm&) { return norm_variants(context, request); },
                    [&](const Attention&) { return attention_variants(context, request); },
-                   [&](const Suppress&) { return suppress_variants(context, request); },
+                   [&](const NonMaxSuppression&) { return suppress_variants(context, request); },
                    [&](const Gather&) { return only(gather_kernel); },
                    [&](const Resample&) { return only(resample_kernel); },
                    [&](const Scatter&) { return only(scatter_kernel); },

@@ -21,7 +21,7 @@ using Variants = std::vector<Variant>;
 /// Builds the first variant that does not decline.
 KernelPtr build_first(const Variants& variants);
 
-/// A variant for each group size from `largest` down. `build` takes the size.
+/// A variant for each work-group size from `largest` down. `build` takes the size.
 Variants by_group_size(size_t largest, const std::function<KernelPtr(size_t)>& build);
 
 Variants elementwise_variants(CLContext& context, const Request& request);
@@ -45,10 +45,10 @@ KernelPtr sort_kernel(CLContext& context, const Request& request);
 KernelPtr scan_kernel(CLContext& context, const Request& request);
 KernelPtr plain_matmul_kernel(CLContext& context, const Request& request);
 
-bool has_winograd(const Request& request, const Sliding& conv);
+bool has_winograd(const Request& request, const SlidingWindow& conv);
 /// Over the portable GEMM.
-bool winograd_wins(const Request& request, const Sliding& conv);
-KernelPtr winograd_kernel(CLContext& context, const Request& request, const Sliding& conv);
+bool winograd_wins(const Request& request, const SlidingWindow& conv);
+KernelPtr winograd_kernel(CLContext& context, const Request& request, const SlidingWindow& conv);
 
 /// Every way to run a request.
 Variants variants_for(CLContext& context, const Request& request);

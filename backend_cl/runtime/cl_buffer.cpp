@@ -76,7 +76,7 @@ cl::Buffer CLAllocator::create(size_t bytes) {
     return buffer;
 }
 
-void CLAllocator::give_back(cl::Buffer buffer, size_t bytes, bool recycle) noexcept {
+void CLAllocator::release(cl::Buffer buffer, size_t bytes, bool recycle) noexcept {
     constexpr size_t max_spares = 32;
     used_bytes_ -= bytes;
     if (!recycle) {
@@ -102,7 +102,7 @@ CLBuffer::CLBuffer(std::shared_ptr<CLAllocator> allocator, cl::Buffer buffer, si
       bytes_(bytes),
       recycle_(recycle) {}
 
-CLBuffer::~CLBuffer() { allocator_->give_back(std::move(buffer_), bytes_, recycle_); }
+CLBuffer::~CLBuffer() { allocator_->release(std::move(buffer_), bytes_, recycle_); }
 
 void CLBuffer::write(size_t offset, std::span<const std::byte> bytes) {
     if (CLStaging* staging = allocator_->staging_for(bytes.size())) {

@@ -27,7 +27,7 @@ public:
     /// The way for a transfer of this size, or null if that is the driver's own.
     CLStaging* staging_for(size_t bytes);
 
-    void give_back(cl::Buffer buffer, size_t bytes, bool recycle) noexcept;
+    void release(cl::Buffer buffer, size_t bytes, bool recycle) noexcept;
 
     /// In use, or kept as spares.
     size_t held_bytes();

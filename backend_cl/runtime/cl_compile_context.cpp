@@ -70,7 +70,7 @@ CLCompileContext::CLCompileContext(cl::Context context, cl::Device device,
 
 cl::Kernel CLCompileContext::create_kernel(const CLProgram& program) {
     const std::string options = options_for(program);
-    Entry& entry = [&]() -> Entry& {
+    ProgramEntry& entry = [&]() -> ProgramEntry& {
         const std::scoped_lock lock(mutex_);
         return entries_[options + '\n' + program.source];
     }();

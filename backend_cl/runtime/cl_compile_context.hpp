@@ -48,19 +48,19 @@ public:
 
     /// While one of these exists, each build is noted on disk first. A program whose note was left
     /// behind is declined, since it crashed or hung the compiler.
-    class Caution {
+    class CrashGuard {
     public:
-        explicit Caution(CLCompileContext& context) : context_(context) { ++context_.cautious_; }
-        Caution(const Caution&) = delete;
-        Caution& operator=(const Caution&) = delete;
-        ~Caution() { --context_.cautious_; }
+        explicit CrashGuard(CLCompileContext& context) : context_(context) { ++context_.cautious_; }
+        CrashGuard(const CrashGuard&) = delete;
+        CrashGuard& operator=(const CrashGuard&) = delete;
+        ~CrashGuard() { --context_.cautious_; }
 
     private:
         CLCompileContext& context_;
     };
 
 private:
-    struct Entry {
+    struct ProgramEntry {
         Mutex building;
         cl::Program program;
     };
@@ -80,7 +80,7 @@ private:
     std::atomic<int> builds_ = 0;
     std::atomic<int> cautious_ = 0;
     Mutex mutex_;
-    std::map<std::string, Entry> entries_;
+    std::map<std::string, ProgramEntry> entries_;
 };
 
 }  // namespace tandem::opencl

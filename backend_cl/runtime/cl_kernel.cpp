@@ -41,8 +41,8 @@ void ArgumentBinder::set(std::string_view key, const void* value, size_t size) {
     ++index_;
 }
 
-void ICLKernel::configure(const CLProgram& program, const Window& window, std::string name,
-                          size_t required_group) {
+void CLKernel::configure(const CLProgram& program, const Window& window, std::string name,
+                         size_t required_group) {
     const CLDeviceOptions& device = context_.options;
     const auto check_group = [&](size_t limit) {
         if (required_group > limit) {
@@ -63,18 +63,19 @@ void ICLKernel::configure(const CLProgram& program, const Window& window, std::s
     name_ = std::move(name);
 }
 
-void ICLKernel::run(const Arguments& arguments) const {
+void CLKernel::run(const Arguments& arguments) const {
     const std::scoped_lock lock(arguments_mutex_);
     run(window_,
-        arguments.probe != nullptr ? *static_cast<const CLQueue*>(arguments.probe) : context_.queue,
+        arguments.profiling != nullptr ? *static_cast<const CLQueue*>(arguments.profiling)
+                                       : context_.queue,
         arguments);
 }
 
-std::string ICLKernel::config_id() const {
+std::string CLKernel::config_id() const {
     return fmt::format("{} {}", name_, fmt::join(gws_from_window(window_), "x"));
 }
 
-size_t ICLKernel::preferred_multiple() const {
+size_t CLKernel::preferred_multiple() const {
     size_t multiple = 1;
     check(kernel_.getWorkGroupInfo(context_.device, CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE,
                                    &multiple),
@@ -82,12 +83,12 @@ size_t ICLKernel::preferred_multiple() const {
     return multiple;
 }
 
-void ICLKernel::set_wbsm_hint(int hint) {
+void CLKernel::set_wbsm_hint(int hint) {
     require(hint >= -31 && hint <= 31, "a batch size modifier is from -31 to 31, not {}", hint);
     wbsm_hint_ = hint;
 }
 
-WorkSize ICLKernel::gws_from_window(const Window& window) {
+WorkSize CLKernel::gws_from_window(const Window& window) {
     WorkSize size{};
     for (int d = 0; d < 3; ++d) {
         require(window[d].step > 0, "dimension {} of a window has a step of {}", d, window[d].step);

@@ -60,7 +60,7 @@ private:
 
 /// The base of every OpenCL kernel: one built program, the window that it covers, and hints for
 /// its launch.
-class ICLKernel : public Kernel {
+class CLKernel : public Kernel {
 public:
     std::string name() const override { return name_; }
 
@@ -82,31 +82,34 @@ public:
     int wbsm_hint() const { return wbsm_hint_; }
     void set_wbsm_hint(int hint);
 
-    /// Whether it masks items past its window, so that the global size may be rounded up.
+    /// Whether it masks work-items past its window, so that the global size may be rounded up.
     virtual bool takes_dummy_work_items() const { return true; }
 
-    /// About how many multiply-adds an item does, or 0 if a launch must not be cut into several.
+    /// About how many multiply-adds a work-item does, or 0 if a launch must not be cut into
+    /// several.
     virtual int64_t item_cost() const { return 0; }
 
     /// The local size that the source was compiled for, or 0 if it takes any.
     size_t required_group() const { return required_group_; }
 
-    /// The most items in a group of this kernel, which may be fewer than the device allows.
+    /// The most work-items in a work-group of this kernel, which may be fewer than the device
+    /// allows.
     size_t max_group() const { return max_group_; }
 
-    /// What the device would like a group's size to be a multiple of.
+    /// What the device would like a work-group's size to be a multiple of.
     size_t preferred_multiple() const;
 
-    /// Notes that the driver refused a group that it had said would fit.
+    /// Notes that the driver refused a work-group that it had said would fit.
     void limit_group(size_t items) const { max_group_ = items; }
 
-    /// One item for each step of the three innermost dimensions.
+    /// One work-item for each step of the three innermost dimensions.
     static WorkSize gws_from_window(const Window& window);
 
 protected:
-    explicit ICLKernel(CLContext& context) : context_(context) {}
+    explicit CLKernel(CLContext& context) : context_(context) {}
 
-    /// Builds the program. It declines if the kernel needs more of a group than the device has.
+    /// Builds the program. It declines if the kernel needs more of a work-group than the device
+    /// has.
     void configure(const CLProgram& program, const Window& window, std::string name,
                    size_t required_group = 0);
 

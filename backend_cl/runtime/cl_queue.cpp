@@ -40,7 +40,7 @@ CLTimer::CLTimer(const cl::Context& context, const cl::Device& device, const CLQ
 double CLTimer::seconds_of(const Kernel& kernel, Arguments arguments) {
     std::vector<cl::Event> events;
     profiled_.events = &events;
-    arguments.probe = &profiled_;
+    arguments.profiling = &profiled_;
     usual_.finish();
     const Stopwatch host;
     try {

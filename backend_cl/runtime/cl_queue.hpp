@@ -5,14 +5,15 @@
 
 namespace tandem::opencl {
 
-/// An in-order queue. As a run's Probe, it takes that run's launches instead of the device's queue.
-struct CLQueue : Probe {
+/// An in-order queue. As a run's ProfilingQueue, it takes that run's launches in place of the
+/// device's own queue.
+struct CLQueue : ProfilingQueue {
     CLQueue(const cl::Context& context, const cl::Device& device,
             cl_command_queue_properties properties);
     explicit CLQueue(cl::CommandQueue existing) : handle(std::move(existing)) {}
 
-    /// Zeros, for the groups of one launch to count on and set back. Launches of two queues may
-    /// overlap, so each has its own.
+    /// Zeros, for the work-groups of one launch to count on and set back. Launches of two queues
+    /// may overlap, so each has its own.
     struct Counters {
         cl::Buffer buffer;
         std::uint64_t number = 0;

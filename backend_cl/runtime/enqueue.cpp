@@ -31,7 +31,7 @@ WorkSize default_group(const WorkSize& global, const GroupLimits& limits, bool d
     return local;
 }
 
-void set_batch_size_modifier(const ICLKernel& kernel) {
+void set_batch_size_modifier(const CLKernel& kernel) {
     const cl_int modifier = kernel.wbsm_hint();
     check(clSetKernelExecInfo(kernel.handle()(),
                               CL_KERNEL_EXEC_INFO_WORKGROUP_BATCH_SIZE_MODIFIER_ARM,
@@ -40,7 +40,7 @@ void set_batch_size_modifier(const ICLKernel& kernel) {
 }
 
 /// Cuts a long launch along its outermost axis, so that no piece sets off a watchdog.
-cl_int submit(const CLQueue& queue, const ICLKernel& kernel, const Launch& launch) {
+cl_int submit(const CLQueue& queue, const CLKernel& kernel, const Launch& launch) {
     const size_t axis = launch.global[2] > 1 ? 2 : launch.global[1] > 1 ? 1 : 0;
     const size_t whole = launch.global[axis];
     size_t length = whole;
@@ -69,7 +69,7 @@ cl_int submit(const CLQueue& queue, const ICLKernel& kernel, const Launch& launc
 
 }  // namespace
 
-GroupLimits group_limits(const ICLKernel& kernel) {
+GroupLimits group_limits(const CLKernel& kernel) {
     return {kernel.max_group(), kernel.context().options.max_items,
             kernel.context().tuning.group_items};
 }
@@ -86,8 +86,8 @@ Launch plan_launch(const WorkSize& global, const WorkSize& hint, const GroupLimi
     return launch;
 }
 
-void enqueue(const CLQueue& queue, const ICLKernel& kernel, const Window& window) {
-    const WorkSize global = ICLKernel::gws_from_window(window);
+void enqueue(const CLQueue& queue, const CLKernel& kernel, const Window& window) {
+    const WorkSize global = CLKernel::gws_from_window(window);
     if (window.empty()) {
         return;
     }
@@ -108,7 +108,7 @@ void enqueue(const CLQueue& queue, const ICLKernel& kernel, const Window& window
         if (status == CL_SUCCESS && retried) {
             kernel.limit_group(limits.items);
         }
-        // Some drivers find out only now that a group's registers do not fit.
+        // Some drivers find out only now that a work-group's registers do not fit.
         const bool too_large =
             status == CL_OUT_OF_RESOURCES || status == CL_INVALID_WORK_GROUP_SIZE;
         if (!too_large || required > 0 || items_in(launch.local) == 1) {

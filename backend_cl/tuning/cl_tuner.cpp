@@ -70,7 +70,7 @@ KernelPtr build(Variants variants, const std::optional<TunedChoice>& choice) {
     std::stable_partition(variants.begin(), variants.end(),
                           [&](const Variant& v) { return v.name == choice->variant; });
     KernelPtr kernel = build_first(variants);
-    for (ICLKernel* launch : launches_of(*kernel)) {
+    for (CLKernel* launch : launches_of(*kernel)) {
         if (const auto hints = choice->launches.find(launch->config_id());
             hints != choice->launches.end()) {
             apply(hints->second, *launch);
@@ -81,13 +81,13 @@ KernelPtr build(Variants variants, const std::optional<TunedChoice>& choice) {
 
 }  // namespace
 
-std::vector<ICLKernel*> launches_of(Kernel& kernel) {
-    std::vector<ICLKernel*> launches;
-    kernel.for_each_part([&](Kernel& part) { launches.push_back(&static_cast<ICLKernel&>(part)); });
+std::vector<CLKernel*> launches_of(Kernel& kernel) {
+    std::vector<CLKernel*> launches;
+    kernel.for_each_part([&](Kernel& part) { launches.push_back(&static_cast<CLKernel&>(part)); });
     return launches;
 }
 
-void apply(const LaunchHints& hints, ICLKernel& launch) {
+void apply(const LaunchHints& hints, CLKernel& launch) {
     launch.set_lws_hint(hints.local);
     launch.set_wbsm_hint(hints.batch_size_modifier);
 }
@@ -147,7 +147,7 @@ void CLTuner::tune(std::span<const Request> requests, const TuningOptions& optio
 
     // The defaults are built with no notes, so that none is ever declined.
     build_programs(requests);
-    const CLCompileContext::Caution caution(context_.compiler);
+    const CLCompileContext::CrashGuard guard(context_.compiler);
     for (auto request = open.begin(); request != open.end() && go_on(); ++request) {
         const Request bare = without_constants(**request);
         std::vector<Job> jobs;
@@ -158,7 +158,7 @@ void CLTuner::tune(std::span<const Request> requests, const TuningOptions& optio
         }
         run_side_by_side(context_, jobs);
 
-        const std::optional<Found> found =
+        const std::optional<SearchResult> found =
             search(context_, reference, **request, options.mode, go_on);
         if (stopped) {
             return;  // Half a search must not pass for a whole one.

@@ -35,8 +35,8 @@ private:
 };
 
 /// The launches of a kernel that may be a pipeline.
-std::vector<ICLKernel*> launches_of(Kernel& kernel);
+std::vector<CLKernel*> launches_of(Kernel& kernel);
 
-void apply(const LaunchHints& hints, ICLKernel& launch);
+void apply(const LaunchHints& hints, CLKernel& launch);
 
 }  // namespace tandem::opencl

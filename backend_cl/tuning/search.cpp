@@ -38,7 +38,7 @@ public:
           go_on_(go_on),
           found_{{mode}, {config_id(request)}} {}
 
-    std::optional<Found> run() {
+    std::optional<SearchResult> run() {
         const Variants variants = variants_for(context_, bench_.request());
         auto next = variants.begin();
         std::optional<Candidate> best;
@@ -64,7 +64,7 @@ public:
         }
         settle(*best, rivals);
         found_.choice.variant = found_.result.choice = best->name;
-        for (ICLKernel* launch : launches_of(*best->kernel)) {
+        for (CLKernel* launch : launches_of(*best->kernel)) {
             tune_launch(*best, *launch);
         }
         found_.result.tuned_ms = 1e3 * best->seconds;
@@ -152,7 +152,7 @@ private:
         best.select();
     }
 
-    void tune_launch(Candidate& best, ICLKernel& launch) {
+    void tune_launch(Candidate& best, CLKernel& launch) {
         const auto current = [&] { return LaunchHints{launch.lws_hint(), launch.wbsm_hint()}; };
         const auto with = [&](const LaunchHints& hints) {
             return Candidate{best.name, best.kernel, [&launch, hints] { apply(hints, launch); },
@@ -171,7 +171,7 @@ private:
         std::vector<LaunchHints> choices;
         if (launch.required_group() == 0) {
             for (const WorkSize& local :
-                 local_sizes(found_.choice.mode, ICLKernel::gws_from_window(launch.window()),
+                 local_sizes(found_.choice.mode, CLKernel::gws_from_window(launch.window()),
                              group_limits(launch), launch.preferred_multiple(),
                              launch.takes_dummy_work_items())) {
                 choices.push_back({local});
@@ -197,15 +197,15 @@ private:
     CLContext& context_;
     TestBench bench_;
     const std::function<bool()>& go_on_;
-    Found found_;
+    SearchResult found_;
     int runs_ = 2;  ///< In one sample.
     bool wrong_ = false;
 };
 
 }  // namespace
 
-std::optional<Found> search(CLContext& context, Backend& reference, const Request& request,
-                            TuningMode mode, const std::function<bool()>& go_on) {
+std::optional<SearchResult> search(CLContext& context, Backend& reference, const Request& request,
+                                   TuningMode mode, const std::function<bool()>& go_on) {
     return Search(context, reference, request, mode, go_on).run();
 }
 

@@ -6,7 +6,7 @@
 
 namespace tandem::opencl {
 
-/// The legal local sizes that a mode tries. An axis with one item is never given more.
+/// The legal local sizes that a mode tries. An axis with one work-item is never given more.
 std::vector<WorkSize> local_sizes(TuningMode mode, const WorkSize& global,
                                   const GroupLimits& limits, size_t preferred_multiple,
                                   bool dummy_work_items);

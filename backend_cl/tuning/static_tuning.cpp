@@ -16,17 +16,17 @@ std::vector<GemmTile> large_tiles() {
     };
 }
 
-/// An item with 128 sums needs over 200 registers, which NVIDIA's have. Few such groups fit
-/// a compute unit to hide each other's stores, so they pay only for long sums.
+/// A work-item with 128 accumulators needs over 200 registers, which NVIDIA's have. Few such
+/// work-groups fit a compute unit to hide each other's stores, so they pay only for a large K.
 std::vector<GemmTile> nvidia_tiles() {
     std::vector<GemmTile> tiles = large_tiles();
     tiles.insert(
         tiles.begin(),
-        {.m = 128, .n = 128, .k = 8, .item_m = 16, .item_n = 8, .speed = 1, .fixed_terms = 240});
+        {.m = 128, .n = 128, .k = 8, .item_m = 16, .item_n = 8, .speed = 1, .fixed_k = 240});
     return tiles;
 }
 
-/// Groups of 64 items with 16 or 32 sums each, which every GPU has room for.
+/// Work-groups of 64 work-items with 16 or 32 accumulators each, which every GPU has room for.
 std::vector<GemmTile> small_tiles() {
     return {
         {.m = 64, .n = 32, .k = 8, .item_m = 8, .item_n = 4, .speed = 1.0},

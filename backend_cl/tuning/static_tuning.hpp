@@ -8,13 +8,13 @@ namespace tandem::opencl {
 
 /// The parameters of kernels/gemm.cl.
 struct GemmTile {
-    int m;  ///< A group's rows, columns and terms.
+    int m;  ///< A work-group's rows, columns and K.
     int n;
     int k;
-    int item_m;  ///< An item's rows and columns, in multiples of 4.
+    int item_m;  ///< A work-item's rows and columns, in multiples of 4.
     int item_n;
-    double speed = 1;         ///< On a full device, beside the other tiles of its list.
-    double fixed_terms = 32;  ///< What a group's start and its stores cost, as a number of terms.
+    double speed = 1;     ///< On a full device, beside the other tiles of its list.
+    double fixed_k = 32;  ///< What a work-group's start and its stores cost, as a length of K.
 
     int items() const { return m / item_m * (n / item_n); }
     size_t local_bytes() const { return sizeof(float) * 2 * k * (m + 4 + n + 4); }
@@ -22,8 +22,8 @@ struct GemmTile {
 
 /// What to do on a device when nothing has been timed on it. The defaults are safe anywhere.
 struct StaticTuning {
-    size_t group_items = 64;  ///< For kernels that take any group size.
-    int busy_items = 128;     ///< How many GEMM items a compute unit needs to reach its speed.
+    size_t group_items = 64;  ///< For kernels that take any work-group size.
+    int busy_items = 128;     ///< How many GEMM work-items a compute unit needs to reach its speed.
     std::vector<GemmTile> gemm_tiles{};
     int gemv_rows = 4;  ///< Up to this many rows, a product is done one row at a time.
     size_t launch_work = size_t{1} << 31;  ///< The most multiply-adds in a launch, for watchdogs.

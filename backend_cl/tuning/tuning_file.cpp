@@ -15,7 +15,7 @@ constexpr const char* format_name = "tandem-tuning";
 constexpr int format_version = 1;
 constexpr std::array<std::string_view, 4> mode_names{"off", "rapid", "normal", "exhaustive"};
 
-/// A value with its place in the document, for errors.
+/// A value with its position in the document, for errors.
 struct Cursor {
     const json& value;
     std::string place;

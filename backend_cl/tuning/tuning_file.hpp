@@ -22,7 +22,7 @@ struct LaunchHints {
 struct TunedChoice {
     TuningMode mode = TuningMode::off;
     std::string variant{};
-    std::map<std::string, LaunchHints> launches{};  ///< By ICLKernel::config_id.
+    std::map<std::string, LaunchHints> launches{};  ///< By CLKernel::config_id.
 };
 
 /// One device's entries in a tuning file. docs/tuning.md has the format.
@@ -33,7 +33,7 @@ public:
 
     const std::filesystem::path& path() const { return path_; }
 
-    /// Why the file could not be read, with its name and the place. It is then never written.
+    /// Why the file could not be read, with its name and the position. It is then never written.
     const std::optional<Error>& damage() const { return damage_; }
 
     bool empty() const;

@@ -127,12 +127,12 @@ inline void fill_with(void* target, int64_t count, DType dtype, float value) {
     }
 }
 
-KernelPtr prepare_image(const Context&, const Request&, const imaging::Recolor&);
-KernelPtr prepare_image(const Context&, const Request&, const imaging::Scale&);
+KernelPtr prepare_image(const Context&, const Request&, const imaging::ConvertColor&);
+KernelPtr prepare_image(const Context&, const Request&, const imaging::Resize&);
 KernelPtr prepare_image(const Context&, const Request&, const imaging::Warp&);
 KernelPtr prepare_image(const Context&, const Request&, const imaging::Separable&);
 KernelPtr prepare_image(const Context&, const Request&, const imaging::Filter&);
-KernelPtr prepare_image(const Context&, const Request&, const imaging::Extreme&);
+KernelPtr prepare_image(const Context&, const Request&, const imaging::Morphology&);
 KernelPtr prepare_image(const Context&, const Request&, const imaging::Median&);
 KernelPtr prepare_image(const Context&, const Request&, const imaging::MarkEdges&);
 KernelPtr prepare_image(const Context&, const Request&, const imaging::LinkEdges&);

@@ -9,8 +9,8 @@ namespace {
 using namespace imaging;
 
 /// Converts pixels [first, first + pixels) of a frame's row.
-void convert_row(const ImageTable& isa, const Recolor& op, const Images& frames, const Band& band,
-                 int64_t y, int64_t first, int64_t pixels, void* target) {
+void convert_row(const ImageTable& isa, const ConvertColor& op, const Images& frames,
+                 const Band& band, int64_t y, int64_t first, int64_t pixels, void* target) {
     const Place place = band.arguments.inputs[0];
     const auto* chroma =
         has_planes(op.from)
@@ -22,9 +22,9 @@ void convert_row(const ImageTable& isa, const Recolor& op, const Images& frames,
                  chroma, target, pixels});
 }
 
-class RecolorKernel final : public BandKernel {
+class ConvertColorKernel final : public BandKernel {
 public:
-    RecolorKernel(const Context& context, const Request& request, const Recolor& op)
+    ConvertColorKernel(const Context& context, const Request& request, const ConvertColor& op)
         : BandKernel(context, request, request.output.shape[1]), op_(op), output_(request.output) {}
 
 private:
@@ -35,7 +35,7 @@ private:
         }
     }
 
-    Recolor op_;
+    ConvertColor op_;
     Images output_;
 };
 
@@ -49,9 +49,9 @@ void pick_pixels(const std::byte* source, const AxisTaps& taps, int64_t origin, 
 
 /// Colours are converted as rows are read, unless that only drops or reorders channels. Then it is
 /// done as the fewer pixels are written.
-class ScaleKernel final : public BandKernel {
+class ResizeKernel final : public BandKernel {
 public:
-    ScaleKernel(const Context& context, const Request& request, const Scale& op)
+    ResizeKernel(const Context& context, const Request& request, const Resize& op)
         : BandKernel(context, request, op.output.height, 1),
           op_(op),
           tables_(op, input.dtype),
@@ -61,7 +61,7 @@ public:
                     (op.color.to == Color::gray && op.color.from != Color::gray)),
           channels_(channels_of(converts_ ? op.color.to : op.color.from)),
           is_plain_((converts_ || op.color.from == op.color.to) && dtype_ == input.dtype &&
-                    !op.planar && op.factors == Scale{}.factors && op.shifts == Scale{}.shifts),
+                    !op.planar && op.factors == Resize{}.factors && op.shifts == Resize{}.shifts),
           first_(tables_.across.firsts.front() / 2 * 2),
           span_(std::min(round_up(tables_.across.firsts.back() + tables_.across.count, 2),
                          op.picture.width) -
@@ -201,8 +201,8 @@ private:
         }
     }
 
-    Scale op_;
-    ScaleTables tables_;
+    Resize op_;
+    ResizeTables tables_;
     DType dtype_;
     bool converts_;
     int64_t channels_;  ///< While it is resampled.
@@ -244,12 +244,12 @@ private:
 
 }  // namespace
 
-KernelPtr prepare_image(const Context& context, const Request& request, const Recolor& op) {
-    return std::make_unique<RecolorKernel>(context, request, op);
+KernelPtr prepare_image(const Context& context, const Request& request, const ConvertColor& op) {
+    return std::make_unique<ConvertColorKernel>(context, request, op);
 }
 
-KernelPtr prepare_image(const Context& context, const Request& request, const Scale& op) {
-    return std::make_unique<ScaleKernel>(context, request, op);
+KernelPtr prepare_image(const Context& context, const Request& request, const Resize& op) {
+    return std::make_unique<ResizeKernel>(context, request, op);
 }
 
 KernelPtr prepare_image(const Context& context, const Request& request, const Warp& op) {

@@ -12,7 +12,7 @@ using namespace imaging;
 class WindowKernel : public BandKernel {
 protected:
     /// The ring's rows have the image's type, or f32.
-    WindowKernel(const Context& context, const Request& request, Extent extent, Outside outside,
+    WindowKernel(const Context& context, const Request& request, Extent extent, Border outside,
                  DType kept)
         : BandKernel(context, request, request.output.shape[1], extent.height - 1),
           output(request.output),
@@ -44,7 +44,7 @@ protected:
         return reserve(number * static_cast<int64_t>(sizeof(void*)));
     }
 
-    /// A row as each place of the window's width sees it.
+    /// A row as each position of the window's width sees it.
     template <class T>
     const void** shifted(const Band& band, const Ring& pointers, const T* row,
                          int64_t element = 1) const {
@@ -97,7 +97,7 @@ private:
 
     DType kept_;
     int64_t pixel_bytes_;
-    Outside outside_;
+    Border outside_;
     Ring ring_;
     Ring pointers_;
 };
@@ -185,9 +185,9 @@ private:
     Ring starts_;
 };
 
-class ExtremeKernel final : public WindowKernel {
+class MorphologyKernel final : public WindowKernel {
 public:
-    ExtremeKernel(const Context& context, const Request& request, const Extreme& op)
+    MorphologyKernel(const Context& context, const Request& request, const Morphology& op)
         : WindowKernel(context, request, op.window, op.outside, request.output.dtype),
           function_(isa.extreme(input.dtype, op.greatest)) {}
 
@@ -274,8 +274,8 @@ KernelPtr prepare_image(const Context& context, const Request& request, const Fi
     return std::make_unique<FilterKernel>(context, request, op);
 }
 
-KernelPtr prepare_image(const Context& context, const Request& request, const Extreme& op) {
-    return std::make_unique<ExtremeKernel>(context, request, op);
+KernelPtr prepare_image(const Context& context, const Request& request, const Morphology& op) {
+    return std::make_unique<MorphologyKernel>(context, request, op);
 }
 
 KernelPtr prepare_image(const Context& context, const Request& request, const Median& op) {

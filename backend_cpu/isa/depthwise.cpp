@@ -7,11 +7,11 @@
 namespace tandem::cpu::TANDEM_ISA {
 namespace {
 
-/// Enough sums to hide the latency of a multiply-add.
+/// Enough accumulators to hide the latency of a multiply-add.
 constexpr int run_pixels = 8;
 
 /// A run of outputs, and the inputs that it reads.
-struct Run {
+struct PixelRun {
     const float* image;  ///< At the first kernel row inside the image. Its start may be padding.
     const float* weights;
     int64_t kernel_rows;
@@ -26,7 +26,7 @@ constexpr int span_of(int width, int stride) { return (run_pixels - 1) * stride 
 
 /// With `edge`, some inputs are padding or some outputs do not exist.
 template <int width, int stride, bool edge, bool ragged>
-TANDEM_INLINE void slide(const Stencil& job, const Run& run, int64_t channel,
+TANDEM_INLINE void slide(const Stencil& job, const PixelRun& run, int64_t channel,
                          Columns<1, ragged> columns) {
     constexpr int inputs = span_of(width, stride);
     const int64_t step = run.channels;
@@ -86,16 +86,16 @@ template <int width, int stride>
 __attribute__((flatten)) void slide_row(const Stencil& stencil) {
     // Local copies, which the compiler knows that no store to the output changes.
     const Stencil job = stencil;
-    const Sliding g = *job.geometry;
+    const SlidingWindow g = *job.geometry;
     const int64_t channels = g.input_channels;
-    const Taps rows = taps_of(g.y, job.y);
+    const TapRange rows = taps_of(g.y, job.y);
     constexpr int64_t inputs = span_of(width, stride);
     for (int64_t x = job.first_x; x < job.last_x; x += run_pixels) {
         const int64_t left = x * stride - g.x.pad_start;
         const auto below = [&](int64_t limit) {
             return limit > left ? (1U << smaller(limit - left, inputs)) - 1 : 0U;
         };
-        const Run run{
+        const PixelRun run{
             static_cast<const float*>(job.image) + (rows.input * g.x.input + left) * channels,
             job.weights + rows.first * width * channels,
             rows.count,

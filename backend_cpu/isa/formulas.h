@@ -170,18 +170,18 @@ TANDEM_INLINE bool less_equal(T a, T b) {
 
 // Unary formulas.
 
-struct Parameters {
+struct FormulaParameters {
     float alpha = 0;
     float beta = 0;
 };
 
 template <class T>
-TANDEM_INLINE Vector<T> negative(Vector<T> x, Parameters) {
+TANDEM_INLINE Vector<T> negative(Vector<T> x, FormulaParameters) {
     return is_real<T> ? x ^ Vector<T>(T(-0.0F)) : Vector<T>(T(0)) - x;
 }
 
 template <class T>
-TANDEM_INLINE Vector<T> abs(Vector<T> x, Parameters) {
+TANDEM_INLINE Vector<T> abs(Vector<T> x, FormulaParameters) {
     if constexpr (is_real<T>) {
         return xsimd::abs(x);
     } else {
@@ -190,12 +190,12 @@ TANDEM_INLINE Vector<T> abs(Vector<T> x, Parameters) {
 }
 
 template <class T>
-TANDEM_INLINE Vector<T> sign(Vector<T> x, Parameters) {
+TANDEM_INLINE Vector<T> sign(Vector<T> x, FormulaParameters) {
     return lane_by_lane(x, x, [](T v, T) { return v > 0 ? T(1) : v < T(0) ? T(-1) : v; });
 }
 
 template <class T>
-TANDEM_INLINE Vector<T> relu(Vector<T> x, Parameters) {
+TANDEM_INLINE Vector<T> relu(Vector<T> x, FormulaParameters) {
     if constexpr (is_real<T>) {
         return at_least(x, T(0));
     } else {
@@ -204,7 +204,7 @@ TANDEM_INLINE Vector<T> relu(Vector<T> x, Parameters) {
 }
 
 template <class V>
-TANDEM_INLINE V bitwise_not(V x, Parameters) {
+TANDEM_INLINE V bitwise_not(V x, FormulaParameters) {
     return ~x;
 }
 
@@ -240,7 +240,7 @@ TANDEM_INLINE Vector<T> if_above(Vector<T> x, float level, Vector<T> above, Vect
 
 #define TANDEM_THRESHOLD(name, above, elsewhere)                             \
     template <class T>                                                       \
-    TANDEM_INLINE Vector<T> name(Vector<T> x, Parameters p) {                \
+    TANDEM_INLINE Vector<T> name(Vector<T> x, FormulaParameters p) {         \
         return if_above(x, p.alpha, Vector<T>(above), Vector<T>(elsewhere)); \
     }
 TANDEM_THRESHOLD(value_above, T(p.beta), T(0))
@@ -252,7 +252,7 @@ TANDEM_THRESHOLD(keep_not_above, T(0), x)
 // The rest are for floats and doubles.
 #define TANDEM_FORMULA(name) \
     template <class T>       \
-    TANDEM_INLINE Vector<T> name(Vector<T> x, [[maybe_unused]] Parameters p)
+    TANDEM_INLINE Vector<T> name(Vector<T> x, [[maybe_unused]] FormulaParameters p)
 
 // The C library's function, in double precision.
 #define TANDEM_FROM_LIBM(name)                                                 \

@@ -8,8 +8,8 @@ using Short = std::uint16_t;
 
 constexpr int together = 4;
 
-/// Four runs of sums stay in registers while the rows go by. `term(from, row)` gives a run of
-/// terms, and `epilogue(sums, to)` stores them.
+/// Four runs of accumulators stay in registers while the rows go by. `term(from, row)` gives a run
+/// of terms, and `epilogue(sums, to)` stores them.
 template <class In, class Out, class Term>
 TANDEM_INLINE void combine(const RowTerms job, Term term, auto join, auto epilogue) {
     using Run = std::invoke_result_t<Term, const In*, int64_t>;

@@ -24,7 +24,7 @@ struct ColorRow {
     int64_t pixels;
 };
 
-/// Combines the elements at each place of several rows, in the rows' order.
+/// Combines the elements at each position of several rows, in the rows' order.
 struct RowTerms {
     const void* const* rows;
     const void* weights;
@@ -69,7 +69,7 @@ struct WarpRow {
     const float* matrix;
     bool affine;
     bool linear;
-    imaging::Outside outside;
+    imaging::Border outside;
     int64_t y;
     void* output;
     int64_t pixels;

@@ -8,7 +8,7 @@ using imaging::BorderMode;
 constexpr int run_length = 64;
 
 /// Where a run of a warp's pixels comes from: the pixel above and to the left, and how far beyond.
-struct Places {
+struct Positions {
     std::int32_t x[run_length];
     std::int32_t y[run_length];
     float right[run_length];
@@ -25,11 +25,11 @@ TANDEM_INLINE FloatRun reciprocal(FloatRun x) {
     return guess;
 }
 
-/// Splits places into whole pixels and the rest. NaN is far away.
-TANDEM_INLINE void split(FloatRun places, bool floors, std::int32_t* whole, float* rest) {
+/// Splits positions into whole pixels and the rest. NaN is far away.
+TANDEM_INLINE void split(FloatRun positions, bool floors, std::int32_t* whole, float* rest) {
     constexpr float far = 0x1p22F;
     constexpr float shift = 0x1.8p23F;  // Adding it rounds.
-    const FloatRun near = lowered_to(raised_to(places, FloatRun{} - far), FloatRun{} + far);
+    const FloatRun near = lowered_to(raised_to(positions, FloatRun{} - far), FloatRun{} + far);
     WordRun pixels = __builtin_convertvector(near + shift - shift, WordRun);
     if (floors) {
         pixels += floats_of(pixels) > near;
@@ -39,7 +39,7 @@ TANDEM_INLINE void split(FloatRun places, bool floors, std::int32_t* whole, floa
 }
 
 template <bool affine>
-TANDEM_INLINE void find_places(const WarpRow& row, int64_t first, Places& places) {
+TANDEM_INLINE void find_places(const WarpRow& row, int64_t first, Positions& positions) {
     constexpr float counting[] = {0, 1, 2, 3, 4, 5, 6, 7};
     const float* m = row.matrix;
     const auto y = static_cast<float>(row.y);
@@ -54,19 +54,21 @@ TANDEM_INLINE void find_places(const WarpRow& row, int64_t first, Places& places
     TANDEM_FOR (v, run_length / run_words) {
         const int i = v * run_words;
         const FloatRun x = lanes + float(i);
-        split((steps[0] * x + starts[0]) * scales[v], row.linear, places.x + i, places.right + i);
-        split((steps[1] * x + starts[1]) * scales[v], row.linear, places.y + i, places.down + i);
+        split((steps[0] * x + starts[0]) * scales[v], row.linear, positions.x + i,
+              positions.right + i);
+        split((steps[1] * x + starts[1]) * scales[v], row.linear, positions.y + i,
+              positions.down + i);
     }
 }
 
-TANDEM_INLINE std::int32_t within(std::int32_t place, std::int32_t length, BorderMode mode) {
-    if (place >= 0 && place < length) {
-        return place;
+TANDEM_INLINE std::int32_t within(std::int32_t position, std::int32_t length, BorderMode mode) {
+    if (position >= 0 && position < length) {
+        return position;
     }
     if (mode != BorderMode::reflect_101 || length == 1) {
-        return mode == BorderMode::constant ? -1 : place < 0 ? 0 : length - 1;
+        return mode == BorderMode::constant ? -1 : position < 0 ? 0 : length - 1;
     }
-    const std::int32_t phase = (place < 0 ? -place : place) % (2 * (length - 1));
+    const std::int32_t phase = (position < 0 ? -position : position) % (2 * (length - 1));
     return phase < length ? phase : 2 * (length - 1) - phase;
 }
 
@@ -230,7 +232,7 @@ private:
     std::int32_t height_;
     std::int32_t width_;
     T constant_[4];
-    Places places_;
+    Positions places_;
 };
 
 template <class T, int channels>

@@ -16,7 +16,7 @@ MapFunction unary_for(DType dtype, Formula) {
     return for_type<MapFunction>(dtype, []<class T>(T) -> MapFunction {
         if constexpr (in_domain<domain, T>) {
             return [](const Map& map) __attribute__((flatten)) {
-                const formula::Parameters parameters{map.alpha, map.beta};
+                const formula::FormulaParameters parameters{map.alpha, map.beta};
                 constexpr int together = is_long && std::is_same_v<T, float> ? 4 : 1;
                 map_vectors<T, together, 0>(map,
                                             [=](Vector<T> x) { return Formula{}(x, parameters); });

@@ -59,7 +59,7 @@ TANDEM_INLINE void vector_row(T* output, int64_t columns, Formula formula, const
 }
 
 /// Applies a formula on vectors to inputs of the output's type. `inputs` is 0, or 0 and 1. A long
-/// formula waits on its own steps, unless several vectors go through it `together`.
+/// formula is bound by latency, unless several vectors go through it `together`.
 template <class T, int together, int... inputs, class Formula>
 TANDEM_INLINE void map_vectors(const Map& map, Formula formula) {
     for (int64_t row = 0; row < map.rows; ++row) {

@@ -130,7 +130,7 @@ TANDEM_INLINE float exponentiate(const float* input, float* output, int64_t leng
 ReduceFunction reduce(ReduceKind kind, DType dtype) {
     switch (kind) {
     case ReduceKind::prod:
-        return reduce_for<Product>(dtype);
+        return reduce_for<Prod>(dtype);
     case ReduceKind::min:
         return reduce_for<Least>(dtype);
     case ReduceKind::max:

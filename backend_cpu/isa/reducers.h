@@ -14,7 +14,7 @@ struct Sum {
 };
 
 template <class T>
-struct Product {
+struct Prod {
     static constexpr T identity = 1;
     static Vector<T> combine(Vector<T> a, Vector<T> b) { return formula::multiply(a, b); }
 };

@@ -120,7 +120,7 @@ TANDEM_INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
 }
 
 // The steps of a register tile. Where it leaves few registers spare, compilers that are free to
-// reorder its steps spill sums, which costs a tenth of the speed or more.
+// reorder its steps spill accumulators, which costs a tenth of the speed or more.
 
 TANDEM_INLINE void accumulate(Floats& sum, Floats a, Floats b) {
 #if defined(TANDEM_ISA_AVX2)

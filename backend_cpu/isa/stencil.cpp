@@ -8,15 +8,15 @@ namespace tandem::cpu::TANDEM_ISA {
 namespace {
 
 struct Pixel {
-    Taps y;
-    Taps x;
+    TapRange y;
+    TapRange x;
     int64_t number;  ///< In the call.
     int64_t offset;  ///< In the output.
 };
 
-/// Calls `visit(place in the image, place in the weights)` for channel 0 of each tap.
+/// Calls `visit(position in the image, position in the weights)` for channel 0 of each tap.
 template <class Visit>
-TANDEM_INLINE void for_each_tap(const Sliding& geometry, const Pixel& pixel, Visit visit) {
+TANDEM_INLINE void for_each_tap(const SlidingWindow& geometry, const Pixel& pixel, Visit visit) {
     const int64_t channels = geometry.input_channels;
     const int64_t input_step = geometry.x.dilation * channels;
     for (int64_t y = 0; y < pixel.y.count; ++y) {
@@ -96,11 +96,11 @@ TANDEM_INLINE void run_channels(const Stencil& job, const Pixel& pixel, int64_t 
 template <class Kernel, int vectors>
 __attribute__((flatten)) void run_row(const Stencil& stencil) {
     // Local copies, which the compiler knows that no store to the output changes.
-    const Sliding geometry = *stencil.geometry;
+    const SlidingWindow geometry = *stencil.geometry;
     Stencil job = stencil;
     job.geometry = &geometry;
 
-    const Taps rows = taps_of(geometry.y, job.y);
+    const TapRange rows = taps_of(geometry.y, job.y);
     for (int64_t x = job.first_x; x < job.last_x; ++x) {
         const Pixel pixel{rows, taps_of(geometry.x, x), x - job.first_x,
                           (x - job.first_x) * geometry.input_channels};

@@ -55,8 +55,8 @@ struct TileEpilogue {
     int64_t residual_stride;
     float lowest;
     float highest;
-    /// Integer sums become floats, and are first multiplied by this: one value for each column, or
-    /// one for all.
+    /// Integer accumulators become floats, and are first multiplied by this: one value for each
+    /// column, or one for all.
     const float* scale;
     bool scale_repeats;
 };
@@ -116,7 +116,7 @@ inline constexpr int winograd_energy_plane = winograd_floor_plane + 1;
 
 /// Some channels of a run of a convolution's tiles, in their transformed planes.
 struct WinogradTiles {
-    const Sliding* geometry;
+    const SlidingWindow* geometry;
     int64_t first_tile;
     int64_t tiles;
     int64_t first_channel;
@@ -139,7 +139,7 @@ struct WinogradWeights {
 
 /// Columns [first_x, last_x) of output row y of one channels-last image. Each channel is alone.
 struct Stencil {
-    const Sliding* geometry;
+    const SlidingWindow* geometry;
     const void* image;
     void* output;  ///< The pixel at first_x.
     int64_t y;

@@ -5,7 +5,7 @@
 namespace tandem::cpu::TANDEM_ISA {
 
 /// The taps of one output that fall inside the image, along one axis.
-struct Taps {
+struct TapRange {
     int64_t first;
     int64_t count;
     int64_t input;   ///< What tap `first` reads.
@@ -19,7 +19,7 @@ TANDEM_INLINE int64_t taps_below(const SlidingAxis& axis, int64_t origin, int64_
     return origin >= limit ? 0 : (limit - origin + axis.dilation - 1) / axis.dilation;
 }
 
-TANDEM_INLINE Taps taps_of(const SlidingAxis& axis, int64_t output) {
+TANDEM_INLINE TapRange taps_of(const SlidingAxis& axis, int64_t output) {
     const int64_t origin = output * axis.stride - axis.pad_start;
     const int64_t first = taps_below(axis, origin, 0);
     return {first, taps_below(axis, origin, axis.input) - first, origin + first * axis.dilation,

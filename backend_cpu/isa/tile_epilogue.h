@@ -63,7 +63,7 @@ TANDEM_INLINE void store_tile(const Vector<T> (&acc)[rows][vectors],
     });
 }
 
-/// Applies a TileEpilogue, all but its scale, to a tile of sums.
+/// Applies a TileEpilogue, all but its scale, to a tile of accumulators.
 template <int rows, int vectors, bool ragged>
 TANDEM_INLINE void apply_epilogue(Floats (&acc)[rows][vectors], const TileEpilogue& epilogue,
                                   Columns<vectors, ragged> columns, int64_t row, int64_t column) {

@@ -48,7 +48,7 @@ TANDEM_INLINE void gather_outputs(Floats (&m)[side]) {
 
 /// Where a tile's first output is.
 struct Corner {
-    TANDEM_INLINE Corner(const Sliding& conv, int64_t tile) {
+    TANDEM_INLINE Corner(const SlidingWindow& conv, int64_t tile) {
         const int64_t across = (conv.x.output + tile_side - 1) / tile_side;
         const int64_t down = (conv.y.output + tile_side - 1) / tile_side;
         x = tile % across * tile_side;
@@ -56,7 +56,7 @@ struct Corner {
         image = tile / across / down;
     }
 
-    TANDEM_INLINE void advance(const Sliding& conv) {
+    TANDEM_INLINE void advance(const SlidingWindow& conv) {
         x += tile_side;
         if (x >= conv.x.output) {
             x = 0;
@@ -202,7 +202,7 @@ TANDEM_INLINE bool passes_guard(Floats floor, Floats energy, Floats bias, float 
 
 __attribute__((flatten)) void winograd_input(const WinogradTiles& tiles, const float* images) {
     const WinogradTiles job = tiles;
-    const Sliding conv = *job.geometry;
+    const SlidingWindow conv = *job.geometry;
     const int64_t pitch = conv.input_channels;
     Corner corner(conv, job.first_tile);
     for (int64_t tile = 0; tile < job.tiles; ++tile, corner.advance(conv)) {
@@ -268,7 +268,7 @@ __attribute__((flatten)) void winograd_output(const WinogradTiles& tiles, const 
                                               float* images, bool* rejected) {
     const WinogradTiles job = tiles;
     const TileEpilogue epilogue = steps;
-    const Sliding conv = *job.geometry;
+    const SlidingWindow conv = *job.geometry;
     const int64_t pitch = conv.output_channels;
     const float reach = winograd_guard::reach * winograd_guard::filter_scale *
                         __builtin_sqrtf(static_cast<float>(conv.input_channels));

@@ -14,7 +14,7 @@ constexpr std::int64_t max_pixels = std::int64_t{1} << 28;
 
 }  // namespace
 
-std::optional<std::string> Decoded::allocate(Size size, std::int64_t pixel_bytes) {
+std::optional<std::string> Decoded::allocate(PictureSize size, std::int64_t pixel_bytes) {
     if (size.height * size.width > max_pixels) {
         return fmt::format("{} x {} is more than {} pixels", size.width, size.height, max_pixels);
     }

@@ -12,7 +12,7 @@ struct Decoded {
     std::string exif{};  ///< From its TIFF header on.
 
     /// Makes room for the pixels, or gives the reason that it will not.
-    std::optional<std::string> allocate(Size size, std::int64_t pixel_bytes);
+    std::optional<std::string> allocate(PictureSize size, std::int64_t pixel_bytes);
 };
 
 Decoded decode_png(std::string_view file);

@@ -10,16 +10,16 @@
 
 namespace tandem::pictures {
 
-struct Size {
+struct PictureSize {
     std::int64_t height = 0;
     std::int64_t width = 0;
 
-    bool operator==(const Size&) const = default;
+    bool operator==(const PictureSize&) const = default;
 };
 
 /// RGB, row by row.
 struct Picture {
-    Size size;
+    PictureSize size;
     std::vector<std::uint8_t> pixels;
     DType dtype = DType::u8;  ///< Or u16, with two bytes for each value.
 };
@@ -32,7 +32,7 @@ Picture read_picture(const std::filesystem::path& path);
 
 struct Preprocessing {
     std::optional<std::int64_t> resize{};  ///< The shorter side's new length.
-    std::optional<Size> crop{};            ///< Taken from the centre.
+    std::optional<PictureSize> crop{};     ///< Taken from the centre.
     std::vector<float> mean{0};  ///< For values from 0 to 1: one, or one for each channel.
     std::vector<float> std{1};
 

@@ -31,7 +31,7 @@ public:
         png_set_strip_alpha(png_);
         png_set_gray_to_rgb(png_);
         const int passes = png_set_interlace_handling(png_);
-        const Size size{png_get_image_height(png_, info_), png_get_image_width(png_, info_)};
+        const PictureSize size{png_get_image_height(png_, info_), png_get_image_width(png_, info_)};
         result.picture.dtype = png_get_bit_depth(png_, info_) == 16 ? DType::u16 : DType::u8;
         const std::int64_t pixel_bytes = result.picture.dtype == DType::u16 ? 6 : 3;
         if (auto refusal = result.allocate(size, pixel_bytes)) {

@@ -16,7 +16,7 @@ using std::int64_t;
 struct InputForm {
     int64_t channels = 3;
     bool channels_last = false;
-    std::optional<Size> size{};
+    std::optional<PictureSize> size{};
 };
 
 InputForm form_of(const ValueInfo& input) {
@@ -63,8 +63,8 @@ Tensor to_input(const Tensor& frame, const ValueInfo& input, const Preprocessing
     const int64_t own_side = std::min(height, width);
     const bool covers = !steps.resize && !steps.crop && form.size;
     const int64_t side = covers ? 0 : steps.resize.value_or(own_side);
-    const Size crop = steps.crop.value_or(
-        form.size.value_or(Size{height * side / own_side, width * side / own_side}));
+    const PictureSize crop = steps.crop.value_or(
+        form.size.value_or(PictureSize{height * side / own_side, width * side / own_side}));
     return image::preprocess(
         pixels_for(frame, input.dtype), {crop.height, crop.width},
         {.target = form.channels == 1 ? "gray" : "rgb",

@@ -31,33 +31,33 @@ void Backend::for_each(int64_t count, const std::function<void(int64_t)>& body) 
     }
 }
 
-std::shared_ptr<const Backend::Kept> Backend::kernel_for(const Request& request) {
+std::shared_ptr<const Backend::CachedKernel> Backend::kernel_for(const Request& request) {
     const int choices = choices_;
-    const auto fits = [&](const Kept& kept) {
-        return kept.op == request.op && kept.choices == choices &&
-               std::ranges::equal(kept.inputs, request.inputs);
+    const auto fits = [&](const CachedKernel& cached) {
+        return cached.op == request.op && cached.choices == choices &&
+               std::ranges::equal(cached.inputs, request.inputs);
     };
-    std::unique_lock lock(kept_in_use_, std::try_to_lock);
-    if (auto known = lock ? kept_.find(fits) : nullptr) {
+    std::unique_lock lock(cache_in_use_, std::try_to_lock);
+    if (auto known = lock ? cache_.find(fits) : nullptr) {
         return known;
     }
-    lock = {kept_in_use_, std::defer_lock};
-    auto made = std::make_shared<const Kept>(Kept{
+    lock = {cache_in_use_, std::defer_lock};
+    auto made = std::make_shared<const CachedKernel>(CachedKernel{
         request.op, {request.inputs.begin(), request.inputs.end()}, choices, prepare(request)});
     // A user's kernel may change between calls, and its lifetime is theirs.
-    return !std::holds_alternative<Custom>(request.op) && lock.try_lock() ? kept_.add(made) : made;
+    return !std::holds_alternative<Custom>(request.op) && lock.try_lock() ? cache_.add(made) : made;
 }
 
 void Backend::run_once(const Request& request, std::span<const Place> inputs, Place output) {
-    const auto kept = kernel_for(request);
+    const auto cached = kernel_for(request);
     const std::optional<int64_t> length = request.checked_length();
     if (!length) {
-        return run_once(*kept->kernel, inputs, output);
+        return run_once(*cached->kernel, inputs, output);
     }
     std::array<int64_t, 1> bad_index{};
     const BufferPtr fault = allocate(sizeof(bad_index));
     fault->write(0, std::as_bytes(std::span(bad_index)));
-    run_once(*kept->kernel, inputs, output, {fault.get()});
+    run_once(*cached->kernel, inputs, output, {fault.get()});
     fault->read(0, std::as_writable_bytes(std::span(bad_index)));
     if (bad_index[0] != 0) {
         fail_index(bad_index[0], *length);

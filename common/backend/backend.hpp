@@ -14,15 +14,15 @@
 
 namespace tandem {
 
-/// What a backend's Timer passes to that backend's kernels.
-struct Probe {};
+/// The queue that a backend's Timer has that backend's kernels launch on.
+struct ProfilingQueue {};
 
 /// The tensors of one run of a kernel. The output overlaps no input.
 struct Arguments {
     std::span<const Place> inputs;
     Place output;
     Place workspace{};
-    const Probe* probe = nullptr;
+    const ProfilingQueue* profiling = nullptr;
     /// An i64 that starts as 0, which is a valid index. A checked Gather stores a bad index in it.
     Place fault{};
 };
@@ -102,7 +102,7 @@ public:
 
     /// Is told a plan's requests before any is prepared, so that it can tune them, with `reference`
     /// for the right results, and build their programs together.
-    virtual void anticipate(std::span<const Request> /*requests*/, const TuningOptions& /*tuning*/,
+    virtual void precompile(std::span<const Request> /*requests*/, const TuningOptions& /*tuning*/,
                             Backend& /*reference*/) {}
 
     /// Chooses an algorithm, packs constants and builds programs. To decline, it throws
@@ -135,19 +135,19 @@ protected:
     void forget_kernels() { ++choices_; }
 
 private:
-    struct Kept {
+    struct CachedKernel {
         Op op;
         std::vector<TensorType> inputs;
         int choices;
         KernelPtr kernel;
     };
 
-    std::shared_ptr<const Kept> kernel_for(const Request& request);
+    std::shared_ptr<const CachedKernel> kernel_for(const Request& request);
 
     std::atomic<int> choices_ = 0;  ///< How often they have changed.
     /// It is never waited for: its holder may have been left behind by a fork.
-    std::mutex kept_in_use_;
-    Recent<Kept> kept_{32};
+    std::mutex cache_in_use_;
+    LruCache<CachedKernel> cache_{32};
 };
 
 }  // namespace tandem

@@ -6,7 +6,7 @@
 namespace tandem {
 namespace {
 
-std::string sliding_text(const Sliding& s, Layout layout) {
+std::string sliding_text(const SlidingWindow& s, Layout layout) {
     return fmt::format(" {} kernel {}x{} stride {}x{} dilation {}x{} pad {}x{}",
                        layout == Layout::channels_last ? "nhwc" : "nchw", s.y.kernel, s.x.kernel,
                        s.y.stride, s.x.stride, s.y.dilation, s.x.dilation, s.y.pad_start,

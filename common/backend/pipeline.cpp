@@ -10,13 +10,13 @@ namespace {
 
 class PipelineKernel final : public Kernel {
 public:
-    PipelineKernel(std::vector<Pipeline::Value> values, std::vector<Pipeline::Stage> stages,
+    PipelineKernel(std::vector<Pipeline::SlotValue> values, std::vector<Pipeline::SubKernel> stages,
                    size_t input_count, size_t results_bytes)
         : values_(std::move(values)),
           stages_(std::move(stages)),
           read_(input_count),
           results_bytes_(results_bytes) {
-        for (const Pipeline::Stage& stage : stages_) {
+        for (const Pipeline::SubKernel& stage : stages_) {
             for (size_t i = 0; i < stage.inputs.size(); ++i) {
                 if (stage.inputs[i] < input_count && stage.kernel->reads(i)) {
                     read_[stage.inputs[i]] = true;
@@ -27,7 +27,7 @@ public:
 
     std::string name() const override {
         std::vector<std::string> names;
-        for (const Pipeline::Stage& stage : stages_) {
+        for (const Pipeline::SubKernel& stage : stages_) {
             names.push_back(stage.kernel->name());
         }
         names.erase(std::unique(names.begin(), names.end()), names.end());
@@ -36,7 +36,7 @@ public:
 
     size_t workspace_bytes() const override {
         size_t largest = 0;
-        for (const Pipeline::Stage& stage : stages_) {
+        for (const Pipeline::SubKernel& stage : stages_) {
             largest = std::max(largest, stage.kernel->workspace_bytes());
         }
         return results_bytes_ + largest;
@@ -44,7 +44,7 @@ public:
 
     int launches() const override {
         int total = 0;
-        for (const Pipeline::Stage& stage : stages_) {
+        for (const Pipeline::SubKernel& stage : stages_) {
             total += stage.kernel->launches();
         }
         return total;
@@ -52,7 +52,7 @@ public:
 
     double term_error() const override {
         double worst = 0;
-        for (const Pipeline::Stage& stage : stages_) {
+        for (const Pipeline::SubKernel& stage : stages_) {
             worst = std::max(worst, stage.kernel->term_error());
         }
         return worst;
@@ -61,20 +61,20 @@ public:
     bool reads(size_t input) const override { return read_[input]; }
 
     void for_each_part(const std::function<void(Kernel&)>& visit) override {
-        for (const Pipeline::Stage& stage : stages_) {
+        for (const Pipeline::SubKernel& stage : stages_) {
             stage.kernel->for_each_part(visit);
         }
     }
 
     void run(const Arguments& arguments) const override {
-        for (const Pipeline::Stage& stage : stages_) {
+        for (const Pipeline::SubKernel& stage : stages_) {
             std::array<Place, max_fused_inputs> inputs;
             for (size_t i = 0; i < stage.inputs.size(); ++i) {
                 inputs.at(i) = place(stage.inputs[i], arguments);
             }
             stage.kernel->run({std::span(inputs).first(stage.inputs.size()),
                                stage.result ? place(*stage.result, arguments) : arguments.output,
-                               arguments.workspace + results_bytes_, arguments.probe,
+                               arguments.workspace + results_bytes_, arguments.profiling,
                                arguments.fault});
         }
     }
@@ -84,12 +84,12 @@ private:
         if (slot < read_.size()) {
             return arguments.inputs[slot];
         }
-        const Pipeline::Value& value = values_[slot];
+        const Pipeline::SlotValue& value = values_[slot];
         return value.held ? Place{value.held.get()} : arguments.workspace + value.offset;
     }
 
-    std::vector<Pipeline::Value> values_;
-    std::vector<Pipeline::Stage> stages_;
+    std::vector<Pipeline::SlotValue> values_;
+    std::vector<Pipeline::SubKernel> stages_;
     std::vector<bool> read_;
     size_t results_bytes_;
 };
@@ -158,7 +158,7 @@ void Pipeline::add_output(KernelPtr kernel, const Slots& inputs) {
 }
 
 KernelPtr Pipeline::finish() {
-    for (Value& value : values_) {
+    for (SlotValue& value : values_) {
         value.constant.reset();
     }
     return std::make_unique<PipelineKernel>(std::move(values_), std::move(stages_), input_count_,
@@ -186,14 +186,14 @@ std::pair<KernelPtr, TensorType> Pipeline::prepare(const Op& op, const Slots& in
         result};
 }
 
-Pipeline::Slot Pipeline::add_value(Value value) {
+Pipeline::Slot Pipeline::add_value(SlotValue value) {
     values_.push_back(std::move(value));
     return values_.size() - 1;
 }
 
-void Pipeline::add_stage(Stage stage) {
+void Pipeline::add_stage(SubKernel stage) {
     for (size_t i = 0; i < stage.inputs.size(); ++i) {
-        Value& value = values_[stage.inputs[i]];
+        SlotValue& value = values_[stage.inputs[i]];
         if (stage.inputs[i] >= input_count_ && value.constant && stage.kernel->reads(i)) {
             value.held = value.constant->on(backend_);
         }

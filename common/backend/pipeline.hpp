@@ -35,13 +35,13 @@ public:
 
     KernelPtr finish();
 
-    struct Value {
+    struct SlotValue {
         TensorType type;
         ConstantPtr constant{};
         BufferPtr held{};   ///< The result of a stage that has already run.
         size_t offset = 0;  ///< In the workspace, for any other result.
     };
-    struct Stage {
+    struct SubKernel {
         KernelPtr kernel;
         Slots inputs;
         std::optional<Slot> result;  ///< None for the output.
@@ -51,13 +51,13 @@ private:
     std::vector<TensorType> types_of(const Slots& slots) const;
     std::pair<KernelPtr, TensorType> prepare(const Op& op, const Slots& inputs,
                                              const Epilogue& epilogue);
-    Slot add_value(Value value);
-    void add_stage(Stage stage);
+    Slot add_value(SlotValue value);
+    void add_stage(SubKernel stage);
 
     Backend& backend_;
     size_t input_count_;
-    std::vector<Value> values_;
-    std::vector<Stage> stages_;
+    std::vector<SlotValue> values_;
+    std::vector<SubKernel> stages_;
     size_t results_bytes_ = 0;
 };
 

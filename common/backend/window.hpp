@@ -82,7 +82,7 @@ struct View {
     /// A view from strides in a Shape's order.
     static View strided(int64_t offset, const PerAxis& strides);
 
-    /// The place of a window's first element.
+    /// The position of a window's first element.
     int64_t first(const Window& window) const;
 };
 

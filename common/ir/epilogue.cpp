@@ -8,16 +8,16 @@ SplitEpilogue::SplitEpilogue(const Epilogue& epilogue) {
     auto next = std::find_if_not(epilogue.begin(), epilogue.end(), [](const EpilogueStep& step) {
         return std::holds_alternative<Cast>(step);
     });
-    const auto take_addition = [&](Reach reach) -> std::optional<size_t> {
+    const auto take_addition = [&](OperandShape shape_kind) -> std::optional<size_t> {
         const Combine* step = next == epilogue.end() ? nullptr : std::get_if<Combine>(&*next);
-        if (step == nullptr || step->kind != BinaryKind::add || step->reach != reach) {
+        if (step == nullptr || step->kind != BinaryKind::add || step->shape_kind != shape_kind) {
             return std::nullopt;
         }
         ++next;
         return step->input;
     };
-    bias = take_addition(Reach::row);
-    residual = take_addition(Reach::whole);
+    bias = take_addition(OperandShape::row);
+    residual = take_addition(OperandShape::whole);
 
     const Unary* clamp = next == epilogue.end() ? nullptr : std::get_if<Unary>(&*next);
     if (clamp != nullptr && clamp->kind == UnaryKind::relu) {
@@ -31,25 +31,26 @@ SplitEpilogue::SplitEpilogue(const Epilogue& epilogue) {
     rest.assign(next, epilogue.end());
 }
 
-std::optional<Reach> reach_of(const Shape& operand, const Shape& output) {
+std::optional<OperandShape> operand_shape_of(const Shape& operand, const Shape& output) {
     if (broadcast(operand, output) != output) {
         return std::nullopt;
     }
     if (operand.count() == 1) {
-        return Reach::scalar;
+        return OperandShape::scalar;
     }
     if (operand.count() == operand[-1]) {
-        return Reach::row;
+        return OperandShape::row;
     }
     if (operand.count() == output.count()) {
-        return Reach::whole;
+        return OperandShape::whole;
     }
     return std::nullopt;
 }
 
 bool reads_a_row(const Epilogue& epilogue) {
     return std::ranges::any_of(epilogue, [](const EpilogueStep& step) {
-        return std::holds_alternative<Combine>(step) && std::get<Combine>(step).reach == Reach::row;
+        return std::holds_alternative<Combine>(step) &&
+               std::get<Combine>(step).shape_kind == OperandShape::row;
     });
 }
 
@@ -72,7 +73,7 @@ TensorType infer(const Op& op, TensorTypes inputs, const Epilogue& epilogue) {
 }
 
 Epilogue with_bias(Epilogue epilogue, size_t input) {
-    epilogue.insert(epilogue.begin(), Combine{BinaryKind::add, input, Reach::row});
+    epilogue.insert(epilogue.begin(), Combine{BinaryKind::add, input, OperandShape::row});
     return epilogue;
 }
 

@@ -10,13 +10,13 @@
 namespace tandem {
 
 /// How much of a product's output an epilogue's operand covers before it repeats.
-enum class Reach { scalar, row, whole };
+enum class OperandShape { scalar, row, whole };
 
 /// Combines the running value with one of the step's inputs.
 struct Combine {
     BinaryKind kind;
     size_t input;
-    Reach reach;
+    OperandShape shape_kind;
     bool operand_first = false;
 
     const char* name() const { return facts_of(kind).name; }
@@ -37,8 +37,8 @@ using EpilogueStep = std::variant<Unary, Combine, Cast, Requantize>;
 
 /// Elementwise f32 steps that MatMul, Conv, Unary and Binary apply as they store. The result is
 /// that of the same operators unfused, but that 16-bit floats are rounded only once. The operands
-/// follow the operator's own inputs. After integer sums the first step is a Cast to f32, and the
-/// last may be a Requantize.
+/// follow the operator's own inputs. After integer accumulators the first step is a Cast to f32,
+/// and the last may be a Requantize.
 using Epilogue = std::vector<EpilogueStep>;
 
 /// Leaves room for a convolution's bias within OpenCL's smallest limit on arguments.
@@ -60,7 +60,7 @@ struct SplitEpilogue {
 };
 
 /// How an operand broadcasts to an output, if an epilogue can read it.
-std::optional<Reach> reach_of(const Shape& operand, const Shape& output);
+std::optional<OperandShape> operand_shape_of(const Shape& operand, const Shape& output);
 
 bool reads_a_row(const Epilogue& epilogue);
 

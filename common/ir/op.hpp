@@ -17,8 +17,8 @@ namespace tandem {
 /// An operator: plain attributes, a name and a shape rule. Each has one output.
 using Op = std::variant<Unary, Binary, Where, Cast, Quantize, Dequantize, Reduce, Scan, Softmax,
                         Norm, MatMul, Conv, ConvPair, Pool, Attention, Reshape, Bitcast, Transpose,
-                        Slice, Expand, Concat, Pad, Gather, Resample, Scatter, ArgSort, Suppress,
-                        ImageOp, Custom>;
+                        Slice, Expand, Concat, Pad, Gather, Resample, Scatter, ArgSort,
+                        NonMaxSuppression, ImageOp, Custom>;
 
 const char* name_of(const Op& op);
 

@@ -152,10 +152,10 @@ std::optional<ChannelsLastForm> channels_last_form(const Op& any, TensorTypes in
 Cost cost_of(const Op& any, TensorTypes inputs, const TensorType& output) {
     const auto outputs = static_cast<double>(output.shape.count());
     const Overloaded for_each_output{
-        [&](const Conv& op) { return 2 * depth_of(op.geometry(inputs)); },
+        [&](const Conv& op) { return 2 * gemm_k_of(op.geometry(inputs)); },
         [&](const ConvPair& op) {
-            const Sliding s = op.depthwise.geometry(ConvPair::depthwise_inputs(inputs));
-            return 2 * (depth_of(s) + inputs[0].shape[-1] * s.y.stride * s.x.stride);
+            const SlidingWindow s = op.depthwise.geometry(ConvPair::depthwise_inputs(inputs));
+            return 2 * (gemm_k_of(s) + inputs[0].shape[-1] * s.y.stride * s.x.stride);
         },
         [&](const MatMul&) { return 2 * inputs[0].shape[-1]; },
         [&](const Pool& op) { return Shape(op.options.kernel).count(); },
@@ -163,7 +163,7 @@ Cost cost_of(const Op& any, TensorTypes inputs, const TensorType& output) {
         [&](const Resample&) { return 2 * inputs[1].shape[1]; },
         [&](const Attention& op) {
             const AttentionGeometry g = op.geometry(inputs);
-            return 2 * g.keys * (g.depth + g.value_depth) / g.value_depth;
+            return 2 * g.keys * (g.head_dim + g.value_dim) / g.value_dim;
         },
         []<class Other>(const Other&) -> int64_t {
             return Rearrangement<Other> || one_of<Other, Gather> ? 0 : 1;

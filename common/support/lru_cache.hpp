@@ -10,11 +10,11 @@ namespace tandem {
 
 /// The entries that were used last, up to a limit. Many threads may use it.
 template <class Entry>
-class Recent {
+class LruCache {
 public:
     using Shared = std::shared_ptr<const Entry>;
 
-    explicit Recent(size_t limit) : limit_(limit) {}
+    explicit LruCache(size_t limit) : limit_(limit) {}
 
     /// The latest entry that `fits`, or null.
     template <class Test>

@@ -18,16 +18,16 @@ struct Route {
     bool shared = false;                        ///< Whether anything on the way has another use.
 };
 
-Route route_to(const Site& site, const Tensor& heads) {
+Route route_to(const Rewriter& rewriter, const Tensor& heads) {
     constexpr size_t most_moves = 12;
     Route route{heads.shape(), heads};
     for (;;) {
-        route.shared = route.shared || site.uses_of(route.source) > 1;
-        const Node* node = site.tracer.producer(route.source);
+        route.shared = route.shared || rewriter.uses_of(route.source) > 1;
+        const Node* node = rewriter.tracer.producer(route.source);
         if (node == nullptr || route.moves.size() == most_moves || !traits_of(*node->op).is_view) {
             return route;
         }
-        route.source = site.tracer.inputs_of(*node)[0];
+        route.source = rewriter.tracer.inputs_of(*node)[0];
         route.moves.emplace(route.moves.begin(), *node->op, route.source.shape());
     }
 }
@@ -54,22 +54,22 @@ std::optional<HeadsView> view_along(const Route& route, ElementMap map) {
 
 /// x W + b, with constant W and b.
 struct Projection {
-    Made<MatMul> product;
+    Match<MatMul> product;
     Tensor bias;
     const Node* node;
 };
 
-std::optional<Projection> projection_in(const Site& site, const Route& route) {
+std::optional<Projection> projection_in(const Rewriter& rewriter, const Route& route) {
     Tensor value = route.source;
     std::optional<Tensor> bias;
-    for (const auto& [sums, addend] : site.operands_of(route.source, BinaryKind::add)) {
+    for (const auto& [sums, addend] : rewriter.operands_of(route.source, BinaryKind::add)) {
         if (!is_traced(addend) && sums.shape() == value.shape() &&
-            reach_of(addend.shape(), sums.shape()) == Reach::row) {
+            operand_shape_of(addend.shape(), sums.shape()) == OperandShape::row) {
             value = sums;
             bias = flattened(addend);
         }
     }
-    const auto product = route.shared ? std::nullopt : site.made_only_by<MatMul>(value);
+    const auto product = route.shared ? std::nullopt : rewriter.produced_only_by<MatMul>(value);
     if (!product || is_traced(product->inputs[1]) || product->inputs[1].shape().rank() != 2) {
         return std::nullopt;
     }
@@ -77,18 +77,18 @@ std::optional<Projection> projection_in(const Site& site, const Route& route) {
                       bias ? *bias
                            : Tensor::full(product->inputs[1].device(),
                                           {value.dtype(), {value.shape()[-1]}}, -0.0),
-                      site.tracer.producer(value)};
+                      rewriter.tracer.producer(value)};
 }
 
 /// Queries, keys and values that are projections of one tensor come from one wider product.
-std::optional<Tensor> with_one_projection(const Site& site, Attention op,
+std::optional<Tensor> with_one_projection(const Rewriter& rewriter, Attention op,
                                           const std::vector<Route>& routes) {
     std::vector<Projection> parts;
     std::vector<Tensor> weights;
     std::vector<Tensor> biases;
     int64_t width = 0;
     for (const Route& route : routes) {
-        const std::optional<Projection> part = projection_in(site, route);
+        const std::optional<Projection> part = projection_in(rewriter, route);
         if (!part) {
             return std::nullopt;
         }
@@ -110,15 +110,15 @@ std::optional<Tensor> with_one_projection(const Site& site, Attention op,
         }
     }
 
-    const Made<MatMul>& first = parts[0].product;
-    site.tracer.set_name(parts[0].node->name);
-    site.tracer.set_origin(parts[0].node->origin);
+    const Match<MatMul>& first = parts[0].product;
+    rewriter.tracer.set_name(parts[0].node->name);
+    rewriter.tracer.set_origin(parts[0].node->origin);
     const Tensor all =
         dispatch(first.op, {first.inputs[0], concat(weights, first.op.transpose_b ? 0 : 1)}) +
         concat(biases, 0);
-    site.tracer.set_name(site.node.name);
-    site.tracer.set_origin(site.node.origin);
-    std::vector<Tensor> inputs = site.inputs;
+    rewriter.tracer.set_name(rewriter.node.name);
+    rewriter.tracer.set_origin(rewriter.node.origin);
+    std::vector<Tensor> inputs = rewriter.inputs;
     std::fill_n(inputs.begin(), 3, all);
     return dispatch(op, inputs);
 }
@@ -130,38 +130,38 @@ struct Swap {
     int64_t inner;
 };
 
-std::optional<Swap> swap_in(const Site& site, const Tensor& value) {
-    const auto reshaped = site.made_only_by<Reshape>(value);
+std::optional<Swap> swap_in(const Rewriter& rewriter, const Tensor& value) {
+    const auto reshaped = rewriter.produced_only_by<Reshape>(value);
     const Tensor& moved = reshaped ? reshaped->inputs[0] : value;
-    const auto made = site.made_only_by<Transpose>(moved);
-    if (!made || moved.shape().rank() < 3 || value.shape().rank() == 0 ||
+    const auto match = rewriter.produced_only_by<Transpose>(moved);
+    if (!match || moved.shape().rank() < 3 || value.shape().rank() == 0 ||
         value.shape().count() == 0) {
         return std::nullopt;
     }
     Axes swapped = axis_range(0, moved.shape().rank());
     std::swap(swapped[0], swapped[1]);
     const bool whole_rows = axes_from(moved.shape(), 2).count() == value.shape()[-1];
-    return made->op.axes == PerAxis(swapped) && whole_rows
-               ? std::optional(Swap{made->inputs[0], moved.shape()[0], moved.shape()[1]})
+    return match->op.axes == PerAxis(swapped) && whole_rows
+               ? std::optional(Swap{match->inputs[0], moved.shape()[0], moved.shape()[1]})
                : std::nullopt;
 }
 
 }  // namespace
 
-std::optional<Tensor> view_heads(const Site& site) {
-    const auto* given = site.node.as<Attention>();
-    if (given == nullptr || site.node.type.shape.count() == 0) {
+std::optional<Tensor> view_heads(const Rewriter& rewriter) {
+    const auto* given = rewriter.node.as<Attention>();
+    if (given == nullptr || rewriter.node.type.shape.count() == 0) {
         return std::nullopt;
     }
     std::vector<Route> routes;
-    for (const Tensor& heads : std::span(site.inputs).first(3)) {
-        routes.push_back(route_to(site, heads));
+    for (const Tensor& heads : std::span(rewriter.inputs).first(3)) {
+        routes.push_back(route_to(rewriter, heads));
     }
-    if (std::optional<Tensor> merged = with_one_projection(site, *given, routes)) {
+    if (std::optional<Tensor> merged = with_one_projection(rewriter, *given, routes)) {
         return merged;
     }
     Attention op = *given;
-    std::vector<Tensor> inputs = site.inputs;
+    std::vector<Tensor> inputs = rewriter.inputs;
     for (size_t i = 0; i < routes.size(); ++i) {
         op.views[i] = routes[i].moves.empty()
                           ? std::nullopt
@@ -171,18 +171,19 @@ std::optional<Tensor> view_heads(const Site& site) {
     return dispatch(op, inputs);
 }
 
-std::optional<Tensor> swap_rows_late(const Site& site) {
-    const bool multiplies = site.node.as<MatMul>() != nullptr;
-    for (size_t side = 0; side < (site.node.as<Binary>() ? 2 : multiplies ? 1 : 0); ++side) {
-        const std::optional<Swap> swap = swap_in(site, site.inputs[side]);
-        const Shape& other = site.inputs[1 - side].shape();
-        if (swap && !is_traced(site.inputs[1 - side]) &&
+std::optional<Tensor> swap_rows_late(const Rewriter& rewriter) {
+    const bool multiplies = rewriter.node.as<MatMul>() != nullptr;
+    for (size_t side = 0; side < (rewriter.node.as<Binary>() ? 2 : multiplies ? 1 : 0); ++side) {
+        const std::optional<Swap> swap = swap_in(rewriter, rewriter.inputs[side]);
+        const Shape& other = rewriter.inputs[1 - side].shape();
+        if (swap && !is_traced(rewriter.inputs[1 - side]) &&
             (multiplies ? other.rank() == 2
-                        : other.rank() <= 1 && site.inputs[side].shape() == site.node.type.shape)) {
-            std::vector<Tensor> inputs = site.inputs;
+                        : other.rank() <= 1 &&
+                              rewriter.inputs[side].shape() == rewriter.node.type.shape)) {
+            std::vector<Tensor> inputs = rewriter.inputs;
             inputs[side] = reshape(swap->before, {swap->inner, swap->outer, -1});
-            return reshape(transpose(dispatch(*site.node.op, inputs), {1, 0, 2}),
-                           site.node.type.shape);
+            return reshape(transpose(dispatch(*rewriter.node.op, inputs), {1, 0, 2}),
+                           rewriter.node.type.shape);
         }
     }
     return std::nullopt;

@@ -7,44 +7,45 @@
 namespace tandem {
 namespace {
 
-using imaging::Scale;
+using imaging::Resize;
 
 template <class Kind>
-std::optional<Made<Kind>> image_step(const Site& site, const Tensor& value) {
-    const auto made = site.made_only_by<ImageOp>(value);
-    const Kind* op = made ? std::get_if<Kind>(&made->op.kind) : nullptr;
-    return op != nullptr ? std::optional(Made<Kind>{*op, made->inputs}) : std::nullopt;
+std::optional<Match<Kind>> image_step(const Rewriter& rewriter, const Tensor& value) {
+    const auto match = rewriter.produced_only_by<ImageOp>(value);
+    const Kind* op = match ? std::get_if<Kind>(&match->op.kind) : nullptr;
+    return op != nullptr ? std::optional(Match<Kind>{*op, match->inputs}) : std::nullopt;
 }
 
-/// A Scale that gives a value, which may have lost its batch axis.
-std::optional<Made<Scale>> scale_behind(const Site& site, const Tensor& value) {
-    const auto reshaped = site.made_only_by<Reshape>(value);
+/// A Resize that gives a value, which may have lost its batch axis.
+std::optional<Match<Resize>> scale_behind(const Rewriter& rewriter, const Tensor& value) {
+    const auto reshaped = rewriter.produced_only_by<Reshape>(value);
     const bool renames = reshaped && value.shape().rank() == 3 &&
                          reshaped->inputs[0].shape() == with_rank(value.shape(), 4);
-    return image_step<Scale>(site, renames ? reshaped->inputs[0] : value);
+    return image_step<Resize>(rewriter, renames ? reshaped->inputs[0] : value);
 }
 
-/// A Scale reads a frame from before its colours were converted, or its rows cut short.
-std::optional<Tensor> read_earlier(const Site& site, Scale op) {
-    Tensor frame = site.inputs[0];
-    const auto recolor = image_step<imaging::Recolor>(site, frame);
+/// A Resize reads a frame from before its colours were converted, or its rows cut short.
+std::optional<Tensor> read_earlier(const Rewriter& rewriter, Resize op) {
+    Tensor frame = rewriter.inputs[0];
+    const auto recolor = image_step<imaging::ConvertColor>(rewriter, frame);
     if (recolor && op.color.from == op.color.to && frame.shape()[3] == channels_of(op.color.to)) {
         op.color = recolor->op;
         frame = recolor->inputs[0];
     }
-    const auto reshaped = site.made_only_by<Reshape>(frame);
-    const auto cut = reshaped ? site.made_only_by<Slice>(reshaped->inputs[0]) : std::nullopt;
+    const auto reshaped = rewriter.produced_only_by<Reshape>(frame);
+    const auto cut =
+        reshaped ? rewriter.produced_only_by<Slice>(reshaped->inputs[0]) : std::nullopt;
     if (cut && cut->op.starts == PerAxis{0, 0} && cut->op.steps == PerAxis{1, 1} &&
         frame.shape()[0] == 1 && cut->op.shape[0] == frame.shape()[1] &&
         cut->inputs[0].shape()[0] == frame.shape()[1] &&
         imaging::is_within_limits({frame.shape()[1], cut->inputs[0].shape()[1]})) {
         frame = reshape(cut->inputs[0], joined({{1}, cut->inputs[0].shape(), {1}}));
     }
-    return same_value(frame, site.inputs[0]) ? std::nullopt
-                                             : std::optional(dispatch(ImageOp{op}, {frame}));
+    return same_value(frame, rewriter.inputs[0]) ? std::nullopt
+                                                 : std::optional(dispatch(ImageOp{op}, {frame}));
 }
 
-bool take_crop(Scale& op, const Slice& slice) {
+bool take_crop(Resize& op, const Slice& slice) {
     const int down = op.planar ? -2 : -3;
     const int channel = op.planar ? -3 : -1;
     op.origin = {op.origin.height + slice.starts[down], op.origin.width + slice.starts[down + 1]};
@@ -58,7 +59,7 @@ bool take_crop(Scale& op, const Slice& slice) {
            overlaps(&imaging::Extent::width);
 }
 
-bool take_transposition(Scale& op, const Transpose& transpose) {
+bool take_transposition(Resize& op, const Transpose& transpose) {
     const PerAxis in_batch = op.planar ? to_channels_last(4) : to_channels_first(4);
     const PerAxis alone{in_batch[1] - 1, in_batch[2] - 1, in_batch[3] - 1};
     op.planar = !op.planar;
@@ -66,7 +67,7 @@ bool take_transposition(Scale& op, const Transpose& transpose) {
 }
 
 /// Arithmetic with one constant, or with one for each channel.
-bool take_arithmetic(Scale& op, BinaryKind kind, const Tensor& operand, bool operand_first) {
+bool take_arithmetic(Resize& op, BinaryKind kind, const Tensor& operand, bool operand_first) {
     using enum BinaryKind;
     const int64_t channels = channels_of(op.color.to);
     const Shape by_channel = op.planar ? Shape{1, channels, 1, 1} : Shape{1, 1, 1, channels};
@@ -105,38 +106,38 @@ bool take_arithmetic(Scale& op, BinaryKind kind, const Tensor& operand, bool ope
     return finite;
 }
 
-std::optional<Tensor> write_later(const Site& site, size_t side) {
-    auto made = scale_behind(site, site.inputs[side]);
-    if (!made) {
+std::optional<Tensor> write_later(const Rewriter& rewriter, size_t side) {
+    auto match = scale_behind(rewriter, rewriter.inputs[side]);
+    if (!match) {
         return std::nullopt;
     }
-    Scale& op = made->op;
+    Resize& op = match->op;
     const Overloaded take{
         [&](const Slice& slice) {
-            return with_rank(slice.shape, 4)[0] == made->inputs[0].shape()[0] &&
+            return with_rank(slice.shape, 4)[0] == match->inputs[0].shape()[0] &&
                    take_crop(op, slice);
         },
         [&](const Transpose& transpose) { return take_transposition(op, transpose); },
         [&](const Cast& cast) { return op.to_f32 = cast.to == DType::f32; },
         [&](const Binary& binary) {
-            return take_arithmetic(op, binary.kind, site.inputs[1 - side], side == 1);
+            return take_arithmetic(op, binary.kind, rewriter.inputs[1 - side], side == 1);
         },
         [](const auto&) { return false; }};
-    if (!std::visit(take, *site.node.op)) {
+    if (!std::visit(take, *rewriter.node.op)) {
         return std::nullopt;
     }
-    return reshape(dispatch(ImageOp{op}, made->inputs), site.node.type.shape);
+    return reshape(dispatch(ImageOp{op}, match->inputs), rewriter.node.type.shape);
 }
 
 }  // namespace
 
-std::optional<Tensor> fuse_images(const Site& site) {
-    if (const auto* image = site.node.as<ImageOp>()) {
-        const auto* scale = std::get_if<Scale>(&image->kind);
-        return scale != nullptr ? read_earlier(site, *scale) : std::nullopt;
+std::optional<Tensor> fuse_images(const Rewriter& rewriter) {
+    if (const auto* image = rewriter.node.as<ImageOp>()) {
+        const auto* scale = std::get_if<Resize>(&image->kind);
+        return scale != nullptr ? read_earlier(rewriter, *scale) : std::nullopt;
     }
-    const std::optional<Tensor> fused = write_later(site, 0);
-    return fused || !site.node.as<Binary>() ? fused : write_later(site, 1);
+    const std::optional<Tensor> fused = write_later(rewriter, 0);
+    return fused || !rewriter.node.as<Binary>() ? fused : write_later(rewriter, 1);
 }
 
 }  // namespace tandem

@@ -24,16 +24,16 @@ Graph rewrite(const Graph& graph, const Device& host, std::initializer_list<Rule
         }
         tracer->set_name(node.name);
         tracer->set_origin(node.origin);
-        const Site site{*tracer, node, values_at(values, node.inputs), uses};
+        const Rewriter rewriter{*tracer, node, values_at(values, node.inputs), uses};
         std::optional<Tensor> replacement;
         for (const Rule& rule : rules) {
-            replacement = replacement ? replacement : rule(site);
+            replacement = replacement ? replacement : rule(rewriter);
         }
-        const Tensor value = replacement ? *replacement : site.unchanged();
+        const Tensor value = replacement ? *replacement : rewriter.unchanged();
         if (is_traced(value)) {
             // A node that turned into one of its inputs has taken over one of that input's uses.
             const bool is_input = std::ranges::any_of(
-                site.inputs, [&](const Tensor& x) { return same_value(x, value); });
+                rewriter.inputs, [&](const Tensor& x) { return same_value(x, value); });
             const NodeId id = Internals::of(value).node;
             uses.resize(std::max(uses.size(), id + 1));
             uses[id] += old_uses[values.size()] - (is_input ? 1 : 0);
@@ -57,7 +57,8 @@ Graph rewritten(Graph graph, const Device& host, const Backend& backend,
     if (options.precision == Precision::f16 || options.precision == Precision::bf16) {
         const DType low = options.precision == Precision::f16 ? DType::f16 : DType::bf16;
         graph =
-            rewrite(graph, host, {[low](const Site& site) { return lower_precision(site, low); }});
+            rewrite(graph, host,
+                    {[low](const Rewriter& rewriter) { return lower_precision(rewriter, low); }});
     }
     if (options.optimize) {
         graph = rewrite(graph, host, {fuse_epilogue});
@@ -66,8 +67,9 @@ Graph rewritten(Graph graph, const Device& host, const Backend& backend,
             return node.as<Conv>() && node.type.bytes() > *bytes;
         };
         if (bytes && std::ranges::any_of(graph.nodes, spills)) {
-            graph = rewrite(graph, host,
-                            {[&](const Site& site) { return pair_convolutions(site, *bytes); }});
+            graph = rewrite(graph, host, {[&](const Rewriter& rewriter) {
+                                return pair_convolutions(rewriter, *bytes);
+                            }});
         }
     }
     return graph;

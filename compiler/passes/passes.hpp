@@ -8,49 +8,49 @@ namespace tandem {
 
 /// Removes copies and arithmetic that change nothing, and puts reshapes before transposes, so that
 /// transposes meet and cancel.
-std::optional<Tensor> simplify(const Site& site);
+std::optional<Tensor> simplify(const Rewriter& rewriter);
 
 /// A reshape, put before the transposition that gives its input if it can be.
-Tensor reshape_early(const Site& site, const Tensor& x, const Shape& shape);
+Tensor reshape_early(const Rewriter& rewriter, const Tensor& x, const Shape& shape);
 
 /// Makes one operator of SiLU, hard swish and both forms of GELU.
-std::optional<Tensor> recognise_activations(const Site& site);
+std::optional<Tensor> recognise_activations(const Rewriter& rewriter);
 
 /// Makes one operator of a layer norm or an RMS norm, with its scale and bias.
-std::optional<Tensor> recognise_norms(const Site& site);
+std::optional<Tensor> recognise_norms(const Rewriter& rewriter);
 
 /// Makes one operator of attention, with its scales, masks, shared heads and the transposition of
 /// its output.
-std::optional<Tensor> recognise_attention(const Site& site);
+std::optional<Tensor> recognise_attention(const Rewriter& rewriter);
 
 /// Has attention read its inputs from before their reshapes, transposes and slices. Three
 /// projections of one tensor become one.
-std::optional<Tensor> view_heads(const Site& site);
+std::optional<Tensor> view_heads(const Rewriter& rewriter);
 
 /// Moves a swap of the batch and the tokens past a linear layer, towards the one that undoes it.
-std::optional<Tensor> swap_rows_late(const Site& site);
+std::optional<Tensor> swap_rows_late(const Rewriter& rewriter);
 
 /// Runs Conv and Pool channels-last, and moves the transposes back past the operators after them.
 /// Those between two convolutions meet and cancel.
-std::optional<Tensor> choose_layout(const Site& site);
+std::optional<Tensor> choose_layout(const Rewriter& rewriter);
 
 /// Folds a constant scale or shift for each channel, such as batch norm's, into a convolution.
-std::optional<Tensor> fold_into_weights(const Site& site);
+std::optional<Tensor> fold_into_weights(const Rewriter& rewriter);
 
 /// Has a resize do the colour conversion before it, and the crop, normalisation and change of
 /// layout after it.
-std::optional<Tensor> fuse_images(const Site& site);
+std::optional<Tensor> fuse_images(const Rewriter& rewriter);
 
 /// Stores f32 values as a 16-bit float wherever their range allows.
-std::optional<Tensor> lower_precision(const Site& site, DType low);
+std::optional<Tensor> lower_precision(const Rewriter& rewriter, DType low);
 
 /// Makes elementwise operators steps of the epilogue of the product, or the elementwise operator,
 /// before them.
-std::optional<Tensor> fuse_epilogue(const Site& site);
+std::optional<Tensor> fuse_epilogue(const Rewriter& rewriter);
 
 /// Makes a ConvPair of a pointwise and a depthwise convolution, if what is between them is larger
 /// than the caches.
-std::optional<Tensor> pair_convolutions(const Site& site, size_t cache_bytes);
+std::optional<Tensor> pair_convolutions(const Rewriter& rewriter, size_t cache_bytes);
 
 /// Those that the options ask for, and that suit the backend. `host` folds the constants.
 Graph run_passes(Graph graph, const Device& host, const Backend& backend,

@@ -5,21 +5,21 @@
 namespace tandem {
 namespace {
 
-void add_factors(const Site& site, const Tensor& value, const std::optional<Tensor>& whole,
-                 int depth, Site::Product& product) {
+void add_factors(const Rewriter& rewriter, const Tensor& value, const std::optional<Tensor>& whole,
+                 int depth, Rewriter::Product& product) {
     if (const std::optional<double> number = number_in(value)) {
         product.coefficient *= *number;
         return;
     }
-    const auto made = depth > 0 && !(whole && same_value(value, *whole))
-                          ? site.made_by<Binary>(value)
-                          : std::nullopt;
-    if (made && made->op.kind == BinaryKind::multiply) {
-        add_factors(site, made->inputs[0], whole, depth - 1, product);
-        add_factors(site, made->inputs[1], whole, depth - 1, product);
-    } else if (made && made->op.kind == BinaryKind::divide && number_in(made->inputs[1])) {
-        product.coefficient /= *number_in(made->inputs[1]);
-        add_factors(site, made->inputs[0], whole, depth - 1, product);
+    const auto match = depth > 0 && !(whole && same_value(value, *whole))
+                           ? rewriter.produced_by<Binary>(value)
+                           : std::nullopt;
+    if (match && match->op.kind == BinaryKind::multiply) {
+        add_factors(rewriter, match->inputs[0], whole, depth - 1, product);
+        add_factors(rewriter, match->inputs[1], whole, depth - 1, product);
+    } else if (match && match->op.kind == BinaryKind::divide && number_in(match->inputs[1])) {
+        product.coefficient /= *number_in(match->inputs[1]);
+        add_factors(rewriter, match->inputs[0], whole, depth - 1, product);
     } else {
         product.factors.push_back(value);
     }
@@ -27,29 +27,31 @@ void add_factors(const Site& site, const Tensor& value, const std::optional<Tens
 
 }  // namespace
 
-int Site::uses_of(const Tensor& value) const {
+int Rewriter::uses_of(const Tensor& value) const {
     const NodeId id = Internals::of(value).node;
     return is_traced(value) && id < uses.size() ? uses[id] : 0;
 }
 
-std::optional<Tensor> Site::argument_of(const Tensor& value, UnaryKind kind) const {
-    const auto made = made_by<Unary>(value);
-    return made && made->op.kind == kind ? std::optional(made->inputs[0]) : std::nullopt;
+std::optional<Tensor> Rewriter::argument_of(const Tensor& value, UnaryKind kind) const {
+    const auto match = produced_by<Unary>(value);
+    return match && match->op.kind == kind ? std::optional(match->inputs[0]) : std::nullopt;
 }
 
-std::vector<std::array<Tensor, 2>> Site::operands_of(const Tensor& value, BinaryKind kind) const {
-    const auto made = made_by<Binary>(value);
-    if (!made || made->op.kind != kind) {
+std::vector<std::array<Tensor, 2>> Rewriter::operands_of(const Tensor& value,
+                                                         BinaryKind kind) const {
+    const auto match = produced_by<Binary>(value);
+    if (!match || match->op.kind != kind) {
         return {};
     }
-    std::vector<std::array<Tensor, 2>> orders{{made->inputs[0], made->inputs[1]}};
+    std::vector<std::array<Tensor, 2>> orders{{match->inputs[0], match->inputs[1]}};
     if (kind == BinaryKind::add || kind == BinaryKind::multiply) {
-        orders.push_back({made->inputs[1], made->inputs[0]});
+        orders.push_back({match->inputs[1], match->inputs[0]});
     }
     return orders;
 }
 
-Site::Product Site::product_of(const Tensor& value, const std::optional<Tensor>& whole) const {
+Rewriter::Product Rewriter::product_of(const Tensor& value,
+                                       const std::optional<Tensor>& whole) const {
     constexpr int deepest = 4;
     Product product;
     add_factors(*this, value, whole, deepest, product);

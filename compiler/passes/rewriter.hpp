@@ -1,4 +1,4 @@
-// What a pass sees of a graph while that is traced anew.
+// What a pass sees of a graph while that is traced anew, and its means to match patterns.
 #pragma once
 
 #include <cmath>
@@ -7,15 +7,15 @@
 
 namespace tandem {
 
-/// An operator in the new graph, with its inputs.
+/// A matched operator in the new graph, with its inputs.
 template <class Specific>
-struct Made {
+struct Match {
     Specific op;
     std::vector<Tensor> inputs;
 };
 
 /// A node of the old graph, with its inputs as they are in the new one.
-struct Site {
+struct Rewriter {
     Tracer& tracer;
     const Node& node;
     std::vector<Tensor> inputs;
@@ -29,17 +29,17 @@ struct Site {
 
     /// The operator that gives a value, if it is of that kind.
     template <class Specific>
-    std::optional<Made<Specific>> made_by(const Tensor& value) const {
+    std::optional<Match<Specific>> produced_by(const Tensor& value) const {
         const Node* producer = tracer.producer(value);
         const Specific* op = producer != nullptr ? producer->as<Specific>() : nullptr;
-        return op != nullptr ? std::optional(Made<Specific>{*op, tracer.inputs_of(*producer)})
+        return op != nullptr ? std::optional(Match<Specific>{*op, tracer.inputs_of(*producer)})
                              : std::nullopt;
     }
 
     /// The same, if nothing else needs the value. Its operator may then be absorbed.
     template <class Specific>
-    std::optional<Made<Specific>> made_only_by(const Tensor& value) const {
-        return uses_of(value) <= 1 ? made_by<Specific>(value) : std::nullopt;
+    std::optional<Match<Specific>> produced_only_by(const Tensor& value) const {
+        return uses_of(value) <= 1 ? produced_by<Specific>(value) : std::nullopt;
     }
 
     /// The input of a value that is f(input).
@@ -59,7 +59,7 @@ struct Site {
 };
 
 /// Gives the node's replacement, or nothing to keep it.
-using Rule = std::function<std::optional<Tensor>(const Site&)>;
+using Rule = std::function<std::optional<Tensor>(const Rewriter&)>;
 
 /// Whether two tensors are the same node's value.
 bool same_value(const Tensor& a, const Tensor& b);

@@ -93,9 +93,9 @@ public:
     void pass_over(std::string_view name) const { scope_.pass_over(node_, name, graph(name)); }
 
     /// Runs it on zeros, for the types of its results. None if zeros do not suit it.
-    std::optional<std::vector<Tensor>> rehearse(std::string_view name,
-                                                const std::vector<Tensor>& inputs) const {
-        return scope_.rehearse(graph(name), inputs);
+    std::optional<std::vector<Tensor>> dry_run(std::string_view name,
+                                               const std::vector<Tensor>& inputs) const {
+        return scope_.dry_run(graph(name), inputs);
     }
 
     // For what has no effect in the case at hand.
@@ -157,11 +157,11 @@ T required(std::optional<T> value, std::string_view name) {
 
 /// Axes in order, each once. ONNX Runtime lets a model name one twice.
 inline Axes distinct(const Axes& axes, int rank) {
-    std::set<int64_t> places;
+    std::set<int64_t> positions;
     for (const int64_t axis : axes) {
-        places.insert(checked_axis(axis, rank));
+        positions.insert(checked_axis(axis, rank));
     }
-    return {places.begin(), places.end()};
+    return {positions.begin(), positions.end()};
 }
 
 /// An operator of several steps on input 0, in f32 if that is a 16-bit float.

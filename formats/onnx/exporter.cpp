@@ -54,8 +54,9 @@ public:
                                    {value, scalar(DType::f32, op.scale), scalar(op.to, op.zero)});
             },
             [&](const Combine& op) {
-                const Name operand = reshaped(
-                    in_[op.input], op.reach == Reach::whole ? request_.output.shape : Shape{-1});
+                const Name operand = reshaped(in_[op.input], op.shape_kind == OperandShape::whole
+                                                                 ? request_.output.shape
+                                                                 : Shape{-1});
                 return op.operand_first ? binary(op.kind, operand, value, real)
                                         : binary(op.kind, value, operand, real);
             }};
@@ -138,8 +139,8 @@ private:
                            {{"axis", number(false)}, {"block_size", number(!single)}});
     }
 
-    Name sliding(const char* type, std::vector<Name> inputs, const Sliding& geometry, Layout layout,
-                 Settings settings) {
+    Name sliding(const char* type, std::vector<Name> inputs, const SlidingWindow& geometry,
+                 Layout layout, Settings settings) {
         const auto along_axes = [&](std::initializer_list<int64_t SlidingAxis::*> members) {
             Integers values;
             for (const auto member : members) {
@@ -185,7 +186,7 @@ private:
     Name write(const Resample& op) {
         return graph_.node("tandem.Resample", in_, {{"axis", int64_t{op.axis}}});
     }
-    Name write(const Suppress& op) {
+    Name write(const NonMaxSuppression& op) {
         return graph_.node("tandem.Suppress", in_, {{"overlap", op.overlap}, {"most", op.most}});
     }
     Name write(const ArgSort& op) {
@@ -258,13 +259,13 @@ private:
         std::vector<Name> inputs = in_;
         for (size_t i = 0; i < 3; ++i) {
             if (op.views[i]) {
-                std::vector<Name> places;
-                for (const Tensor& part : places_along_axes(host_, *op.views[i])) {
-                    places.push_back(graph_.constant(part));
+                std::vector<Name> positions;
+                for (const Tensor& part : offsets_along_axes(host_, *op.views[i])) {
+                    positions.push_back(graph_.constant(part));
                 }
                 inputs[i] =
                     graph_.node("Gather", {reshaped(in_[i], {request_.inputs[i].shape.count()}),
-                                           graph_.node("Sum", places)});
+                                           graph_.node("Sum", positions)});
             }
         }
         if (inputs.size() > 4) {
@@ -359,13 +360,15 @@ void export_step(const Request& request, const std::vector<Tensor>& inputs, cons
     }
     // Numbers of one width keep the files in order in a shell's `input_*.pb`.
     const size_t digits = std::to_string(std::max<size_t>(varying, 1) - 1).size();
-    const auto name_at = [&](size_t place) { return fmt::format("input_{:0{}}", place, digits); };
+    const auto name_at = [&](size_t position) {
+        return fmt::format("input_{:0{}}", position, digits);
+    };
 
     GraphWriter writer;
     std::vector<Name> names;
-    for (size_t i = 0, place = 0; i < inputs.size(); ++i) {
+    for (size_t i = 0, position = 0; i < inputs.size(); ++i) {
         names.push_back(request.constant(i) ? writer.constant(inputs[i])
-                                            : writer.input(name_at(place++), inputs[i].type()));
+                                            : writer.input(name_at(position++), inputs[i].type()));
     }
     writer.output("output_0", Exporter(writer, inputs[0].device(), request, names).result(),
                   request.output);
@@ -376,9 +379,9 @@ void export_step(const Request& request, const std::vector<Tensor>& inputs, cons
              path_context(folder / "model.onnx"));
     }
     std::filesystem::create_directories(folder, error);
-    for (size_t i = 0, place = 0; i < inputs.size(); ++i) {
+    for (size_t i = 0, position = 0; i < inputs.size(); ++i) {
         if (!request.constant(i)) {
-            const std::string name = name_at(place++);
+            const std::string name = name_at(position++);
             write_file_atomically(folder / (name + ".pb"), {tensor_proto(name, inputs[i])});
         }
     }

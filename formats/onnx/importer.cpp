@@ -35,10 +35,10 @@ public:
         return Scope(*model_, tracer, host).run_inside(model_->graph, names, std::move(values));
     }
 
-    Model feeding(const std::vector<size_t>& places) const override {
+    Model feeding(const std::vector<size_t>& positions) const override {
         const auto fed = std::make_shared<OnnxSource>(*this);
-        for (const size_t place : places) {
-            fed->inputs.push_back(optional_inputs[place]);
+        for (const size_t position : positions) {
+            fed->inputs.push_back(optional_inputs[position]);
         }
         fed->optional_inputs.clear();
         return Internals::model(fed);

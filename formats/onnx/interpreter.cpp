@@ -26,13 +26,13 @@ std::vector<Tensor> Scope::run_inside(const GraphProto& graph, const Names& name
     return outputs;
 }
 
-std::optional<std::vector<Tensor>> Scope::rehearse(const GraphProto& graph,
-                                                   const std::vector<Tensor>& inputs) const {
+std::optional<std::vector<Tensor>> Scope::dry_run(const GraphProto& graph,
+                                                  const std::vector<Tensor>& inputs) const {
     for (const int64_t least_extent : {0, 1}) {
         Scope stage = inner();
         stage.outer_ = this;
         stage.least_extent_ = least_extent;
-        stage.rehearses_ = true;
+        stage.is_dry_run_ = true;
         try {
             std::vector<Tensor> zeros;
             for (const Tensor& input : inputs) {
@@ -71,7 +71,7 @@ Scope Scope::inner() const {
     scope.opsets_ = opsets_;
     scope.depth_ = depth_ + 1;
     scope.arguments_ = arguments_;
-    scope.rehearses_ = rehearses_;
+    scope.is_dry_run_ = is_dry_run_;
     return scope;
 }
 
@@ -80,7 +80,7 @@ std::vector<Value> Scope::run(const GraphProto& graph, const Names& names,
     require(inputs.size() == names.size(), "a graph with {} inputs is given {}", names.size(),
             inputs.size());
     tracer_.count_walked();
-    if (!rehearses_) {
+    if (!is_dry_run_) {
         tracer_.coverage().enter(&graph);
     }
     for (const NamedTensor& initializer : graph.initializers) {

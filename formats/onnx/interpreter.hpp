@@ -40,8 +40,8 @@ public:
 
     /// Runs a graph on zeros, for the types of its results. If it cannot run while a tensor is
     /// empty, that gets one row. None if it cannot run even then.
-    std::optional<std::vector<Tensor>> rehearse(const GraphProto& graph,
-                                                const std::vector<Tensor>& inputs) const;
+    std::optional<std::vector<Tensor>> dry_run(const GraphProto& graph,
+                                               const std::vector<Tensor>& inputs) const;
 
     void pass_over(const NodeProto& node, std::string_view name, const GraphProto& graph) const;
 
@@ -62,8 +62,8 @@ private:
     int depth_ = 0;
     const Scope* outer_ = nullptr;
     const Attributes* arguments_ = nullptr;  ///< Those of the function that the graph is in.
-    bool rehearses_ = false;
-    /// In a rehearsal, the least extent of the tensors that are read from outside.
+    bool is_dry_run_ = false;
+    /// In a dry run, the least extent of the tensors that are read from outside.
     std::optional<int64_t> least_extent_;
     std::unordered_map<std::string, Value> values_;
 };

@@ -8,7 +8,7 @@
 namespace tandem::onnx {
 namespace {
 
-/// For each name that a graph defines, the place of the node that gives it, if one does.
+/// For each name that a graph defines, the position of the node that gives it, if one does.
 using Producers = std::unordered_map<std::string, std::optional<size_t>>;
 
 Producers find_producers(const GraphProto& graph) {
@@ -75,13 +75,13 @@ std::set<std::string> order(GraphProto& graph) {
         }
     }
     const Producers producers = find_producers(graph);
-    const std::vector<size_t> places = sorted_places(reads, producers);
+    const std::vector<size_t> positions = sorted_places(reads, producers);
 
     std::unordered_set<std::string> used(graph.outputs.begin(), graph.outputs.end());
-    std::vector<NodeProto> sorted(places.size());
-    for (size_t i = places.size(); i-- > 0;) {
-        NodeProto& node = sorted[i] = std::move(graph.nodes[places[i]]);
-        for (const Names* names : {&node.outputs, &reads[places[i]]}) {
+    std::vector<NodeProto> sorted(positions.size());
+    for (size_t i = positions.size(); i-- > 0;) {
+        NodeProto& node = sorted[i] = std::move(graph.nodes[positions[i]]);
+        for (const Names* names : {&node.outputs, &reads[positions[i]]}) {
             for (const std::string& name : *names) {
                 if (used.insert(name).second && producers.contains(name)) {
                     node.last_uses.push_back(name);

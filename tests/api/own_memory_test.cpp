@@ -155,7 +155,7 @@ TEST(ModelsInMemory, ExternalDataTravelsWithTheModel) {
 
 /// Runs a trial as a traced model that has been through ONNX, with its tensors at the least
 /// alignment.
-std::string fault_as_onnx(const Trial& trial) {
+std::string fault_as_onnx(const TestCase& test_case) {
     std::vector<std::vector<std::byte>> memory;
     const auto unaligned = [&](const Array& array) {
         const TensorType type{array.dtype, array.shape};
@@ -165,7 +165,7 @@ std::string fault_as_onnx(const Trial& trial) {
     };
     Tensors inputs;
     std::vector<TensorType> types;
-    for (const Array& array : trial.inputs) {
+    for (const Array& array : test_case.inputs) {
         inputs.push_back(unaligned(array));
         types.push_back(inputs.back().type());
         upload(cpu_device(), array)
@@ -173,10 +173,10 @@ std::string fault_as_onnx(const Trial& trial) {
     }
     try {
         const Model traced =
-            Model::trace([&](const Tensors& x) { return Tensors{trial.operation(x)}; }, types);
-        const Tensor output = unaligned(trial.expected);
+            Model::trace([&](const Tensors& x) { return Tensors{test_case.operation(x)}; }, types);
+        const Tensor output = unaligned(test_case.expected);
         Model::from_bytes(traced.to_bytes()).compile(cpu_device()).run_into(inputs, {output});
-        return difference(download(output), trial.expected, trial.tolerance);
+        return difference(download(output), test_case.expected, test_case.tolerance);
     } catch (const Error& error) {
         const std::string message = error.what();
         return message.ends_with("eagerly but not traced") ? "" : message;
@@ -184,13 +184,13 @@ std::string fault_as_onnx(const Trial& trial) {
 }
 
 TEST(ModelsInMemory, EveryOperatorOfATracedModelSurvivesAsOnnx) {
-    for (const Case& one : all_cases()) {
+    for (const TestSuite& suite : all_suites()) {
         restart_random();
-        const Trials trials = one.trials();
-        const size_t step = full_run() ? 1 : trials.size() / 12 + 1;
-        for (size_t i = 0; i < trials.size(); i += step) {
-            if (const std::string fault = fault_as_onnx(trials[i]); !fault.empty()) {
-                ADD_FAILURE() << one.name << ", trial " << i << ": " << fault;
+        const TestCases test_cases = suite.test_cases();
+        const size_t step = full_run() ? 1 : test_cases.size() / 12 + 1;
+        for (size_t i = 0; i < test_cases.size(); i += step) {
+            if (const std::string fault = fault_as_onnx(test_cases[i]); !fault.empty()) {
+                ADD_FAILURE() << suite.name << ", trial " << i << ": " << fault;
                 break;
             }
         }

@@ -49,7 +49,7 @@ TEST(Launch, UsesAHintOnlyWhereItIsLegal) {
 }
 
 TEST(Launch, RefusesAZeroStep) {
-    EXPECT_ERROR(invalid_argument, ICLKernel::gws_from_window(Window::flat(8, 0)), "a step of 0");
+    EXPECT_ERROR(invalid_argument, CLKernel::gws_from_window(Window::flat(8, 0)), "a step of 0");
 }
 
 TEST(CLCompileContext, AFailedBuildGivesItsLogEveryTime) {

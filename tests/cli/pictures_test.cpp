@@ -36,7 +36,7 @@ TEST(Pictures, AreCroppedAndNormalisedForTheInputsLayout) {
             values(input_of({1, 2, 2, 3}, DType::u8), {.resize = 2}),
             {{1, 2, 2, 3}, {191, 26, 102, 64, 77, 204, 191, 26, 102, 64, 77, 204}, DType::u8}),
         "");
-    EXPECT_ERROR(invalid_argument, values(input_of({1, 3, 1, 2}), {.crop = Size{2, 2}}),
+    EXPECT_ERROR(invalid_argument, values(input_of({1, 3, 1, 2}), {.crop = PictureSize{2, 2}}),
                  "cannot crop 2 x 2 from an image of 1 x 4");
     EXPECT_ERROR(invalid_argument, values(input_of({1, 3, 1, 2}), {.mean = {1, 2}}),
                  "the mean has 2 values");

@@ -16,16 +16,16 @@ Device checking(const Device& device) {
 }
 
 /// A simulated device is too slow for large trials.
-bool is_left_out(const Trial& trial) {
-    size_t elements = trial.expected.values.size();
-    for (const Array& input : trial.inputs) {
+bool is_left_out(const TestCase& test_case) {
+    size_t elements = test_case.expected.values.size();
+    for (const Array& input : test_case.inputs) {
         elements += input.values.size();
     }
     return is_simulated() && elements > 4000;
 }
 
 /// Whatever the device is, it takes a large GPU's tiles and splits.
-void check_every_variant(const Device& device, const Trial& trial) {
+void check_every_variant(const Device& device, const TestCase& test_case) {
     opencl::CLContext& context = static_cast<opencl::CLBackend&>(backend_of(device)).context();
     const opencl::StaticTuning own =
         std::exchange(context.tuning, opencl::static_tuning({opencl::GPUTarget::Vendor::nvidia}));
@@ -43,32 +43,34 @@ void check_every_variant(const Device& device, const Trial& trial) {
             name = variants[0].name;
             return opencl::build_first(variants);
         };
-        const Array result = run_eagerly(checking(guarded(device, prepare)), trial);
-        EXPECT_EQ(difference(result, trial.expected, trial.tolerance), "") << name;
+        const Array result = run_eagerly(checking(guarded(device, prepare)), test_case);
+        EXPECT_EQ(difference(result, test_case.expected, test_case.tolerance), "") << name;
     }
     context.tuning = own;
 }
 
 class Conformance : public ::testing::Test {
 public:
-    Conformance(std::string target, Case one) : target_(std::move(target)), case_(std::move(one)) {}
+    Conformance(std::string target, TestSuite suite)
+        : target_(std::move(target)), case_(std::move(suite)) {}
 
 private:
     void TestBody() override { target_ == "opencl" ? run_on_opencl() : run_on_cpu(); }
 
     void run_on(const Device& device) const {
-        const Trials trials = case_.trials();
-        ASSERT_FALSE(trials.empty());
+        const TestCases test_cases = case_.test_cases();
+        ASSERT_FALSE(test_cases.empty());
         const Device checked = checking(guarded(device));
-        for (const Trial& trial : trials) {
-            if (is_left_out(trial)) {
+        for (const TestCase& test_case : test_cases) {
+            if (is_left_out(test_case)) {
                 continue;
             }
             // Checking compares each operator with the CPU backend, and must raise no false alarm.
-            EXPECT_EQ(first_fault(checked, trial), "");
-            if ((case_.scope == Scope::every_variant || case_.scope == Scope::many_variants) &&
+            EXPECT_EQ(first_fault(checked, test_case), "");
+            if ((case_.scope == SuiteScope::every_variant ||
+                 case_.scope == SuiteScope::many_variants) &&
                 !is_host(device)) {
-                check_every_variant(device, trial);
+                check_every_variant(device, test_case);
             }
         }
     }
@@ -83,14 +85,14 @@ private:
 
     void run_on_opencl() const {
         TANDEM_NEED_OPENCL();
-        if (case_.scope >= Scope::many_programs && !full_run()) {
+        if (case_.scope >= SuiteScope::many_programs && !full_run()) {
             GTEST_SKIP() << "it builds many programs, and is left to `make test-full`";
         }
         run_on(opencl_device().value());
     }
 
     std::string target_;
-    Case case_;
+    TestSuite case_;
 };
 
 }  // namespace
@@ -112,9 +114,9 @@ int main(int argc, char** argv) {
     const std::vector<std::string> targets{"neon", "opencl"};
 #endif
     for (const std::string& target : targets) {
-        for (const Case& one : all_cases()) {
-            ::testing::RegisterTest(target.c_str(), one.name.c_str(), nullptr, nullptr, __FILE__,
-                                    __LINE__, [=] { return new Conformance(target, one); });
+        for (const TestSuite& suite : all_suites()) {
+            ::testing::RegisterTest(target.c_str(), suite.name.c_str(), nullptr, nullptr, __FILE__,
+                                    __LINE__, [=] { return new Conformance(target, suite); });
         }
     }
     return RUN_ALL_TESTS();

@@ -16,7 +16,7 @@ TANDEM_API Tensor take_along_axis(const Tensor& x, const Tensor& indices, std::i
 /// How values meet what is already in their place. They are taken in row-major order.
 enum class Accumulate { replace, add, multiply, min, max };
 
-/// A copy of x, with values in the places that `take_along_axis` would read.
+/// A copy of x, with values in the positions that `take_along_axis` would read.
 TANDEM_API Tensor put_along_axis(const Tensor& x, const Tensor& indices, const Tensor& values,
                                  std::int64_t axis, Accumulate how = Accumulate::replace);
 

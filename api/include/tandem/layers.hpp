@@ -28,15 +28,16 @@ TANDEM_API Tensor gemm(const Tensor& a, const Tensor& b, const std::optional<Ten
 TANDEM_API Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands);
 
 struct AttentionOptions {
-    std::optional<float> scale{};  ///< None means 1 / sqrt(depth).
-    bool causal = false;           ///< Query i sees only the keys up to i + `past`.
+    std::optional<float> scale{};  ///< None means 1 / sqrt(head_dim).
+    bool causal =
+        false;  ///< Query i sees only the keys up to i + `past`, the length of a KV cache.
     std::int64_t past = 0;
 };
 
-/// softmax(scale Q K^T + mask) V, for tensors of [batch, heads, tokens, depth]. The keys and values
-/// may have fewer heads, each shared by a run of the queries' heads. A bool mask says what is seen.
-/// A key that is not seen, or whose mask is -infinity, has no effect even if it or its value is
-/// NaN. A query that sees no key gives zeros.
+/// softmax(scale Q K^T + mask) V, for tensors of [batch, heads, tokens, head_dim]. The keys and
+/// values may have fewer heads, each shared by a run of the queries' heads. A bool mask says what
+/// is seen. A key that is not seen, or whose mask is -infinity, has no effect even if it or its
+/// value is NaN. A query that sees no key gives zeros.
 TANDEM_API Tensor attention(const Tensor& queries, const Tensor& keys, const Tensor& values,
                             const std::optional<Tensor>& mask = {},
                             const AttentionOptions& options = {});

@@ -20,10 +20,12 @@ struct KernelConfiguration {
     std::array<std::int64_t, 3> items{1, 1, 1};  ///< The global size.
     std::array<std::size_t, 3> lws_hint{};       ///< It is used where it is legal.
 
-    /// The kernel masks items past `items`, so the global size may be rounded up to whole groups.
+    /// The kernel masks work-items past `items`, so the global size may be rounded up to whole
+    /// work-groups.
     bool dummy_work_items = false;
 
-    /// Above 0, groups have exactly this many items along x, as a kernel with barriers may need.
+    /// Above 0, work-groups have exactly this many work-items along x, as a kernel with barriers
+    /// may need.
     std::size_t required_group = 0;
 
     /// Appends scalar or vector arguments. Each must have the size of the kernel's parameter.
@@ -44,7 +46,8 @@ struct HostTensor {
     void* data;
 };
 
-/// An operator with an OpenCL kernel and a CPU twin. Its functions may be called from many threads.
+/// An operator with an OpenCL kernel and a CPU reference. Its functions may be called from many
+/// threads.
 class TANDEM_API ICLKernel {
 public:
     virtual ~ICLKernel() = default;

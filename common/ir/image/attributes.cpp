@@ -29,7 +29,7 @@ void for_each_number(Value& value, const auto& visit) {
     if constexpr (std::is_same_v<Value, Extent>) {
         visit(value.height);
         visit(value.width);
-    } else if constexpr (std::is_same_v<Value, Outside>) {
+    } else if constexpr (std::is_same_v<Value, Border>) {
         visit(value.mode);
         visit(value.value);
     } else if constexpr (std::ranges::range<Value>) {

@@ -18,11 +18,11 @@ struct Extent {
 };
 
 /// What lies beyond an image's edges.
-struct Outside {
+struct Border {
     BorderMode mode = BorderMode::replicate;
     float value = 0;
 
-    bool operator==(const Outside&) const = default;
+    bool operator==(const Border&) const = default;
 };
 
 /// From limited-range YUV to RGB, in units of 2^-20.

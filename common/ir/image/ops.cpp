@@ -21,7 +21,7 @@ void check_level(float value, DType dtype) {
             "the value {} does not fit a u8 image", value);
 }
 
-TensorType checked(const TensorType& images, const Outside& outside = {}) {
+TensorType checked(const TensorType& images, const Border& outside = {}) {
     check_pixels(images);
     check_channels(images);
     check_level(outside.value, images.dtype);
@@ -66,7 +66,7 @@ Extent picture_in(const Shape& frames, Color color) {
             frames[2] * frames[3] / channels_of(color)};
 }
 
-void Recolor::check(const TensorType& frames, Extent picture) const {
+void ConvertColor::check(const TensorType& frames, Extent picture) const {
     check_pixels(frames);
     require(frames.shape[3] <= 4, "a frame has up to 4 channels, not {}", frames.shape[3]);
     require(!is_yuv(to), "can convert from {}, but not to it", word_for(to));
@@ -85,7 +85,7 @@ void Recolor::check(const TensorType& frames, Extent picture) const {
             word_for(from), picture.height, picture.width);
 }
 
-TensorType Recolor::infer(TensorTypes inputs) const {
+TensorType ConvertColor::infer(TensorTypes inputs) const {
     const Shape& shape = inputs[0].shape;
     check_pixels(inputs[0]);
     require(shape[3] == channels_of(from), "{} has {} channel{}, but the image has {}",
@@ -95,7 +95,7 @@ TensorType Recolor::infer(TensorTypes inputs) const {
     return {inputs[0].dtype, {shape[0], picture.height, picture.width, channels_of(to)}};
 }
 
-TensorType Scale::infer(TensorTypes inputs) const {
+TensorType Resize::infer(TensorTypes inputs) const {
     color.check(inputs[0], picture);
     check_size(resized);
     check_size(output);
@@ -103,7 +103,7 @@ TensorType Scale::infer(TensorTypes inputs) const {
                 origin.width < resized.width && origin.width > -output.width,
             "the output has none of the picture");
     check_level(fill, inputs[0].dtype);
-    require(to_f32 || (factors == Scale{}.factors && shifts == Scale{}.shifts),
+    require(to_f32 || (factors == Resize{}.factors && shifts == Resize{}.shifts),
             "only f32 is normalised");
     check_finite(factors, "each factor");
     check_finite(shifts, "each shift");
@@ -137,7 +137,7 @@ TensorType Filter::infer(TensorTypes inputs) const {
     return checked(inputs[0], outside);
 }
 
-TensorType Extreme::infer(TensorTypes inputs) const {
+TensorType Morphology::infer(TensorTypes inputs) const {
     check_window(window);
     return checked(inputs[0], outside);
 }

@@ -42,7 +42,7 @@ void check_window(Extent window);
 /// The size of the pictures that fill a batch of frames.
 Extent picture_in(const Shape& frames, Color color);
 
-struct Recolor {
+struct ConvertColor {
     Color from = Color::rgb;
     Color to = Color::rgb;
     bool bt709 = false;
@@ -50,7 +50,7 @@ struct Recolor {
     static const char* name() { return "recolor"; }
     TensorType infer(TensorTypes inputs) const;
     void fields(auto&& visit) { visit("from", from, "to", to, "bt709", bt709); }
-    bool operator==(const Recolor&) const = default;
+    bool operator==(const ConvertColor&) const = default;
 
     /// Throws unless a batch of frames can hold pictures of this size, with room to spare or not.
     void check(const TensorType& frames, Extent picture) const;
@@ -59,8 +59,8 @@ struct Recolor {
 enum class Sampling { nearest, linear, cubic, area, antialiased_linear, antialiased_cubic };
 
 /// Changes the colours, resizes, crops or pads, normalises, and lays out the channels.
-struct Scale {
-    Recolor color{};
+struct Resize {
+    ConvertColor color{};
     Extent picture{};  ///< At the top left of each frame.
     Extent resized{};
     Extent origin{};  ///< The output's first pixel in the resized picture. It may be outside.
@@ -80,14 +80,14 @@ struct Scale {
         visit("sampling", sampling, "fill", fill, "to_f32", to_f32, "factors", factors);
         visit("shifts", shifts, "planar", planar);
     }
-    bool operator==(const Scale&) const = default;
+    bool operator==(const Resize&) const = default;
 };
 
 struct Warp {
     std::array<float, 9> matrix{};  ///< From the output's (x, y, 1) to the input's.
     Extent output{};
     bool linear = true;
-    Outside outside{};
+    Border outside{};
 
     static const char* name() { return "warp"; }
     TensorType infer(TensorTypes inputs) const;
@@ -103,7 +103,7 @@ struct Warp {
 struct Separable {
     std::vector<float> down{};
     std::vector<float> across{};
-    Outside outside{};
+    Border outside{};
     bool to_i16 = false;  ///< For u8.
 
     static const char* name() { return "separable_filter"; }
@@ -120,7 +120,7 @@ struct Separable {
 struct Filter {
     Extent window{};
     std::vector<float> weights{};
-    Outside outside{};
+    Border outside{};
 
     static const char* name() { return "filter2d"; }
     TensorType infer(TensorTypes inputs) const;
@@ -129,20 +129,20 @@ struct Filter {
 };
 
 /// The least or the greatest of a window's pixels, or any NaN among them.
-struct Extreme {
+struct Morphology {
     Extent window{};
     bool greatest = false;
-    Outside outside{};
+    Border outside{};
 
     static const char* name() { return "morphology"; }
     TensorType infer(TensorTypes inputs) const;
     void fields(auto&& visit) { visit("window", window, "greatest", greatest, "outside", outside); }
-    bool operator==(const Extreme&) const = default;
+    bool operator==(const Morphology&) const = default;
 };
 
 struct Median {
     int64_t size = 3;
-    Outside outside{};
+    Border outside{};
 
     static const char* name() { return "median"; }
     TensorType infer(TensorTypes inputs) const;
@@ -213,10 +213,11 @@ struct Integral {
 namespace tandem {
 
 struct ImageOp {
-    using Kind = std::variant<imaging::Recolor, imaging::Scale, imaging::Warp, imaging::Separable,
-                              imaging::Filter, imaging::Extreme, imaging::Median,
-                              imaging::MarkEdges, imaging::LinkEdges, imaging::Lookup,
-                              imaging::Histogram, imaging::Equalizer, imaging::Integral>;
+    using Kind =
+        std::variant<imaging::ConvertColor, imaging::Resize, imaging::Warp, imaging::Separable,
+                     imaging::Filter, imaging::Morphology, imaging::Median, imaging::MarkEdges,
+                     imaging::LinkEdges, imaging::Lookup, imaging::Histogram, imaging::Equalizer,
+                     imaging::Integral>;
     Kind kind;
 
     const char* name() const;

@@ -50,7 +50,7 @@ public:
     }
 
 private:
-    /// The first input of an output's window, and the place that weights are measured from.
+    /// The first input of an output's window, and the position that weights are measured from.
     std::pair<int64_t, double> window_of(double output) const {
         const auto floor = [](double x) {
             return static_cast<int64_t>(x + 4096.0 * 4096) - 4096 * 4096;
@@ -105,7 +105,7 @@ void drop_idle_taps(AxisTaps& taps) {
     taps.weights = std::move(kept);
 }
 
-AxisTaps taps_along(const Scale& op, int64_t Extent::* axis) {
+AxisTaps taps_along(const Resize& op, int64_t Extent::* axis) {
     const bool shrinks =
         op.resized.height <= op.picture.height && op.resized.width <= op.picture.width;
     const int64_t origin = op.origin.*axis;
@@ -171,7 +171,7 @@ int64_t inside(int64_t place, int64_t length, BorderMode mode) {
     return std::min(phase, period - phase);
 }
 
-ScaleTables::ScaleTables(const Scale& op, DType dtype)
+ResizeTables::ResizeTables(const Resize& op, DType dtype)
     : down(taps_along(op, &Extent::height)),
       across(taps_along(op, &Extent::width)),
       clamps_between(op.sampling == Sampling::antialiased_cubic && dtype == DType::u8) {

@@ -11,11 +11,11 @@ namespace tandem::imaging {
 double triangle(double x);
 double keys_cubic(double x, double a);
 
-/// The place that stands for any along an axis, or -1 for the constant.
+/// The position that stands for any along an axis, or -1 for the constant.
 int64_t inside(int64_t place, int64_t length, BorderMode mode);
 
-/// One axis of a Scale. Output `begin + i` is a weighted sum of `count` inputs from `firsts[i]` on,
-/// which never go back. The other outputs are padding.
+/// One axis of a Resize. Output `begin + i` is a weighted sum of `count` inputs from `firsts[i]`
+/// on, which never go back. The other outputs are padding.
 struct AxisTaps {
     int64_t begin = 0;
     int64_t count = 1;
@@ -26,8 +26,8 @@ struct AxisTaps {
     int64_t inputs() const { return firsts.back() + count - firsts.front(); }
 };
 
-struct ScaleTables {
-    ScaleTables(const Scale& op, DType dtype);
+struct ResizeTables {
+    ResizeTables(const Resize& op, DType dtype);
 
     AxisTaps down;
     AxisTaps across;

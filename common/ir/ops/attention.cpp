@@ -58,8 +58,8 @@ AttentionGeometry Attention::geometry(TensorTypes inputs) const {
             .group = q[1] / k[1],
             .queries = q[2],
             .keys = k[2],
-            .depth = q[3],
-            .value_depth = v[3],
+            .head_dim = q[3],
+            .value_dim = v[3],
             .query = query,
             .key = key,
             .value = value,
@@ -70,7 +70,7 @@ AttentionGeometry Attention::geometry(TensorTypes inputs) const {
 TensorType Attention::infer(TensorTypes inputs) const {
     const AttentionGeometry g = geometry(inputs);
     return {layer_dtype(inputs.first(3)),
-            swapped({g.batch, g.heads, g.queries, g.value_depth}, tokens_first)};
+            swapped({g.batch, g.heads, g.queries, g.value_dim}, tokens_first)};
 }
 
 }  // namespace tandem

@@ -23,8 +23,8 @@ struct AttentionGeometry {
     int64_t group;  ///< The query heads that share one head of keys and values.
     int64_t queries;
     int64_t keys;
-    int64_t depth;
-    int64_t value_depth;
+    int64_t head_dim;
+    int64_t value_dim;
     Strides query;
     Strides key;
     Strides value;
@@ -32,7 +32,7 @@ struct AttentionGeometry {
     Strides mask;
 };
 
-/// [batch, heads, tokens, depth], somewhere in a tensor of any shape.
+/// [batch, heads, tokens, head_dim], somewhere in a tensor of any shape.
 struct HeadsView {
     Shape shape;
     AttentionGeometry::Strides strides;
@@ -40,9 +40,10 @@ struct HeadsView {
     bool operator==(const HeadsView&) const = default;
 };
 
-/// softmax(scale Q K^T + mask) V. Inputs: Q, K and V as [batch, heads, tokens, depth], and perhaps
-/// an f32 mask that broadcasts to [batch, heads, queries, keys] and has every key. A bool tensor of
-/// the mask's shape may follow. Where that is false, the mask stands in the score's place.
+/// softmax(scale Q K^T + mask) V. Inputs: Q, K and V as [batch, heads, tokens, head_dim], and
+/// perhaps an f32 mask that broadcasts to [batch, heads, queries, keys] and has every key. A bool
+/// tensor of the mask's shape may follow. Where that is false, the mask stands in the score's
+/// place.
 struct Attention {
     /// What it does with infinities and NaN.
     enum class Rule {
@@ -59,7 +60,7 @@ struct Attention {
     Rule rule = Rule::hide;
     /// Where Q, K and V are in their inputs, if they are not simply those.
     std::array<std::optional<HeadsView>, 3> views{};
-    /// The output is [batch, tokens, heads, depth] instead.
+    /// The output is [batch, tokens, heads, head_dim] instead.
     bool tokens_first = false;
 
     static const char* name() { return "attention"; }

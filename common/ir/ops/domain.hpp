@@ -23,8 +23,8 @@ DType common_dtype(TensorTypes inputs, Domain domain);
 /// The same for f32, f16 and bf16. In f64, the API composes these operators from simpler ones.
 DType layer_dtype(TensorTypes inputs);
 
-/// The sums' type for a product of two 8-bit inputs. Input 2 is an i32 scalar, the zero point that
-/// is subtracted from input 0.
+/// The accumulators' type for a product of two 8-bit inputs. Input 2 is an i32 scalar, the zero
+/// point that is subtracted from input 0.
 DType quantized_dtype(TensorTypes inputs);
 
 }  // namespace tandem

@@ -86,7 +86,7 @@ SortKey::SortKey(DType dtype) {
     }
 }
 
-TensorType Suppress::infer(TensorTypes inputs) {
+TensorType NonMaxSuppression::infer(TensorTypes inputs) {
     const Shape& lists = inputs[1].shape;
     require(lists.rank() == 2 && inputs[1].dtype == DType::boolean &&
                 inputs[0] == TensorType{DType::f32, {lists[0], lists[1], 4}},

@@ -1,4 +1,4 @@
-// Operators that move elements to places that the data decide. Indices are i64.
+// Operators that move elements to positions that the data decide. Indices are i64.
 #pragma once
 
 #include <optional>
@@ -70,13 +70,13 @@ struct SortKey {
 
 /// Greedy suppression. Inputs: lists of f32 boxes [lists, count, 4], from the best, each as its
 /// two lower and then its two upper bounds; and which are candidates. It gives those that are kept.
-struct Suppress {
+struct NonMaxSuppression {
     float overlap;  ///< A box goes if its intersection over union with a kept one is above this.
     int64_t most;   ///< In each list.
 
     static const char* name() { return "non_max_suppression"; }
     static TensorType infer(TensorTypes inputs);
-    bool operator==(const Suppress&) const = default;
+    bool operator==(const NonMaxSuppression&) const = default;
 };
 
 }  // namespace tandem

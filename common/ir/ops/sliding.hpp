@@ -18,7 +18,7 @@ struct SlidingAxis {
 };
 
 /// A kernel sliding over a batch of images. A 1-D problem has one row.
-struct Sliding {
+struct SlidingWindow {
     std::int64_t batch = 1;
     std::int64_t input_channels = 1;
     std::int64_t output_channels = 1;

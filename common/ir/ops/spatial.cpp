@@ -53,7 +53,7 @@ int64_t output_extent(const SlidingAxis& axis, bool ceil_mode) {
     return starts_outside ? last : last + 1;
 }
 
-Sliding slide(const Shape& images, const PoolOptions& options) {
+SlidingWindow slide(const Shape& images, const PoolOptions& options) {
     const bool channels_last = options.layout == Layout::channels_last;
     const int first = channels_last ? 1 : 2;
     const int64_t channels = images[channels_last ? -1 : 1];
@@ -65,7 +65,7 @@ Sliding slide(const Shape& images, const PoolOptions& options) {
             .x = axes.back()};
 }
 
-Shape output_shape(const Sliding& sliding, int rank, Layout layout) {
+Shape output_shape(const SlidingWindow& sliding, int rank, Layout layout) {
     Shape shape{sliding.batch};
     if (layout == Layout::channels_first) {
         shape.push_back(sliding.output_channels);
@@ -130,7 +130,7 @@ PoolOptions window_of(const ConvOptions& options, const Shape& weights) {
             .layout = options.layout};
 }
 
-Sliding Conv::geometry(TensorTypes inputs) const {
+SlidingWindow Conv::geometry(TensorTypes inputs) const {
     const Shape& images = inputs[0].shape;
     const Shape& weights = inputs[1].shape;
     const int64_t groups = options.groups;
@@ -141,7 +141,7 @@ Sliding Conv::geometry(TensorTypes inputs) const {
             "groups must be positive and divide the {} output channels, but is {}", weights[0],
             groups);
 
-    Sliding sliding = slide(images, window_of(options, weights));
+    SlidingWindow sliding = slide(images, window_of(options, weights));
     const int64_t needed = Shape{weights[1], groups}.count();
     require(sliding.input_channels == needed,
             "the input has {} channels, but weights of shape {} with groups = {} need {}",
@@ -163,9 +163,9 @@ std::vector<TensorType> ConvPair::depthwise_inputs(TensorTypes inputs) {
     return {pointwise().infer(inputs.first(3)), inputs[3], inputs[4]};
 }
 
-Sliding Pool::geometry(TensorTypes inputs) const {
+SlidingWindow Pool::geometry(TensorTypes inputs) const {
     check_images(inputs[0].shape);
-    const Sliding sliding = slide(inputs[0].shape, options);
+    const SlidingWindow sliding = slide(inputs[0].shape, options);
     for (const SlidingAxis& axis : {sliding.y, sliding.x}) {
         const int64_t pad = std::max(axis.pad_start, axis.pad_end);
         require(pad < span_of(axis), "a pad of {} must be less than the kernel's span of {}", pad,
@@ -180,19 +180,19 @@ TensorType Pool::infer(TensorTypes inputs) const {
             output_shape(geometry(inputs), inputs[0].shape.rank(), options.layout)};
 }
 
-bool is_depthwise(const Sliding& conv) {
+bool is_depthwise(const SlidingWindow& conv) {
     return conv.groups > 1 && conv.groups == conv.input_channels &&
            conv.groups == conv.output_channels;
 }
 
-bool is_pointwise(const Sliding& conv) {
+bool is_pointwise(const SlidingWindow& conv) {
     const auto in_place = [](const SlidingAxis& axis) {
         return axis.kernel == 1 && axis.stride == 1 && axis.input == axis.output;
     };
     return in_place(conv.y) && in_place(conv.x);
 }
 
-int64_t depth_of(const Sliding& conv) {
+int64_t gemm_k_of(const SlidingWindow& conv) {
     return conv.y.kernel * conv.x.kernel * (conv.input_channels / conv.groups);
 }
 

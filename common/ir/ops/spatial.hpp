@@ -18,7 +18,7 @@ struct Conv {
 
     static const char* name() { return "conv"; }
     TensorType infer(TensorTypes inputs) const;
-    Sliding geometry(TensorTypes inputs) const;
+    SlidingWindow geometry(TensorTypes inputs) const;
     bool operator==(const Conv&) const = default;
 };
 
@@ -42,7 +42,7 @@ struct Pool {
 
     const char* name() const { return kind == PoolKind::max ? "max_pool" : "average_pool"; }
     TensorType infer(TensorTypes inputs) const;
-    Sliding geometry(TensorTypes inputs) const;
+    SlidingWindow geometry(TensorTypes inputs) const;
     bool operator==(const Pool&) const = default;
 };
 
@@ -53,13 +53,13 @@ std::vector<SlidingAxis> sliding_axes(const Shape& extents, const PoolOptions& o
 PoolOptions window_of(const ConvOptions& options, const Shape& weights);
 
 /// Each channel is filtered alone, into one output channel.
-bool is_depthwise(const Sliding& conv);
+bool is_depthwise(const SlidingWindow& conv);
 
 /// Each output pixel reads the same input pixel alone, so the images are a plain matrix.
-bool is_pointwise(const Sliding& conv);
+bool is_pointwise(const SlidingWindow& conv);
 
-/// The terms in one output's sum.
-int64_t depth_of(const Sliding& conv);
+/// K of the implicit GEMM: the terms in one output's sum.
+int64_t gemm_k_of(const SlidingWindow& conv);
 
 /// The permutation from channels first to channels last, and its inverse.
 PerAxis to_channels_last(int rank);

@@ -7,7 +7,8 @@
 namespace tandem::onnx {
 namespace {
 
-/// [batch, tokens, heads * depth] as [batch, heads, tokens, depth]. Four axes stay as they are.
+/// [batch, tokens, heads * head_dim] as [batch, heads, tokens, head_dim]. Four axes stay as they
+/// are.
 Tensor split_heads(const Tensor& x, const Call& call, std::string_view count) {
     const Shape& shape = x.shape();
     if (shape.rank() == 4) {
@@ -40,20 +41,22 @@ Tensor scores_of(const Call& call, const Tensor& queries, const Tensor& keys) {
 
 int64_t past_keys(const Call& call) { return call.optional(4) ? call[4].shape()[2] : 0; }
 
-/// Which keys each query may see by their places alone, unless it sees all. `causal` is for a limit
-/// that the kernel does not keep by itself.
+/// Which keys each query may see by their positions alone, unless it sees all. `causal` is for a
+/// limit that the kernel does not keep by itself.
 std::optional<Tensor> visible_keys(const Call& call, int64_t queries, int64_t keys, bool causal) {
-    const Tensor places = iota(call.host(), keys);
+    const Tensor positions = iota(call.host(), keys);
     std::optional<Tensor> seen;
     const auto only = [&](const Tensor& these) { seen = seen ? *seen & these : these; };
     Tensor offset = scalar_tensor(call.host(), DType::i64, past_keys(call));
     if (const std::optional<Tensor> given = call.optional(6)) {
         require(!call.optional(4), "nonpad_kv_seqlen cannot be given with past keys");
         const Tensor lengths = along(*given, 0, 4);
-        only(less(places, lengths));
+        only(less(positions, lengths));
         offset = lengths - queries;
     }
-    const auto ahead = [&] { return places - (with_axis(iota(call.host(), queries), 1) + offset); };
+    const auto ahead = [&] {
+        return positions - (with_axis(iota(call.host(), queries), 1) + offset);
+    };
     const int64_t left = call.integer("left_window_size", -1);
     const int64_t right = call.integer("right_window_size", -1);
     require(left >= -1 && right >= -1, "a window cannot reach {} left and {} right", left, right);
@@ -228,13 +231,13 @@ Results import_tensor_scatter(const Call& call) {
 
     const Tensor starts =
         call.optional(2).value_or(Tensor::full(call.host(), {DType::i64, {shape[0]}}, 0));
-    Tensor places = along(starts, 0, 3) + iota(call.host(), count);
+    Tensor positions = along(starts, 0, 3) + iota(call.host(), count);
     if (call.choice<bool>("mode", {{"linear", false}, {"circular", true}})) {
-        places = remainder(places, shape[axis]);
+        positions = remainder(positions, shape[axis]);
     }
     const Tensor slabs = reshape(iota(call.host(), count_between(shape, 0, axis), shape[axis]),
                                  {shape[0], count_between(shape, 1, axis), 1});
-    return put_rows(call[0], offsets_of(places, shape[axis], 1) + slabs, call[1],
+    return put_rows(call[0], offsets_of(positions, shape[axis], 1) + slabs, call[1],
                     axes_from(shape, axis + 1).count(), Accumulate::replace);
 }
 

@@ -24,36 +24,36 @@ const ValueInfo* declaration_of(const GraphProto& graph, const std::string& name
     return found != graph.declared.end() ? &found->second : nullptr;
 }
 
-/// The type of an output of a body that never runs. An extent that neither the file nor a rehearsal
+/// The type of an output of a body that never runs. An extent that neither the file nor a dry run
 /// can tell is 0, as in ONNX Runtime.
-TensorType type_of_output(const Call& call, size_t place, const Tensors& arguments) {
+TensorType type_of_output(const Call& call, size_t position, const Tensors& arguments) {
     const GraphProto& body = call.graph("body");
-    const ValueInfo* declared = declaration_of(body, body.outputs[place]);
+    const ValueInfo* declared = declaration_of(body, body.outputs[position]);
     TensorType type{declared != nullptr ? declared->dtype : DType::f32};
     bool whole = declared != nullptr && declared->shape;
     for (const Dimension& dimension : whole ? *declared->shape : std::vector<Dimension>{}) {
         type.shape.push_back(dimension.extent.value_or(0));
         whole = whole && dimension.extent;
     }
-    const std::optional<Tensors> results = whole ? std::nullopt : call.rehearse("body", arguments);
+    const std::optional<Tensors> results = whole ? std::nullopt : call.dry_run("body", arguments);
     require(results || declared != nullptr,
             "it has no passes, and its body does not give the type of \"{}\"",
-            printable(body.outputs[place]));
-    return results ? (*results)[place].type() : type;
+            printable(body.outputs[position]));
+    return results ? (*results)[position].type() : type;
 }
 
 /// A loop's counter or condition, which its body may declare as a vector of one.
-Tensor as_declared(const GraphProto& body, size_t place, const Tensor& x) {
+Tensor as_declared(const GraphProto& body, size_t position, const Tensor& x) {
     const ValueInfo* declared =
-        place < body.inputs.size() ? declaration_of(body, body.inputs[place]) : nullptr;
+        position < body.inputs.size() ? declaration_of(body, body.inputs[position]) : nullptr;
     return declared != nullptr && declared->shape
                ? reshape(x, filled(declared->shape->empty() ? 0 : 1, 1))
                : x;
 }
 
 /// What a loop carries from one pass to the next, and what each pass adds to its other outputs.
-struct Passes {
-    Passes(Tensors initial, size_t outputs) : carried(std::move(initial)) {
+struct Iterations {
+    Iterations(Tensors initial, size_t outputs) : carried(std::move(initial)) {
         require(outputs >= carried.size(), "its body has too few outputs");
         gathered.resize(outputs - carried.size());
     }
@@ -72,8 +72,9 @@ struct Passes {
             return stack(gathered[i], checked_axis(axis, gathered[i][0].shape().rank() + 1));
         }
         const auto [dtype, shape] = none();
-        const int place = checked_axis(axis, shape.rank() + 1);
-        const Shape empty = joined({axes_between(shape, 0, place), {0}, axes_from(shape, place)});
+        const int position = checked_axis(axis, shape.rank() + 1);
+        const Shape empty =
+            joined({axes_between(shape, 0, position), {0}, axes_from(shape, position)});
         return Tensor::full(host, {dtype, empty}, 0);
     }
 
@@ -89,7 +90,7 @@ Results import_loop(const Call& call) {
     const Tensor yes = scalar_tensor(call.host(), DType::boolean, true);
     Tensor condition = call.optional(1).value_or(yes);
     require(!body.outputs.empty(), "its body has no condition");
-    Passes passes(call.all(2), body.outputs.size() - 1);
+    Iterations passes(call.all(2), body.outputs.size() - 1);
 
     if (!conditional && count > limits::loop_passes) {
         fail(ErrorCode::unsupported, "the loop would have over {} passes", limits::loop_passes);
@@ -156,7 +157,7 @@ Tensors scan(const Call& call, Tensors inputs, std::string_view directions) {
         require(sequence.shape()[0] == sequences[0].shape()[0], "its inputs differ in length");
     }
 
-    Passes passes(std::move(inputs), call.graph("body").outputs.size());
+    Iterations passes(std::move(inputs), call.graph("body").outputs.size());
     const auto arguments_of = [&](int64_t pass) {
         Tensors arguments = passes.carried;
         for (const Tensor& sequence : sequences) {

@@ -110,8 +110,8 @@ Tensor q6_k(B b) {
 
 /// Base-3 digits of a byte that is read as a fraction of 256.
 Tensor tq1_0(B b) {
-    const auto digits = [&](int64_t offset, int64_t count, int64_t places) {
-        const Tensor powers = as(part(b.table({1, 3, 9, 27, 81}), 0, 0, places), DType::u8);
+    const auto digits = [&](int64_t offset, int64_t count, int64_t positions) {
+        const Tensor powers = as(part(b.table({1, 3, 9, 27, 81}), 0, 0, positions), DType::u8);
         const Tensor fractions = with_axis(b.bytes(offset, count), 1) * with_axis(powers, 1);
         return flattened_from(right_shift(as(fractions, DType::i32) * 3, 8), 1);
     };
@@ -219,8 +219,8 @@ Tensor iq1_s(B b) {
 /// The top four bits of four words make the block's scale.
 Tensor iq1_m(B b) {
     const Tensor words = b.words(48, 4, 2);
-    const Tensor places = as(iota(b.host(), 4, 4), DType::u32);
-    const Tensor d = Blocks::half_of(sum(left_shift(right_shift(words, 12), places), {1}, true));
+    const Tensor positions = as(iota(b.host(), 4, 4), DType::u32);
+    const Tensor d = Blocks::half_of(sum(left_shift(right_shift(words, 12), positions), {1}, true));
     const Tensor high = b.codes(32, 16, 4);
     return ternary(b, d, fields(words, 3, 4), spliced(b.bytes(0, 32), high & 7, 8),
                    right_shift(high, 3));

@@ -7,7 +7,7 @@
 namespace tandem::onnx {
 namespace {
 
-/// A row is four hexadecimal digits. Its fields, from the lowest, are places in `levels`.
+/// A row is four hexadecimal digits. Its fields, from the lowest, are positions in `levels`.
 struct PackedCodebook {
     int64_t width;
     std::array<float, 8> levels;

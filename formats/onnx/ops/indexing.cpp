@@ -105,9 +105,9 @@ Results import_top_k(const Call& call) {
 Results import_compress(const Call& call) {
     require(call[1].dtype() == DType::boolean && call[1].shape().rank() == 1,
             "the condition must be a vector of bool, not {}", call[1].type());
-    const Tensor places = places_of(call[1]);
-    return call.attribute("axis") != nullptr ? take(call[0], places, call.axis(0))
-                                             : take(flattened(call[0]), places);
+    const Tensor positions = positions_of(call[1]);
+    return call.attribute("axis") != nullptr ? take(call[0], positions, call.axis(0))
+                                             : take(flattened(call[0]), positions);
 }
 
 Results import_one_hot(const Call& call) {
@@ -150,7 +150,7 @@ Results import_unique(const Call& call) {
         max(cast(not_equal(part(sorted, 0, 1, count), part(sorted, 0, 0, -1)), DType::u8), {1});
     const Tensor is_new = cast(pad_axis(changes, 0, count > 0 ? 1 : 0, 0, 1), DType::boolean);
 
-    const Tensor starts = places_of(is_new);
+    const Tensor starts = positions_of(is_new);
     Tensor firsts = pick(order, starts, 0);
     Tensor counts = part(pad_axis(starts, 0, 0, 1, count), 0, 1, count + 1) - starts;
     Tensor inverse = pick(cumsum(cast(is_new, DType::i64), 0) - 1, argsort(order), 0);

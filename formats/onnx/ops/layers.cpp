@@ -123,18 +123,20 @@ Results import_max_pool(const Call& call) {
     const Windows windows(call.host(), extents, pool_options(call));
     const Tensor cells = windows.cells_of(call[0], 0);
     const Tensor best = reshape(y, joined({axes_between(cells.shape(), 0, 3), {1}}));
-    Tensor places = min(
-        where(equal(cells, best) | not_equal(cells, cells), windows.places, extents.count()), {3});
-    places = minimum(places, extents.count() - 1);
+    Tensor positions =
+        min(where(equal(cells, best) | not_equal(cells, cells), windows.positions, extents.count()),
+            {3});
+    positions = minimum(positions, extents.count() - 1);
     if (column_major) {
         const Shape backwards(
             Integers(std::reverse_iterator(extents.end()), std::reverse_iterator(extents.begin())));
-        places = pick(flattened(transpose(reshape(iota(call.host(), extents.count()), backwards))),
-                      places, 0);
+        positions =
+            pick(flattened(transpose(reshape(iota(call.host(), extents.count()), backwards))),
+                 positions, 0);
     }
     const Tensor planes =
         reshape(iota(call.host(), shape[0] * shape[1], extents.count()), {shape[0], shape[1], 1});
-    return std::vector{y, windows.as_images(places + planes)};
+    return std::vector{y, windows.as_images(positions + planes)};
 }
 
 /// The indices count through the whole output, whether or not its shape is given.
@@ -180,7 +182,7 @@ Results import_col2im(const Call& call) {
                            .pads = call.integers("pads"),
                            .dilations = call.integers("dilations")});
     const Shape& shape = call[0].shape();
-    const Shape& table = windows.places.shape();
+    const Shape& table = windows.positions.shape();
     require(shape.rank() == 3 && shape[1] % table[1] == 0 && shape[2] == table[0],
             "the input {} does not fit {} blocks of {} cells", shape, table[0], table[1]);
 
@@ -189,7 +191,7 @@ Results import_col2im(const Call& call) {
     const Tensor updates = transpose(reshape(call[0], {batch.count(), table[1], table[0]}));
     const Tensor zeros =
         Tensor::full(call.host(), {call[0].dtype(), {extents.count() + 1, batch.count()}}, 0);
-    const Tensor sums = put_rows(zeros, windows.places, updates, batch.count(), Accumulate::add);
+    const Tensor sums = put_rows(zeros, windows.positions, updates, batch.count(), Accumulate::add);
     return reshape(transpose(part(sums, 0, 0, extents.count())), joined({batch, extents}));
 }
 

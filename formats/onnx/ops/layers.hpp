@@ -11,8 +11,8 @@ ConvOptions conv_options(const Call& call, const Tensor& weights);
 
 inline bool both_quantized(const Call& call) { return call.quantized(0) && call.quantized(1); }
 
-/// The real product of two quantised tensors, from integer sums. None if their scales do not allow
-/// that.
+/// The real product of two quantised tensors, from integer accumulators. None if their scales do
+/// not allow that.
 std::optional<Tensor> quantized_matmul(const Quantized& a, const Quantized& b);
 std::optional<Tensor> quantized_gemm(const Call& call, Quantized a, const Quantized& b);
 std::optional<Tensor> quantized_conv(const Quantized& x, const Quantized& weights,

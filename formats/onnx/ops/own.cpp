@@ -56,7 +56,8 @@ Importers own_importers() {
          }},
         {"tandem.Suppress",
          [](const Call& c) -> Results {
-             return dispatch(Suppress{c.real("overlap", 0), c.integer("most")}, {c[0], c[1]});
+             return dispatch(NonMaxSuppression{c.real("overlap", 0), c.integer("most")},
+                             {c[0], c[1]});
          }},
     };
 }

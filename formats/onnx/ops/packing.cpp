@@ -107,8 +107,8 @@ Results import_unpack(const Call& call) {
         Tensor codes =
             recut(as(words, working), word_bits, grouping.width, grouping.groups_for(count));
         if (grouping.size() > 1) {
-            const Tensor places = as(tensor_of(call.host(), grouping.place_values), working);
-            codes = flattened_from(fmod(with_axis(codes, 2) / places, grouping.radix), 1);
+            const Tensor positions = as(tensor_of(call.host(), grouping.place_values), working);
+            codes = flattened_from(fmod(with_axis(codes, 2) / positions, grouping.radix), 1);
         }
         return as(part(codes, 1, 0, count), DType::u8);
     });

@@ -25,14 +25,14 @@ Results import_gemm(const Call& call) {
                 {call.real("alpha", 1), beta, call.flag("transA"), call.flag("transB")});
 }
 
-/// A vector of `length` zeros, with values put at some places.
-Tensor scattered(int64_t length, const Tensor& places, const Tensor& values,
+/// A vector of `length` zeros, with values put at some positions.
+Tensor scattered(int64_t length, const Tensor& positions, const Tensor& values,
                  Accumulate how = Accumulate::replace) {
-    const Tensor zeros = Tensor::full(places.device(), {DType::i64, {length}}, 0);
-    return put_rows(zeros, places, values, 1, how);
+    const Tensor zeros = Tensor::full(positions.device(), {DType::i64, {length}}, 0);
+    return put_rows(zeros, positions, values, 1, how);
 }
 
-/// For each row, its place once each group's rows are together and fill whole blocks.
+/// For each row, its position once each group's rows are together and fill whole blocks.
 Tensor slots_in_blocks(const Tensor& groups, int64_t group_count, int64_t block_rows) {
     const int64_t rows = groups.shape().count();
     const Tensor ones = Tensor::full(groups.device(), groups.type(), 1);

@@ -105,7 +105,7 @@ Tensor scaled_product(const Quantized& a, const Quantized& b) {
            joint_scale(rows, b.scale);
 }
 
-/// An i32 bias is in the units of the sums.
+/// An i32 bias is in the units of the accumulators.
 Tensor real_bias(const Call& call, size_t bias) {
     return cast(call[bias], DType::f32) * joint_scale(call[1], call[4]);
 }

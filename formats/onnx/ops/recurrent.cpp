@@ -30,11 +30,12 @@ public:
 private:
     struct Parameters {
         float next(float missing) {
-            return list != nullptr && place < list->reals.size() ? list->reals[place++] : missing;
+            return list != nullptr && position < list->reals.size() ? list->reals[position++]
+                                                                    : missing;
         }
 
         const Attribute* list;
-        size_t place = 0;
+        size_t position = 0;
     };
 
     float alpha(float missing) { return alphas_.next(missing); }
@@ -131,7 +132,7 @@ Tensors lstm_step(const Cell& cell, const Tensor& x, const Tensors& state) {
     return {gate(1, memory) * cell.activations[2](memory), memory};
 }
 
-struct Kind {
+struct RecurrentKind {
     Step step;
     int64_t gates;
     size_t states;
@@ -151,7 +152,7 @@ std::optional<Tensor> running_at(const Call& call, int64_t steps) {
 }
 
 /// Gives the output of every step, and then the last state.
-Tensors run_direction(const Call& call, const Kind& kind, Activations& activations,
+Tensors run_direction(const Call& call, const RecurrentKind& kind, Activations& activations,
                       int64_t direction, bool backwards) {
     const bool batch_first = call.flag("layout");
     const Tensor x = widened(batch_first ? move_axis(call[0], 1, 0) : call[0]);
@@ -206,7 +207,7 @@ Tensors run_direction(const Call& call, const Kind& kind, Activations& activatio
     return state;
 }
 
-Results import_recurrent(const Call& call, const Kind& kind) {
+Results import_recurrent(const Call& call, const RecurrentKind& kind) {
     const auto directions = call.choice<std::vector<bool>>(
         "direction", {{"forward", {false}}, {"reverse", {true}}, {"bidirectional", {false, true}}});
     require(call[0].shape().rank() == 3 && call[1].shape()[0] == std::ssize(directions),

@@ -56,11 +56,11 @@ Results import_arg(const Call& call) {
 }
 
 Tensor hardmax(const Tensor& x, int64_t axis) {
-    const int place = checked_axis(axis, x.shape().rank());
+    const int position = checked_axis(axis, x.shape().rank());
     if (x.shape().count() == 0) {
         return x;
     }
-    return cast(equal(along(iota(x.device(), x.shape()[place]), place, x.shape().rank()),
+    return cast(equal(along(iota(x.device(), x.shape()[position]), position, x.shape().rank()),
                       argmax(x, axis, true)),
                 x.dtype());
 }
@@ -93,8 +93,8 @@ Tensor log_add_exp(const Tensor& a, const Tensor& b) {
     return where(less(abs(top), infinity), top + softplus(minimum(a, b) - top), top);
 }
 
-/// Along the middle one of three axes. The prefixes of the pairs are those at the odd places, and
-/// give the rest in one step.
+/// Along the middle one of three axes. The prefixes of the pairs are those at the odd positions,
+/// and give the rest in one step.
 Tensor running_log_sum_exp(const Tensor& x) {
     const Shape& shape = x.shape();
     if (shape[1] <= 1) {

@@ -161,10 +161,11 @@ Tensor affine_grid(const Tensor& theta, const Call& call) {
     for (int axis = count - 1; axis >= 0; --axis) {
         const int64_t length = extents[axis];
         const Tensor twice = cast(iota(call.host(), length, 2), theta.dtype());
-        const Tensor places = (call.flag("align_corners") ? twice / std::max<int64_t>(length - 1, 1)
-                                                          : (twice + 1) / length) -
-                              1;
-        columns.push_back(flattened(broadcast_to(along(places, axis, count), extents)));
+        const Tensor positions =
+            (call.flag("align_corners") ? twice / std::max<int64_t>(length - 1, 1)
+                                        : (twice + 1) / length) -
+            1;
+        columns.push_back(flattened(broadcast_to(along(positions, axis, count), extents)));
     }
     const Tensor points = pad_axis(stack(columns, 1), 1, 0, 1, 1);
     return reshape(dispatch(MatMul{true}, {points, theta}), joined({{size[0]}, extents, {count}}));
@@ -212,9 +213,9 @@ Results import_max_roi_pool(const Call& call) {
         bin_cells(column(rounded, 1), column(rounded, 3), bins[1], shape[3]);
 
     const Tensor lines = rows + offsets_of(cast(column(boxes, 0), DType::i64), shape[0], shape[2]);
-    const Tensor places =
+    const Tensor positions =
         with_axis(with_axis(lines * shape[3], 2), -1) + with_axis(with_axis(columns, 1), 3);
-    const Tensor best = max(pick(pixels_of(call[0]), places, 0), {3, 4});
+    const Tensor best = max(pick(pixels_of(call[0]), positions, 0), {3, 4});
     return move_axis(where(with_axis(has_rows, 2) & with_axis(has_columns, 1), best, 0), 3, 1);
 }
 

@@ -73,10 +73,10 @@ Tensor stft(const Tensor& signal, const Call& call) {
         call.known_integer(3).value_or(window ? window->shape()[0] : x.shape()[1]);
     require(step > 0 && length > 0 && length <= x.shape()[1],
             "frames of {} every {} do not fit the signal {}", length, step, x.shape());
-    const Tensor places =
+    const Tensor positions =
         with_axis(iota(call.host(), (x.shape()[1] - length) / step + 1, step), 1) +
         iota(call.host(), length);
-    const Tensor frames = pick(x, places, 1);
+    const Tensor frames = pick(x, positions, 1);
     return fourier(window ? frames * with_axis(as(*window, x.dtype()), 1) : frames, length, false,
                    call.flag("onesided", true));
 }
@@ -88,8 +88,8 @@ Tensor as_output(const Tensor& x, const Call& call) {
 /// a - b cos(angle) + c cos(2 angle)
 Results cosine_window(const Call& call, double a, double b, double c) {
     const int64_t size = required(call.known_integer(0), "size");
-    const Tensor places = cast(iota(call.host(), size), DType::f64);
-    const Tensor angles = places * turn / (call.flag("periodic", true) ? size : size - 1);
+    const Tensor positions = cast(iota(call.host(), size), DType::f64);
+    const Tensor angles = positions * turn / (call.flag("periodic", true) ? size : size - 1);
     return as_output(a - b * cos(angles) + c * cos(2 * angles), call);
 }
 
