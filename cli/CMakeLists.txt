@@ -6,10 +6,15 @@ target_include_directories(tandem_pictures PUBLIC pictures $<TARGET_PROPERTY:tan
 target_link_libraries(tandem_pictures PRIVATE fmt::fmt PNG::PNG JPEG::JPEG)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-tandem_executable(tandem_cli ${sources})
-tandem_unite(tandem_cli)
-set_target_properties(tandem_cli PROPERTIES OUTPUT_NAME tandem)
+add_library(tandem_command OBJECT ${sources})
+tandem_target(tandem_command)
+tandem_unite(tandem_command)
 # It has only the public API, and two headers that need nothing of the library.
-target_include_directories(tandem_cli PRIVATE ${PROJECT_SOURCE_DIR}/common/support)
-target_compile_definitions(tandem_cli PRIVATE TANDEM_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tandem_cli PRIVATE tandem_selftest tandem_pictures tandem::tandem fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_include_directories(tandem_command PRIVATE ${PROJECT_SOURCE_DIR}/common/support)
+target_compile_definitions(tandem_command PRIVATE TANDEM_VERSION="${PROJECT_VERSION}")
+target_compile_options(tandem_command PRIVATE $<$<CONFIG:Release>:-O1>)
+target_link_libraries(tandem_command PRIVATE tandem_selftest tandem_pictures fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+tandem_executable(tandem_cli)
+set_target_properties(tandem_cli PROPERTIES OUTPUT_NAME tandem)
+target_link_libraries(tandem_cli PRIVATE tandem_command tandem_selftest tandem_pictures tandem::tandem)

@@ -61,6 +61,10 @@ if(TANDEM_REAL_OPENCL)
         add_dependencies(fault_tests ${name})
     endforeach()
     target_link_libraries(fake_opencl PRIVATE -Wl,--no-as-needed ${TANDEM_REAL_OPENCL})
+
+    tandem_executable(tandem_with_fake_clock fake_driver/clock.cpp)
+    target_link_libraries(tandem_with_fake_clock PRIVATE tandem_command tandem_selftest tandem_pictures tandem_internals)
+    add_dependencies(unit_tests tandem_with_fake_clock)
 endif()
 
 # A test may be cut into shards that ctest runs side by side.

@@ -5,9 +5,9 @@
 
 #include "config_id.hpp"
 #include "files.hpp"
-#include "stopwatch.hpp"
 #include "tuning/search.hpp"
 #include "tuning/search_space.hpp"
+#include "tuning/tuning_clock.hpp"
 
 namespace tandem::opencl {
 namespace {
@@ -135,7 +135,7 @@ void CLTuner::tune(std::span<const Request> requests, const TuningOptions& optio
         return stored_choice(*r).value_or(TunedChoice{}).mode >= options.mode;
     });
 
-    const Stopwatch stopwatch;
+    const Stopwatch stopwatch(tuning_clock);
     TuningProgress progress{.total = static_cast<int>(open.size())};
     bool stopped = false;
     const auto go_on = [&] {

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <random>
 
-#include "stopwatch.hpp"
+#include "tuning/tuning_clock.hpp"
 
 namespace tandem::opencl {
 namespace {
@@ -116,7 +116,7 @@ bool TestBench::is_right(const Kernel& kernel) {
 double TestBench::seconds_of(const Kernel& kernel, int runs) {
     const Arguments arguments = arguments_for(kernel);
     device_.finish();
-    const Stopwatch stopwatch;
+    const Stopwatch stopwatch(tuning_clock);
     for (int run = 0; run < runs; ++run) {
         kernel.run(arguments);
     }

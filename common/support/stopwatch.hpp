@@ -4,14 +4,24 @@
 
 namespace tandem {
 
-/// The host's time since it was made.
+/// Gives the seconds since any fixed moment.
+using Clock = double (*)();
+
+inline double host_clock() {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch())
+        .count();
+}
+
+/// The time since it was made.
 class Stopwatch {
 public:
-    double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+    explicit Stopwatch(Clock clock = host_clock) : clock_(clock), start_(clock()) {}
+
+    double seconds() const { return clock_() - start_; }
 
 private:
-    using Clock = std::chrono::steady_clock;
-    Clock::time_point start_ = Clock::now();
+    Clock clock_;
+    double start_;
 };
 
 }  // namespace tandem

@@ -1,9 +1,10 @@
-// The test driver slows one variant by far more than any noise, so these do not depend on speed.
+// The tuner reads the test driver's clock, so these do not depend on the host's.
 #include <csignal>
 #include <thread>
 
 #include "support/fake_driver.hpp"
 #include "tuning/search_space.hpp"
+#include "tuning/tuning_clock.hpp"
 #include "tuning/tuning_file.hpp"
 
 namespace tandem::test {
@@ -119,6 +120,10 @@ TEST_F(Tuning, ADamagedFileIsReportedAndLeftAlone) {
 }
 
 TEST_F(Tuning, AStopKeepsWhatIsDoneAndTheNextRunGoesOn) {
+    const Clock usual = std::exchange(opencl::tuning_clock, [] {
+        static double seconds = 0;
+        return seconds += 1;
+    });
     const DeviceOptions options{.tuning_file = folder / "t.json"};
     const auto function = [](const std::vector<Tensor>& x) {
         return std::vector{exp(x[0]), relu(x[0]), abs(x[0])};
@@ -133,9 +138,10 @@ TEST_F(Tuning, AStopKeepsWhatIsDoneAndTheNextRunGoesOn) {
                      {.tuning = {TuningMode::rapid, budget, count}});
         return tuned;
     };
-    EXPECT_EQ(tuned_before_stop(9, 1e-9), 0);
+    EXPECT_EQ(tuned_before_stop(9, 0.5), 0);
     EXPECT_EQ(tuned_before_stop(1, 0), 1);
     EXPECT_EQ(tuned_before_stop(9, 0), 2);
+    opencl::tuning_clock = usual;
 }
 
 TEST(TuningFile, WritersMergeAndTheLongerModeWins) {

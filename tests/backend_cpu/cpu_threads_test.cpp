@@ -52,19 +52,24 @@ TEST(CpuThreads, AnEnclosingArenaLimitsThem) {
     if (threads.count() < 2) {
         GTEST_SKIP() << "the process has one processor";
     }
-    std::mutex mutex;
-    std::set<std::thread::id> seen;
+    const std::thread::id caller = std::this_thread::get_id();
+    std::atomic<bool> helped = false;
     const auto note = [&](int64_t, int) {
-        std::this_thread::sleep_for(std::chrono::milliseconds(1));
-        const std::scoped_lock lock(mutex);
-        seen.insert(std::this_thread::get_id());
+        if (std::this_thread::get_id() != caller) {
+            helped = true;
+            helped.notify_all();
+        }
+        std::this_thread::yield();
     };
-    tbb::task_arena(1).execute([&] { threads.run(50, note); });
-    EXPECT_EQ(seen.size(), 1);
-    for (int attempt = 0; attempt < 100 && seen.size() == 1; ++attempt) {
-        threads.run(50, note);
-    }
-    EXPECT_GT(seen.size(), 1);
+    tbb::task_arena(1).execute([&] { threads.run(50'000, note); });
+    EXPECT_FALSE(helped);
+
+    // Outside it, no task ends until a worker has come.
+    threads.run(50, [&](int64_t task, int thread) {
+        note(task, thread);
+        helped.wait(false);
+    });
+    EXPECT_TRUE(helped);
 }
 
 TEST(CpuThreads, TheQuotaIsTheLeastOnTheWayToTheProcessGroup) {

@@ -1,6 +1,7 @@
 // An OpenCL library for tests. It passes calls on to the real one, posing as another driver or
 // failing as FAKE_CL says: "key=value;key=value". A function that is not defined here is found in
-// the real library, which this one links.
+// the real library, which this one links. On its own clock, a launch takes 1 ms, or 20 if it is
+// slow.
 //
 // clang-format off
 //   name, vendor, version, driver, extensions  what the device says of itself; any `name` makes it a GPU
@@ -26,18 +27,20 @@
 #pragma GCC visibility pop
 #include <dlfcn.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstring>
 #include <fstream>
 #include <map>
 #include <mutex>
 #include <sstream>
-#include <thread>
 #include <utility>
 
 namespace {
 
 #define REAL(name) reinterpret_cast<decltype(&name)>(dlsym(real_library(), #name))
+
+std::atomic<long> elapsed_ms = 0;
 
 void* real_library() { return dlopen("libOpenCL.so.1", RTLD_NOW); }
 
@@ -312,9 +315,7 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
     }
     log(offset != nullptr ? "later_piece" : "launch", event != nullptr ? "new_event" : "");
     const std::string options = options_of(kernel);
-    if (singled_out("slow", options)) {
-        std::this_thread::sleep_for(std::chrono::milliseconds(20));
-    }
+    elapsed_ms += singled_out("slow", options) ? 20 : 1;
     if (const cl_int status = injected("clEnqueueNDRangeKernel");
         status != 0 || singled_out("lazy", options)) {
         return status;
@@ -348,3 +349,7 @@ cl_int clFinish(cl_command_queue queue) {
 }
 
 // NOLINTEND(readability-identifier-naming)
+
+extern "C" [[gnu::visibility("default")]] double fake_cl_seconds() {
+    return 1e-3 * static_cast<double>(elapsed_ms);
+}

@@ -7,7 +7,6 @@
 #include "failures/allocations.hpp"
 #include "plan_state.hpp"
 #include "runtime/program_cache.hpp"
-#include "stopwatch.hpp"
 #include "tuning/tuning_file.hpp"
 
 namespace tandem::test {
@@ -44,7 +43,7 @@ void expect(bool holds, std::string_view what) {
     }
 }
 
-/// It also runs the plan, on small inputs and for a short time.
+/// It also runs the plan, on small inputs and for a limited number of steps.
 void fuzz_onnx(std::string_view bytes) {
     const Model model = Model::from_bytes({bytes_of(bytes)});
     std::vector<Tensor> inputs;
@@ -55,9 +54,9 @@ void fuzz_onnx(std::string_view bytes) {
         }
         inputs.push_back(Tensor::full(host(), {input.dtype, shape}, 1));
     }
-    const Stopwatch stopwatch;
+    int nodes_and_steps = 0;
     const RunOptions limits{.memory_limit = 1 << 20,
-                            .cancelled = [&] { return stopwatch.seconds() > 0.1; }};
+                            .cancelled = [&] { return ++nodes_and_steps > 5000; }};
     const auto run_if_short = [](const Step& step, const StepInfo& info,
                                  const Arguments& arguments) {
         require(info.operations < 1e7, "it would take long");

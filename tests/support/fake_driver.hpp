@@ -42,7 +42,8 @@ protected:
         std::filesystem::remove(folder / "log");
         flags.insert(flags.begin(), {command, folder / "model.onnx", "--device", "opencl",
                                      "--shape", shape, "--no-fallback", "--json"});
-        return run_program("tandem", flags, environment(settings));
+        return run_program(command == "tune" ? "tandem_with_fake_clock" : "tandem", flags,
+                           environment(settings));
     }
 
     nlohmann::json report(const std::string& settings, const std::string& command,
