@@ -212,7 +212,7 @@ private:
 
 }  // namespace
 
-KernelPtr prepare_attention(const Context& context, const Request& request) {
+KernelPtr prepare_op(const Context& context, const Request& request, const Attention&) {
     return std::make_unique<AttentionKernel>(context, request);
 }
 

@@ -122,12 +122,11 @@ private:
 
 }  // namespace
 
-KernelPtr prepare_conv_pair(const Context& context, const Request& request) {
+KernelPtr prepare_op(const Context& context, const Request& request, const ConvPair& op) {
     Pipeline pipeline(context.backend, request);
     Pipeline::Slots inputs = pipeline.inputs();
     inputs[3] = pipeline.pack(Transpose{to_outputs_last(request.output.shape.rank())}, 3);
-    pipeline.add_output(
-        std::make_unique<ConvPairKernel>(context, request, std::get<ConvPair>(request.op)), inputs);
+    pipeline.add_output(std::make_unique<ConvPairKernel>(context, request, op), inputs);
 
     const int64_t k = request.inputs[0].shape[-1];
     return with_packed_operands(context, request, pipeline.finish(),

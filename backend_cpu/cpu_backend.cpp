@@ -59,6 +59,10 @@ public:
     }
 
 private:
+    KernelPtr choose(const auto& op, const Request& request) const {
+        return prepare_op(context_, request, op);
+    }
+
     KernelPtr choose(const Elementwise auto&, const Request& request) const {
         return prepare_elementwise(context_, request);
     }
@@ -67,49 +71,13 @@ private:
         return prepare_copy(context_, regions_of(request), request.output.dtype);
     }
 
-    KernelPtr choose(const Reduce&, const Request& request) const {
-        return prepare_reduce(context_, request);
-    }
-
-    KernelPtr choose(const Softmax&, const Request& request) const {
-        return prepare_softmax(context_, request);
-    }
-
     KernelPtr choose(const MatMul&, const Request& request) const {
         return has_tiled_product(request.inputs[0].dtype) ? prepare_matmul(context_, request)
                                                           : prepare_plain_matmul(context_, request);
     }
 
-    KernelPtr choose(const Norm&, const Request& request) const {
-        return prepare_norm(context_, request);
-    }
-
-    KernelPtr choose(const Scan&, const Request& request) const {
-        return prepare_scan(context_, request);
-    }
-
     KernelPtr choose(const Gather&, const Request& request) const {
         return with_paged_table(context_, request, prepare_gather(context_, request));
-    }
-
-    KernelPtr choose(const Resample&, const Request& request) const {
-        return prepare_resample(context_, request);
-    }
-
-    KernelPtr choose(const Scatter&, const Request& request) const {
-        return prepare_scatter(context_, request);
-    }
-
-    KernelPtr choose(const ArgSort&, const Request& request) const {
-        return prepare_sort(context_, request);
-    }
-
-    KernelPtr choose(const NonMaxSuppression&, const Request& request) const {
-        return prepare_suppress(context_, request);
-    }
-
-    KernelPtr choose(const Attention&, const Request& request) const {
-        return prepare_attention(context_, request);
     }
 
     KernelPtr choose(const ImageOp& op, const Request& request) const {
@@ -117,13 +85,13 @@ private:
                           op.kind);
     }
 
-    static KernelPtr choose(const Custom&, const Request& request) {
+    KernelPtr choose(const Custom&, const Request& request) const {
         return prepare_custom(request);
     }
 
-    KernelPtr choose(const Conv& op, const Request& request) {
+    KernelPtr choose(const Conv& op, const Request& request) const {
         if (op.options.layout == Layout::channels_first) {
-            return prepare_through_channels_last(*this, request);
+            return prepare_through_channels_last(context_.backend, request);
         }
         const SlidingWindow geometry = op.geometry(request.inputs);
         return is_depthwise(geometry) && is_float(request.inputs[0].dtype)
@@ -131,13 +99,9 @@ private:
                    : prepare_conv(context_, request, geometry);
     }
 
-    KernelPtr choose(const ConvPair&, const Request& request) const {
-        return prepare_conv_pair(context_, request);
-    }
-
-    KernelPtr choose(const Pool& op, const Request& request) {
+    KernelPtr choose(const Pool& op, const Request& request) const {
         return op.options.layout == Layout::channels_first
-                   ? prepare_through_channels_last(*this, request)
+                   ? prepare_through_channels_last(context_.backend, request)
                    : prepare_pool(context_, request);
     }
 

@@ -26,18 +26,22 @@ T* address(Place place) {
 /// A kernel that needs no workspace, from the function that runs it.
 KernelPtr kernel_of(const char* name, std::function<void(const Arguments&)> run);
 
+// The backend finds an operator's driver among these.
+KernelPtr prepare_op(const Context&, const Request&, const Reduce&);
+KernelPtr prepare_op(const Context&, const Request&, const Softmax&);
+KernelPtr prepare_op(const Context&, const Request&, const Norm&);
+KernelPtr prepare_op(const Context&, const Request&, const Scan&);
+KernelPtr prepare_op(const Context&, const Request&, const Resample&);
+KernelPtr prepare_op(const Context&, const Request&, const Scatter&);
+KernelPtr prepare_op(const Context&, const Request&, const ArgSort&);
+KernelPtr prepare_op(const Context&, const Request&, const NonMaxSuppression&);
+KernelPtr prepare_op(const Context&, const Request&, const Attention&);
+KernelPtr prepare_op(const Context&, const Request&, const ConvPair&);
+
+// It chooses among the rest by the request.
 KernelPtr prepare_elementwise(const Context& context, const Request& request);
 KernelPtr prepare_copy(const Context& context, CopyRegions regions, DType dtype);
-KernelPtr prepare_reduce(const Context& context, const Request& request);
-KernelPtr prepare_softmax(const Context& context, const Request& request);
-KernelPtr prepare_norm(const Context& context, const Request& request);
-KernelPtr prepare_scan(const Context& context, const Request& request);
 KernelPtr prepare_gather(const Context& context, const Request& request);
-KernelPtr prepare_resample(const Context& context, const Request& request);
-KernelPtr prepare_scatter(const Context& context, const Request& request);
-KernelPtr prepare_sort(const Context& context, const Request& request);
-KernelPtr prepare_suppress(const Context& context, const Request& request);
-KernelPtr prepare_attention(const Context& context, const Request& request);
 KernelPtr prepare_plain_matmul(const Context& context, const Request& request);
 KernelPtr prepare_matmul(const Context& context, const Request& request);
 KernelPtr prepare_custom(const Request& request);
@@ -50,7 +54,6 @@ KernelPtr prepare_conv(const Context& context, const Request& request,
                        const SlidingWindow& geometry);
 KernelPtr prepare_depthwise(const Context& context, const Request& request,
                             const SlidingWindow& geometry);
-KernelPtr prepare_conv_pair(const Context& context, const Request& request);
 KernelPtr prepare_pool(const Context& context, const Request& request);
 
 }  // namespace tandem::cpu

@@ -57,8 +57,8 @@ KernelPtr prepare_gather(const Context& context, const Request& request) {
     });
 }
 
-KernelPtr prepare_resample(const Context& context, const Request& request) {
-    const GatherGeometry g = std::get<Resample>(request.op).geometry(request.inputs);
+KernelPtr prepare_op(const Context& context, const Request& request, const Resample& op) {
+    const GatherGeometry g = op.geometry(request.inputs);
     const int64_t taps = request.inputs[1].shape[1];
     return kernel_of("resample", [=](const Arguments& arguments) {
         const auto resample = [&](const Window& rows) {
@@ -79,8 +79,8 @@ KernelPtr prepare_resample(const Context& context, const Request& request) {
     });
 }
 
-KernelPtr prepare_scatter(const Context& context, const Request& request) {
-    const std::optional<BinaryKind> kind = std::get<Scatter>(request.op).combine;
+KernelPtr prepare_op(const Context& context, const Request& request, const Scatter& op) {
+    const std::optional<BinaryKind> kind = op.combine;
     const MapFunction combine = kind ? context.isa.binary(*kind, request.output.dtype) : nullptr;
     const int64_t length = request.output.shape[0];
     const int64_t columns = request.output.shape[1];

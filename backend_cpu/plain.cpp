@@ -52,8 +52,7 @@ void multiply_row(const T* a, const T* b, T* c, const MatMulGeometry& g, bool tr
 
 }  // namespace
 
-KernelPtr prepare_scan(const Context& context, const Request& request) {
-    const Scan op = std::get<Scan>(request.op);
+KernelPtr prepare_op(const Context& context, const Request& request, const Scan& op) {
     const ReduceGeometry g = op.geometry(request.output.shape);
     return for_ring(request.output.dtype, [&]<class T>(T) {
         return kernel_of("scan", [=](const Arguments& arguments) {

@@ -83,14 +83,13 @@ int64_t chunk_for(const ReduceGeometry& geometry) { return geometry.inner == 1 ?
 
 }  // namespace
 
-KernelPtr prepare_reduce(const Context& context, const Request& request) {
+KernelPtr prepare_op(const Context& context, const Request& request, const Reduce&) {
     return prepare_reduce_stages(
         context.backend, request, chunk_for,
         [&](const ReduceStage& stage) { return std::make_unique<ReduceKernel>(context, stage); });
 }
 
-KernelPtr prepare_norm(const Context& context, const Request& request) {
-    const Norm op = std::get<Norm>(request.op);
+KernelPtr prepare_op(const Context& context, const Request& request, const Norm& op) {
     const int64_t length = request.output.shape[-1];
     const int64_t rows = request.output.shape.count() / length;
     return kernel_of("norm", [=](const Arguments& arguments) {
@@ -107,7 +106,7 @@ KernelPtr prepare_norm(const Context& context, const Request& request) {
     });
 }
 
-KernelPtr prepare_softmax(const Context& context, const Request& request) {
+KernelPtr prepare_op(const Context& context, const Request& request, const Softmax&) {
     return std::make_unique<SoftmaxKernel>(context, request);
 }
 

@@ -87,12 +87,11 @@ void suppress(const NonMaxSuppression& op, const Box* boxes, bool* kept, int64_t
 
 }  // namespace
 
-KernelPtr prepare_sort(const Context& context, const Request& request) {
+KernelPtr prepare_op(const Context& context, const Request& request, const ArgSort&) {
     return std::make_unique<SortKernel>(context, request);
 }
 
-KernelPtr prepare_suppress(const Context& context, const Request& request) {
-    const NonMaxSuppression op = std::get<NonMaxSuppression>(request.op);
+KernelPtr prepare_op(const Context& context, const Request& request, const NonMaxSuppression& op) {
     const int64_t lists = request.output.shape[0];
     const int64_t count = request.output.shape[1];
     return kernel_of("suppress", [=](const Arguments& arguments) {

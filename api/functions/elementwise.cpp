@@ -38,40 +38,13 @@ TANDEM_BINARY_KINDS(TANDEM_DEFINE)
 Tensor greater(const Operand& a, const Operand& b) { return less(b, a); }
 Tensor greater_equal(const Operand& a, const Operand& b) { return less_equal(b, a); }
 
-Tensor negative(const Tensor& x) { return unary(UnaryKind::negative, x); }
-Tensor abs(const Tensor& x) { return unary(UnaryKind::abs, x); }
-Tensor sign(const Tensor& x) { return unary(UnaryKind::sign, x); }
-Tensor sin(const Tensor& x) { return unary(UnaryKind::sin, x); }
-Tensor cos(const Tensor& x) { return unary(UnaryKind::cos, x); }
-Tensor tan(const Tensor& x) { return unary(UnaryKind::tan, x); }
-Tensor asin(const Tensor& x) { return unary(UnaryKind::asin, x); }
-Tensor acos(const Tensor& x) { return unary(UnaryKind::acos, x); }
-Tensor atan(const Tensor& x) { return unary(UnaryKind::atan, x); }
-Tensor sinh(const Tensor& x) { return unary(UnaryKind::sinh, x); }
-Tensor cosh(const Tensor& x) { return unary(UnaryKind::cosh, x); }
-Tensor asinh(const Tensor& x) { return unary(UnaryKind::asinh, x); }
-Tensor acosh(const Tensor& x) { return unary(UnaryKind::acosh, x); }
-Tensor atanh(const Tensor& x) { return unary(UnaryKind::atanh, x); }
-Tensor relu(const Tensor& x) { return unary(UnaryKind::relu, x); }
-Tensor bitwise_not(const Tensor& x) { return unary(UnaryKind::bitwise_not, x); }
-Tensor exp(const Tensor& x) { return unary(UnaryKind::exp, x); }
-Tensor log(const Tensor& x) { return unary(UnaryKind::log, x); }
-Tensor expm1(const Tensor& x) { return unary(UnaryKind::expm1, x); }
-Tensor log1p(const Tensor& x) { return unary(UnaryKind::log1p, x); }
-Tensor sqrt(const Tensor& x) { return unary(UnaryKind::sqrt, x); }
-Tensor erf(const Tensor& x) { return unary(UnaryKind::erf, x); }
-Tensor floor(const Tensor& x) { return unary(UnaryKind::floor, x); }
-Tensor ceil(const Tensor& x) { return unary(UnaryKind::ceil, x); }
-Tensor round(const Tensor& x) { return unary(UnaryKind::round, x); }
+#define TANDEM_DEFINE(name, domain) \
+    Tensor name(const Tensor& x) { return unary(UnaryKind::name, x); }
+TANDEM_PLAIN_UNARY_KINDS(TANDEM_DEFINE)
+#undef TANDEM_DEFINE
+
 Tensor leaky_relu(const Tensor& x, float alpha) { return unary(UnaryKind::leaky_relu, x, alpha); }
 Tensor elu(const Tensor& x, float alpha) { return unary(UnaryKind::elu, x, alpha); }
-Tensor sigmoid(const Tensor& x) { return unary(UnaryKind::sigmoid, x); }
-Tensor hard_swish(const Tensor& x) { return unary(UnaryKind::hard_swish, x); }
-Tensor silu(const Tensor& x) { return unary(UnaryKind::silu, x); }
-Tensor tanh(const Tensor& x) { return unary(UnaryKind::tanh, x); }
-Tensor gelu(const Tensor& x) { return unary(UnaryKind::gelu, x); }
-Tensor gelu_tanh(const Tensor& x) { return unary(UnaryKind::gelu_tanh, x); }
-Tensor softplus(const Tensor& x) { return unary(UnaryKind::softplus, x); }
 
 Tensor hard_sigmoid(const Tensor& x, float alpha, float beta) {
     return unary(UnaryKind::hard_sigmoid, x, alpha, beta);

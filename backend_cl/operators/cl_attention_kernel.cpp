@@ -59,8 +59,8 @@ KernelPtr attention_kernel(CLContext& context, const Request& request, CLProgram
     });
 }
 
-Variants attention_variants(CLContext& context, const Request& request) {
-    const AttentionGeometry g = std::get<Attention>(request.op).geometry(request.inputs);
+Variants op_variants(CLContext& context, const Request& request, const Attention& op) {
+    const AttentionGeometry g = op.geometry(request.inputs);
     std::vector<AttentionTile> tiles{{4, 8}, {2, 8}, {1, 8}, {4, 2}, {1, 1}};
     // A tile that is mostly empty, or that leaves compute units idle, waits behind the smallest.
     std::stable_partition(tiles.begin(), tiles.end(), [&](const AttentionTile& tile) {

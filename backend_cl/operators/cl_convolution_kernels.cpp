@@ -129,8 +129,7 @@ Variants dense_variants(CLContext& context, const Request& request, const Slidin
 
 }  // namespace
 
-Variants conv_variants(CLContext& context, const Request& request) {
-    const auto& op = std::get<Conv>(request.op);
+Variants op_variants(CLContext& context, const Request& request, const Conv& op) {
     const SlidingWindow conv = op.geometry(request.inputs);
     const bool integers = is_integer(request.inputs[0].dtype);
     Variants variants;

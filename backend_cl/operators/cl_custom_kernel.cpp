@@ -61,7 +61,7 @@ private:
 
 }  // namespace
 
-Variants custom_variants(CLContext& context, const Request& request) {
+Variants op_variants(CLContext& context, const Request& request, const Custom&) {
     return {{"custom", [&] { return std::make_unique<CLCustomKernel>(context, request); }}};
 }
 

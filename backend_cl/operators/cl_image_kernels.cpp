@@ -160,7 +160,7 @@ private:
 
 }  // namespace
 
-Variants image_variants(CLContext& context, const Request& request) {
+Variants op_variants(CLContext& context, const Request& request, const ImageOp& image_op) {
     const auto variants = [&]<class Kind>(const Kind& op) -> Variants {
         if constexpr (one_of<Kind, Separable, Filter, Morphology, Median>) {
             return image_window_variants(context, request);
@@ -172,7 +172,7 @@ Variants image_variants(CLContext& context, const Request& request) {
             return {{op.name(), [&] { return ImageKernels(context, request).build(op); }}};
         }
     };
-    return std::visit(variants, std::get<ImageOp>(request.op).kind);
+    return std::visit(variants, image_op.kind);
 }
 
 }  // namespace tandem::opencl

@@ -5,8 +5,7 @@
 
 namespace tandem::opencl {
 
-KernelPtr gather_kernel(CLContext& context, const Request& request) {
-    const auto& op = std::get<Gather>(request.op);
+KernelPtr op_kernel(CLContext& context, const Request& request, const Gather& op) {
     const GatherGeometry g = op.geometry(request.inputs);
     const size_t element = size_of(request.output.dtype);
     const int64_t lanes =
@@ -24,8 +23,8 @@ KernelPtr gather_kernel(CLContext& context, const Request& request) {
                          });
 }
 
-KernelPtr resample_kernel(CLContext& context, const Request& request) {
-    const GatherGeometry g = std::get<Resample>(request.op).geometry(request.inputs);
+KernelPtr op_kernel(CLContext& context, const Request& request, const Resample& op) {
+    const GatherGeometry g = op.geometry(request.inputs);
     const cl_long4 sizes{{g.length, g.inner, g.count, request.output.shape.count()}};
     const cl_long taps = request.inputs[1].shape[1];
     const bool aligned = g.inner % 4 == 0;
@@ -38,8 +37,8 @@ KernelPtr resample_kernel(CLContext& context, const Request& request) {
                          });
 }
 
-KernelPtr scatter_kernel(CLContext& context, const Request& request) {
-    const std::optional<BinaryKind> combine = std::get<Scatter>(request.op).combine;
+KernelPtr op_kernel(CLContext& context, const Request& request, const Scatter& op) {
+    const std::optional<BinaryKind> combine = op.combine;
     const DType dtype = request.output.dtype;
     const int64_t count = request.inputs[2].shape[0];
     const cl_long4 sizes{{request.output.shape[1], count, request.output.shape.count(), 0}};
@@ -58,9 +57,8 @@ KernelPtr scatter_kernel(CLContext& context, const Request& request) {
     return pipeline.finish();
 }
 
-KernelPtr sort_kernel(CLContext& context, const Request& request) {
+KernelPtr op_kernel(CLContext& context, const Request& request, const ArgSort& op) {
     constexpr int64_t ways = 16;
-    const auto& op = std::get<ArgSort>(request.op);
     const TensorType& values = request.inputs[0];
     const int64_t length = values.shape[-1];
     const SortKey key(values.dtype);
@@ -85,9 +83,8 @@ KernelPtr sort_kernel(CLContext& context, const Request& request) {
     }
 }
 
-Variants suppress_variants(CLContext& context, const Request& request) {
+Variants op_variants(CLContext& context, const Request& request, const NonMaxSuppression& op) {
     return by_group_size(context.tuning.group_items, [&](size_t items) {
-        const auto& op = std::get<NonMaxSuppression>(request.op);
         const cl_long2 sizes{{request.output.shape[1], op.most}};
         CLProgram program = program_for("suppress", request);
         program.define("ITEMS", items);

@@ -3,8 +3,7 @@
 
 namespace tandem::opencl {
 
-KernelPtr scan_kernel(CLContext& context, const Request& request) {
-    const auto& op = std::get<Scan>(request.op);
+KernelPtr op_kernel(CLContext& context, const Request& request, const Scan& op) {
     const ReduceGeometry g = op.geometry(request.output.shape);
     const cl_long4 sizes{{g.length, g.inner, g.outer * g.inner, 0}};
 

@@ -37,9 +37,8 @@ private:
 
 }  // namespace
 
-Variants pool_variants(CLContext& context, const Request& request) {
+Variants op_variants(CLContext& context, const Request& request, const Pool& op) {
     return {{"pool", [&]() -> KernelPtr {
-                 const auto& op = std::get<Pool>(request.op);
                  if (op.options.layout == Layout::channels_first) {
                      return prepare_through_channels_last(context.backend, request);
                  }

@@ -59,9 +59,8 @@ private:
 
 }  // namespace
 
-Variants reduce_variants(CLContext& context, const Request& request) {
-    const bool groups =
-        takes_groups(std::get<Reduce>(request.op).geometry(request.inputs[0].shape));
+Variants op_variants(CLContext& context, const Request& request, const Reduce& op) {
+    const bool groups = takes_groups(op.geometry(request.inputs[0].shape));
     const auto build = [&](size_t items) {
         return prepare_reduce_stages(
             context.backend, request, chunk_for, [&](const ReduceStage& stage) {

@@ -27,17 +27,16 @@ cl_long2 sizes_of(const Shape& rows) { return {{rows[-1], rows.count() / rows[-1
 
 }  // namespace
 
-Variants softmax_variants(CLContext& context, const Request& request) {
+Variants op_variants(CLContext& context, const Request& request, const Softmax& op) {
     const cl_long2 sizes = sizes_of(request.output.shape);
     CLProgram program = program_for("softmax", request);
-    program.define("LOG", std::get<Softmax>(request.op).log);
+    program.define("LOG", op.log);
     return row_variants(
         context, request, program,
         [sizes](ArgumentBinder& bind, const Arguments& a) { bind(a.inputs[0], a.output, sizes); });
 }
 
-Variants norm_variants(CLContext& context, const Request& request) {
-    const Norm op = std::get<Norm>(request.op);
+Variants op_variants(CLContext& context, const Request& request, const Norm& op) {
     const cl_long2 sizes = sizes_of(request.output.shape);
     return row_variants(
         context, request, program_for("norm", request),

@@ -51,38 +51,29 @@ Variants variants_for(CLContext& context, const Request& request) {
     if (needs_widening(request)) {
         return {{"widened", [&] { return prepare_widened(context.backend, request); }}};
     }
-    const auto only = [&](KernelPtr (*build)(CLContext&, const Request&)) -> Variants {
-        return {
-            {name_of(request.op), [&context, &request, build] { return build(context, request); }}};
+    const auto only = [&](std::function<KernelPtr()> build) -> Variants {
+        return {{name_of(request.op), std::move(build)}};
     };
-    return std::visit(
-        Overloaded{[&](const Elementwise auto&) { return elementwise_variants(context, request); },
-                   [&](const Rearrangement auto&) {
-                       return copy_variants(context, request, regions_of(request));
-                   },
-                   [&](const Reduce&) { return reduce_variants(context, request); },
-                   [&](const Softmax&) { return softmax_variants(context, request); },
-                   [&](const Norm&) { return norm_variants(context, request); },
-                   [&](const Attention&) { return attention_variants(context, request); },
-                   [&](const NonMaxSuppression&) { return suppress_variants(context, request); },
-                   [&](const Gather&) { return only(gather_kernel); },
-                   [&](const Resample&) { return only(resample_kernel); },
-                   [&](const Scatter&) { return only(scatter_kernel); },
-                   [&](const ArgSort&) { return only(sort_kernel); },
-                   [&](const Scan&) { return only(scan_kernel); },
-                   [&](const MatMul&) {
-                       return has_tiled_product(request.inputs[0].dtype)
-                                  ? gemm_variants(context, request, matmul_problem(request))
-                                  : only(plain_matmul_kernel);
-                   },
-                   [&](const Conv&) { return conv_variants(context, request); },
-                   [](const ConvPair&) -> Variants {
-                       fail(ErrorCode::unsupported, "only the CPU runs two convolutions as one");
-                   },
-                   [&](const ImageOp&) { return image_variants(context, request); },
-                   [&](const Custom&) { return custom_variants(context, request); },
-                   [&](const Pool&) { return pool_variants(context, request); }},
-        request.op);
+    const auto variants = [&]<class Specific>(const Specific& op) -> Variants {
+        if constexpr (Elementwise<Specific>) {
+            return elementwise_variants(context, request);
+        } else if constexpr (Rearrangement<Specific>) {
+            return copy_variants(context, request, regions_of(request));
+        } else if constexpr (one_of<Specific, MatMul>) {
+            return has_tiled_product(request.inputs[0].dtype)
+                       ? gemm_variants(context, request, matmul_problem(request))
+                       : only([&context, &request] {
+                             return plain_matmul_kernel(context, request);
+                         });
+        } else if constexpr (requires { op_variants(context, request, op); }) {
+            return op_variants(context, request, op);
+        } else if constexpr (requires { op_kernel(context, request, op); }) {
+            return only([&context, &request, &op] { return op_kernel(context, request, op); });
+        } else {
+            fail(ErrorCode::unsupported, "only the CPU has a kernel for it");
+        }
+    };
+    return std::visit(variants, request.op);
 }
 
 }  // namespace tandem::opencl

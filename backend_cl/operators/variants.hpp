@@ -26,23 +26,24 @@ Variants by_group_size(size_t largest, const std::function<KernelPtr(size_t)>& b
 
 Variants elementwise_variants(CLContext& context, const Request& request);
 Variants copy_variants(CLContext& context, const Request& request, const CopyRegions& regions);
-Variants reduce_variants(CLContext& context, const Request& request);
-Variants softmax_variants(CLContext& context, const Request& request);
-Variants norm_variants(CLContext& context, const Request& request);
-Variants attention_variants(CLContext& context, const Request& request);
-Variants suppress_variants(CLContext& context, const Request& request);
 
-Variants conv_variants(CLContext& context, const Request& request);
-Variants pool_variants(CLContext& context, const Request& request);
-Variants image_variants(CLContext& context, const Request& request);
-Variants custom_variants(CLContext& context, const Request& request);
+// `variants_for` finds an operator among these.
+Variants op_variants(CLContext&, const Request&, const Reduce&);
+Variants op_variants(CLContext&, const Request&, const Softmax&);
+Variants op_variants(CLContext&, const Request&, const Norm&);
+Variants op_variants(CLContext&, const Request&, const Attention&);
+Variants op_variants(CLContext&, const Request&, const NonMaxSuppression&);
+Variants op_variants(CLContext&, const Request&, const Conv&);
+Variants op_variants(CLContext&, const Request&, const Pool&);
+Variants op_variants(CLContext&, const Request&, const ImageOp&);
+Variants op_variants(CLContext&, const Request&, const Custom&);
 
 // These have one way each.
-KernelPtr gather_kernel(CLContext& context, const Request& request);
-KernelPtr resample_kernel(CLContext& context, const Request& request);
-KernelPtr scatter_kernel(CLContext& context, const Request& request);
-KernelPtr sort_kernel(CLContext& context, const Request& request);
-KernelPtr scan_kernel(CLContext& context, const Request& request);
+KernelPtr op_kernel(CLContext&, const Request&, const Gather&);
+KernelPtr op_kernel(CLContext&, const Request&, const Resample&);
+KernelPtr op_kernel(CLContext&, const Request&, const Scatter&);
+KernelPtr op_kernel(CLContext&, const Request&, const ArgSort&);
+KernelPtr op_kernel(CLContext&, const Request&, const Scan&);
 KernelPtr plain_matmul_kernel(CLContext& context, const Request& request);
 
 bool has_winograd(const Request& request, const SlidingWindow& conv);

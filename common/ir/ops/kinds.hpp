@@ -2,43 +2,44 @@
 #pragma once
 
 // X(name, domain). The name is the enumerator, the public function and each backend's formula.
-#define TANDEM_UNARY_KINDS(X) \
-    X(negative, numbers)      \
-    X(abs, numbers)           \
-    X(sign, numbers)          \
-    X(relu, numbers)          \
-    X(bitwise_not, bits)      \
-    X(leaky_relu, floats)     \
-    X(clip, floats)           \
-    X(elu, floats)            \
-    X(sigmoid, floats)        \
-    X(hard_sigmoid, floats)   \
-    X(hard_swish, floats)     \
-    X(silu, floats)           \
-    X(tanh, floats)           \
-    X(gelu, floats)           \
-    X(gelu_tanh, floats)      \
-    X(softplus, floats)       \
-    X(exp, floats)            \
-    X(expm1, floats)          \
-    X(log, floats)            \
-    X(log1p, floats)          \
-    X(sqrt, floats)           \
-    X(erf, floats)            \
-    X(floor, floats)          \
-    X(ceil, floats)           \
-    X(round, floats)          \
-    X(sin, floats)            \
-    X(cos, floats)            \
-    X(tan, floats)            \
-    X(asin, floats)           \
-    X(acos, floats)           \
-    X(atan, floats)           \
-    X(sinh, floats)           \
-    X(cosh, floats)           \
-    X(asinh, floats)          \
-    X(acosh, floats)          \
+#define TANDEM_PLAIN_UNARY_KINDS(X) \
+    X(negative, numbers)            \
+    X(abs, numbers)                 \
+    X(sign, numbers)                \
+    X(relu, numbers)                \
+    X(bitwise_not, bits)            \
+    X(sigmoid, floats)              \
+    X(hard_swish, floats)           \
+    X(silu, floats)                 \
+    X(tanh, floats)                 \
+    X(gelu, floats)                 \
+    X(gelu_tanh, floats)            \
+    X(softplus, floats)             \
+    X(exp, floats)                  \
+    X(expm1, floats)                \
+    X(log, floats)                  \
+    X(log1p, floats)                \
+    X(sqrt, floats)                 \
+    X(erf, floats)                  \
+    X(floor, floats)                \
+    X(ceil, floats)                 \
+    X(round, floats)                \
+    X(sin, floats)                  \
+    X(cos, floats)                  \
+    X(tan, floats)                  \
+    X(asin, floats)                 \
+    X(acos, floats)                 \
+    X(atan, floats)                 \
+    X(sinh, floats)                 \
+    X(cosh, floats)                 \
+    X(asinh, floats)                \
+    X(acosh, floats)                \
     X(atanh, floats)
+
+// With those that take parameters.
+#define TANDEM_UNARY_KINDS(X)   \
+    TANDEM_PLAIN_UNARY_KINDS(X) \
+    X(leaky_relu, floats) X(clip, floats) X(elu, floats) X(hard_sigmoid, floats)
 
 #define TANDEM_BINARY_KINDS(X) \
     X(add, numbers)            \
