@@ -14,7 +14,7 @@ PYTEST_ENVIRONMENT = TANDEM_PROGRAMS=$(BUILD)/bin PYTHONPATH=$(abspath $(BUILD))
 WITH_TESTS = -DTANDEM_BUILD_TESTS=ON -DTANDEM_BUILD_PYTHON=ON \
     -DPython_EXECUTABLE=$(abspath $(BUILD))/venv-test/bin/python
 
-.PHONY: build demo package wheel test test-full test-ports bench bench-gpu bench-images
+.PHONY: build demo package wheel test test-full test-alone test-ports bench bench-gpu bench-images
 .PHONY: lint clean test-programs bench-programs
 
 build:
@@ -36,13 +36,19 @@ wheel: $(BUILD)/venv-test
 test: test-programs $(BUILD)/onnx-suites
 	$(NODE_TESTS) $(CTEST)
 	TANDEM_TEST_DEVICES=cpu $(NODE_TESTS) $(PYTEST_ENVIRONMENT) \
-	    $(BUILD)/venv-test/bin/pytest --quiet tests/formats/onnx tests/python tests/docs
+	    $(BUILD)/venv-test/bin/pytest --quiet tests/formats/onnx tests/python tests/docs tests/project
 
-test-full: test-programs $(BUILD)/onnx-suites $(BUILD)/venv-bench
+test-full: test-programs test-alone $(BUILD)/onnx-suites $(BUILD)/venv-bench
 	@scripts/install-packages package sanitizers
 	TANDEM_TEST_FULL=1 $(NODE_TESTS) $(CTEST) --timeout 14400
 	$(NODE_TESTS) $(PYTEST_ENVIRONMENT) $(BUILD)/venv-bench/bin/pytest tests
 	$(NODE_TESTS) $(PYTEST_ENVIRONMENT) CMAKE_FLAGS="$(CMAKE_FLAGS)" scripts/test-sanitized $(BUILD)
+
+# Compiles each source by itself, as clangd does.
+test-alone: $(BUILD)/venv-test
+	@scripts/install-packages build test bench
+	cmake -S . -B $(BUILD)/alone -G Ninja $(WITH_TESTS) -DTANDEM_BUILD_BENCHMARKS=ON -DTANDEM_UNITY=OFF
+	cmake --build $(BUILD)/alone --parallel $(JOBS)
 
 test-ports:
 	@scripts/install-packages build test ports
