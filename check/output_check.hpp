@@ -6,6 +6,7 @@ namespace tandem {
 
 /// Compares a plan's outputs with those of the model on the CPU, with no passes. If they are
 /// further apart than is usual, more runs tell whether rounding alone explains that.
+/// `coverage` is given the branches that the model takes for these inputs.
 std::vector<CheckStep> check_outputs(const Internals::PlanState& plan,
                                      const std::vector<Tensor>& inputs,
                                      const std::vector<Tensor>& outputs,

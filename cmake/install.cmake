@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tandem)
 install(TARGETS tandem EXPORT tandem-targets)
 install(DIRECTORY api/include/ common/include/ TYPE INCLUDE)
-install(FILES LICENSE README.md TYPE DOC)
+install(FILES CHANGELOG.md CONTRIBUTING.md LICENSE README.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC PATTERN __pycache__ EXCLUDE)
 install(EXPORT tandem-targets NAMESPACE tandem:: DESTINATION ${package_folder})
 

@@ -11,7 +11,7 @@ import pytest
 import tandem
 from files import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 HEADERS = [ROOT / "api/include", ROOT / "common/include"]
 
 # What a snippet may take as given.
