@@ -9,7 +9,8 @@
 //   warp 2 |   |        |  then P   |                |  lators   |    all in registers
 //   warp 3 +---+        +-----------+                +-----------+
 //
-// The softmax is online, and P is rounded to the stored type.
+// The softmax is online, and P is rounded to the stored type. Its row sums are its product with a
+// matrix of ones. They are thus of the rounded weights, and the results are true means of V's rows.
 //
 // The host defines these, and what attention.h needs:
 //   PADDED_DIM     a multiple of 16 that holds a key, and a value
@@ -93,8 +94,9 @@ kernel void nvidia_attention(ATTENTION_PARAMETERS) {
                                        d * 32 + lane / 16 * 16);
     }
 
+    const uint ones = pair_of(1.0f, 1.0f);
     float row_max[2] = {-INFINITY, -INFINITY};
-    float row_sum[2] = {0.0f, 0.0f};
+    float row_sum[4] = {0.0f};
     float acc[PADDED_DIM / 2] = {0.0f};
     for (int first_key = 0; first_key < keys; first_key += 64) {
         const uint current = tiles + first_key / 64 % 2 * 2 * TILE_BYTES;
@@ -146,13 +148,10 @@ kernel void nvidia_attention(ATTENTION_PARAMETERS) {
             const float origin = new_max == -INFINITY ? 0.0f : new_max;
             const float rescale = scaled_exp(row_max[r] - origin, 0.0f);
             row_max[r] = new_max;
-            row_sum[r] *= rescale;
+            TANDEM_FOR (i, 2) row_sum[OWN(i)] *= rescale;
             TANDEM_FOR (i, PADDED_DIM / 4) acc[OWN(i)] *= rescale;
             // The weights are scaled up, so that small ones keep their digits in f16.
-            TANDEM_FOR (i, 16) {
-                scores[OWN(i)] = scaled_exp(scores[OWN(i)] - origin, WEIGHT_SHIFT);
-                row_sum[r] += scores[OWN(i)];
-            }
+            TANDEM_FOR (i, 16) scores[OWN(i)] = scaled_exp(scores[OWN(i)] - origin, WEIGHT_SHIFT);
         }
 
         TANDEM_FOR (j, 4) {
@@ -160,6 +159,7 @@ kernel void nvidia_attention(ATTENTION_PARAMETERS) {
             const uint4 weights = (uint4)(pair_of(w[0], w[1]), pair_of(w[2], w[3]),
                                           pair_of(w[4], w[5]), pair_of(w[6], w[7]));
             if (first_key + j * 16 < keys) {
+                MULTIPLY(row_sum, weights, ones, ones);
                 TANDEM_FOR (d, PADDED_DIM / 16) {
                     const uint4 b = load_matrices_transposed(current + TILE_BYTES +
                                                              (j * 16 + lane % 16) * PITCH + d * 32 +
@@ -174,9 +174,7 @@ kernel void nvidia_attention(ATTENTION_PARAMETERS) {
     global stored_t* output =
         HEAD(stored_t, output, head) + first_query * (index_t)output_strides.z;
     TANDEM_FOR (r, 2) {
-        float sum = row_sum[r] + shuffle_xor(row_sum[r], 1);
-        sum += shuffle_xor(sum, 2);
-        const float factor = normaliser(sum);
+        const float factor = normaliser(row_sum[OWN(0)]);
         global stored_t* line = output + (y + r * 8) * (index_t)output_strides.z;
         const int columns = y + r * 8 < queries ? VALUE_DIM : 0;
         float zero_if_finite = 0.0f;

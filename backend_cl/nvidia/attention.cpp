@@ -12,7 +12,8 @@ KernelPtr build(CLContext& context, const Request& request, int64_t head_dim) {
     CLProgram program = program_for("nvidia_attention", request);
     program.define("PADDED_DIM", head_dim).define("WEIGHT_SHIFT", f16 ? 15 : 0);
     program.options.insert(head_dim <= 64 ? "-cl-nv-maxrregcount=168" : "-cl-nv-maxrregcount=255");
-    return attention_kernel(context, request, program, 64, 128, f16 ? 0x1.1p-11 : 0x1.1p-8);
+    // Half a unit for the rounding of each weight, and as much for that of their sum.
+    return attention_kernel(context, request, program, 64, 128, f16 ? 0x1.1p-10 : 0x1.1p-7);
 }
 
 /// Each key is one axis, and each query points hard along one. So it gets the mean of those keys'
