@@ -24,16 +24,20 @@ size_t checksum_of(std::span<const std::byte> bytes) {
         return product ^ product >> 32;
     };
     Words sums{};
-    const auto add = [&](const std::byte* from, size_t count) {
-        Words words{};
-        std::memcpy(words.data(), from, count);
-        std::ranges::transform(sums, words, sums.begin(), mixed);
+    const auto add = [&](const std::byte* words) __attribute__((always_inline)) {
+#pragma GCC unroll 8  // It keeps the sums in registers.
+        for (size_t i = 0; i < sums.size(); ++i) {
+            std::uint64_t word = 0;
+            std::memcpy(&word, words + i * sizeof(word), sizeof(word));
+            sums[i] = mixed(sums[i], word);
+        }
     };
-    size_t at = 0;
-    for (; at + sizeof(Words) <= bytes.size(); at += sizeof(Words)) {
-        add(bytes.data() + at, sizeof(Words));
+    for (; bytes.size() >= sizeof(Words); bytes = bytes.subspan(sizeof(Words))) {
+        add(bytes.data());
     }
-    add(bytes.data() + at, bytes.size() - at);
+    std::array<std::byte, sizeof(Words)> rest{};
+    std::ranges::copy(bytes, rest.begin());
+    add(rest.data());
     return std::accumulate(sums.begin(), sums.end(), std::uint64_t{0}, mixed);
 }
 
