@@ -92,6 +92,25 @@ TEST_F(Tuning, ANamedFileStandsInForTheCaches) {
     EXPECT_THAT(kernel(), HasSubstr("64x32"));
 }
 
+// Tandem 0.1 wrote the file. The end of its device's key names the real driver behind the Mali.
+TEST_F(Tuning, AFileOfFormat1IsUsedWhole) {
+    tune("");
+    const json here = json::parse(read_file(folder / "cache/tuning.json"))["devices"];
+    json stored = json::parse(read_file(source_file("tests/data/digits_tuning_format_1.json")));
+    const std::string key = here.begin().key();
+    const std::string mali_part = "Mali-G710 r0p0 | OpenCL 3.0 v1.r44p0-01eac0 | ";
+    EXPECT_THAT((Names{key, stored["devices"].begin().key()}),
+                ::testing::Each(::testing::StartsWith(mali_part)));
+    stored["devices"] = json::object({{key, stored["devices"].front()}});
+
+    const Names named{"--tuning-file", folder.write("old.json", stored.dump())};
+    folder.write("model.onnx", read_file(source_file("examples/data/digits.onnx")));
+    shape = "64x1x8x8";
+    EXPECT_NE(report(mali, "info")["steps"].back()["kernel"], "gemm 16x16x4/4x4");
+    EXPECT_EQ(report(mali, "info", named)["steps"].back()["kernel"], "gemm 16x16x4/4x4");
+    EXPECT_TRUE(tune("", named)["results"].empty()) << "every kernel finds its entry";
+}
+
 TEST_F(Tuning, StoredValuesCannotMakeAWrongOrIllegalLaunch) {
     tune("");
     json document = json::parse(read_file(folder / "cache/tuning.json"));
