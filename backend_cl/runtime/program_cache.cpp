@@ -4,8 +4,8 @@
 #include <tuple>
 
 #include "checksum.hpp"
-#include "file_contents.hpp"
 #include "fail.hpp"
+#include "file_contents.hpp"
 
 namespace tandem::opencl {
 namespace {

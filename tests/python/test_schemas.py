@@ -1,4 +1,4 @@
-"""Every attribute and input in onnx.defs is read or listed as having no effect. No other is taken."""
+"""Every attribute and input in onnx.defs is read or listed as inert. No other is taken."""
 
 import collections
 import functools
