@@ -100,11 +100,11 @@ private:
 }  // namespace
 
 KernelPtr with_paged_table(const Context& context, const Request& request, KernelPtr gather) {
-    constexpr size_t least_bytes = 4 << 20;
+    constexpr size_t least_table_bytes = 4 << 20;
     const auto& op = std::get<Gather>(request.op);
     const ConstantPtr table = request.constant(0);
     if (!table || !table->reader() || op.axis != 0 || op.elementwise ||
-        table->type().bytes() < least_bytes) {
+        table->type().bytes() < least_table_bytes) {
         return gather;
     }
     return std::make_unique<PagedGatherKernel>(context, request, std::move(gather));

@@ -56,7 +56,7 @@ std::optional<Tensor> shared_with(nb::handle object, const Device& cpu, Use use 
     const std::span bytes(static_cast<const std::byte*>(array->data()), array->nbytes());
     if (*dtype == DType::boolean &&
         std::ranges::any_of(bytes, [](std::byte b) { return b > std::byte{1}; })) {
-        const Tensor copy = Tensor::from_bytes(cpu, type, bytes);
+        Tensor copy = Tensor::from_bytes(cpu, type, bytes);
         if (use == Use::input) {
             return copy;
         }

@@ -10,7 +10,6 @@ namespace tandem::test {
 namespace {
 
 using ::testing::ElementsAre;
-using Tensors = std::vector<Tensor>;
 
 /// a + b, where b may broadcast. It masks nothing, and `body` may spoil the OpenCL side.
 class Sum final : public ICLKernel {
@@ -60,8 +59,9 @@ TEST_P(OwnKernel, RunsEagerly) {
 TEST(OwnKernels, AFaultIsCaughtByTheCheckAndByTheTuner) {
     TANDEM_NEED_OPENCL();
     const Tensor x = Tensor::from(cpu_device(), {3}, {1, 2, 3});
-    const auto function = [](const Tensors& in) {
-        return Tensors{run_kernel(std::make_shared<Sum>("value += x == 2"), {in[0], in[0]})};
+    const auto function = [](const std::vector<Tensor>& in) {
+        return std::vector<Tensor>{
+            run_kernel(std::make_shared<Sum>("value += x == 2"), {in[0], in[0]})};
     };
     const Model model = Model::trace(function, {x.type()});
     EXPECT_FALSE(check(model.compile(opencl_device().value()), {x}).passed);
