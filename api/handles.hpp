@@ -34,6 +34,7 @@ struct Internals {
     using TensorState = Tensor::State;
     using ModelSource = Model::Source;
     using PlanState = Plan::State;
+    using DecoderState = Decoder::State;
 
     static Device device(DeviceState state) {
         return Device(std::make_shared<const DeviceState>(std::move(state)));
@@ -53,6 +54,7 @@ struct Internals {
     static const TensorState& of(const Tensor& tensor) { return held(tensor.state_, "Tensor"); }
     static const ModelSource& of(const Model& model) { return held(model.source_, "Model"); }
     static PlanState& of(const Plan& plan) { return held(plan.state_, "Plan"); }
+    static DecoderState& of(const Decoder& decoder) { return held(decoder.state_, "Decoder"); }
     static bool is_empty(const Tensor& tensor) { return tensor.state_ == nullptr; }
     static const auto& of(const Scalar& scalar) { return scalar.value_; }
     static const auto& of(const Operand& operand) { return operand.value_; }

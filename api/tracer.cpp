@@ -66,6 +66,11 @@ std::vector<Tensor> Tracer::inputs() {
     return tensors;
 }
 
+Tensor Tracer::add_input(const TensorType& type) {
+    nodes_.push_back({type});
+    return tensor_for(nodes_.size() - 1);
+}
+
 Tensor Tracer::record(const Op& op, std::span<const Tensor> inputs, const Epilogue& epilogue) {
     Node node{.type = {}, .op = op, .epilogue = epilogue, .name = name_, .origin = origin_};
     std::vector<TensorType> types;
@@ -170,7 +175,7 @@ Graph Tracer::take_graph(std::vector<NodeId> outputs) {
     constant_ids_.clear();
     constant_tensors_.clear();
     latest_alike_.clear();
-    return pruned(std::move(graph));
+    return pruned(with_inputs_first(std::move(graph)));
 }
 
 Graph Tracer::finish(std::span<const Tensor> outputs) {

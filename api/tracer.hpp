@@ -36,6 +36,9 @@ public:
 
     std::vector<Tensor> inputs();
 
+    /// One more input, after those that the graph has so far.
+    Tensor add_input(const TensorType& type);
+
     /// The name of the nodes that are recorded from now on.
     void set_name(std::string name) { name_ = std::move(name); }
 

@@ -23,6 +23,7 @@ public:
     int programs_built() const override { return context_.compiler.builds(); }
     std::unique_ptr<Timer> make_timer() override;
     void finish() override;
+    std::optional<int64_t> projection_rows() const override { return context_.tuning.gemv_rows; }
 
     CLContext& context() { return context_; }
     size_t held_bytes() const { return allocator_->held_bytes(); }

@@ -15,6 +15,7 @@ std::unique_ptr<MatrixUnit> MatrixUnit::of(const GPUTarget& target) {
 
 Variants MatrixUnit::gemm_variants(CLContext&, const Request&, const GemmProblem&) { return {}; }
 Variants MatrixUnit::attention_variants(CLContext&, const Request&) { return {}; }
+Variants MatrixUnit::int8_gemv_variants(CLContext&, const Request&) { return {}; }
 
 bool MatrixUnit::works(const std::string& form, const std::function<bool()>& probe) {
     ProbeResult& result = [&]() -> ProbeResult& {

@@ -38,6 +38,9 @@ public:
                                                const GemmProblem& problem);
     virtual std::vector<Variant> attention_variants(CLContext& context, const Request& request);
 
+    /// Its kernels for a Projection or a BlockMatMul of a few rows, with int8 activations.
+    virtual std::vector<Variant> int8_gemv_variants(CLContext& context, const Request& request);
+
     /// Whether a GEMM is large enough for those to beat the portable kernel.
     virtual bool suits(const Request& /*request*/, const GemmProblem& /*problem*/) const {
         return false;

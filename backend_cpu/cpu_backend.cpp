@@ -42,7 +42,8 @@ public:
     }
 
     KernelPtr prepare(const Request& request) override {
-        if (computes_in_16_bits(request)) {
+        // Attention widens keys and values as it goes, since most of a KV cache is never read.
+        if (computes_in_16_bits(request) && !std::holds_alternative<Attention>(request.op)) {
             return prepare_widened(*this, request);
         }
         return std::visit([&](const auto& op) { return choose(op, request); }, request.op);

@@ -36,6 +36,10 @@ KernelPtr prepare_op(const Context&, const Request&, const Scatter&);
 KernelPtr prepare_op(const Context&, const Request&, const ArgSort&);
 KernelPtr prepare_op(const Context&, const Request&, const NonMaxSuppression&);
 KernelPtr prepare_op(const Context&, const Request&, const Attention&);
+KernelPtr prepare_op(const Context&, const Request&, const UpdateRows&);
+KernelPtr prepare_op(const Context&, const Request&, const Rotary&);
+KernelPtr prepare_op(const Context&, const Request&, const BlockMatMul&);
+KernelPtr prepare_op(const Context&, const Request&, const Projection&);
 KernelPtr prepare_op(const Context&, const Request&, const ConvPair&);
 
 // It chooses among the rest by the request.

@@ -1,5 +1,6 @@
 #include "machine.hpp"
 
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -96,6 +97,9 @@ bool has_feature(CpuFeature feature) {
         return extensions().avx_vnni;
     case CpuFeature::avx512_vnni:
         return __builtin_cpu_supports("avx512vnni") != 0;
+#else
+    case CpuFeature::neon_dot_product:
+        return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
 #endif
     default:
         return feature == CpuFeature::none;

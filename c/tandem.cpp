@@ -22,6 +22,10 @@ struct tandem_plan {
     size_t output_count;
 };
 
+struct tandem_decoder {
+    Decoder value;
+};
+
 namespace {
 
 static_assert(TANDEM_U64 == static_cast<int>(DType::u64) && TANDEM_MAX_RANK == Shape::max_rank &&
@@ -112,6 +116,21 @@ void describe(const std::vector<ValueInfo>& values, size_t index, const char** n
                  {}};
         std::ranges::copy(shape, type->shape);
     }
+}
+
+GenerateOptions options_from(const tandem_generate_options& own) {
+    const auto unless_zero = [](auto value) {
+        return value != 0 ? std::optional(value) : std::nullopt;
+    };
+    return {.max_new_tokens = unless_zero(own.max_new_tokens),
+            .stop = own.stop != nullptr
+                        ? std::optional(std::vector(own.stop, own.stop + own.stop_count))
+                        : std::nullopt,
+            .temperature = unless_zero(own.temperature),
+            .top_k = own.top_k,
+            .top_p = unless_zero(own.top_p).value_or(1),
+            .repetition_penalty = unless_zero(own.repetition_penalty).value_or(1),
+            .seed = own.seed};
 }
 
 }  // namespace
@@ -266,3 +285,56 @@ tandem_status tandem_plan_check(const tandem_plan* plan, tandem_tensor* const* i
 }
 
 void tandem_plan_release(tandem_plan* plan) { delete plan; }
+
+tandem_status tandem_decoder_create(const tandem_plan* plan, int64_t capacity,
+                                    const char* const* names, tandem_tensor* const* inputs,
+                                    size_t input_count, tandem_decoder** decoder) {
+    return make_handle(decoder, "decoder", [&] {
+        DecoderOptions options{capacity};
+        const std::vector<Tensor> tensors = tensors_from(inputs, input_count, "inputs");
+        for (size_t i = 0; i < input_count; ++i) {
+            options.inputs[given(given(names, "names")[i], "names[i]")] = tensors[i];
+        }
+        return Decoder(given(plan, "plan")->value, options);
+    });
+}
+
+tandem_status tandem_decoder_run(tandem_decoder* decoder, const tandem_tensor* ids,
+                                 const tandem_tensor* mask, tandem_tensor** logits) {
+    return guarded([&] {
+        *given(logits, "logits") = nullptr;
+        auto handle = std::make_unique<tandem_tensor>();  // Nothing may fail after the run.
+        handle->value =
+            given(decoder, "decoder")
+                ->value.run(given(ids, "ids")->value,
+                            mask != nullptr ? std::optional(mask->value) : std::nullopt)[0];
+        *logits = handle.release();
+    });
+}
+
+tandem_status tandem_decoder_truncate(tandem_decoder* decoder, int64_t length) {
+    return guarded([&] { given(decoder, "decoder")->value.truncate(length); });
+}
+
+int64_t tandem_decoder_length(const tandem_decoder* decoder) {
+    return decoder != nullptr ? decoder->value.length() : 0;
+}
+
+tandem_status tandem_decoder_generate(tandem_decoder* decoder, const int64_t* prompt, size_t count,
+                                      const tandem_generate_options* options,
+                                      int (*on_token)(int64_t token, void* context),
+                                      void* context) {
+    return guarded([&] {
+        given(on_token, "on_token");
+        const std::vector tokens(given(prompt, "prompt"), prompt + count);
+        const GenerateOptions chosen =
+            options != nullptr ? options_from(*options) : GenerateOptions();
+        for (const int64_t token : given(decoder, "decoder")->value.generate(tokens, chosen)) {
+            if (on_token(token, context) != 0) {
+                return;
+            }
+        }
+    });
+}
+
+void tandem_decoder_release(tandem_decoder* decoder) { delete decoder; }

@@ -188,6 +188,28 @@ Estimate of_pair(const ConvPair& op, const std::vector<Tensor>& inputs) {
     return result;
 }
 
+/// The norm's errors pass through each product, and the gate's through their own.
+Estimate of_projection(const Projection& op, const std::vector<Tensor>& inputs, double term_error) {
+    const Estimate x =
+        op.norm ? of_sums(*op.norm, {inputs[0], inputs[op.norm_input()]}, 0) : Estimate{inputs[0]};
+    const auto product = [&](bool of_gate) {
+        const std::vector<Tensor> own = op.product_inputs(x.value, inputs, of_gate);
+        Estimate result = of_sums(product_of(op), own, term_error);
+        if (x.bound) {
+            add_to_bound(result, carried_through(product_of(op), own, *x.bound));
+        }
+        return result;
+    };
+    Estimate gated = product(false);
+    if (!op.gate) {
+        return gated;
+    }
+    const Estimate gate = after_unary(*op.gate, product(true));
+    Estimate result = after_binary(BinaryKind::multiply, gate, gated.value, false);
+    add_to_bound(result, (abs(gate.value) + gate.bound.value()) * gated.bound.value());
+    return result;
+}
+
 Estimate before_epilogue(const Op& op, const std::vector<Tensor>& inputs, double term_error) {
     if (const auto* unary = std::get_if<Unary>(&op)) {
         return after_unary(*unary, {inputs[0]});
@@ -197,6 +219,9 @@ Estimate before_epilogue(const Op& op, const std::vector<Tensor>& inputs, double
     }
     if (const auto* quantize = std::get_if<Quantize>(&op)) {
         return after_quantize(quantize->to, {inputs[0]}, inputs[1], inputs[2]);
+    }
+    if (const auto* projection = std::get_if<Projection>(&op)) {
+        return of_projection(*projection, inputs, term_error);
     }
     const auto* pair = std::get_if<ConvPair>(&op);
     return pair != nullptr ? of_pair(*pair, inputs) : of_sums(op, inputs, term_error);

@@ -43,6 +43,11 @@ Estimate estimate(const Request& request, std::vector<Tensor> inputs, double ter
 /// The value alone, with every 16-bit float kept as f32.
 Tensor evaluate_in_f32(const Request& request, std::vector<Tensor> inputs);
 
+/// What errors of up to `x_errors` in a product's input add to its result. It is a MatMul or a
+/// BlockMatMul.
+Tensor carried_through(const Op& product, const std::vector<Tensor>& inputs,
+                       const Tensor& x_errors);
+
 /// The bound of an operator that is not elementwise, or none if it is exact.
 std::optional<Tensor> bound_of_sums(const Op& op, const std::vector<Tensor>& inputs,
                                     const Tensor& result, double term_error);

@@ -149,13 +149,21 @@ void locate(const Tensor& actual, const Tensor& reference, CheckStep& step) {
 std::vector<CheckStep> check_outputs(const Internals::PlanState& plan,
                                      const std::vector<Tensor>& inputs,
                                      const std::vector<Tensor>& outputs,
-                                     const CheckOptions& options, Coverage* coverage) {
+                                     const CheckOptions& options, Coverage* coverage,
+                                     const std::function<void(std::vector<Tensor>&)>& cut) {
     constexpr int most_perturbed_runs = 16;
     const Device& cpu = plan.target.cpu;
     const DType storage = storage_of(plan.target.options.precision);
     const bool overridden = options.rtol || options.atol;
     Internals::PlanState plain(plan.model, {cpu, cpu, {.optimize = false}, false});
-    const std::vector<Tensor> references = plain.run(inputs, {.coverage = coverage});
+    const auto run_plain = [&](const RunSettings& settings) {
+        std::vector<Tensor> results = plain.run(inputs, settings);
+        if (cut) {
+            cut(results);
+        }
+        return results;
+    };
+    const std::vector<Tensor> references = run_plain({.coverage = coverage});
 
     std::vector<CheckStep> steps;
     std::vector<Tensor> actual;
@@ -177,7 +185,7 @@ std::vector<CheckStep> check_outputs(const Internals::PlanState& plan,
     const auto fails = [](const CheckStep& step) { return step.error > step.bound; };
     const auto run_with = [&](const StepRunner& runner) {
         try {
-            return plain.run(inputs, {runner});
+            return run_plain({runner});
         } catch (const Error& error) {
             // A disturbed float may have become an index or a size that is not valid.
             if (error.code() != ErrorCode::invalid_argument) {

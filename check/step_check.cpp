@@ -52,8 +52,11 @@ Verdict judge(const KernelRun& attempt, const CheckOptions& options) {
                                         options.atol.value_or(0)};
     }
 
-    attempt.output.buffer->write(attempt.output.offset,
-                                 host_buffer_of(poison_for(verdict.expected))->bytes());
+    Tensor poison = poison_for(verdict.expected);
+    if (attempt.is_in_place) {
+        poison = where(same_values(verdict.expected, attempt.inputs[0]), attempt.inputs[0], poison);
+    }
+    attempt.output.buffer->write(attempt.output.offset, host_buffer_of(poison)->bytes());
     verdict.step.device_ms = 1e3 * attempt.run();
     verdict.actual = read_tensor(attempt.output, type, expected.value.device());
     compare(verdict.actual, expected, verdict.step);

@@ -17,6 +17,8 @@ struct KernelRun {
     Place output;
     double term_error;
     std::function<double()> run;  ///< Runs the kernel, and gives its time in seconds.
+    /// Its output is its first input, of which only what is to change may be poisoned.
+    bool is_in_place = false;
 };
 
 struct Verdict {

@@ -5,6 +5,7 @@
 
 #include "error_bounds.hpp"
 #include "functions/attention_parts.hpp"
+#include "functions/blocks.hpp"
 
 namespace tandem {
 namespace {
@@ -76,6 +77,47 @@ Tensor norm_bound(const Norm& op, const Tensors& inputs, const Tensor& result) {
            abs(result) * (4 * roundoff(DType::f32)) + least_normal(DType::f32);
 }
 
+/// `last` is the operator's last input.
+Tensor keys_in_reach(const Attention& op, int64_t queries, int64_t keys, const Tensor& last) {
+    const Device& cpu = last.device();
+    const Tensor lengths =
+        op.has_lengths ? along(minimum(last, keys), 0, 4) : scalar_tensor(cpu, DType::i64, keys);
+    const Tensor behind = with_axis(iota(cpu, queries), 1) +
+                          (lengths - keys + op.causal.value_or(keys)) - iota(cpu, keys);
+    return less(iota(cpu, keys), lengths) & greater_equal(behind, 0) &
+           less(behind, op.window.value_or(INT64_MAX));
+}
+
+/// Each result has two terms, of which the first's sign and the second's may differ.
+Tensor rotary_bound(const Op& op, const Tensors& inputs) {
+    const auto with_sines = [&](const Tensor& sines) {
+        return abs(dispatch(op, {abs(inputs[0]), abs(inputs[1]), sines}));
+    };
+    return maximum(with_sines(abs(inputs[2])), with_sines(-abs(inputs[2]))) *
+               (4 * roundoff(DType::f32)) +
+           4 * least_normal(DType::f32);
+}
+
+/// An activation whose multiple is within rounding of a tie may go to int8 either way.
+Tensor block_bound(const Op& op, const Tensors& inputs, const Tensor& result, double term_error) {
+    const BlockFormat& format = std::get<BlockMatMul>(op).format;
+    const int64_t k = inputs[0].shape()[-1];
+    const Tensor sizes = abs(inputs[0]);
+    Tensor errors = sizes * (scatter_of(k, DType::f32) + term_error);
+    if (format.int8_activations) {
+        const Tensor padded = pad_axis(sizes, -1, 0, round_up(k, format.block_size) - k);
+        const Tensor blocks = reshape(padded, {-1, format.block_size});
+        const Tensor steps = max(blocks, {1}, true) / 127;
+        const Tensor multiples = blocks / maximum(steps, least_normal(DType::f32));
+        const Tensor ties = less(abs(multiples - floor(multiples) - 0.5), 0x1p-12);
+        const Tensor all = where(ties, steps, 0) +
+                           round(multiples) * steps * (scatter_of(k, DType::f32) + term_error);
+        errors = part(reshape(all, padded.shape()), -1, 0, k);
+    }
+    return plus_share(carried_through(op, inputs, errors), result, drift_of(k, DType::f32)) +
+           static_cast<double>(k + 1) * least_normal(DType::f32);
+}
+
 /// An error in a score is a relative error in its weight, and so in the weighted magnitudes.
 Tensor attention_bound(Attention op, Tensors inputs, const Tensor& result, double term_error) {
     for (size_t i = 0; i < op.views.size(); ++i) {
@@ -91,16 +133,21 @@ Tensor attention_bound(Attention op, Tensors inputs, const Tensor& result, doubl
         return minimum(sqrt(sum(x * x, {3}, true)), std::numeric_limits<float>::max());
     };
     const Tensor queries = lengths(0);
-    const Tensor keys = lengths(1);
+    Tensor keys = lengths(1);
+    if (op.has_lengths) {
+        keys = where(
+            less(along(iota(keys.device(), keys.shape()[2]), 2, 4), along(inputs.back(), 0, 4)),
+            keys, 0);
+    }
     const Tensor longest_key =
         repeat(max(keys, {2}, true), 1, queries.shape()[1] / keys.shape()[1]);
     Tensor score = queries * longest_key *
-                   (std::abs(op.scale) * relative_bound(inputs[0].shape()[3], DType::f32));
-    if (inputs.size() > 3) {
-        const Tensor seen = op.causal ? where(causal_mask(result.device(), queries.shape()[2],
-                                                          keys.shape()[2], *op.causal),
-                                              inputs[3], -infinity)
-                                      : inputs[3];
+                   (std::abs(op.scale) * (relative_bound(inputs[0].shape()[3], DType::f32) +
+                                          (op.soft_cap > 0 ? 32 * roundoff(DType::f32) : 0)));
+    if (inputs.size() > size_t{3} + op.has_sinks + op.has_lengths) {
+        const Tensor seen =
+            where(keys_in_reach(op, queries.shape()[2], keys.shape()[2], inputs.back()), inputs[3],
+                  -infinity);
         const Tensor shift = abs(max(seen, {3}, true));
         // A query that sees no key has no weights to be wrong.
         score = score + where(less(shift, infinity), shift, 0) * (2 * roundoff(DType::f32));
@@ -122,6 +169,25 @@ Tensor suppress_bound(const NonMaxSuppression& op, const Tensors& inputs, const 
 
 }  // namespace
 
+Tensor carried_through(const Op& product, const Tensors& inputs, const Tensor& x_errors) {
+    const auto* blocks = std::get_if<BlockMatMul>(&product);
+    if (blocks == nullptr) {
+        return dispatch(product, {x_errors, abs(inputs[1])});
+    }
+    const int64_t k = x_errors.shape()[-1];
+    const int64_t rows = ceil_div(1 << 20, k);  // A few are widened at a time.
+    Tensors parts;
+    for (int64_t first = 0; first < inputs[1].shape()[0]; first += rows) {
+        Tensors slab;
+        for (const Tensor& weights : std::span(inputs).subspan(1)) {
+            slab.push_back(part(weights, 0, first, first + rows));
+        }
+        parts.push_back(gemm(x_errors, abs(part(dequantized_blocks(*blocks, slab), 1, 0, k)), {},
+                             {.transpose_b = true}));
+    }
+    return concat(parts, -1);
+}
+
 std::optional<Tensor> bound_of_sums(const Op& op, const Tensors& inputs, const Tensor& result,
                                     double term_error) {
     if (const auto* suppress = std::get_if<NonMaxSuppression>(&op)) {
@@ -135,6 +201,8 @@ std::optional<Tensor> bound_of_sums(const Op& op, const Tensors& inputs, const T
     };
     const Overloaded bound{
         [&](const MatMul&) { return linear(inputs[0].shape()[-1]); },
+        [&](const BlockMatMul&) -> Bound { return block_bound(op, inputs, result, term_error); },
+        [&](const Rotary&) -> Bound { return rotary_bound(op, inputs); },
         [&](const Conv&) { return linear(axes_from(inputs[1].shape(), 1).count()); },
         [&](const Resample&) { return linear(inputs[1].shape()[1]); },
         [&](const Pool& pool) {

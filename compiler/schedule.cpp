@@ -24,15 +24,21 @@ Task task_of(const Graph& graph, const Node& node, const Target& target) {
 
 class Scheduler {
 public:
-    Scheduler(Graph graph, const Target& target)
-        : graph_(std::move(graph)), target_(target), backend_(backend_of(target.device)) {}
+    Scheduler(Graph graph, const Target& target, size_t caches)
+        : graph_(std::move(graph)),
+          target_(target),
+          backend_(backend_of(target.device)),
+          caches_(caches) {}
 
     Schedule run() && {
         find_owners();
         place_outputs();
         count_readers();
+        result_.reads_input.assign(readers_.begin(),
+                                   readers_.begin() + static_cast<int64_t>(graph_.input_count));
         const int built_before = backend_.programs_built();
         announce_steps();
+        const KernelPtr packed_early = pack_largest_weights();
         for (NodeId id = graph_.input_count; id < graph_.nodes.size(); ++id) {
             if (is_step(id)) {
                 in_context(node_context(graph_.nodes[id].name), [&] { add_step(id); });
@@ -95,9 +101,46 @@ private:
         backend_.precompile(requests, target_.options.tuning, backend_of(target_.cpu));
     }
 
+    /// Packing holds weights twice for a moment. So the largest, which are usually a language
+    /// model's last, go first. Their step shares the packed form of the kernel that this gives.
+    KernelPtr pack_largest_weights() const {
+        const auto weight_bytes = [&](const Node& node) {
+            const bool multiplies = node.op && traits_of(*node.op).math == OpTraits::Math::matmul;
+            return multiplies && node.type.shape.count() > 0 &&
+                           graph_.nodes[node.inputs[1]].constant
+                       ? graph_.nodes[node.inputs[1]].type.bytes()
+                       : 0;
+        };
+        const auto largest = std::ranges::max_element(graph_.nodes, {}, weight_bytes);
+        if (!is_host(target_.device) || !target_.packs_weights || largest == graph_.nodes.end() ||
+            weight_bytes(*largest) < size_t{16} << 20) {
+            return nullptr;
+        }
+        return in_context(node_context(largest->name), [&] {
+            return backend_.prepare(task_of(graph_, *largest, target_).request());
+        });
+    }
+
+    /// Whether a step may overwrite its first input, which nothing reads after it.
+    bool can_update_in_place(NodeId id, NodeId input) const {
+        if (!traits_of(*graph_.nodes[id].op).updates_input) {
+            return false;
+        }
+        const bool can = locations_[id].kind == Kind::unused && readers_[input] == 1 &&
+                         (locations_[input].kind == Kind::arena || input < caches_);
+        if (!can && input < caches_) {
+            fail(ErrorCode::unsupported, "its KV cache is read again after it is updated");
+        }
+        return can;
+    }
+
     void add_step(NodeId id) {
         const Node& node = graph_.nodes[id];
-        if (locations_[id].kind == Kind::unused) {
+        const NodeId first = owners_[node.inputs[0]];
+        const bool in_place = can_update_in_place(id, first);
+        if (in_place) {
+            locations_[id] = locations_[first];
+        } else if (locations_[id].kind == Kind::unused) {
             locations_[id] = {Kind::arena, arena_.reserve(node.type.bytes())};
         }
         if (node.type.shape.count() > 0) {
@@ -116,6 +159,9 @@ private:
                 arena_.release(step.workspace.index);
             }
             result_.steps.push_back(std::move(step));
+        }
+        if (in_place) {
+            locations_[first] = {};  // The memory is now the result's to release.
         }
         for (const NodeId input : node.inputs) {
             finish_reading(owners_[input]);
@@ -187,6 +233,7 @@ private:
     Graph graph_;
     const Target& target_;
     Backend& backend_;
+    size_t caches_;
     std::vector<NodeId> owners_;  ///< The node whose memory each node's value is in.
     std::vector<Location> locations_;
     std::vector<int> readers_;  ///< The steps that have yet to read each owner.
@@ -196,8 +243,8 @@ private:
 
 }  // namespace
 
-Schedule schedule(Graph graph, const Target& target) {
-    return Scheduler(std::move(graph), target).run();
+Schedule schedule(Graph graph, const Target& target, size_t caches) {
+    return Scheduler(std::move(graph), target, caches).run();
 }
 
 }  // namespace tandem

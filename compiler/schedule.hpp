@@ -47,6 +47,7 @@ struct Schedule {
     std::vector<BufferPtr> constants;
     std::vector<ConstantPtr> streamed;  ///< These are held only while a step reads them.
     std::vector<IndexCheck> checks;
+    std::vector<bool> reads_input;
     PlanInfo info;
 };
 
@@ -60,7 +61,8 @@ struct Target {
     bool packs_weights = true;
 };
 
-/// Prepares the kernels and lays out the arena.
-Schedule schedule(Graph graph, const Target& target);
+/// Prepares the kernels and lays out the arena. The graph's first inputs may be KV caches, which
+/// its steps update in place.
+Schedule schedule(Graph graph, const Target& target, size_t caches = 0);
 
 }  // namespace tandem

@@ -11,8 +11,11 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, ArenaPool& a
     check_memory(settings);
     std::vector<BufferPtr> input_buffers;
     for (const Tensor& input : inputs) {
-        input_buffers.push_back(
-            buffer_of(share_memory(input.device(), device_) ? input : copy_of(input, device_)));
+        input_buffers.push_back(!reads(input_buffers.size())
+                                    ? nullptr
+                                    : buffer_of(share_memory(input.device(), device_)
+                                                    ? input
+                                                    : copy_of(input, device_)));
     }
     std::vector<Tensor> outputs = make_outputs(inputs, settings.offered);
     ArenaPool::Arena arena = arenas.acquire(backend_of(device_), info().workspace_bytes);
@@ -59,6 +62,9 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, ArenaPool& a
         }
     }
     arenas.release(std::move(arena));
+    if (settings.meanwhile) {
+        settings.meanwhile(outputs);
+    }
     report_faults(std::move(faults));
     return outputs;
 }

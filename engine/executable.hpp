@@ -18,6 +18,8 @@ struct RunSettings {
     const RunOptions* options = nullptr;
     size_t bytes_held = 0;         ///< By the earlier stages of the run.
     Coverage* coverage = nullptr;  ///< Is filled in, unless the model has been walked before.
+    /// Is given the outputs once every step has been started, and before the run waits for any.
+    std::function<void(const std::vector<Tensor>&)> meanwhile{};
 };
 
 /// Runs a Schedule, from any number of threads.
@@ -28,12 +30,16 @@ public:
 
     const PlanInfo& info() const { return schedule_.info; }
 
-    /// The inputs have the graph's types.
+    bool reads(size_t input) const { return schedule_.reads_input[input]; }
+
+    /// The inputs have the graph's types. One that it does not read may be empty.
     std::vector<Tensor> run(std::span<const Tensor> inputs, ArenaPool& arenas,
                             const RunSettings& settings) const;
 
-private:
+    /// Throws if a run would pass its limit.
     void check_memory(const RunSettings& settings) const;
+
+private:
     std::vector<Tensor> make_outputs(std::span<const Tensor> inputs,
                                      std::span<const Tensor> offered) const;
     BufferPtr take_faults() const;

@@ -30,6 +30,10 @@ Model Model::Source::feeding(const std::vector<size_t>& /*positions*/) const {
     fail(ErrorCode::invalid_argument, "the model has no optional inputs");
 }
 
+GrowingTrace Model::Source::trace_growing(const GrowingInputs& /*given*/) const {
+    fail(ErrorCode::unsupported, "it is not one ONNX file");
+}
+
 std::vector<size_t> Model::Source::pick_optional(std::vector<Tensor>& given) const {
     if (given.size() > inputs.size() + optional_inputs.size()) {
         check_count(given.size());

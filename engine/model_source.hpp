@@ -1,5 +1,6 @@
 #pragma once
 
+#include "decoding/growing_trace.hpp"
 #include "tracer.hpp"
 
 namespace tandem {
@@ -18,6 +19,15 @@ struct Model::Source {
 
     /// The same model, with the optional inputs at these positions as its last required ones.
     virtual Model feeding(const std::vector<size_t>& positions) const;
+
+    /// Throws `unsupported` if the past's length does more than a HostProgram can follow.
+    virtual GrowingTrace trace_growing(const GrowingInputs& given) const;
+
+    /// The same model with caches that keep every token, if some of its own keep only a window.
+    virtual std::optional<Model> with_whole_caches() const { return std::nullopt; }
+
+    /// Those of the configuration files beside it.
+    virtual std::vector<int64_t> end_tokens() const { return {}; }
 
     virtual std::map<std::string, int> operator_counts() const = 0;
 

@@ -33,17 +33,31 @@ struct NeedsData : std::exception {
 
 }  // namespace
 
+Plan::State::State(Model source, Target wanted)
+    : model(std::move(source)),
+      target(std::move(wanted)),
+      ports_(DecoderPorts::find(model)),
+      is_decoder_(ports_.has_value()) {}
+
 std::vector<Tensor> Plan::State::run(const std::vector<Tensor>& inputs,
                                      const RunSettings& settings) try {
     if (inputs.size() > model.inputs().size()) {
         return run_with_optional(inputs, settings);
     }
+    auto outputs = ports_ ? cached_steps(*ports_)->run(inputs, arenas, settings) : std::nullopt;
+    return outputs ? std::move(*outputs) : run_exactly(inputs, settings);
+} catch (const std::exception&) {
+    rethrow_in_context("");
+}
+
+std::vector<Tensor> Plan::State::run_exactly(const std::vector<Tensor>& inputs,
+                                             const RunSettings& settings) {
     std::vector<TensorType> types;
     for (const Tensor& input : inputs) {
         types.push_back(input.type());
     }
     if (const auto specialization = find_specialization(types, inputs)) {
-        return specialization->executable->run(inputs, arenas_, settings);
+        return specialization->executable->run(inputs, arenas, settings);
     }
 
     const Tracer::Evaluate run_stage = [&](const std::string& node, const Graph& graph,
@@ -55,7 +69,7 @@ std::vector<Tensor> Plan::State::run(const std::vector<Tensor>& inputs,
             };
             stage.bytes_held += std::ranges::any_of(inputs, is_this) ? 0 : value.type().bytes();
         }
-        return stage_for(node, graph)->executable->run(values, arenas_, stage);
+        return stage_for(node, graph)->executable->run(values, arenas, stage);
     };
     const auto tracer = start_trace(model, types);
     tracer->attach(inputs, run_stage, settings.options);
@@ -67,9 +81,7 @@ std::vector<Tensor> Plan::State::run(const std::vector<Tensor>& inputs,
         return run_stage("", graph, tracer->values());
     }
     return specialization_for(types, inputs, *tracer, std::move(graph))
-        ->executable->run(inputs, arenas_, settings);
-} catch (const std::exception&) {
-    rethrow_in_context("");
+        ->executable->run(inputs, arenas, settings);
 }
 
 std::vector<Tensor> Plan::State::run_with_optional(std::vector<Tensor> inputs,
@@ -87,7 +99,46 @@ std::vector<Tensor> Plan::State::run_with_optional(std::vector<Tensor> inputs,
     return fed->state->run(inputs, settings);
 }
 
-PlanInfo Plan::State::prepare(const std::vector<TensorType>& types) try {
+Plan::State& Plan::State::for_decoding() {
+    const std::scoped_lock lock(decoding_mutex_);
+    if (!with_whole_caches_) {
+        const std::optional<Model> other = Internals::of(model).with_whole_caches();
+        with_whole_caches_ = other ? std::make_unique<State>(*other, target) : nullptr;
+    }
+    return *with_whole_caches_ ? **with_whole_caches_ : *this;
+}
+
+std::shared_ptr<const CachedSteps> Plan::State::cached_steps(const DecoderPorts& ports) {
+    const std::scoped_lock lock(decoding_mutex_);
+    is_decoder_ = true;
+    const auto known =
+        cached_steps_.find([&](const CachedSteps& steps) { return steps.ports == ports; });
+    return known ? known : cached_steps_.add(std::make_shared<CachedSteps>(model, target, ports));
+}
+
+PlanInfo Plan::State::prepare(const std::vector<TensorType>& types) {
+    const bool needs_values = !ports_ || ports_->has_past || ports_->logits_kept;
+    const auto step = needs_values ? nullptr : in_context("", [&] {
+        return cached_steps(*ports_)->step_for(types, std::nullopt);
+    });
+    if (!step || !step->executable) {
+        PlanInfo info = prepare_exactly(types);
+        info.recompiles_for = step ? std::optional(step->refusal) : std::nullopt;
+        return info;
+    }
+    PlanInfo info = step->executable->info();
+    for (size_t output = 0; output < model.outputs().size(); ++output) {
+        if (const auto cache = std::ranges::find(ports_->caches, output, &CachePorts::present);
+            cache != ports_->caches.end()) {
+            info.outputs
+                .insert(info.outputs.begin() + static_cast<int64_t>(output), types[cache->past])
+                ->shape[2] += types[ports_->ids].shape[1];
+        }
+    }
+    return info;
+}
+
+PlanInfo Plan::State::prepare_exactly(const std::vector<TensorType>& types) try {
     if (const auto specialization = find_specialization(types, {})) {
         return specialization->executable->info();
     }
@@ -101,7 +152,7 @@ PlanInfo Plan::State::prepare(const std::vector<TensorType>& types) try {
         });
     Graph graph = Internals::of(model).specialise(*tracer);
     PlanInfo info = specialization_for(types, {}, *tracer, std::move(graph))->executable->info();
-    arenas_.release(arenas_.acquire(backend_of(target.device), info.workspace_bytes));
+    arenas.release(arenas.acquire(backend_of(target.device), info.workspace_bytes));
     return info;
 } catch (const NeedsData& stop) {
     return *stop.info;
@@ -148,7 +199,7 @@ std::shared_ptr<const Plan::State::Stage> Plan::State::stage_for(const std::stri
 
 std::unique_ptr<Executable> Plan::State::compile(Graph graph) const {
     graph = run_passes(std::move(graph), Internals::of(model).host, backend_of(target.device),
-                       target.options);
+                       target.options, is_decoder_);
     return std::make_unique<Executable>(target.device, schedule(std::move(graph), target));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "decoding/cached_step.hpp"
 #include "executable.hpp"
 #include "fork.hpp"
 #include "lru_cache.hpp"
@@ -7,13 +8,22 @@
 namespace tandem {
 
 struct Plan::State {
-    State(Model source, Target wanted) : model(std::move(source)), target(std::move(wanted)) {}
+    State(Model source, Target wanted);
 
     std::vector<Tensor> run(const std::vector<Tensor>& inputs, const RunSettings& settings);
     PlanInfo prepare(const std::vector<TensorType>& types);
 
+    /// The same, compiled for just these shapes even if the model has a KV cache.
+    std::vector<Tensor> run_exactly(const std::vector<Tensor>& inputs, const RunSettings& settings);
+    PlanInfo prepare_exactly(const std::vector<TensorType>& types);
+
+    /// The plan that a Decoder runs. It is this one, unless the model's caches keep only a window.
+    State& for_decoding();
+    std::shared_ptr<const CachedSteps> cached_steps(const DecoderPorts& ports);
+
     const Model model;
     const Target target;
+    ArenaPool arenas;
 
 private:
     /// The whole model, for inputs of these types of which some have these values.
@@ -44,7 +54,11 @@ private:
     std::shared_ptr<const Stage> stage_for(const std::string& last_node, const Graph& graph);
     std::unique_ptr<Executable> compile(Graph graph) const;
 
-    ArenaPool arenas_;
+    const std::optional<DecoderPorts> ports_;
+    LruCache<CachedSteps> cached_steps_{4};
+    std::atomic<bool> is_decoder_;
+    Mutex decoding_mutex_;
+    std::optional<std::unique_ptr<State>> with_whole_caches_;
     LruCache<Specialization> specializations_{16};
     LruCache<FedPlan> fed_{4};
     Mutex compiling_;

@@ -115,6 +115,17 @@ TestCases norms(const Shape& x);
 TestCases attending(const Shape& queries, const Shape& values,
                     const std::optional<Shape>& mask = {}, const AttentionOptions& options = {});
 
+/// Attention on a cache that holds NaN past each sequence's length, and a mask if it is wanted.
+TestCases cached_attention(const Shape& queries, const Shape& cache, const Index& lengths,
+                           AttentionOptions options = {.causal = true}, bool has_sinks = false,
+                           bool has_mask = false);
+TestCases row_updates(const Shape& cache, int64_t count, const Index& offsets,
+                      const DTypes& dtypes);
+TestCases rotations(const Shape& x, int64_t pairs, bool interleaved);
+/// With zero points of that type if there is one, and then with a bias and an activation after it.
+TestCases block_products(int64_t m, int64_t n, int64_t k, const BlockFormat& format,
+                         std::optional<DType> zeros = {});
+
 /// Sparse, masked and widely ranging inputs. Each output is judged by its own terms.
 TestCases uneven_convolutions();
 /// A transposed convolution of an image with one pixel of NaN.

@@ -54,7 +54,9 @@ kernel void attention(ATTENTION_PARAMETERS) {
     const index_t head = group / blocks % HEADS;
     const index_t batch = group / blocks / HEADS;
     const int queries = QUERY_COUNT - first_query;
-    const int keys = clamp(first_query + QUERIES + CAUSAL_OFFSET, 1, KEY_COUNT);
+    FIND_LENGTH(batch);
+    const int keys = min(first_query + QUERIES + causal_offset, key_count);
+    const int start = FIRST_SEEN(first_query);
     const int head_dim = HEAD_DIM;
 
     global const stored_t* q = HEAD(stored_t, query, head) + first_query * (index_t)query_strides.z;
@@ -66,17 +68,17 @@ kernel void attention(ATTENTION_PARAMETERS) {
     float row_sum[ROWS];
     float4 acc[ROWS][CHUNKS];
     TANDEM_FOR (r, ROWS) {
-        row_max[r] = -INFINITY;
-        row_sum[r] = 0.0f;
+        row_max[r] = SINK(head);
+        row_sum[r] = SINKS && x == 0 ? 1.0f : 0.0f;
         TANDEM_FOR (c, CHUNKS) acc[r][c] = 0.0f;
     }
 
-    for (int first_key = 0; first_key < keys; first_key += 64) {
+    for (int first_key = start; first_key < keys; first_key += 64) {
         float scores[ROWS][4];
         TANDEM_FOR (r, ROWS) scores[r][0] = scores[r][1] = scores[r][2] = scores[r][3] = 0.0f;
         for (int d = 0; d < head_dim; d += 64) {
             barrier(CLK_LOCAL_MEM_FENCE);
-            if (first_key == 0 || head_dim > 64) {
+            if (first_key == start || head_dim > 64) {
                 load_tile(query_tile, QUERIES, q + d, query_strides.z, queries, head_dim - d);
             }
             load_tile(tile, 64, k + (first_key * (index_t)key_strides.z + d), key_strides.z,
@@ -97,9 +99,9 @@ kernel void attention(ATTENTION_PARAMETERS) {
             float own_max = -INFINITY;
             TANDEM_FOR (j, 4) {
                 const int key_index = first_key + x + j * 16;
-                const bool seen = key_index < keys && y + r < queries &&
-                                  key_index <= first_query + y + r + CAUSAL_OFFSET;
-                const float score = scores[r][j] * scale;
+                const bool seen =
+                    key_index < keys && y + r < queries && IN_REACH(first_query + y + r, key_index);
+                const float score = score_of(scores[r][j], factors);
                 scores[r][j] = !seen      ? -INFINITY
                                : HAS_MASK ? masked(score, masks, y + r, key_index)
                                           : score;

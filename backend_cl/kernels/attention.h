@@ -1,5 +1,6 @@
 // What the attention kernels share: their parameters, and the rules for masks, infinities and NaN.
-// RULE is an Attention::Rule, and KEPT says whether there is a tensor that marks the kept scores.
+// RULE is an Attention::Rule. KEPT, SINKS and LENGTHS say whether there are those tensors, and
+// WINDOWED and CAPPED whether there is a window and a soft cap.
 #ifndef TANDEM_ATTENTION_H
 #define TANDEM_ATTENTION_H
 
@@ -9,17 +10,33 @@
 #define UNFUSED 1
 #define NAN_TO_ZERO 2
 
-#define ATTENTION_PARAMETERS                                                               \
-    TENSOR(query), TENSOR(key), TENSOR(value), TENSOR(mask), BUFFER(kept), TENSOR(output), \
-        int8 sizes, float scale
+#define ATTENTION_PARAMETERS                                                              \
+    TENSOR(query), TENSOR(key), TENSOR(value), TENSOR(mask), BUFFER(kept), BUFFER(sinks), \
+        BUFFER(lengths), TENSOR(output), int8 sizes, int2 more_sizes, float2 factors
 #define HEADS sizes.s0
 #define HEADS_PER_KV sizes.s1  // The query heads that share one head of keys and values.
 #define QUERY_COUNT sizes.s2
-#define KEY_COUNT sizes.s3
+#define CAPACITY sizes.s3
 #define HEAD_DIM sizes.s4
 #define VALUE_DIM sizes.s5
-#define CAUSAL_OFFSET sizes.s6  // Query i sees the keys up to i plus this.
 #define HAS_MASK sizes.s7
+#define WINDOW more_sizes.x
+
+// Declares how many keys a sequence has. Its query i sees those up to i plus `causal_offset`.
+#define FIND_LENGTH(batch)                                                                       \
+    const int key_count =                                                                        \
+        LENGTHS ? (int)clamp(POINTER(long, lengths)[(batch) * more_sizes.y], 0L, (long)CAPACITY) \
+                : CAPACITY;                                                                      \
+    const int causal_offset = sizes.s6 - (CAPACITY - key_count)
+
+#define FIRST_SEEN(query) (WINDOWED ? max((query) + causal_offset + 1 - WINDOW, 0) : 0)
+#define IN_REACH(query, key) (((key) <= (query) + causal_offset) & ((key) >= FIRST_SEEN(query)))
+#define SINK(head) (SINKS ? POINTER(float, sinks)[head] : -INFINITY)
+
+// `factors` is the scale and the soft cap.
+static inline float score_of(float product, float2 factors) {
+    return CAPPED ? tanh(product * factors.x / factors.y) * factors.y : product * factors.x;
+}
 
 // The start of one head. `strides` is the batch's, the head's and the token's.
 #define HEAD(type, name, head) \
@@ -69,33 +86,34 @@ typedef struct {
     Masks masks;
     bool has_mask;
     int row;
-    int seen;  // The keys before its causal limit.
+    int2 seen;  // The first key in its window, and the first past its causal limit.
     int head_dim;
-    float scale;
+    float2 factors;
     float row_max;
     float factor;
 } Row;
 
-#define ROW_OF(row, row_max, factor)                          \
-    {q + (row) * (index_t)query_strides.z,                    \
-     k,                                                       \
-     v,                                                       \
-     key_strides.z,                                           \
-     value_strides.z,                                         \
-     masks,                                                   \
-     HAS_MASK,                                                \
-     row,                                                     \
-     min(first_query + (row) + CAUSAL_OFFSET + 1, KEY_COUNT), \
-     HEAD_DIM,                                                \
-     scale,                                                   \
-     row_max,                                                 \
+#define ROW_OF(row, row_max, factor)                                  \
+    {q + (row) * (index_t)query_strides.z,                            \
+     k,                                                               \
+     v,                                                               \
+     key_strides.z,                                                   \
+     value_strides.z,                                                 \
+     masks,                                                           \
+     HAS_MASK,                                                        \
+     row,                                                             \
+     (int2)(FIRST_SEEN(first_query + (row)),                          \
+            min(first_query + (row) + causal_offset + 1, key_count)), \
+     HEAD_DIM,                                                        \
+     factors,                                                         \
+     row_max,                                                         \
      factor}
 
 // Up to four outputs by a plain loop, for a row whose accumulators are not finite. Those take in
 // hidden values at a weight of 0, and can overflow before they are normalised.
 static inline float4 attend_directly(Row r, int column, int count) {
     float4 acc = 0.0f;
-    for (int key = 0; key < r.seen; ++key) {
+    for (int key = r.seen.x; key < r.seen.y; ++key) {
         if (r.has_mask && is_hidden(r.masks.shifts[r.row * r.masks.stride + key])) {
             continue;
         }
@@ -104,7 +122,8 @@ static inline float4 attend_directly(Row r, int column, int count) {
             score = fma(WIDEN(STORED)(r.query[d]), WIDEN(STORED)(r.keys[key * r.key_stride + d]),
                         score);
         }
-        score = r.has_mask ? masked(score * r.scale, r.masks, r.row, key) : score * r.scale;
+        score = score_of(score, r.factors);
+        score = r.has_mask ? masked(score, r.masks, r.row, key) : score;
         const float weight =
             r.factor == 0.0f ? 0.0f : exp(fmin(score - r.row_max, 0.0f)) * r.factor;
         acc = fma((float4)(weight),

@@ -76,15 +76,18 @@ kernel void nvidia_attention(ATTENTION_PARAMETERS) {
     const index_t head = group / blocks % HEADS;
     const index_t batch = group / blocks / HEADS;
     const int queries = QUERY_COUNT - first_query;
-    const int keys = clamp(first_query + 64 + CAUSAL_OFFSET, 1, KEY_COUNT);
+    FIND_LENGTH(batch);
+    const int keys = min(first_query + 64 + causal_offset, key_count);
+    const int start = FIRST_SEEN(first_query) / 128 * 128;
 
     global const stored_t* q = HEAD(stored_t, query, head) + first_query * (index_t)query_strides.z;
     global const stored_t* k = HEAD(stored_t, key, head / HEADS_PER_KV);
     global const stored_t* v = HEAD(stored_t, value, head / HEADS_PER_KV);
     const Masks masks = MASKS(first_query);
     load_tile(tiles + 2 * TILE_BYTES, q, query_strides.z, queries, HEAD_DIM);
-    load_tile(tiles, k, key_strides.z, keys, HEAD_DIM);
-    load_tile(tiles + TILE_BYTES, v, value_strides.z, keys, VALUE_DIM);
+    load_tile(tiles, k + start * (index_t)key_strides.z, key_strides.z, keys - start, HEAD_DIM);
+    load_tile(tiles + TILE_BYTES, v + start * (index_t)value_strides.z, value_strides.z,
+              keys - start, VALUE_DIM);
     COMMIT_COPIES();
     AWAIT_COPIES(0);
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -95,10 +98,11 @@ kernel void nvidia_attention(ATTENTION_PARAMETERS) {
     }
 
     const uint ones = pair_of(1.0f, 1.0f);
-    float row_max[2] = {-INFINITY, -INFINITY};
-    float row_sum[4] = {0.0f};
+    float row_max[2] = {SINK(head), SINK(head)};
+    float row_sum[4];
+    TANDEM_FOR (i, 4) row_sum[i] = SINKS ? 1 << WEIGHT_SHIFT : 0;
     float acc[PADDED_DIM / 2] = {0.0f};
-    for (int first_key = 0; first_key < keys; first_key += 64) {
+    for (int first_key = start; first_key < keys; first_key += 64) {
         const uint current = tiles + first_key / 64 % 2 * 2 * TILE_BYTES;
         AWAIT_COPIES(0);
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -127,13 +131,12 @@ kernel void nvidia_attention(ATTENTION_PARAMETERS) {
                 }
             }
         }
-        TANDEM_FOR (i, 32) scores[i] *= scale;
-        if (HAS_MASK || next > min(keys, first_query + CAUSAL_OFFSET + 1)) {
+        TANDEM_FOR (i, 32) scores[i] = score_of(scores[i], factors);
+        if (HAS_MASK || WINDOWED || next > min(keys, first_query + causal_offset + 1)) {
             TANDEM_FOR (i, 32) {
                 const int row = y + i / 2 % 2 * 8;
                 const int key_index = first_key + i / 4 * 8 + x + i % 2;
-                const bool seen =
-                    (key_index < keys) & (key_index <= first_query + row + CAUSAL_OFFSET);
+                const bool seen = (key_index < keys) & IN_REACH(first_query + row, key_index);
                 scores[i] = !seen                       ? -INFINITY
                             : HAS_MASK && row < queries ? masked(scores[i], masks, row, key_index)
                                                         : scores[i];

@@ -48,6 +48,16 @@ static inline uint4 load_fresh(global const uint4* from) {
     return (uint4)(x, y, z, w);
 }
 
+static inline void prefetch_line(global const void* at) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(at));
+}
+
+// The sum, plus the products of four unsigned bytes by four signed ones.
+static inline int dp4a(uint codes, uint bytes, int sum) {
+    asm("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(codes), "r"(bytes));
+    return sum;
+}
+
 // Counts an arrival, and says whether it is the last. That one sets the counter back to 0.
 static inline bool arrives_last(global uint* counter, uint arrivals) {
     uint before;

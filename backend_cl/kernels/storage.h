@@ -2,6 +2,7 @@
 //   TYPE(kind)                                 the stored type
 //   WIDEN(kind)(stored), NARROW(kind)(value)   one element, to and from float or int
 //   LOAD4(kind), STORE4(kind)                  as load_quad and store_quad, widening and narrowing
+//   LOAD8(kind)                                the same for eight floats
 #ifndef TANDEM_STORAGE_H
 #define TANDEM_STORAGE_H
 
@@ -12,6 +13,7 @@
 #define NARROW(kind) JOIN(to_, kind)
 #define LOAD4(kind) JOIN(load_quad_, kind)
 #define STORE4(kind) JOIN(store_quad_, kind)
+#define LOAD8(kind) JOIN(load_eight_, kind)
 
 // The kind of a kernel's main tensors.
 #ifndef STORED
@@ -67,5 +69,28 @@ DEFINE_QUADS(bf16, ushort, float4, float4)
 DEFINE_QUADS(i8, char, int4, float4)
 DEFINE_QUADS(u8, uchar, int4, float4)
 DEFINE_QUADS(i32, int, int4, int4)
+
+#define DEFINE_EIGHTS(kind, type)                                                  \
+    static inline float8 load_eight_##kind(global const type* from, index_t count, \
+                                           const bool aligned) {                   \
+        if (!aligned) {                                                            \
+            return (float8)(LOAD4(kind)(from, count, false),                       \
+                            LOAD4(kind)(from + 4, count - 4, false));              \
+        }                                                                          \
+        type##8 v = (type##8)(0);                                                  \
+        if (count > 0) v = *(global const type##8 *)from;                          \
+        return (float8)(from_##kind(v.s0), from_##kind(v.s1), from_##kind(v.s2),   \
+                        from_##kind(v.s3), from_##kind(v.s4), from_##kind(v.s5),   \
+                        from_##kind(v.s6), from_##kind(v.s7));                     \
+    }
+
+DEFINE_EIGHTS(f32, float)
+DEFINE_EIGHTS(f16, ushort)
+DEFINE_EIGHTS(bf16, ushort)
+
+static inline float add_products8(float sum, float8 a, float8 b) {
+    sum = fma(a.s3, b.s3, fma(a.s2, b.s2, fma(a.s1, b.s1, fma(a.s0, b.s0, sum))));
+    return fma(a.s7, b.s7, fma(a.s6, b.s6, fma(a.s5, b.s5, fma(a.s4, b.s4, sum))));
+}
 
 #endif

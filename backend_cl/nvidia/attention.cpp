@@ -37,11 +37,40 @@ bool probe(CLContext& context, DType dtype, int64_t head_dim) {
     return gives(context.backend, *build(context, request, head_dim), request, elements, 0.03);
 }
 
+/// With keys of zeros, the one query gets the mean of the values, from several work-groups.
+bool probe_merging(CLContext& context) {
+    const int64_t keys = 256;
+    const Op op = Attention{1};
+    const TensorType cache{DType::f32, {1, 1, keys, 8}};
+    const std::vector<TensorType> inputs{{DType::f32, {1, 1, 1, 8}}, cache, cache};
+    const Request request{op, inputs, inputs[0]};
+    const auto elements = [&](size_t tensor, int64_t i) -> double {
+        double total = 0;
+        for (int64_t key = 0; tensor == 3 && key < keys; ++key) {
+            total += scattered(key * 8 + i);
+        }
+        return tensor == 2 ? scattered(i) : total / keys;
+    };
+    return gives(context.backend, *decoding_kernel(context, request, 64, true), request, elements,
+                 1e-5);
+}
+
+Variant merging_variant(CLContext& context, const Request& request, size_t items) {
+    return {fmt::format("merged decoding, {} items", items), [&context, &request, items] {
+                context.matrix_unit->require_working("merging in the last work-group",
+                                                     [&] { return probe_merging(context); });
+                return decoding_kernel(context, request, items, true);
+            }};
+}
+
 }  // namespace
 
 Variants TensorCores::attention_variants(CLContext& context, const Request& request) {
     const DType dtype = request.output.dtype;
     const AttentionGeometry g = std::get<Attention>(request.op).geometry(request.inputs);
+    if (is_decoding(g)) {
+        return {merging_variant(context, request, 256), merging_variant(context, request, 128)};
+    }
     const Fragment fragment = fragment_for(request).value();
     const int64_t head_dim = round_up(std::max(g.head_dim, g.value_dim), fragment.k);
     if (!is_16_bit_float(dtype) || head_dim > 128 || g.head_dim % fragment.n != 0 ||

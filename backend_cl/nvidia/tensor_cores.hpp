@@ -21,6 +21,7 @@ public:
     Variants gemm_variants(CLContext& context, const Request& request,
                            const GemmProblem& problem) override;
     Variants attention_variants(CLContext& context, const Request& request) override;
+    Variants int8_gemv_variants(CLContext& context, const Request& request) override;
     bool suits(const Request& request, const GemmProblem& problem) const override;
     bool needs_counters() const override { return best_ != Instruction::none; }
     std::string restriction() const override { return restriction_; }

@@ -4,9 +4,35 @@
 
 namespace tandem::opencl {
 
-/// A kernel with the parameters of kernels/attention.h, whose work-groups of `items` take `queries`
-/// each.
+/// Binds the ATTENTION_PARAMETERS of kernels/attention.h.
+class AttentionArguments {
+public:
+    explicit AttentionArguments(const Request& request);
+
+    /// Defines what that header needs.
+    void define(CLProgram& program) const;
+    void bind(ArgumentBinder& binder, const Arguments& arguments) const;
+
+    const AttentionGeometry& geometry() const { return g_; }
+
+private:
+    Attention op_;
+    AttentionGeometry g_;
+    DType dtype_;
+    cl_int8 sizes_{};
+    cl_int2 more_sizes_{};
+};
+
+/// A kernel with just those parameters, whose work-groups of `items` take `queries` each.
 KernelPtr attention_kernel(CLContext& context, const Request& request, CLProgram program,
                            int queries, int items, double term_error = 0);
+
+/// Whether kernels/attention_decoding.cl takes a request.
+bool is_decoding(const AttentionGeometry& g);
+
+/// That kernel. If the last work-group merges, it is one launch, and needs PTX and the queue's
+/// counters.
+KernelPtr decoding_kernel(CLContext& context, const Request& request, size_t items,
+                          bool last_merges);
 
 }  // namespace tandem::opencl

@@ -34,29 +34,55 @@ KernelPtr build(CLContext& context, const Request& request, const AttentionTile&
 
 }  // namespace
 
+AttentionArguments::AttentionArguments(const Request& request)
+    : op_(std::get<Attention>(request.op)),
+      g_(op_.geometry(request.inputs)),
+      dtype_(request.output.dtype) {
+    const int64_t reach = std::max(op_.causal.value_or(g_.keys), -g_.queries);
+    const int64_t offset = op_.window || op_.has_lengths ? reach : std::min(reach, g_.keys);
+    narrow(g_.queries + g_.keys + std::abs(offset));
+    sizes_ = {{narrow(g_.heads), narrow(g_.group), narrow(g_.queries), narrow(g_.keys),
+               narrow(g_.head_dim), narrow(g_.value_dim), static_cast<cl_int>(offset),
+               g_.masks > 0}};
+    more_sizes_ = {{narrow(std::min(op_.window.value_or(0), g_.queries + std::abs(offset))),
+                    request.inputs.back().shape.count() > 1}};
+}
+
+void AttentionArguments::define(CLProgram& program) const {
+    program.define("STORED", dtype_).define("RULE", static_cast<int>(op_.rule));
+    program.define("KEPT", g_.masks > 1).define("SINKS", op_.has_sinks);
+    program.define("LENGTHS", op_.has_lengths).define("WINDOWED", op_.window.has_value());
+    program.define("CAPPED", op_.soft_cap > 0);
+}
+
+void AttentionArguments::bind(ArgumentBinder& binder, const Arguments& arguments) const {
+    const auto bind_heads = [&](Place place, const AttentionGeometry::Strides& strides) {
+        binder(place + strides.first * size_of(dtype_), vector_of(strides));
+    };
+    const auto input = [&](bool present, size_t i) {
+        return present ? arguments.inputs[i] : Place{};
+    };
+    bind_heads(arguments.inputs[0], g_.query);
+    bind_heads(arguments.inputs[1], g_.key);
+    bind_heads(arguments.inputs[2], g_.value);
+    bind_heads(input(g_.masks > 0, 3), g_.mask);
+    binder(input(g_.masks > 1, 4), input(op_.has_sinks, 3 + g_.masks),
+           input(op_.has_lengths, arguments.inputs.size() - 1));
+    bind_heads(arguments.output, g_.output);
+    binder(sizes_, more_sizes_, cl_float2{{op_.scale, op_.soft_cap}});
+}
+
 KernelPtr attention_kernel(CLContext& context, const Request& request, CLProgram program,
                            int queries, int items, double term_error) {
-    const auto& op = std::get<Attention>(request.op);
-    const AttentionGeometry g = op.geometry(request.inputs);
-    const int64_t reach = std::clamp(op.causal.value_or(g.keys), -g.queries, g.keys);
-    narrow(g.queries + g.keys);
-    const cl_int8 sizes{{narrow(g.heads), narrow(g.group), narrow(g.queries), narrow(g.keys),
-                         narrow(g.head_dim), narrow(g.value_dim), static_cast<cl_int>(reach),
-                         request.inputs.size() > 3}};
-    program.define("STORED", request.output.dtype);
-    program.define("RULE", static_cast<int>(op.rule)).define("KEPT", request.inputs.size() > 4);
-
+    const AttentionArguments operands(request);
+    const AttentionGeometry& g = operands.geometry();
+    operands.define(program);
     const int64_t groups = narrow(g.batch * g.heads * ceil_div(g.queries, queries));
     const CLSimpleKernel::Geometry launch{groups * items, static_cast<size_t>(items),
                                           2 * g.keys * (g.head_dim + g.value_dim) * queries / items,
                                           term_error};
-    const size_t size = size_of(request.output.dtype);
-    return simple_kernel(context, program, launch, [=](ArgumentBinder& bind, const Arguments& a) {
-        bind(a.inputs[0] + g.query.first * size, vector_of(g.query),
-             a.inputs[1] + g.key.first * size, vector_of(g.key), a.inputs[2] + g.value.first * size,
-             vector_of(g.value), a.inputs[std::min<size_t>(a.inputs.size(), 4) - 1],
-             vector_of(g.mask), a.inputs.back(), a.output, vector_of(g.output), sizes, op.scale);
-    });
+    return simple_kernel(context, program, launch,
+                         [=](ArgumentBinder& bind, const Arguments& a) { operands.bind(bind, a); });
 }
 
 Variants op_variants(CLContext& context, const Request& request, const Attention& op) {
@@ -72,6 +98,12 @@ Variants op_variants(CLContext& context, const Request& request, const Attention
     MatrixUnit& unit = *context.matrix_unit;
     Variants variants =
         unit.fragment_for(request) ? unit.attention_variants(context, request) : Variants{};
+    for (size_t items = std::min<size_t>(context.tuning.group_items, 256);
+         is_decoding(g) && items >= 16; items /= 2) {
+        variants.push_back({fmt::format("decoding, {} items", items), [&context, &request, items] {
+                                return decoding_kernel(context, request, items, false);
+                            }});
+    }
     for (const AttentionTile& tile : tiles) {
         variants.push_back({fmt::format("{} queries, {} items", tile.queries(), 16 * tile.items_y),
                             [&context, &request, tile] { return build(context, request, tile); }});

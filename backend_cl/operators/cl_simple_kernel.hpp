@@ -7,7 +7,8 @@
 
 namespace tandem::opencl {
 
-/// A kernel that is one launch, with a function that binds its arguments.
+/// A kernel that is one launch, with a function that binds its arguments. It has its program's
+/// name, unless it is given one.
 class CLSimpleKernel final : public CLKernel {
 public:
     using Bind = std::function<void(ArgumentBinder&, const Arguments&)>;
@@ -19,14 +20,16 @@ public:
         double term_error = 0;
     };
 
-    CLSimpleKernel(CLContext& context, const CLProgram& program, const Geometry& launch, Bind bind)
-        : CLSimpleKernel(context, program, Window::flat(launch.items), launch, std::move(bind)) {}
+    CLSimpleKernel(CLContext& context, const CLProgram& program, const Geometry& launch, Bind bind,
+                   const std::string& name = "")
+        : CLSimpleKernel(context, program, Window::flat(launch.items), launch, std::move(bind),
+                         name) {}
 
     /// Over up to three axes, instead of the launch's work-items.
     CLSimpleKernel(CLContext& context, const CLProgram& program, const Window& window,
-                   const Geometry& launch, Bind bind)
+                   const Geometry& launch, Bind bind, const std::string& name = "")
         : CLKernel(context), bind_(std::move(bind)), launch_(launch) {
-        configure(program, window, program.name, launch.required_group);
+        configure(program, window, name.empty() ? program.name : name, launch.required_group);
     }
 
     int64_t item_cost() const override { return launch_.item_cost; }
@@ -45,8 +48,9 @@ private:
 };
 
 inline KernelPtr simple_kernel(CLContext& context, const CLProgram& program,
-                               const CLSimpleKernel::Geometry& launch, CLSimpleKernel::Bind bind) {
-    return std::make_unique<CLSimpleKernel>(context, program, launch, std::move(bind));
+                               const CLSimpleKernel::Geometry& launch, CLSimpleKernel::Bind bind,
+                               const std::string& name = "") {
+    return std::make_unique<CLSimpleKernel>(context, program, launch, std::move(bind), name);
 }
 
 /// A built-in program, with the index type that a request needs.

@@ -41,7 +41,7 @@ bool gives(Backend& backend, const Kernel& kernel, const Request& request, const
         const size_t size = size_of(input.dtype);
         std::vector<std::byte> bytes(input.bytes());
         for (int64_t i = 0; i < input.shape.count(); ++i) {
-            const std::uint32_t bits = encode(elements(places.size(), i), input.dtype);
+            const std::uint64_t bits = encode(elements(places.size(), i), input.dtype);
             std::memcpy(&bytes[i * size], &bits, size);
         }
         places.push_back({buffers.emplace_back(backend.allocate(bytes.size())).get()});

@@ -32,6 +32,8 @@ Variants op_variants(CLContext&, const Request&, const Reduce&);
 Variants op_variants(CLContext&, const Request&, const Softmax&);
 Variants op_variants(CLContext&, const Request&, const Norm&);
 Variants op_variants(CLContext&, const Request&, const Attention&);
+Variants op_variants(CLContext&, const Request&, const BlockMatMul&);
+Variants op_variants(CLContext&, const Request&, const Projection&);
 Variants op_variants(CLContext&, const Request&, const NonMaxSuppression&);
 Variants op_variants(CLContext&, const Request&, const Conv&);
 Variants op_variants(CLContext&, const Request&, const Pool&);
@@ -44,6 +46,8 @@ KernelPtr op_kernel(CLContext&, const Request&, const Resample&);
 KernelPtr op_kernel(CLContext&, const Request&, const Scatter&);
 KernelPtr op_kernel(CLContext&, const Request&, const ArgSort&);
 KernelPtr op_kernel(CLContext&, const Request&, const Scan&);
+KernelPtr op_kernel(CLContext&, const Request&, const UpdateRows&);
+KernelPtr op_kernel(CLContext&, const Request&, const Rotary&);
 KernelPtr plain_matmul_kernel(CLContext& context, const Request& request);
 
 bool has_winograd(const Request& request, const SlidingWindow& conv);

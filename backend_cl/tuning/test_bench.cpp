@@ -40,6 +40,25 @@ HostBufferPtr seeded_values(Backend& host, const TensorType& type, std::minstd_r
     return converted(host, drawn, {DType::f32, type.shape}, type.dtype);
 }
 
+/// A KV cache is timed when it is a quarter full, and is written at its start.
+void set_if_position(const Request& request, size_t input, const HostBuffer& values) {
+    const auto* attention = std::get_if<Attention>(&request.op);
+    const bool updates = std::holds_alternative<UpdateRows>(request.op);
+    if (input + 1 < request.inputs.size() || !(updates || (attention && attention->has_lengths))) {
+        return;
+    }
+    const AttentionGeometry g = updates ? AttentionGeometry{} : attention->geometry(request.inputs);
+    std::fill_n(reinterpret_cast<int64_t*>(values.data()), request.inputs[input].shape.count(),
+                std::max(g.queries, g.keys / 4));
+}
+
+/// An activation that is near a tie may round to int8 either way.
+float tie_tolerance(const Op& op) {
+    const auto* fused = std::get_if<Projection>(&op);
+    const auto* blocks = fused != nullptr ? fused->blocks() : std::get_if<BlockMatMul>(&op);
+    return blocks != nullptr && blocks->format.int8_activations ? 2e-3F : 0;
+}
+
 /// Sums may differ in their order, and so 16-bit results in their last place.
 float tolerance_of(DType dtype) {
     return dtype == DType::bf16  ? 0x1p-6F
@@ -62,6 +81,7 @@ TestBench::TestBench(Backend& device, Backend& reference, const Request& request
     std::vector<Place> host_places;
     for (size_t i = 0; i < request.inputs.size(); ++i) {
         values.push_back(seeded_values(reference, request.inputs[i], random));
+        set_if_position(request, i, *values.back());
         constants_.push_back(request.constant(i)
                                  ? std::make_shared<Constant>(request.inputs[i], values[i])
                                  : nullptr);
@@ -102,9 +122,9 @@ bool TestBench::is_right(const Kernel& kernel) {
     if (!is_float(request_.output.dtype)) {
         return std::ranges::equal(actual_->bytes(), expected_->bytes());
     }
-    const float bound =
-        (tolerance_of(request_.output.dtype) + 2 * static_cast<float>(kernel.term_error())) *
-        largest_;
+    const float bound = (tolerance_of(request_.output.dtype) + tie_tolerance(request_.op) +
+                         2 * static_cast<float>(kernel.term_error())) *
+                        largest_;
     const HostBufferPtr actual = converted(reference_, actual_, request_.output, DType::f32);
     return std::ranges::equal(floats_of(*actual), floats_of(*expected_),
                               [bound](float got, float wanted) {

@@ -8,6 +8,7 @@
 namespace tandem::cpu::TANDEM_ISA {
 
 extern const GemmMicroKernel gemm_kernels[];
+extern const Int8BlockKernel int8_block_kernels[];
 
 MapFunction unary(UnaryKind kind, DType dtype);
 MapFunction binary(BinaryKind kind, DType dtype);
@@ -21,9 +22,14 @@ StencilFunction depthwise(const SlidingAxis& x);
 void any_depthwise(const Stencil& stencil);
 void normalise(const NormRows& job);
 void resample(const Resampling& job);
+void dot_rows(const HeadRows& keys, const float* query, float* scores);
+void weigh_rows(const HeadRows& values, const float* weights, float* sum);
 void softmax(const float* input, float* output, int64_t rows, int64_t length, bool log);
 void copy(const BlockCopy& block);
 void transpose(const BlockCopy& block);
+void quantize_row(const float* row, int64_t blocks, int64_t block_size, int bits, Int8Rows to);
+void multiply_row(const float* a, const BlockPanel& b, float* c);
+void widen_blocks(const BlockPanel& b, int64_t first, int64_t count, float* to, int64_t stride);
 void winograd_input(const WinogradTiles& tiles, const float* images);
 void winograd_weights(const WinogradWeights& weights);
 void winograd_output(const WinogradTiles& tiles, const TileEpilogue& steps, float* images,

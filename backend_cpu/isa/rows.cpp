@@ -1,4 +1,4 @@
-// Normalisation and interpolation of contiguous rows.
+// Normalisation, interpolation and dot products of contiguous rows.
 #include "isa/entries.h"
 #include "isa/formulas.h"
 
@@ -94,6 +94,51 @@ __attribute__((flatten)) void resample(const Resampling& job) {
             return sum_taps(Floats(0.0F), [&](const float* from) { return read(from + i); });
         });
     }
+}
+
+__attribute__((flatten)) void dot_rows(const HeadRows& keys, const float* query, float* scores) {
+    for (int64_t key = 0; key < keys.count; ++key) {
+        const float* row = keys.data + key * keys.stride;
+        Floats acc(0.0F);
+        int64_t i = 0;
+        for (; i + lanes <= keys.length; i += lanes) {
+            acc = multiply_add(load(query + i), load(row + i), acc);
+        }
+        if (const int64_t rest = keys.length - i; rest > 0) {
+            acc = multiply_add(load(query + i, rest), load(row + i, rest), acc);
+        }
+        scores[key] = fold_lanes(acc, formula::add<Floats>);
+    }
+}
+
+__attribute__((flatten)) void weigh_rows(const HeadRows& values, const float* weights, float* sum) {
+    const auto for_each_row = [&](auto add) {
+        for (int64_t key = 0; key < values.count; ++key) {
+            if (weights[key] >= 0) {
+                add(values.data + key * values.stride, Floats(weights[key]));
+            }
+        }
+    };
+    constexpr int vectors = 4;
+    int64_t first = 0;
+    for (; first + vectors * lanes <= values.length; first += vectors * lanes) {
+        Floats acc[vectors] = {0.0F, 0.0F, 0.0F, 0.0F};
+        for_each_row([&](const float* row, Floats weight) {
+            TANDEM_FOR (v, vectors) {
+                acc[v] = multiply_add(weight, load(row + first + v * lanes), acc[v]);
+            }
+        });
+        TANDEM_FOR (v, vectors) {
+            store(sum + first + v * lanes, acc[v]);
+        }
+    }
+    fill_row(sum + first, values.length - first, [&](int64_t i, auto read) {
+        Floats acc(0.0F);
+        for_each_row([&](const float* row, Floats weight) {
+            acc = multiply_add(weight, read(row + first + i), acc);
+        });
+        return acc;
+    });
 }
 
 }  // namespace tandem::cpu::TANDEM_ISA

@@ -1,3 +1,4 @@
+#include "isa/blocks.h"
 #include "isa/entries.h"
 #include "isa/pixels.h"
 #include "isa/simd.h"
@@ -23,11 +24,14 @@ constinit const IsaTable table = {
     .softmax = softmax,
     .normalise = normalise,
     .resample = resample,
+    .dot_rows = dot_rows,
+    .weigh_rows = weigh_rows,
     .copy = copy,
     .transpose = transpose,
     .winograd_input = winograd_input,
     .winograd_weights = winograd_weights,
     .winograd_output = winograd_output,
+    .blocks = {panel_columns, int8_block_kernels, quantize_row, multiply_row, widen_blocks},
     .image = {.recolor = recolor,
               .weigh = weigh,
               .fixed_down = fixed_down,

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <tandem/dtype.hpp>
 
+#include "isa/block_table.hpp"
 #include "isa/image_table.hpp"
 #include "ops/kinds.hpp"
 #include "ops/sliding.hpp"
@@ -89,9 +90,6 @@ struct GemmBlock {
     int64_t prefetch_count = 0;  ///< In KGroups.
 };
 
-/// What a processor may have beyond its instruction set.
-enum class CpuFeature { none, avx_vnni, avx512_vnni };
-
 /// The element types of a request.
 enum class GemmOperands { f32, int8 };
 
@@ -163,6 +161,14 @@ struct NormRows {
     bool centred;
 };
 
+/// Keys or values, as one query meets them.
+struct HeadRows {
+    const float* data;
+    int64_t stride;
+    int64_t count;
+    int64_t length;
+};
+
 /// `count` rows of a Resample's output, each from `taps` of the input's `length` rows.
 struct Resampling {
     const float* input;
@@ -206,6 +212,9 @@ struct IsaTable {
     void (*softmax)(const float* input, float* output, int64_t rows, int64_t length, bool log);
     void (*normalise)(const NormRows&);
     void (*resample)(const Resampling&);
+    void (*dot_rows)(const HeadRows&, const float* query, float* scores);
+    /// The sum of the rows times their weights. A row whose weight is negative is left out.
+    void (*weigh_rows)(const HeadRows&, const float* weights, float* sum);
     void (*copy)(const BlockCopy&);
     void (*transpose)(const BlockCopy&);
 
@@ -215,6 +224,7 @@ struct IsaTable {
     void (*winograd_output)(const WinogradTiles&, const TileEpilogue&, float* images,
                             bool* rejected);
 
+    BlockTable blocks;
     ImageTable image;
 };
 

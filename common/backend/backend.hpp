@@ -17,13 +17,14 @@ namespace tandem {
 /// The queue that a backend's Timer has that backend's kernels launch on.
 struct ProfilingQueue {};
 
-/// The tensors of one run of a kernel. The output overlaps no input.
+/// The tensors of one run of a kernel. The output overlaps no input, but it may be the very input
+/// that an operator updates.
 struct Arguments {
     std::span<const Place> inputs;
     Place output;
     Place workspace{};
     const ProfilingQueue* profiling = nullptr;
-    /// An i64 that starts as 0, which is a valid index. A checked Gather stores a bad index in it.
+    /// An i64 that starts as 0, which is a valid index. A kernel stores a bad index in it.
     Place fault{};
 };
 
@@ -82,6 +83,9 @@ struct Request {
 
     /// The length of the axis that its indices are checked against, if they are.
     std::optional<int64_t> checked_length() const {
+        if (std::holds_alternative<UpdateRows>(op)) {
+            return inputs[0].shape[2];
+        }
         const auto* gather = std::get_if<Gather>(&op);
         return gather != nullptr && gather->checked ? std::optional(inputs[0].shape[gather->axis])
                                                     : std::nullopt;
@@ -123,6 +127,9 @@ public:
 
     /// How much of a step's result its caches keep for the next, if it can run a ConvPair.
     virtual std::optional<size_t> cache_bytes() const { return std::nullopt; }
+
+    /// Up to how many rows a Projection may have a norm or a gate, if it has kernels for those.
+    virtual std::optional<int64_t> projection_rows() const { return std::nullopt; }
 
     /// Runs an operator with no epilogue, in a workspace of its own. If it has indices to check,
     /// this waits for it. The latest kernels are kept for calls like this one.

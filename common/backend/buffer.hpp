@@ -70,6 +70,7 @@ struct Place {
     size_t offset = 0;
 
     Place operator+(size_t bytes) const { return {buffer, offset + bytes}; }
+    bool operator==(const Place&) const = default;
 };
 
 }  // namespace tandem

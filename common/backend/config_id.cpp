@@ -40,6 +40,12 @@ std::string image_text(const ImageOp& op) {
     return text;
 }
 
+std::string blocks_text(const BlockMatMul& op) {
+    return fmt::format(" {} bits{}{}", op.format.bits,
+                       op.format.codebook == Codebook::integers ? "" : " codebook",
+                       op.format.int8_activations ? " int8" : "");
+}
+
 /// The attributes that the types do not show.
 std::string attributes_of(const Request& request) {
     using Text = std::string;
@@ -51,6 +57,11 @@ std::string attributes_of(const Request& request) {
             return sliding_text(op.geometry(request.inputs), op.options.layout);
         },
         [](const MatMul& op) -> Text { return op.transpose_b ? " transposed" : ""; },
+        [](const BlockMatMul& op) { return blocks_text(op); },
+        [](const Projection& op) {
+            return fmt::format("{}{}{}", op.blocks() ? blocks_text(*op.blocks()) : "",
+                               op.norm ? " norm" : "", op.gate ? " gate" : "");
+        },
         [](const Transpose& op) { return fmt::format(" axes {}", op.axes); },
         [](const Slice& op) { return fmt::format(" starts {} steps {}", op.starts, op.steps); },
         [](const Pad& op) {
@@ -61,8 +72,9 @@ std::string attributes_of(const Request& request) {
         [](const Scan& op) { return fmt::format(" axis {}", op.axis); },
         [&](const Attention& op) {
             const AttentionGeometry g = op.geometry(request.inputs);
-            return fmt::format(" {} heads, {} keys{}", g.heads, g.keys,
-                               op.causal ? ", causal" : "");
+            return fmt::format(" {} heads, {} keys{}{}", g.heads, g.keys,
+                               op.causal ? ", causal" : "",
+                               op.window ? fmt::format(", window {}", *op.window) : "");
         },
         [](const ImageOp& op) { return image_text(op); },
         [&](const Custom& op) { return custom_text(op, request); },

@@ -33,6 +33,7 @@ ConstantPtr Constant::derive(Backend& host, const Op& op, std::vector<ConstantPt
     auto result = std::make_shared<Constant>(type, nullptr);
     result->host_ = host.shared_from_this();
     result->op_ = op;
+    result->read_ = std::holds_alternative<Reshape>(op) ? parent->read_ : nullptr;
     result->cost_ = 1;
     for (const ConstantPtr& input : inputs) {
         result->cost_ += input->cost_;
@@ -130,6 +131,10 @@ BufferPtr Constant::form(const Backend& backend, const std::string& name,
 }
 
 BufferPtr Constant::on(Backend& backend) const {
+    if (op_ && std::holds_alternative<Reshape>(*op_)) {
+        // It shares its input's buffer. The form keeps it alive, so that it is found again.
+        return form(backend, "", [&] { return inputs_[0]->on(backend); });
+    }
     return form(backend, "", [&] { return backend.adopt(values(), type_.dtype); });
 }
 

@@ -25,7 +25,7 @@ public:
     /// Values that are read whenever nothing holds them.
     static ConstantPtr stored(const TensorType& type, Reader read);
 
-    /// Null unless it is stored.
+    /// Null unless it is stored, or is a reshape of one that is.
     const Reader& reader() const { return read_; }
 
     /// An operator's result, which the CPU backend `host` works out only if its values are needed.

@@ -149,8 +149,8 @@ Pipeline::Slot Pipeline::pack(const Transpose& op, Slot input) {
     return pack(fmt::format("axes {}", op.axes), std::move(kernel), input, result);
 }
 
-void Pipeline::add_output(const Op& op, const Slots& inputs) {
-    add_output(prepare(op, inputs, {}).first, inputs);
+void Pipeline::add_output(const Op& op, const Slots& inputs, const Epilogue& epilogue) {
+    add_output(prepare(op, inputs, epilogue).first, inputs);
 }
 
 void Pipeline::add_output(KernelPtr kernel, const Slots& inputs) {

@@ -30,7 +30,7 @@ public:
     Slot pack(const Transpose& op, Slot input);
 
     /// Adds a stage that writes the output, or part of it.
-    void add_output(const Op& op, const Slots& inputs);
+    void add_output(const Op& op, const Slots& inputs, const Epilogue& epilogue = {});
     void add_output(KernelPtr kernel, const Slots& inputs);
 
     KernelPtr finish();

@@ -33,12 +33,14 @@ Magnitudes magnitudes_of(std::span<const std::byte> bytes) {
     constexpr std::int32_t infinity = 0x7f800000;
     std::int32_t largest = 0;
     std::int32_t largest_finite = 0;
+    std::int32_t any_bits = 0;
     for (int64_t i = 0; i < std::ssize(bytes) / 4; ++i) {
         const std::int32_t bits = read_at<std::int32_t>(bytes, i) & 0x7fffffff;
         largest = std::max(largest, bits);
+        any_bits |= bits;
         largest_finite = std::max(largest_finite, bits < infinity ? bits : 0);
     }
-    return {std::bit_cast<float>(largest_finite), largest < infinity};
+    return {std::bit_cast<float>(largest_finite), largest < infinity, (any_bits & 0xffff) == 0};
 }
 
 FilterTraits filter_traits_of(const TensorType& type, std::span<const std::byte> bytes) {

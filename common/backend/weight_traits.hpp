@@ -10,6 +10,7 @@ namespace tandem {
 struct Magnitudes {
     float largest = 0;  ///< Among the finite values.
     bool all_finite = true;
+    bool fit_bf16 = true;  ///< bf16 holds each value exactly.
 };
 
 struct FilterTraits {

@@ -77,6 +77,15 @@ Epilogue with_bias(Epilogue epilogue, size_t input) {
     return epilogue;
 }
 
+Epilogue with_operands_moved(Epilogue epilogue, int64_t count) {
+    for (EpilogueStep& step : epilogue) {
+        if (auto* combine = std::get_if<Combine>(&step)) {
+            combine->input += count;
+        }
+    }
+    return epilogue;
+}
+
 const char* name_of(const EpilogueStep& step) {
     return std::visit([](const auto& specific) { return specific.name(); }, step);
 }

@@ -35,7 +35,7 @@ struct Requantize {
 
 using EpilogueStep = std::variant<Unary, Combine, Cast, Requantize>;
 
-/// Elementwise f32 steps that MatMul, Conv, Unary and Binary apply as they store. The result is
+/// Elementwise f32 steps that products, Conv, Unary and Binary apply as they store. The result is
 /// that of the same operators unfused, but that 16-bit floats are rounded only once. The operands
 /// follow the operator's own inputs. After integer accumulators the first step is a Cast to f32,
 /// and the last may be a Requantize.
@@ -44,8 +44,8 @@ using Epilogue = std::vector<EpilogueStep>;
 /// Leaves room for a convolution's bias within OpenCL's smallest limit on arguments.
 inline constexpr size_t max_epilogue_steps = 6;
 
-/// A pair of convolutions has five inputs, and each step of its epilogue may add one.
-inline constexpr size_t max_fused_inputs = 5 + max_epilogue_steps;
+/// A projection has up to eight inputs, and each step of its epilogue may add one.
+inline constexpr size_t max_fused_inputs = 8 + max_epilogue_steps;
 
 /// An epilogue as kernels run it. Nearly all are some of a bias, a residual and a clamp, in that
 /// order, so one kernel takes those as arguments. Only the rest need code of their own.
@@ -72,6 +72,9 @@ TensorType infer(const Op& op, TensorTypes inputs, const Epilogue& epilogue);
 
 /// A convolution's epilogue with the addition of its bias in front.
 Epilogue with_bias(Epilogue epilogue, size_t input = 2);
+
+/// The same steps, for when their operands come `count` places later among the inputs.
+Epilogue with_operands_moved(Epilogue epilogue, int64_t count);
 
 const char* name_of(const EpilogueStep& step);
 

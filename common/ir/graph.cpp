@@ -1,5 +1,7 @@
 #include "graph.hpp"
 
+#include <algorithm>
+
 #include "fail.hpp"
 
 namespace tandem {
@@ -21,6 +23,23 @@ std::vector<int> use_counts(const Graph& graph) {
 
 bool same_operation(const Node& a, const Node& b) {
     return a.inputs == b.inputs && a.type == b.type && a.op == b.op && a.epilogue == b.epilogue;
+}
+
+Graph with_inputs_first(Graph graph) {
+    const auto is_input = [](const Node& node) { return !node.op && !node.constant; };
+    const auto inputs = static_cast<size_t>(std::ranges::count_if(graph.nodes, is_input));
+    if (inputs == graph.input_count) {
+        return graph;
+    }
+    std::vector<NodeId> new_ids;
+    NodeId next_input = 0;
+    NodeId next_other = inputs;
+    for (Node& node : graph.nodes) {
+        new_ids.push_back(is_input(node) ? next_input++ : next_other++);
+        node.inputs = values_at(new_ids, node.inputs);
+    }
+    std::ranges::stable_partition(graph.nodes, is_input);
+    return {std::move(graph.nodes), inputs, values_at(new_ids, graph.outputs)};
 }
 
 Graph pruned(Graph graph) {

@@ -54,6 +54,9 @@ std::vector<T> values_at(const std::vector<T>& values, const std::vector<NodeId>
 /// Whether two nodes apply the same operator to the same nodes.
 bool same_operation(const Node& a, const Node& b);
 
+/// Moves any inputs that come later to the end of those at the start.
+Graph with_inputs_first(Graph graph);
+
 /// Drops the nodes that lead to no output.
 Graph pruned(Graph graph);
 

@@ -9,6 +9,7 @@
 #include "ops/elementwise.hpp"
 #include "ops/indexing.hpp"
 #include "ops/matmul.hpp"
+#include "ops/projection.hpp"
 #include "ops/reduce.hpp"
 #include "ops/spatial.hpp"
 
@@ -16,11 +17,16 @@ namespace tandem {
 
 /// An operator: plain attributes, a name and a shape rule. Each has one output.
 using Op = std::variant<Unary, Binary, Where, Cast, Quantize, Dequantize, Reduce, Scan, Softmax,
-                        Norm, MatMul, Conv, ConvPair, Pool, Attention, Reshape, Bitcast, Transpose,
-                        Slice, Expand, Concat, Pad, Gather, Resample, Scatter, ArgSort,
-                        NonMaxSuppression, ImageOp, Custom>;
+                        Norm, MatMul, BlockMatMul, Projection, Conv, ConvPair, Pool, Attention,
+                        UpdateRows, Rotary, Reshape, Bitcast, Transpose, Slice, Expand, Concat, Pad,
+                        Gather, Resample, Scatter, ArgSort, NonMaxSuppression, ImageOp, Custom>;
 
 const char* name_of(const Op& op);
+
+/// A projection's product alone.
+inline Op product_of(const Projection& op) {
+    return std::visit([](const auto& product) { return Op(product); }, op.product);
+}
 
 /// Validates the inputs and gives the output's type. An error names the operator.
 TensorType infer(const Op& op, TensorTypes inputs);

@@ -68,8 +68,16 @@ OpTraits traits(const Softmax&) { return {Math::pointwise, Narrowing::with_input
 OpTraits traits(const Norm&) { return {Math::summation, Narrowing::with_inputs}; }
 OpTraits traits(const Resample&) { return {Math::summation, Narrowing::with_inputs, 1}; }
 OpTraits traits(const MatMul&) { return {Math::matmul, Narrowing::always}; }
+OpTraits traits(const BlockMatMul&) { return {Math::matmul, Narrowing::always, 1}; }
+OpTraits traits(const Projection&) { return {Math::matmul}; }
 OpTraits traits(const Conv&) { return {Math::matmul, Narrowing::always, 2}; }
 OpTraits traits(const Attention&) { return {Math::matmul, Narrowing::always, 3}; }
+
+OpTraits traits(const Rotary&) { return {Math::summation, Narrowing::with_inputs, 1}; }
+
+OpTraits traits(const UpdateRows&) {
+    return {.math = Math::none, .narrowing = Narrowing::with_table, .updates_input = true};
+}
 
 OpTraits traits(const Reshape&) { return view(true, true); }
 OpTraits traits(const Transpose& op) { return view(true, std::ranges::is_sorted(op.axes)); }
@@ -94,7 +102,7 @@ bool takes_epilogue(const Op& op, DType input, DType output) {
     const auto takes = [&]<class Specific>(const Specific&) {
         return one_of<Specific, Unary, Binary>
                    ? widened(output) == DType::f32
-                   : one_of<Specific, MatMul, Conv> && has_tiled_product(input);
+                   : one_of<Specific, MatMul, BlockMatMul, Conv> && has_tiled_product(input);
     };
     return std::visit(takes, op);
 }
@@ -150,6 +158,10 @@ std::optional<ChannelsLastForm> channels_last_form(const Op& any, TensorTypes in
 }
 
 Cost cost_of(const Op& any, TensorTypes inputs, const TensorType& output) {
+    if (const auto* update = std::get_if<UpdateRows>(&any)) {
+        const TensorType rows{output.dtype, update->rows(inputs).shape};
+        return {0, 2 * static_cast<double>(rows.bytes())};
+    }
     const auto outputs = static_cast<double>(output.shape.count());
     const Overloaded for_each_output{
         [&](const Conv& op) { return 2 * gemm_k_of(op.geometry(inputs)); },
@@ -158,6 +170,8 @@ Cost cost_of(const Op& any, TensorTypes inputs, const TensorType& output) {
             return 2 * (gemm_k_of(s) + inputs[0].shape[-1] * s.y.stride * s.x.stride);
         },
         [&](const MatMul&) { return 2 * inputs[0].shape[-1]; },
+        [&](const BlockMatMul&) { return 2 * inputs[0].shape[-1]; },
+        [&](const Projection& op) { return (op.gate ? 4 : 2) * inputs[0].shape[-1]; },
         [&](const Pool& op) { return Shape(op.options.kernel).count(); },
         [&](const Reduce& op) { return op.geometry(inputs[0].shape).length; },
         [&](const Resample&) { return 2 * inputs[1].shape[1]; },

@@ -23,7 +23,7 @@ struct OpTraits {
     enum class Narrowing {
         never,        ///< Its result can leave the range of its inputs.
         with_inputs,  ///< If its inputs are in 16 bits already.
-        with_table,   ///< The same, and also if its first input is constant.
+        with_table,   ///< If its first input is in 16 bits already, or is constant.
         always
     };
 
@@ -48,6 +48,9 @@ struct OpTraits {
 
     /// If its result has the type of its first input, it is that input.
     bool is_identity_on_same_type = false;
+
+    /// Its result is its first input with a few changes, which it can make in place.
+    bool updates_input = false;
 
     /// Whether a device needs arithmetic in the type of its inputs.
     bool computes() const { return math != Math::none && math != Math::user_kernel; }

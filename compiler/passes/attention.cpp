@@ -42,6 +42,25 @@ Tensor without_scale(const Rewriter& rewriter, Tensor value, Pattern& pattern) {
     }
 }
 
+/// The input of a cast between f32 and a 16-bit float, or else the value itself.
+Tensor before_cast(const Rewriter& rewriter, const Tensor& value) {
+    const auto match = rewriter.produced_only_by<Cast>(value);
+    return match && widened(match->inputs[0].dtype()) == DType::f32 &&
+                   widened(value.dtype()) == DType::f32
+               ? match->inputs[0]
+               : value;
+}
+
+/// The x of cap tanh(x / cap), if the pattern's scale so far is that cap.
+Tensor without_cap(const Rewriter& rewriter, const Tensor& value, Pattern& pattern) {
+    const std::optional<Tensor> argument = rewriter.argument_of(value, UnaryKind::tanh);
+    if (!argument || pattern.scale <= 0) {
+        return value;
+    }
+    pattern.op.soft_cap = static_cast<float>(pattern.scale);
+    return without_scale(rewriter, *argument, pattern);
+}
+
 /// The scores that a softmax was taken of, unless something else reads the probabilities.
 std::optional<Tensor> scores_of(const Rewriter& rewriter, Tensor probabilities, Pattern& pattern) {
     int uses = 1;
@@ -55,9 +74,10 @@ std::optional<Tensor> scores_of(const Rewriter& rewriter, Tensor probabilities, 
         pattern.op.rule = Attention::Rule::nan_to_zero;
         uses = 3;
     }
-    const auto match = rewriter.produced_by<Softmax>(probabilities);
-    return match && !match->op.log && rewriter.uses_of(probabilities) <= uses
-               ? std::optional(match->inputs[0])
+    const Tensor wide = before_cast(rewriter, probabilities);
+    const auto match = rewriter.produced_by<Softmax>(wide);
+    return match && !match->op.log && rewriter.uses_of(wide) <= uses
+               ? std::optional(before_cast(rewriter, match->inputs[0]))
                : std::nullopt;
 }
 
@@ -94,7 +114,8 @@ std::optional<Match<MatMul>> product_in(const Rewriter& rewriter, const Tensor& 
         }
     }
     Pattern scaled = pattern;
-    const auto found = rewriter.produced_only_by<MatMul>(without_scale(rewriter, scores, scaled));
+    const auto found = rewriter.produced_only_by<MatMul>(
+        without_cap(rewriter, without_scale(rewriter, scores, scaled), scaled));
     pattern = found ? scaled : pattern;
     return found;
 }
@@ -112,6 +133,14 @@ Tensor shared_heads(const Rewriter& rewriter, const Tensor& heads) {
                          expanded->op.shape == Shape{s[0], source[1], s[1] / source[1], s[2], s[3]};
     return repeats ? reshape_early(rewriter, expanded->inputs[0], {s[0], source[1], s[2], s[3]})
                    : heads;
+}
+
+/// Has attention read each head of keys and values once, where both were repeated alike.
+void share_heads(const Rewriter& rewriter, std::vector<Tensor>& inputs) {
+    const std::array shared{shared_heads(rewriter, inputs[1]), shared_heads(rewriter, inputs[2])};
+    if (shared[0].shape()[1] == shared[1].shape()[1]) {
+        std::ranges::copy(shared, inputs.begin() + 1);
+    }
 }
 
 void append_masks(const std::vector<Mask>& masks, int64_t keys, std::vector<Tensor>& inputs) {
@@ -146,17 +175,14 @@ std::optional<Tensor> as_attention(const Rewriter& rewriter, const Tensor& proba
     for (Tensor& input : inputs) {
         const Shape& own = input.shape();
         if (own.rank() != shape.rank() || own.count() == 0 ||
+            input.dtype() != rewriter.node.type.dtype ||
             axes_between(own, 0, own.rank() - 2) != axes_between(shape, 0, own.rank() - 2)) {
             return std::nullopt;
         }
         input = own.rank() == 4 ? input : reshape_early(rewriter, input, with_rank(own, 4));
     }
     const int64_t keys = inputs[1].shape()[2];
-    if (const std::array shared{shared_heads(rewriter, inputs[1]),
-                                shared_heads(rewriter, inputs[2])};
-        shared[0].shape()[1] == shared[1].shape()[1]) {
-        std::ranges::copy(shared, inputs.begin() + 1);
-    }
+    share_heads(rewriter, inputs);
     append_masks(pattern.masks, keys, inputs);
     pattern.op.scale = static_cast<float>(pattern.scale);
     return reshape(dispatch(pattern.op, inputs), shape);
@@ -201,6 +227,12 @@ std::optional<Tensor> with_tokens_first(const Rewriter& rewriter, const Transpos
 std::optional<Tensor> recognise_attention(const Rewriter& rewriter) {
     if (const auto* transposition = rewriter.node.as<Transpose>()) {
         return with_tokens_first(rewriter, *transposition);
+    }
+    if (const auto* op = rewriter.node.as<Attention>();
+        op != nullptr && !op->views[1] && !op->views[2] && rewriter.inputs[1].shape().count() > 0) {
+        std::vector<Tensor> inputs = rewriter.inputs;
+        share_heads(rewriter, inputs);
+        return dispatch(*op, inputs);
     }
     const bool possible = rewriter.node.as<MatMul>() != nullptr &&
                           widened(rewriter.node.type.dtype) == DType::f32 &&

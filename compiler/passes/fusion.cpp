@@ -162,15 +162,9 @@ std::optional<Tensor> pair_convolutions(const Rewriter& rewriter, size_t cache_b
 
     std::vector<Tensor> inputs = first->inputs;
     inputs.insert(inputs.end(), rewriter.inputs.begin() + 1, rewriter.inputs.end());
-    Epilogue epilogue = rewriter.node.epilogue;
-    for (EpilogueStep& step : epilogue) {
-        if (auto* combine = std::get_if<Combine>(&step)) {
-            combine->input += 2;
-        }
-    }
     return rewriter.tracer.record(
         ConvPair{between != nullptr ? std::optional(*between) : std::nullopt, *second}, inputs,
-        epilogue);
+        with_operands_moved(rewriter.node.epilogue, 2));
 }
 
 }  // namespace tandem

@@ -1,65 +1,22 @@
 // Attention reads its heads wherever they are, so the copies that models make to lay them out can
 // go.
 #include <algorithm>
-#include <numeric>
 
 #include "functions/axes.hpp"
-#include "passes/element_map.hpp"
 #include "passes/passes.hpp"
+#include "passes/route.hpp"
 
 namespace tandem {
 namespace {
 
-/// Heads, as moves of the elements of `source`.
-struct Route {
-    Shape heads;
-    Tensor source;
-    std::vector<std::pair<Op, Shape>> moves{};  ///< In order, each with its input's shape.
-    bool shared = false;                        ///< Whether anything on the way has another use.
-};
-
-Route route_to(const Rewriter& rewriter, const Tensor& heads) {
-    constexpr size_t most_moves = 12;
-    Route route{heads.shape(), heads};
-    for (;;) {
-        route.shared = route.shared || rewriter.uses_of(route.source) > 1;
-        const Node* node = rewriter.tracer.producer(route.source);
-        if (node == nullptr || route.moves.size() == most_moves || !traits_of(*node->op).is_view) {
-            return route;
-        }
-        route.source = rewriter.tracer.inputs_of(*node)[0];
-        route.moves.emplace(route.moves.begin(), *node->op, route.source.shape());
-    }
-}
-
-/// `map` says where the route's source lies. Every token must stay as aligned as a dense one is.
-std::optional<HeadsView> view_along(const Route& route, ElementMap map) {
-    for (const auto& [op, shape] : route.moves) {
-        if (!map.follow(op, shape)) {
-            return std::nullopt;
-        }
-    }
-    const std::optional<PerAxis> strides = map.strides(route.heads);
-    if (!strides || (*strides)[3] > 1) {
-        return std::nullopt;
-    }
-    const HeadsView view{route.heads, {(*strides)[0], (*strides)[1], (*strides)[2], map.offset()}};
-    const auto aligned = [lanes = std::gcd<int64_t>(route.heads[3], 8)](int64_t at) {
-        return at % lanes == 0;
-    };
-    return aligned(map.offset()) && std::all_of(strides->begin(), strides->end() - 1, aligned)
-               ? std::optional(view)
-               : std::nullopt;
-}
-
 /// x W + b, with constant W and b.
-struct Projection {
+struct Linear {
     Match<MatMul> product;
     Tensor bias;
     const Node* node;
 };
 
-std::optional<Projection> projection_in(const Rewriter& rewriter, const Route& route) {
+std::optional<Linear> projection_in(const Rewriter& rewriter, const Route& route) {
     Tensor value = route.source;
     std::optional<Tensor> bias;
     for (const auto& [sums, addend] : rewriter.operands_of(route.source, BinaryKind::add)) {
@@ -73,22 +30,22 @@ std::optional<Projection> projection_in(const Rewriter& rewriter, const Route& r
     if (!product || is_traced(product->inputs[1]) || product->inputs[1].shape().rank() != 2) {
         return std::nullopt;
     }
-    return Projection{*product,
-                      bias ? *bias
-                           : Tensor::full(product->inputs[1].device(),
-                                          {value.dtype(), {value.shape()[-1]}}, -0.0),
-                      rewriter.tracer.producer(value)};
+    return Linear{*product,
+                  bias ? *bias
+                       : Tensor::full(product->inputs[1].device(),
+                                      {value.dtype(), {value.shape()[-1]}}, -0.0),
+                  rewriter.tracer.producer(value)};
 }
 
 /// Queries, keys and values that are projections of one tensor come from one wider product.
 std::optional<Tensor> with_one_projection(const Rewriter& rewriter, Attention op,
                                           const std::vector<Route>& routes) {
-    std::vector<Projection> parts;
+    std::vector<Linear> parts;
     std::vector<Tensor> weights;
     std::vector<Tensor> biases;
     int64_t width = 0;
     for (const Route& route : routes) {
-        const std::optional<Projection> part = projection_in(rewriter, route);
+        const std::optional<Linear> part = projection_in(rewriter, route);
         if (!part) {
             return std::nullopt;
         }
@@ -123,6 +80,15 @@ std::optional<Tensor> with_one_projection(const Rewriter& rewriter, Attention op
     return dispatch(op, inputs);
 }
 
+std::optional<Tensor> with_rows_in_place(const Rewriter& rewriter, UpdateRows op) {
+    const Route route = route_to(rewriter, rewriter.inputs[1]);
+    op.view =
+        route.moves.empty() || route.heads.count() == 0 ? std::nullopt : view_in_source(route);
+    return op.view
+               ? std::optional(dispatch(op, {rewriter.inputs[0], route.source, rewriter.inputs[2]}))
+               : std::nullopt;
+}
+
 /// A tensor whose rows were [inner][outer] before they became [outer][inner].
 struct Swap {
     Tensor before;
@@ -149,6 +115,9 @@ std::optional<Swap> swap_in(const Rewriter& rewriter, const Tensor& value) {
 }  // namespace
 
 std::optional<Tensor> view_heads(const Rewriter& rewriter) {
+    if (const auto* update = rewriter.node.as<UpdateRows>(); update && !update->view) {
+        return with_rows_in_place(rewriter, *update);
+    }
     const auto* given = rewriter.node.as<Attention>();
     if (given == nullptr || rewriter.node.type.shape.count() == 0) {
         return std::nullopt;
@@ -163,9 +132,7 @@ std::optional<Tensor> view_heads(const Rewriter& rewriter) {
     Attention op = *given;
     std::vector<Tensor> inputs = rewriter.inputs;
     for (size_t i = 0; i < routes.size(); ++i) {
-        op.views[i] = routes[i].moves.empty()
-                          ? std::nullopt
-                          : view_along(routes[i], {1, 0, 0, routes[i].source.shape().count()});
+        op.views[i] = routes[i].moves.empty() ? std::nullopt : view_in_source(routes[i]);
         inputs[i] = op.views[i] ? routes[i].source : inputs[i];
     }
     return dispatch(op, inputs);

@@ -67,9 +67,22 @@ std::optional<Tensor> with_parameter(const Rewriter& rewriter, const Tensor& who
     return std::nullopt;
 }
 
+/// A norm works in f32 by itself, so it needs no casts to that and back.
+std::optional<Tensor> without_casts(const Rewriter& rewriter) {
+    const auto norm = rewriter.produced_only_by<Norm>(rewriter.inputs[0]);
+    const auto widening = norm ? rewriter.produced_by<Cast>(norm->inputs[0]) : std::nullopt;
+    const bool undone = widening && widening->inputs[0].type() == rewriter.node.type &&
+                        is_16_bit_float(rewriter.node.type.dtype) &&
+                        norm->inputs[0].dtype() == DType::f32 && norm->inputs.size() == 1;
+    return undone ? std::optional(dispatch(norm->op, widening->inputs)) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Tensor> recognise_norms(const Rewriter& rewriter) {
+    if (rewriter.node.as<Cast>() != nullptr) {
+        return without_casts(rewriter);
+    }
     const auto* op = rewriter.node.as<Binary>();
     if (op == nullptr || widened(rewriter.node.type.dtype) != DType::f32) {
         return std::nullopt;

@@ -44,12 +44,14 @@ Graph rewrite(const Graph& graph, const Device& host, std::initializer_list<Rule
 }
 
 Graph rewritten(Graph graph, const Device& host, const Backend& backend,
-                const CompileOptions& options) {
+                const CompileOptions& options, bool is_decoder) {
     if (options.optimize) {
-        graph = rewrite(graph, host, {simplify});
-        graph = rewrite(graph, host, {recognise_activations, recognise_norms, recognise_attention});
+        graph = recognise_patterns(std::move(graph), host);
+        if (is_decoder) {
+            graph = rewrite(graph, host, {merge_products(graph)});
+        }
         graph = rewrite(graph, host, {swap_rows_late, simplify, choose_layout});
-        graph = rewrite(graph, host, {simplify, fold_into_weights, view_heads});
+        graph = rewrite(graph, host, {simplify, fold_into_weights, view_packed_heads, view_heads});
         if (std::ranges::any_of(graph.nodes, &Node::as<ImageOp>)) {
             graph = rewrite(graph, host, {fuse_images});
         }
@@ -62,6 +64,11 @@ Graph rewritten(Graph graph, const Device& host, const Backend& backend,
     }
     if (options.optimize) {
         graph = rewrite(graph, host, {fuse_epilogue});
+        if (const std::optional<int64_t> rows = backend.projection_rows(); rows && is_decoder) {
+            graph = rewrite(graph, host, {[&](const Rewriter& rewriter) {
+                                return fuse_projection(rewriter, *rows);
+                            }});
+        }
         const std::optional<size_t> bytes = backend.cache_bytes();
         const auto spills = [&](const Node& node) {
             return node.as<Conv>() && node.type.bytes() > *bytes;
@@ -110,14 +117,20 @@ void attribute(Graph& graph, std::vector<Original> originals) {
 
 }  // namespace
 
+Graph recognise_patterns(Graph graph, const Device& host) {
+    graph = rewrite(graph, host, {simplify});
+    return rewrite(graph, host,
+                   {recognise_activations, recognise_norms, recognise_rotary, recognise_attention});
+}
+
 Graph run_passes(Graph graph, const Device& host, const Backend& backend,
-                 const CompileOptions& options) {
+                 const CompileOptions& options, bool is_decoder) {
     std::vector<Original> originals;
     for (Node& node : graph.nodes) {
         node.origin = originals.size();
         originals.push_back({node.name, node.inputs, !node.op});
     }
-    graph = rewritten(std::move(graph), host, backend, options);
+    graph = rewritten(std::move(graph), host, backend, options, is_decoder);
     attribute(graph, std::move(originals));
     return graph;
 }

@@ -19,6 +19,9 @@ std::optional<Tensor> recognise_activations(const Rewriter& rewriter);
 /// Makes one operator of a layer norm or an RMS norm, with its scale and bias.
 std::optional<Tensor> recognise_norms(const Rewriter& rewriter);
 
+/// Makes one operator of a rotary embedding as Transformers spells it.
+std::optional<Tensor> recognise_rotary(const Rewriter& rewriter);
+
 /// Makes one operator of attention, with its scales, masks, shared heads and the transposition of
 /// its output.
 std::optional<Tensor> recognise_attention(const Rewriter& rewriter);
@@ -26,6 +29,17 @@ std::optional<Tensor> recognise_attention(const Rewriter& rewriter);
 /// Has attention read its inputs from before their reshapes, transposes and slices. Three
 /// projections of one tensor become one.
 std::optional<Tensor> view_heads(const Rewriter& rewriter);
+
+/// Has a decoder's attention and its cache's update read one packed tensor of queries, keys and
+/// values, which one step rotates.
+std::optional<Tensor> view_packed_heads(const Rewriter& rewriter);
+
+/// A rule for this graph, which makes one product of three or more that have the same input.
+Rule merge_products(const Graph& graph);
+
+/// Makes a Projection of each product by a constant matrix. With few enough rows, that takes in the
+/// norm before it and the gate beside it.
+std::optional<Tensor> fuse_projection(const Rewriter& rewriter, int64_t most_rows);
 
 /// Moves a swap of the batch and the tokens past a linear layer, towards the one that undoes it.
 std::optional<Tensor> swap_rows_late(const Rewriter& rewriter);
@@ -52,8 +66,12 @@ std::optional<Tensor> fuse_epilogue(const Rewriter& rewriter);
 /// than the caches.
 std::optional<Tensor> pair_convolutions(const Rewriter& rewriter, size_t cache_bytes);
 
-/// Those that the options ask for, and that suit the backend. `host` folds the constants.
+/// Just the passes that find operators in what exporters spell out.
+Graph recognise_patterns(Graph graph, const Device& host);
+
+/// Those that the options ask for, and that suit the backend. `host` folds the constants. All of a
+/// decoder's graphs get the same forms of its weights, whatever their number of tokens.
 Graph run_passes(Graph graph, const Device& host, const Backend& backend,
-                 const CompileOptions& options);
+                 const CompileOptions& options, bool is_decoder);
 
 }  // namespace tandem

@@ -8,7 +8,7 @@ namespace {
 using Narrowing = OpTraits::Narrowing;
 
 /// The operator's own rule, and what its operands add: a square or a small divisor can overflow.
-Narrowing narrowing_of(const Rewriter& rewriter, Narrowing rule) {
+Narrowing narrowing_of(const Rewriter& rewriter, Narrowing rule, DType low) {
     const auto* binary = rewriter.node.as<Binary>();
     const bool squares = binary && binary->kind == BinaryKind::multiply &&
                          same_value(rewriter.inputs[0], rewriter.inputs[1]);
@@ -17,8 +17,10 @@ Narrowing narrowing_of(const Rewriter& rewriter, Narrowing rule) {
     if (rewriter.node.type.dtype != DType::f32 || squares || magnifies) {
         return Narrowing::never;
     }
-    return rule == Narrowing::with_table && !is_traced(rewriter.inputs[0]) ? Narrowing::always
-                                                                           : rule;
+    const auto widening = rewriter.produced_by<Cast>(rewriter.inputs[0]);
+    const bool is_narrow_table =
+        !is_traced(rewriter.inputs[0]) || (widening && widening->inputs[0].dtype() == low);
+    return rule == Narrowing::with_table && is_narrow_table ? Narrowing::always : rule;
 }
 
 /// A mask's lowest value would become infinite, and an epsilon zero. A tiny bias may well become
@@ -46,7 +48,7 @@ Tensor narrowed(const Tensor& x, DType low) {
 
 std::optional<Tensor> lower_precision(const Rewriter& rewriter, DType low) {
     const OpTraits traits = traits_of(*rewriter.node.op);
-    const Narrowing narrowing = narrowing_of(rewriter, traits.narrowing);
+    const Narrowing narrowing = narrowing_of(rewriter, traits.narrowing, low);
     if (narrowing == Narrowing::never) {
         return std::nullopt;
     }

@@ -24,8 +24,25 @@ bool is_inert(const std::string& op_type, std::string_view name) {
 
 }  // namespace
 
+void refuse_if_narrow(const Value& value) {
+    if (value.bits != 0) {
+        fail(ErrorCode::unsupported,
+             "the element type {}int{} is supported only for weights that are dequantised",
+             value.tensor.value().dtype() == DType::u8 ? "u" : "", value.bits);
+    }
+}
+
+Value Call::value(size_t index) const {
+    if (index >= inputs_.size()) {
+        return {};
+    }
+    read_inputs_[index] = true;
+    return inputs_[index];
+}
+
 const Tensor& Call::operator[](size_t index) const {
     require(index < inputs_.size() && inputs_[index].tensor, "input {} is missing", index);
+    refuse_if_narrow(inputs_[index]);
     read_inputs_[index] = true;
     return *inputs_[index].tensor;
 }

@@ -10,6 +10,9 @@ namespace tandem::onnx {
 inline constexpr int64_t oldest_opset = 6;
 inline constexpr int64_t newest_opset = 29;
 
+/// Only operators that dequantise them take integers of under 8 bits.
+void refuse_if_narrow(const Value& value);
+
 /// One node as it is being imported: its attributes, and its inputs as constant or traced tensors.
 /// It notes which of them the importer asks for, so that none is passed over in silence.
 class Call {
@@ -33,6 +36,9 @@ public:
     /// A required input.
     const Tensor& operator[](size_t index) const;
     std::optional<Tensor> optional(size_t index) const;
+
+    /// An input with all that is known of it. It may be missing, or have under 8 bits.
+    Value value(size_t index) const;
 
     /// Every input from one on.
     std::vector<Tensor> all(size_t first = 0) const;
@@ -130,9 +136,13 @@ using Importers = std::map<std::string_view, Importer>;
 const Importers& importers();
 
 Importers attention_importers();
+Importers block_importers();
+Importers contrib_attention_importers();
+Importers contrib_layer_importers();
 Importers control_importers();
 Importers elementwise_importers();
 Importers gguf_importers();
+Importers group_query_importers();
 Importers indexing_importers();
 Importers layer_importers();
 Importers loss_importers();

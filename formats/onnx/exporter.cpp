@@ -254,22 +254,72 @@ private:
                        op.geometry(request_.inputs), op.options.layout, settings);
     }
 
+    Name viewed(size_t input, const std::optional<HeadsView>& view) {
+        if (!view) {
+            return in_[input];
+        }
+        std::vector<Name> positions;
+        for (const Tensor& part : offsets_along_axes(host_, *view)) {
+            positions.push_back(graph_.constant(part));
+        }
+        return graph_.node("Gather", {reshaped(in_[input], {request_.inputs[input].shape.count()}),
+                                      graph_.node("Sum", positions)});
+    }
+
+    Name write(const UpdateRows& op) {
+        return graph_.node("TensorScatter", {in_[0], viewed(1, op.view), in_[2]});
+    }
+
+    Name write(const Rotary& op) {
+        return graph_.node("tandem.Rotary", in_,
+                           {{"heads", op.heads},
+                            {"head_dim", op.head_dim},
+                            {"pairs", op.pairs},
+                            {"interleaved", number(op.interleaved)}});
+    }
+
+    Name write(const BlockMatMul& op) {
+        const auto [bits, block_size, codebook, int8] = op.format;
+        return graph_.node("tandem.BlockMatMul",
+                           {in_.begin(), in_.begin() + (op.has_zeros ? 4 : 3)},
+                           {{"bits", int64_t{bits}},
+                            {"block_size", block_size},
+                            {"codebook", static_cast<int64_t>(codebook)},
+                            {"int8_activations", number(int8)}});
+    }
+
+    Name write(const Projection& op) {
+        const Name x = op.norm ? graph_.node("RMSNormalization", {in_[0], in_[op.norm_input()]},
+                                             {{"epsilon", op.norm->epsilon}})
+                               : in_[0];
+        const Op product = product_of(op);
+        const auto times = [&](bool of_gate) {
+            const Request part{product, request_.inputs.first(1 + op.weight_inputs()),
+                               request_.output};
+            return Exporter(graph_, host_, part, op.product_inputs(x, in_, of_gate)).result();
+        };
+        return op.gate ? graph_.node("Mul", {unary(*op.gate, times(true), dtype()), times(false)})
+                       : times(false);
+    }
+
     Name write(const Attention& op) {
         const PerAxis swap{0, 2, 1, 3};
         std::vector<Name> inputs = in_;
         for (size_t i = 0; i < 3; ++i) {
-            if (op.views[i]) {
-                std::vector<Name> positions;
-                for (const Tensor& part : offsets_along_axes(host_, *op.views[i])) {
-                    positions.push_back(graph_.constant(part));
-                }
-                inputs[i] =
-                    graph_.node("Gather", {reshaped(in_[i], {request_.inputs[i].shape.count()}),
-                                           graph_.node("Sum", positions)});
-            }
+            inputs[i] = viewed(i, op.views[i]);
         }
-        if (inputs.size() > 4) {
-            const Settings settings{{"scale", op.scale}, {"rule", static_cast<int64_t>(op.rule)}};
+        if (inputs.size() > 4 || op.window || op.soft_cap > 0 || op.has_sinks || op.has_lengths) {
+            Settings settings{{"scale", op.scale},
+                              {"rule", static_cast<int64_t>(op.rule)},
+                              {"soft_cap", op.soft_cap},
+                              {"sinks", number(op.has_sinks)},
+                              {"lengths", number(op.has_lengths)}};
+            for (const auto& [name, limit] :
+                 {std::pair{"causal", op.causal}, {"window", op.window}}) {
+                if (limit) {
+                    settings[name] = *limit;
+                }
+            }
             return transposed(graph_.node("tandem.Attention", inputs, settings), swap,
                               op.tokens_first);
         }

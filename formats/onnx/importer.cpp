@@ -4,6 +4,8 @@
 
 #include "file_contents.hpp"
 #include "onnx/call.hpp"
+#include "onnx/configuration.hpp"
+#include "onnx/growing.hpp"
 #include "onnx/order.hpp"
 #include "onnx/support.hpp"
 #include "other_files.hpp"
@@ -23,16 +25,35 @@ public:
         put_in_order(model.graph);
         declare(model.graph);
         files.finish_loading();
+        folder_ = files.path().empty() ? "" : std::filesystem::absolute(files.path()).parent_path();
         files_ = std::make_shared<const ModelFiles>(std::move(files));
         model_ = std::make_shared<const ModelProto>(std::move(model));
     }
 
     std::vector<Tensor> record(Tracer& tracer, std::vector<Tensor> values) const override {
-        Names names;
-        for (const ValueInfo& input : inputs) {
-            names.push_back(input.name);
+        return Scope(*model_, tracer, host)
+            .run_inside(model_->graph, input_names(), std::move(values));
+    }
+
+    GrowingTrace trace_growing(const GrowingInputs& given) const override {
+        return onnx::trace_growing(model_, host, input_names(), given);
+    }
+
+    std::optional<Model> with_whole_caches() const override {
+        if (std::ranges::none_of(model_->graph.nodes, keeps_only_a_window)) {
+            return std::nullopt;
         }
-        return Scope(*model_, tracer, host).run_inside(model_->graph, names, std::move(values));
+        ModelProto model = *model_;
+        for (NodeProto& node : model.graph.nodes) {
+            node.attributes.erase("sliding_window_cache");
+        }
+        const auto whole = std::make_shared<OnnxSource>(*this);
+        whole->model_ = std::make_shared<const ModelProto>(std::move(model));
+        return Internals::model(whole);
+    }
+
+    std::vector<int64_t> end_tokens() const override {
+        return folder_.empty() ? std::vector<int64_t>() : configured_end_tokens(folder_);
     }
 
     Model feeding(const std::vector<size_t>& positions) const override {
@@ -49,6 +70,14 @@ public:
     std::variant<ModelBytes, Graph> contents() const override { return files_->bytes(); }
 
 private:
+    Names input_names() const {
+        Names names;
+        for (const ValueInfo& input : inputs) {
+            names.push_back(input.name);
+        }
+        return names;
+    }
+
     void declare(const GraphProto& graph) {
         const Names required = required_inputs(graph);
         std::set<std::string_view> listed(required.begin(), required.end());
@@ -70,6 +99,7 @@ private:
         }
     }
 
+    std::filesystem::path folder_;
     std::shared_ptr<const ModelFiles> files_;
     std::shared_ptr<const ModelProto> model_;
 };
@@ -80,10 +110,13 @@ const Importers& importers() {
     static const Importers table = [] {
         Importers all;
         for (const auto family :
-             {attention_importers, control_importers, elementwise_importers, gguf_importers,
-              indexing_importers, layer_importers, loss_importers, norm_importers, own_importers,
-              packing_importers, product_importers, quantized_importers, rearranging_importers,
-              recurrent_importers, reduction_importers, sampling_importers, shape_importers,
+             {attention_importers,     block_importers,       contrib_attention_importers,
+              contrib_layer_importers, control_importers,     elementwise_importers,
+              gguf_importers,          group_query_importers, indexing_importers,
+              layer_importers,         loss_importers,        norm_importers,
+              own_importers,           packing_importers,     product_importers,
+              quantized_importers,     rearranging_importers, recurrent_importers,
+              reduction_importers,     sampling_importers,    shape_importers,
               signal_importers}) {
             all.merge(family());
         }

@@ -21,6 +21,7 @@ std::vector<Tensor> Scope::run_inside(const GraphProto& graph, const Names& name
     std::vector<Tensor> outputs;
     for (const Value& value : scope.run(graph, names, std::move(values))) {
         require(value.tensor.has_value(), "output {} of a graph has no value", outputs.size());
+        refuse_if_narrow(value);
         outputs.push_back(*value.tensor);
     }
     return outputs;
@@ -84,7 +85,7 @@ std::vector<Value> Scope::run(const GraphProto& graph, const Names& names,
         tracer_.coverage().enter(&graph);
     }
     for (const NamedTensor& initializer : graph.initializers) {
-        values_[initializer.name] = {initializer.tensor};
+        values_[initializer.name] = {.tensor = initializer.tensor, .bits = initializer.bits};
     }
     for (size_t i = 0; i < inputs.size(); ++i) {
         values_[names[i]] = std::move(inputs[i]);
@@ -161,7 +162,9 @@ Value Scope::find(const std::string& name) const {
     }
     if (outer_ != nullptr) {
         const Value value = outer_->find(name);
-        return least_extent_ && value.tensor ? Value{stand_in(*value.tensor)} : value;
+        return least_extent_ && value.tensor
+                   ? Value{.tensor = stand_in(*value.tensor), .bits = value.bits}
+                   : value;
     }
     fail(ErrorCode::unsupported, "the value \"{}\" is out of reach of the graph that reads it",
          printable(name));

@@ -20,6 +20,11 @@ struct Quantized {
 struct Value {
     std::optional<Tensor> tensor{};
     std::shared_ptr<const Quantized> quantized{};
+    /// What DequantizeLinear made a matrix from, if that is in blocks along `blocks_axis`. A
+    /// product that sums along that axis runs on the codes.
+    std::shared_ptr<const BlockWeights> blocks{};
+    int blocks_axis = 0;
+    int bits = 0;  ///< Set for weights of 2 or 4 bits, whose tensor has a byte for each.
 };
 
 /// One run of one graph, with its values by name.
@@ -45,11 +50,13 @@ public:
 
     void pass_over(const NodeProto& node, std::string_view name, const GraphProto& graph) const;
 
+    /// One node. Its graphs, if it has any, may read only this scope's values.
+    std::vector<Value> apply(const NodeProto& node, std::vector<Value> inputs) const;
+
 private:
     Scope inner() const;
     Tensor stand_in(const Tensor& tensor) const;
     std::vector<Value> run(const GraphProto& graph, const Names& names, std::vector<Value> inputs);
-    std::vector<Value> apply(const NodeProto& node, std::vector<Value> inputs) const;
     std::vector<Value> call(const FunctionProto& function, Attributes attributes,
                             std::vector<Value> inputs) const;
     Attributes with_references_filled(const Attributes& attributes) const;

@@ -24,6 +24,8 @@ public:
     explicit ModelFiles(const std::filesystem::path& path);
     explicit ModelFiles(const ModelBytes& bytes);
 
+    const std::filesystem::path& path() const { return path_; }
+
     /// It has its contents until `finish_loading`.
     const ModelFile& main() const { return main_; }
     const ModelFile& external(const std::string& location);

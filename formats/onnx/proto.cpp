@@ -111,7 +111,7 @@ public:
             if (number == node) {
                 graph.nodes.push_back(read_node(field.view()));
             } else if (number == initializer) {
-                graph.initializers.push_back(read_constant(field.view()));
+                graph.initializers.push_back(read_constant(field.view(), true));
             } else if (number == input || number == output) {
                 const ValueInfo value = read_value(field.view(), depth_ == 1);
                 (number == input ? graph.inputs : graph.outputs).push_back(value.name);
@@ -148,9 +148,9 @@ public:
     }
 
 private:
-    NamedTensor read_constant(std::string_view message) {
-        const auto [name, tensor] = tensors_.read(message);
-        return {name, tensor_of(tensor.device(), constant_of(tensor))};
+    NamedTensor read_constant(std::string_view message, bool is_initializer = false) {
+        const auto [name, tensor, bits] = tensors_.read(message, is_initializer);
+        return {name, tensor_of(tensor.device(), constant_of(tensor)), bits};
     }
 
     void read_attribute(std::string_view message, Attributes& attributes) {

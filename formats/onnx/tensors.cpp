@@ -60,7 +60,7 @@ struct TensorReader::Fields {
     std::map<std::string, std::string> external;
 };
 
-NamedTensor TensorReader::read(std::string_view message) {
+NamedTensor TensorReader::read(std::string_view message, bool is_initializer) {
     enum {
         dims = 1,
         data_type,
@@ -109,7 +109,37 @@ NamedTensor TensorReader::read(std::string_view message) {
     });
     const std::string context =
         tensor_name.empty() ? "" : fmt::format("tensor \"{}\"", printable(tensor_name));
-    return {tensor_name, in_context(context, [&] { return tensor_of(fields); })};
+    static const std::map<int64_t, std::pair<int, DType>> narrow_types = {
+        {21, {4, DType::u8}}, {22, {4, DType::i8}}, {25, {2, DType::u8}}, {26, {2, DType::i8}}};
+    NamedTensor result = in_context(context, [&] {
+        const auto narrow = narrow_types.find(fields.data_type);
+        return is_initializer && narrow != narrow_types.end()
+                   ? narrow_tensor_of(fields, narrow->second.first, narrow->second.second)
+                   : NamedTensor{{}, tensor_of(fields)};
+    });
+    result.name = tensor_name;
+    return result;
+}
+
+/// The values run through the flat tensor, from the lowest bits. They are spread out when they are
+/// read.
+NamedTensor TensorReader::narrow_tensor_of(Fields fields, int bits, DType dtype) {
+    const TensorType type{dtype, fields.shape};
+    const size_t per_byte = 8 / bits;
+    fields.shape = {static_cast<int64_t>((type.bytes() + per_byte - 1) / per_byte)};
+    fields.data_type = number_of(DType::u8);
+    const auto spread = [=, packed = constant_of(tensor_of(fields))](size_t offset,
+                                                                     std::span<std::byte> to) {
+        std::vector<std::byte> bytes((offset % per_byte + to.size() + per_byte - 1) / per_byte);
+        packed->reader() ? packed->reader()(offset / per_byte, bytes)
+                         : packed->values()->read(offset / per_byte, bytes);
+        const int sign = dtype == DType::i8 ? 1 << (bits - 1) : 0;
+        for (size_t i = 0, bit = offset % per_byte * bits; i < to.size(); ++i, bit += bits) {
+            const int field = std::to_integer<int>(bytes[bit / 8] >> bit % 8) & ((1 << bits) - 1);
+            to[i] = static_cast<std::byte>((field ^ sign) - sign);
+        }
+    };
+    return {{}, tandem::tensor_of(host_, Constant::stored(type, spread)), bits};
 }
 
 Tensor TensorReader::tensor_of(const Fields& fields) {

@@ -30,7 +30,7 @@ constexpr Mutation mutations[] = {
     {"an off-by-one index", "index < 0 ? index + sizes.x : index", "index < 0 ? index + sizes.x : max(index - 1, 0L)"},
     {"an off-by-one index", "POINTER(WORD, source)[offsets.x]", "POINTER(WORD, source)[max(offsets.x - 1, 0)]"},
     {"an off-by-one index", "tile[i % SIDE][i / SIDE]", "tile[max(i % SIDE - 1, 0)][i / SIDE]"},
-    {"an off-by-one index", "key_index <= first_query", "key_index - 1 <= first_query"},
+    {"an off-by-one index", "((key) <= (query)", "((key) - 1 <= (query)"},
     {"an off-by-one index", "index >= 0 && index < sizes.x && weight", "index >= 1 && index < sizes.x && weight"},
     {"an off-by-one index", "both.y / length", "both.y / (length - 1)"},
     {"a skipped last term", "term < terms", "term < terms - 1"},

@@ -29,9 +29,15 @@ TANDEM_API Tensor einsum(std::string_view equation, const std::vector<Tensor>& o
 
 struct AttentionOptions {
     std::optional<float> scale{};  ///< None means 1 / sqrt(head_dim).
-    bool causal =
-        false;  ///< Query i sees only the keys up to i + `past`, the length of a KV cache.
+    /// Query i sees only the keys up to i + `past`, the length of a KV cache.
+    bool causal = false;
     std::int64_t past = 0;
+    std::optional<std::int64_t> window{};  ///< And of those only the last so many.
+    float soft_cap = 0;  ///< If it is above 0, a score is cap * tanh(score / cap).
+    /// Integers [batch] or [1]: how many keys each sequence has. The others are never read, and the
+    /// queries are the last of those that are, whatever `past` is.
+    std::optional<Tensor> lengths{};
+    std::optional<Tensor> sinks{};  ///< [heads]: the score of one more key, whose value is 0.
 };
 
 /// softmax(scale Q K^T + mask) V, for tensors of [batch, heads, tokens, head_dim]. The keys and
@@ -41,6 +47,10 @@ struct AttentionOptions {
 TANDEM_API Tensor attention(const Tensor& queries, const Tensor& keys, const Tensor& values,
                             const std::optional<Tensor>& mask = {},
                             const AttentionOptions& options = {});
+
+/// A cache [batch, heads, capacity, head_dim], with rows [batch, heads, count, head_dim] written
+/// from `offsets` on, which are integers [batch] or [1]. A plan does that in place if it can.
+TANDEM_API Tensor update_rows(const Tensor& cache, const Tensor& rows, const Tensor& offsets);
 
 /// Rotates pairs at the start of each row, one for each column of the cosines and sines, which
 /// broadcast. A pair is two neighbours if they are interleaved, and otherwise one from each half.

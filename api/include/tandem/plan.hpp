@@ -54,6 +54,8 @@ struct PlanInfo {
     /// Set if a size or a branch at this node depends on the data. Then only the steps before it
     /// are described, and no outputs: the rest is compiled when the plan runs.
     std::optional<std::string> waits_at{};
+    /// Set if the model has a KV cache, but must be compiled for each length of it. It says why.
+    std::optional<std::string> recompiles_for{};
 };
 
 /// A model compiled for a device. It is a shared handle, and many threads may run it at once.

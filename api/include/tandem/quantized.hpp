@@ -25,4 +25,16 @@ TANDEM_API Tensor conv_integer(const Tensor& x, const Tensor& weights,
                                const std::optional<Tensor>& weights_zero = {},
                                const ConvOptions& options = {});
 
+/// A matrix [N, K] in blocks along K. A weight is (code - zero) * scale.
+struct BlockWeights {
+    Tensor codes;   ///< u8 [N, blocks, block_size * bits / 8], with the lowest bits first.
+    Tensor scales;  ///< Floats [N, blocks].
+    /// u8 or floats [N, blocks]. Without them, the zero point of integers is 2^(bits - 1).
+    std::optional<Tensor> zeros{};
+    BlockFormat format{};
+};
+
+/// x [..., K] times the transpose of the weights. Their last block may reach past K.
+TANDEM_API Tensor block_matmul(const Tensor& x, const BlockWeights& weights);
+
 }  // namespace tandem

@@ -157,6 +157,44 @@ tandem_status tandem_plan_check(const tandem_plan* plan, tandem_tensor* const* i
 
 void tandem_plan_release(tandem_plan* plan);
 
+/* Language models */
+
+typedef struct tandem_decoder tandem_decoder;
+
+/* A KV cache of `capacity` tokens for a plan. The model's other inputs, such as an encoder's
+ * states, are given by name, and may be none. A call that fails leaves a decoder as it was. */
+tandem_status tandem_decoder_create(const tandem_plan* plan, int64_t capacity,
+                                    const char* const* names, tandem_tensor* const* inputs,
+                                    size_t input_count, tandem_decoder** decoder);
+
+/* Appends ids [batch, n], and gives their logits. The mask has 0 for padding, and may be NULL. */
+tandem_status tandem_decoder_run(tandem_decoder* decoder, const tandem_tensor* ids,
+                                 const tandem_tensor* mask, tandem_tensor** logits);
+
+/* Forgets all but the first tokens. */
+tandem_status tandem_decoder_truncate(tandem_decoder* decoder, int64_t length);
+int64_t tandem_decoder_length(const tandem_decoder* decoder);
+
+/* Zeros are the defaults, which are greedy. */
+typedef struct tandem_generate_options {
+    int64_t max_new_tokens; /* 0 means until the cache is full. */
+    const int64_t* stop;    /* NULL means the end tokens in the configuration beside the model. */
+    size_t stop_count;
+    float temperature;
+    int64_t top_k;
+    float top_p;
+    float repetition_penalty;
+    uint64_t seed;
+} tandem_generate_options;
+
+/* Appends a prompt, and calls `on_token` with each new token until that returns non-zero or the
+ * text ends. The options may be NULL. */
+tandem_status tandem_decoder_generate(tandem_decoder* decoder, const int64_t* prompt, size_t count,
+                                      const tandem_generate_options* options,
+                                      int (*on_token)(int64_t token, void* context), void* context);
+
+void tandem_decoder_release(tandem_decoder* decoder);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tandem/check.hpp>
+#include <tandem/decoder.hpp>
 #include <tandem/device.hpp>
 #include <tandem/elementwise.hpp>
 #include <tandem/error.hpp>

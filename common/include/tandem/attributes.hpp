@@ -40,4 +40,19 @@ struct PoolOptions {
 /// What fills the cells that `pad` adds, with NumPy's meanings.
 enum class PadMode { constant, edge, reflect, wrap };
 
+/// What the codes of quantised weights stand for. The last two are bitsandbytes' 4-bit tables.
+enum class Codebook { integers, fp4, nf4 };
+
+/// How weights are quantised in blocks along K.
+struct BlockFormat {
+    int bits = 4;                  ///< 2, 4 or 8.
+    std::int64_t block_size = 32;  ///< A power of two from 16 to 65,536.
+    Codebook codebook = Codebook::integers;
+    /// Each block of each row of the input is first rounded to multiples of its largest magnitude
+    /// over 127. That is much faster, and off by about 0.5%.
+    bool int8_activations = false;
+
+    bool operator==(const BlockFormat&) const = default;
+};
+
 }  // namespace tandem

@@ -2,7 +2,7 @@
 
 #include "functions/attention_parts.hpp"
 #include "functions/indexing.hpp"
-#include "onnx/call.hpp"
+#include "onnx/ops/heads.hpp"
 
 namespace tandem::onnx {
 namespace {
@@ -10,23 +10,16 @@ namespace {
 /// [batch, tokens, heads * head_dim] as [batch, heads, tokens, head_dim]. Four axes stay as they
 /// are.
 Tensor split_heads(const Tensor& x, const Call& call, std::string_view count) {
-    const Shape& shape = x.shape();
-    if (shape.rank() == 4) {
+    if (x.shape().rank() == 4) {
         call.ignore(count);
         return x;
     }
-    const int64_t heads = call.integer(count);
-    require(shape.rank() == 3 && heads > 0 && shape[2] % heads == 0,
-            "{} cannot be cut into {} heads", shape, heads);
-    return move_axis(reshape(x, {shape[0], shape[1], heads, shape[2] / heads}), 2, 1);
+    return as_heads(x, call.integer(count));
 }
 
 /// The reverse, if `like` has three axes.
 Tensor join_heads(const Tensor& x, const Tensor& like) {
-    const Shape& shape = x.shape();
-    return like.shape().rank() == 4
-               ? x
-               : reshape(move_axis(x, 1, 2), {shape[0], shape[2], shape[1] * shape[3]});
+    return like.shape().rank() == 4 ? x : as_tokens(x);
 }
 
 float scale_for(const Call& call, const Tensor& queries) {
@@ -41,9 +34,11 @@ Tensor scores_of(const Call& call, const Tensor& queries, const Tensor& keys) {
 
 int64_t past_keys(const Call& call) { return call.optional(4) ? call[4].shape()[2] : 0; }
 
-/// Which keys each query may see by their positions alone, unless it sees all. `causal` is for a
-/// limit that the kernel does not keep by itself.
-std::optional<Tensor> visible_keys(const Call& call, int64_t queries, int64_t keys, bool causal) {
+/// Which keys each query may see by their positions alone, unless it sees all. It leaves out what
+/// the kernel keeps to by itself.
+std::optional<Tensor> visible_keys(const Call& call, int64_t queries, int64_t keys,
+                                   const AttentionOptions& kept) {
+    const bool causal = call.flag("is_causal") && !kept.causal;
     const Tensor positions = iota(call.host(), keys);
     std::optional<Tensor> seen;
     const auto only = [&](const Tensor& these) { seen = seen ? *seen & these : these; };
@@ -51,7 +46,9 @@ std::optional<Tensor> visible_keys(const Call& call, int64_t queries, int64_t ke
     if (const std::optional<Tensor> given = call.optional(6)) {
         require(!call.optional(4), "nonpad_kv_seqlen cannot be given with past keys");
         const Tensor lengths = along(*given, 0, 4);
-        only(less(positions, lengths));
+        if (!kept.lengths) {
+            only(less(positions, lengths));
+        }
         offset = lengths - queries;
     }
     const auto ahead = [&] {
@@ -60,17 +57,18 @@ std::optional<Tensor> visible_keys(const Call& call, int64_t queries, int64_t ke
     const int64_t left = call.integer("left_window_size", -1);
     const int64_t right = call.integer("right_window_size", -1);
     require(left >= -1 && right >= -1, "a window cannot reach {} left and {} right", left, right);
-    if (left >= 0) {
+    if (left >= 0 && !kept.window) {
         only(greater_equal(ahead(), -left));
     }
-    if (causal || right >= 0) {
+    if (causal || (right >= 0 && !kept.causal)) {
         only(less_equal(ahead(), causal ? 0 : right));
     }
     return seen;
 }
 
 /// All that is added to the scores, with -infinity for the keys that are not seen.
-std::optional<Tensor> bias_of(const Call& call, int64_t queries, int64_t keys, bool causal) {
+std::optional<Tensor> bias_of(const Call& call, int64_t queries, int64_t keys,
+                              const AttentionOptions& kept) {
     const DType dtype = widened(call[0].dtype());
     std::optional<Tensor> bias;
     if (const std::optional<Tensor> mask = call.optional(3)) {
@@ -81,7 +79,7 @@ std::optional<Tensor> bias_of(const Call& call, int64_t queries, int64_t keys, b
             bias = pad_axis(*bias, -1, 0, keys - shape[-1], -infinity);
         }
     }
-    const std::optional<Tensor> seen = visible_keys(call, queries, keys, causal);
+    const std::optional<Tensor> seen = visible_keys(call, queries, keys, kept);
     return seen ? where(*seen, bias.value_or(scalar_tensor(call.host(), dtype, 0)), -infinity)
                 : bias;
 }
@@ -107,12 +105,16 @@ Results import_attention(const Call& call) {
     const int64_t shown = call.integer("qk_matmul_output_mode", 0);
     require(shown >= 0 && shown < 4, "qk_matmul_output_mode cannot be {}", shown);
 
-    const bool fused = cap <= 0 && !call.wants(3);
-    const bool causal = call.flag("is_causal");
-    const AttentionOptions options{scale_for(call, queries), causal && fused && !call.optional(6),
-                                   past_keys(call)};
-    const std::optional<Tensor> bias =
-        bias_of(call, queries.shape()[2], keys.shape()[2], causal && !options.causal);
+    const bool fused = !call.wants(3);
+    AttentionOptions options{
+        .scale = scale_for(call, queries), .past = past_keys(call), .soft_cap = cap};
+    if (const int64_t left = call.integer("left_window_size", -1); fused) {
+        options.causal = call.flag("is_causal");
+        options.window = options.causal && left >= 0 && left < INT32_MAX ? std::optional(left + 1)
+                                                                         : std::nullopt;
+        options.lengths = call.optional(6);
+    }
+    const std::optional<Tensor> bias = bias_of(call, queries.shape()[2], keys.shape()[2], options);
     const Tensor alike = as(values, queries.dtype());
     if (fused) {
         return std::vector{join_heads(attention(queries, keys, alike, bias, options), call[0]),
@@ -205,19 +207,17 @@ Results import_rotary(const Call& call) {
     const Shape& shape = call[0].shape();
     const bool joined_heads = shape.rank() == 3;
     const int64_t heads = joined_heads ? call.integer("num_heads") : call.integer("num_heads", 0);
-    const Tensor x = joined_heads ? reshape(call[0], {shape[0], shape[1], heads, -1}) : call[0];
+    const Tensor x = joined_heads ? as_heads(call[0], heads) : call[0];
     const int64_t turned = call.integer("rotary_embedding_dim", 0) != 0
                                ? call.integer("rotary_embedding_dim")
                                : x.shape()[-1];
     const auto table = [&](size_t input) {
         require(call[input].shape()[-1] == turned / 2, "turning {} values needs rows of {}, not {}",
                 turned, turned / 2, call[input].shape());
-        return with_axis(widened(call.optional(3) ? take(call[input], call[3]) : call[input]),
-                         joined_heads ? 2 : 1);
+        return with_axis(widened(call.optional(3) ? take(call[input], call[3]) : call[input]), 1);
     };
-    return as(
-        reshape(rotary_embedding(widened(x), table(1), table(2), call.flag("interleaved")), shape),
-        x.dtype());
+    const Tensor y = rotary_embedding(widened(x), table(1), table(2), call.flag("interleaved"));
+    return as(join_heads(y, call[0]), x.dtype());
 }
 
 Results import_tensor_scatter(const Call& call) {
@@ -231,10 +231,15 @@ Results import_tensor_scatter(const Call& call) {
 
     const Tensor starts =
         call.optional(2).value_or(Tensor::full(call.host(), {DType::i64, {shape[0]}}, 0));
-    Tensor positions = along(starts, 0, 3) + iota(call.host(), count);
-    if (call.choice<bool>("mode", {{"linear", false}, {"circular", true}})) {
-        positions = remainder(positions, shape[axis]);
+    if (!call.choice<bool>("mode", {{"linear", false}, {"circular", true}})) {
+        const auto as_rows = [&](const Tensor& x) {
+            const Shape& own = x.shape();
+            return reshape(x, {own[0], count_between(own, 1, axis), own[axis],
+                               axes_from(own, axis + 1).count()});
+        };
+        return reshape(update_rows(as_rows(call[0]), as_rows(call[1]), starts), shape);
     }
+    const Tensor positions = remainder(along(starts, 0, 3) + iota(call.host(), count), shape[axis]);
     const Tensor slabs = reshape(iota(call.host(), count_between(shape, 0, axis), shape[axis]),
                                  {shape[0], count_between(shape, 1, axis), 1});
     return put_rows(call[0], offsets_of(positions, shape[axis], 1) + slabs, call[1],

@@ -150,7 +150,7 @@ float half_of_e4m3(int byte) {
 }
 
 /// Rows of a codebook, negated where a bit of `signs` is set.
-Tensor signed_rows(B b, Codebook codebook, const Tensor& indices, const Tensor& signs) {
+Tensor signed_rows(B b, GgufCodebook codebook, const Tensor& indices, const Tensor& signs) {
     return looked_up(rows_of(b.host(), codebook), indices) * (1 - 2 * real_of(fields(signs, 1, 8)));
 }
 
@@ -169,7 +169,7 @@ Tensor half_step_scales(B b, const Tensor& codes, float unit) {
 }
 
 /// Each word has the signs of four rows, and their scale in its top four bits.
-Tensor with_sign_words(B b, Codebook codebook, const Tensor& indices, const Tensor& words,
+Tensor with_sign_words(B b, GgufCodebook codebook, const Tensor& indices, const Tensor& words,
                        float unit) {
     return by_runs(half_step_scales(b, right_shift(words, 28), unit),
                    signed_rows(b, codebook, indices, with_parity(fields(words, 7, 4))));
@@ -179,7 +179,7 @@ Tensor iq2_xxs(B b) {
     const auto every_other = [&](int64_t first) {
         return slice(b.words(2, 16, 4), {{1, first, 16, 2}});
     };
-    return with_sign_words(b, Codebook::iq2_xxs, fields(every_other(0), 8, 4), every_other(1),
+    return with_sign_words(b, GgufCodebook::iq2_xxs, fields(every_other(0), 8, 4), every_other(1),
                            0.25F);
 }
 
@@ -187,25 +187,25 @@ Tensor iq2_xs(B b) {
     const Tensor words = b.words(2, 32, 2);
     return by_runs(
         half_step_scales(b, b.codes(66, 8, 4), 0.25F),
-        signed_rows(b, Codebook::iq2_xs, words & 511, with_parity(right_shift(words, 9))));
+        signed_rows(b, GgufCodebook::iq2_xs, words & 511, with_parity(right_shift(words, 9))));
 }
 
 Tensor iq2_s(B b) {
     const Tensor indices = spliced(b.bytes(2, 32), b.codes(66, 8, 2), 8);
     return by_runs(half_step_scales(b, b.codes(74, 8, 4), 0.25F),
-                   signed_rows(b, Codebook::iq2_s, indices, b.bytes(34, 32)));
+                   signed_rows(b, GgufCodebook::iq2_s, indices, b.bytes(34, 32)));
 }
 
 Tensor iq3_s(B b) {
     const Tensor indices = spliced(b.bytes(2, 64), b.codes(66, 8, 1), 8);
     return by_runs(b.half(0) * (2 * real_of(b.codes(106, 4, 4)) + 1),
-                   signed_rows(b, Codebook::iq3_s, indices, b.bytes(74, 32)));
+                   signed_rows(b, GgufCodebook::iq3_s, indices, b.bytes(74, 32)));
 }
 
 /// Rows of -1, 0 and 1, moved by an eighth: down where `lowered` is 1, and otherwise up.
 Tensor ternary(B b, const Tensor& d, const Tensor& scales, const Tensor& indices,
                const Tensor& lowered) {
-    const Tensor rows = looked_up(rows_of(b.host(), Codebook::iq1), indices);
+    const Tensor rows = looked_up(rows_of(b.host(), GgufCodebook::iq1), indices);
     return by_runs(d * (2 * real_of(scales) + 1),
                    by_runs(0.125 - real_of(lowered) * 0.25, rows, add));
 }
@@ -260,7 +260,7 @@ constexpr Format formats[] = {
     {"gguf:iq2_xs", 256, 74, iq2_xs},
     {"gguf:iq2_s", 256, 82, iq2_s},
     {"gguf:iq3_xxs", 256, 98, [](B b) {
-        return with_sign_words(b, Codebook::iq3_xxs, b.bytes(2, 64), b.words(66, 8, 4), 0.5F);
+        return with_sign_words(b, GgufCodebook::iq3_xxs, b.bytes(2, 64), b.words(66, 8, 4), 0.5F);
     }},
     {"gguf:iq3_s", 256, 110, iq3_s},
     {"gguf:iq4_nl", 32, 18, [](B b) { return b.half(0) * non_linear(b, b.codes(2, 16, 4, 16)); }},

@@ -244,7 +244,7 @@ constexpr PackedCodebook codebooks[] = {
 
 }  // namespace
 
-Tensor rows_of(const Device& host, Codebook codebook) {
+Tensor rows_of(const Device& host, GgufCodebook codebook) {
     const auto& [width, levels, rows] = codebooks[static_cast<int>(codebook)];
     const int64_t bits = 16 / width;
     std::vector<float> values;

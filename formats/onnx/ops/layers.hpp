@@ -18,4 +18,10 @@ std::optional<Tensor> quantized_gemm(const Call& call, Quantized a, const Quanti
 std::optional<Tensor> quantized_conv(const Quantized& x, const Quantized& weights,
                                      const ConvOptions& options);
 
+/// What DequantizeLinear is given, as the weights of a product that sums along `axis`. Null if it
+/// cannot be.
+std::shared_ptr<const BlockWeights> as_block_weights(const Value& integers, const Tensor& scales,
+                                                     const std::optional<Tensor>& zeros, int axis,
+                                                     int64_t block);
+
 }  // namespace tandem::onnx

@@ -35,25 +35,60 @@ Results image_operator(const Call& call) {
     return dispatch(ImageOp::from(call.text("kind", ""), attributes), inputs);
 }
 
-Results attention_with_kept_scores(const Call& call) {
+Results own_attention(const Call& call) {
     const int64_t rule = call.integer("rule");
     require(rule >= 0 && rule <= static_cast<int>(Attention::Rule::nan_to_zero),
             "there is no rule {}", rule);
-    return dispatch(Attention{call.real("scale", 1), {}, static_cast<Attention::Rule>(rule)},
-                    {call[0], call[1], call[2], call[3], call[4]});
+    const auto limit = [&](const char* name) {
+        return call.attribute(name) != nullptr
+                   ? std::optional(std::clamp<int64_t>(call.integer(name), INT32_MIN, INT32_MAX))
+                   : std::nullopt;
+    };
+    const Attention op{.scale = call.real("scale", 1),
+                       .causal = limit("causal"),
+                       .rule = static_cast<Attention::Rule>(rule),
+                       .window = limit("window"),
+                       .soft_cap = call.real("soft_cap", 0),
+                       .has_sinks = call.flag("sinks"),
+                       .has_lengths = call.flag("lengths")};
+    const size_t least = size_t{3} + op.has_sinks + op.has_lengths;
+    require(call.input_count() >= least && call.input_count() <= least + 2,
+            "it cannot have {} inputs", call.input_count());
+    return dispatch(op, call.all());
+}
+
+Results own_block_matmul(const Call& call) {
+    const int64_t codebook = call.integer("codebook");
+    require(codebook >= 0 && codebook <= static_cast<int>(Codebook::nf4), "there is no codebook {}",
+            codebook);
+    const BlockFormat format{static_cast<int>(std::clamp<int64_t>(call.integer("bits"), 0, 64)),
+                             call.integer("block_size"), static_cast<Codebook>(codebook),
+                             call.flag("int8_activations")};
+    return block_matmul(call[0], {call[1], call[2], call.optional(3), format});
+}
+
+Results own_rotary(const Call& call) {
+    const auto size = [&](const char* name) {
+        return std::clamp<int64_t>(call.integer(name), 0, INT32_MAX);
+    };
+    return dispatch(
+        Rotary{size("heads"), size("head_dim"), size("pairs"), call.flag("interleaved")},
+        {call[0], call[1], call[2]});
 }
 
 }  // namespace
 
 Importers own_importers() {
     return {
-        {"tandem.Attention", attention_with_kept_scores},
+        {"tandem.Attention", own_attention},
+        {"tandem.BlockMatMul", own_block_matmul},
         {"tandem.Image", image_operator},
         {"tandem.Pixels", pixel_formula},
         {"tandem.Resample",
          [](const Call& c) -> Results {
              return dispatch(Resample{c.axis(0)}, {c[0], c[1], c[2]});
          }},
+        {"tandem.Rotary", own_rotary},
         {"tandem.Suppress",
          [](const Call& c) -> Results {
              return dispatch(NonMaxSuppression{c.real("overlap", 0), c.integer("most")},

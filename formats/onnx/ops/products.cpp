@@ -5,7 +5,19 @@
 namespace tandem::onnx {
 namespace {
 
+/// A times B by B's codes, if it has blocks along the axis that is summed.
+std::optional<Tensor> by_blocks(const Call& call, int summed_axis) {
+    const Value b = call.value(1);
+    const bool suits = b.blocks && b.blocks_axis == summed_axis &&
+                       call[0].dtype() == call[1].dtype() &&
+                       call[0].shape()[-1] == call[1].shape()[summed_axis];
+    return suits ? std::optional(block_matmul(call[0], *b.blocks)) : std::nullopt;
+}
+
 Results import_matmul(const Call& call) {
+    if (const std::optional<Tensor> product = by_blocks(call, 0)) {
+        return *product;
+    }
     const auto product = both_quantized(call)
                              ? quantized_matmul(*call.quantized(0), *call.quantized(1))
                              : std::nullopt;
@@ -15,6 +27,11 @@ Results import_matmul(const Call& call) {
 Results import_gemm(const Call& call) {
     const float beta = call.real("beta", 1);
     const std::optional<Tensor> c = call.optional(2);
+    if (const auto product = call.flag("transA") || call.real("alpha", 1) != 1 || beta != 1
+                                 ? std::nullopt
+                                 : by_blocks(call, call.flag("transB") ? 1 : 0)) {
+        return c ? *product + *c : *product;
+    }
     if (const auto product = both_quantized(call) && call[0].shape().rank() == 2
                                  ? quantized_gemm(call, *call.quantized(0), *call.quantized(1))
                                  : std::nullopt) {

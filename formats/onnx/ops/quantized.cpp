@@ -14,13 +14,13 @@ Tensor simplest(const Tensor& parameter) {
 
 /// A scale or a zero point, shaped to broadcast to input 0.
 Tensor spread(const Call& call, const Tensor& parameter) {
-    const Shape& shape = call[0].shape();
+    const Shape shape = required(call.value(0).tensor, "input").shape();
     const int64_t block = call.integer("block_size", 0);
     if (is_single(parameter)) {
         call.ignore("axis");
         return reshape(parameter, {});
     }
-    const int axis = call.axis(1);
+    const int axis = checked_axis(call.integer("axis", 1), shape.rank());
     const bool blocked =
         block > 0 && parameter.shape().rank() == shape.rank() &&
         parameter.shape()[axis] == ceil_div(shape[axis], std::min<int64_t>(block, INT32_MAX));
@@ -48,17 +48,22 @@ Results import_quantize(const Call& call) {
 }
 
 Results import_dequantize(const Call& call) {
-    const std::optional<Tensor> zero = call.optional(2);
+    const Tensor x = required(call.value(0).tensor, "input");
+    const std::optional<Tensor> zero = call.value(2).tensor;
     const DType dtype = call.integer("output_dtype", 0) != 0
                             ? dtype_from(call.integer("output_dtype"))
                             : call[1].dtype();
-    Value value{as(dequantize(call[0], as(spread(call, call[1]), DType::f32),
+    Value value{as(dequantize(x, as(spread(call, call[1]), DType::f32),
                               zero ? std::optional(spread(call, *zero)) : zero),
                    dtype)};
-    if (is_8_bit_integer(call[0].dtype()) && call.integer("block_size", 0) == 0 &&
-        (!zero || zero->shape().count() == call[1].shape().count())) {
-        value.quantized = std::make_shared<Quantized>(
-            Quantized{call[0], call[1], zero, is_single(call[1]) ? 0 : call.axis(1)});
+    const int axis =
+        is_single(call[1]) ? 0 : checked_axis(call.integer("axis", 1), x.shape().rank());
+    if (const int64_t block = call.integer("block_size", 0); block != 0 && !is_single(call[1])) {
+        value.blocks = as_block_weights(call.value(0), call[1], zero, axis, block);
+        value.blocks_axis = axis;
+    } else if (is_8_bit_integer(x.dtype()) &&
+               (!zero || zero->shape().count() == call[1].shape().count())) {
+        value.quantized = std::make_shared<Quantized>(Quantized{x, call[1], zero, axis});
     }
     return value;
 }

@@ -118,6 +118,15 @@ Results import_space_to_depth(const Call& call) {
                    {s[0], s[1] * block * block, s[2] / block, s[3] / block});
 }
 
+Results import_transpose(const Call& call) {
+    const Integers axes = call.integers("perm");
+    const Value x = call.value(0);
+    return Value{.tensor = transpose(call[0], axes),
+                 .blocks = x.blocks,
+                 .blocks_axis = std::ranges::is_sorted(axes) && !axes.empty() ? x.blocks_axis
+                                                                              : 1 - x.blocks_axis};
+}
+
 Results import_trilu(const Call& call) {
     const Tensor diagonals = diagonal_numbers(call.host(), call[0].shape());
     const Tensor k =
@@ -140,7 +149,7 @@ Importers rearranging_importers() {
         {"Split", import_split},
         {"Tile",
          [](C c) -> Results { return tile(c[0], required(c.known_integers(1), "repeats")); }},
-        {"Transpose", [](C c) -> Results { return transpose(c[0], c.integers("perm")); }},
+        {"Transpose", import_transpose},
         {"Trilu", import_trilu},
     };
 }
