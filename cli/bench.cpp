@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "common.hpp"
+#include "decoding.hpp"
 #include "inputs.hpp"
 #include "json.hpp"
 #include "output.hpp"
@@ -24,6 +25,9 @@ std::vector<double> time_runs(int least, double budget, Body body) {
 }  // namespace
 
 ExitCode bench_command(const Options& options) {
+    if (decodes(options)) {
+        return bench_decoding(options);
+    }
     const Device device = open_device(options);
     std::optional<Model> model;
     const double load_ms = milliseconds_of([&] { model = Model::load(options.model); });
@@ -47,7 +51,7 @@ ExitCode bench_command(const Options& options) {
     const double p90 = times[times.size() * 9 / 10];
     std::vector<StepProfile> steps;
     if (!options.trace_file.empty()) {
-        steps = median_profile(*plan, inputs);
+        steps = median_profile([&] { return plan->profile(inputs); });
         write_trace(options.trace_file, device, steps);
     }
     if (options.json) {

@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include "common.hpp"
+#include "decoding.hpp"
 #include "inputs.hpp"
 #include "output.hpp"
 #include "reports.hpp"
@@ -101,6 +102,15 @@ void print_report(const CheckReport& report, const Device& device) {
     }
 }
 
+CheckReport report_of(const Model& model, const Device& device, const Options& options) {
+    if (decodes(options)) {
+        const Decoding decoding(model, device, options.compile, options);
+        return check(decoding.decoder, decoding.prompt, decoding.new_tokens, options.check);
+    }
+    const std::vector<Tensor> inputs = gather_inputs(model, device, options, Missing::make_up);
+    return check(model.compile(device, options.compile), inputs, options.check);
+}
+
 }  // namespace
 
 std::string verdict_of(const CheckReport& report) {
@@ -128,9 +138,7 @@ const CheckStep* largest_loss(const CheckReport& report) {
 ExitCode check_command(const Options& options) {
     const Device device = open_device_under_test(options);
     const Model model = Model::load(options.model);
-    const std::vector<Tensor> inputs = gather_inputs(model, device, options, Missing::make_up);
-    const CheckReport report = check(model.compile(device, options.compile), inputs, options.check);
-
+    const CheckReport report = report_of(model, device, options);
     if (options.json) {
         print_json(json_of(report, device));
     } else {

@@ -84,6 +84,9 @@ void print_plan(const Device& device, const PlanInfo& plan) {
         fmt::print("Steps that fall back to the CPU\n");
         print_table(fallbacks);
     }
+    if (plan.recompiles_for) {
+        fmt::print("It is compiled for each length of its cache: {}\n", *plan.recompiles_for);
+    }
     if (plan.waits_at) {
         fmt::print(
             "The steps from node \"{}\" on depend on the data, and are compiled as it runs\n",
@@ -92,6 +95,20 @@ void print_plan(const Device& device, const PlanInfo& plan) {
     fmt::print("{} steps, {} launches, {} fallbacks; {} of weights, {} of workspace\n",
                plan.steps.size(), plan.launches, fallbacks.size(), megabytes(plan.constant_bytes),
                megabytes(plan.workspace_bytes));
+}
+
+/// A language model whose caches are given no shapes shows the steps that make one token.
+PlanInfo info_of(const Model& model, const Device& device, const Options& options) {
+    const Plan plan = model.compile(device, options.compile);
+    const auto is_open_past = [](const ValueInfo& input) {
+        return input.name.starts_with("past") && input.shape && input.shape->size() == 4 &&
+               !(*input.shape)[2].extent;
+    };
+    const auto shapes = static_cast<int64_t>(options.shapes.size());
+    const int64_t pasts = std::ranges::count_if(model.inputs(), is_open_past);
+    return shapes < pasts
+               ? Decoder(plan, {.inputs = named_inputs(model, device, options)}).prepare()
+               : plan.prepare(input_shapes(model, options));
 }
 
 }  // namespace
@@ -131,8 +148,7 @@ ExitCode info_command(const Options& options) {
     if (!options.json) {
         print_model(model);  // First, since it shows what --shape would have to say.
     }
-    const PlanInfo plan =
-        model.compile(device, options.compile).prepare(input_shapes(model, options));
+    const PlanInfo plan = info_of(model, device, options);
     if (!options.json) {
         print_plan(device, plan);
         return success;
@@ -143,6 +159,7 @@ ExitCode info_command(const Options& options) {
                 {"device", device.info().id},
                 {"steps", json_of(plan.steps)},
                 {"waits_at", plan.waits_at ? Json(*plan.waits_at) : Json()},
+                {"recompiles_for", plan.recompiles_for ? Json(*plan.recompiles_for) : Json()},
                 {"launches", plan.launches},
                 {"constant_bytes", plan.constant_bytes},
                 {"workspace_bytes", plan.workspace_bytes}});

@@ -196,6 +196,24 @@ std::vector<Tensor> gather_inputs(const Model& model, const Device& device, cons
     return tensors;
 }
 
+std::map<std::string, Tensor> named_inputs(const Model& model, const Device& device,
+                                           const Options& options) {
+    const Assigned files = assign(model, options.inputs, "-i");
+    const Assigned shapes = assign(model, options.shapes, "--shape");
+    const std::vector<ValueInfo> inputs = all_inputs(model);
+    std::mt19937 random(options.seed);
+    std::map<std::string, Tensor> tensors;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+        if (files[i] || shapes[i]) {
+            tensors[inputs[i].name] =
+                files[i]
+                    ? read_input(*files[i], inputs[i], shapes[i], options)
+                    : made_up(device, {inputs[i].dtype, shape_for(inputs[i], shapes[i])}, random);
+        }
+    }
+    return tensors;
+}
+
 std::vector<Shape> shapes_of(const Model& model, const std::vector<Tensor>& tensors) {
     std::vector<Shape> shapes;
     for (const Tensor& tensor : std::span(tensors).first(model.inputs().size())) {

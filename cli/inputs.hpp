@@ -18,6 +18,10 @@ enum class Missing { refuse, make_up };
 std::vector<Tensor> gather_inputs(const Model& model, const Device& device, const Options& options,
                                   Missing missing);
 
+/// Just the inputs that -i or --shape names.
+std::map<std::string, Tensor> named_inputs(const Model& model, const Device& device,
+                                           const Options& options);
+
 /// Those of the required inputs.
 std::vector<Shape> shapes_of(const Model& model, const std::vector<Tensor>& tensors);
 

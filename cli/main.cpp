@@ -78,6 +78,19 @@ void add_seed_flag(CLI::App& command, Options& options) {
     command.add_option("--seed", options.seed, "The seed of inputs that have no file (default: 0)");
 }
 
+void add_decoding_flags(CLI::App& command, Options& options) {
+    command
+        .add_option("--prompt-tokens", options.prompt_tokens,
+                    "Run a language model on a seeded prompt of this length")
+        ->check(positive);
+    command.add_option("--new-tokens", options.new_tokens, "And then for this many tokens")
+        ->check(positive);
+    command
+        .add_option("--capacity", options.capacity,
+                    "The tokens that its KV cache holds (default: 2048, or all that are run)")
+        ->check(positive);
+}
+
 int run(int argc, char** argv) {
     CLI::App app("Runs neural networks on OpenCL devices and CPUs.", "tandem");
     app.set_version_flag("--version", TANDEM_VERSION);
@@ -115,6 +128,7 @@ int run(int argc, char** argv) {
         add_command("check", "Compare each kernel's result with the CPU's", check_command);
     add_model_flags(check, options, "opencl");
     add_input_flags(check, options);
+    add_decoding_flags(check, options);
     add_seed_flag(check, options);
     check.add_option("--rtol", options.check.rtol,
                      "Replace the bounds with this share of each value");
@@ -140,6 +154,7 @@ int run(int argc, char** argv) {
     CLI::App& bench = add_command("bench", "Time a model", bench_command);
     add_model_flags(bench, options, "auto");
     add_input_flags(bench, options);
+    add_decoding_flags(bench, options);
     add_seed_flag(bench, options);
     bench.add_option("--runs", options.runs, "Timed runs (default: a second's worth)")
         ->check(positive);
@@ -150,6 +165,7 @@ int run(int argc, char** argv) {
     CLI::App& tune = add_command("tune", "Time a model's kernels and store the best", tune_command);
     add_model_flags(tune, options, "auto");
     add_input_flags(tune, options);
+    add_decoding_flags(tune, options);
     add_choice(tune, "--mode", options.tuning.mode,
                {{"rapid", TuningMode::rapid},
                 {"normal", TuningMode::normal},

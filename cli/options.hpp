@@ -23,6 +23,10 @@ struct Options {
     std::size_t memory_limit_mb = 0;
     std::string labels;
 
+    std::int64_t prompt_tokens = 0;  ///< If this or the next is set, the model runs in a Decoder.
+    std::int64_t new_tokens = 0;
+    std::int64_t capacity = 0;
+
     int runs = 0;  ///< 0 means as many as take about a second.
     std::string trace_file;
 

@@ -29,9 +29,9 @@ Json json_of(const StepProfile& step) {
 
 }  // namespace
 
-std::vector<StepProfile> median_profile(const Plan& plan, const std::vector<Tensor>& inputs) {
+std::vector<StepProfile> median_profile(const std::function<std::vector<StepProfile>()>& profile) {
     std::vector<std::vector<StepProfile>> runs(9);
-    std::generate(runs.begin(), runs.end(), [&] { return plan.profile(inputs); });
+    std::generate(runs.begin(), runs.end(), [&] { return profile(); });
     std::vector<StepProfile> steps = runs[0];
     for (size_t i = 0; i < steps.size(); ++i) {
         std::ranges::sort(runs, {}, [i](const std::vector<StepProfile>& run) { return run[i].ms; });

@@ -6,7 +6,7 @@
 namespace tandem::cli {
 
 /// Each step's median over several profiled runs.
-std::vector<StepProfile> median_profile(const Plan& plan, const std::vector<Tensor>& inputs);
+std::vector<StepProfile> median_profile(const std::function<std::vector<StepProfile>()>& profile);
 
 void print_profile(const std::vector<StepProfile>& steps);
 Json json_of(const std::vector<StepProfile>& steps);

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "common.hpp"
+#include "decoding.hpp"
 #include "inputs.hpp"
 #include "json.hpp"
 #include "output.hpp"
@@ -48,12 +49,26 @@ void print_results(const std::vector<TuningResult>& results) {
     }
 }
 
+void compile_steps(const Model& model, const Device& device, const CompileOptions& compile,
+                   const Options& options) {
+    if (decodes(options)) {
+        Generation tokens = Decoding(model, device, compile, options).start();
+        tokens.next();
+        tokens.next();
+        return;
+    }
+    const std::vector<Tensor> inputs = gather_inputs(model, device, options, Missing::make_up);
+    const Plan plan = model.compile(device, compile);
+    if (inputs.size() > model.inputs().size() || plan.prepare(shapes_of(model, inputs)).waits_at) {
+        plan.run(inputs);
+    }
+}
+
 }  // namespace
 
 ExitCode tune_command(const Options& options) {
     const Device device = open_device(options);
     const Model model = Model::load(options.model);
-    const std::vector<Tensor> inputs = gather_inputs(model, device, options, Missing::make_up);
 
     const bool terminal = isatty(STDERR_FILENO) != 0;
     std::vector<TuningResult> results;
@@ -71,14 +86,8 @@ ExitCode tune_command(const Options& options) {
         return interrupted == 0;
     };
     stop_on_signals();
-    const double seconds = milliseconds_of([&] {
-                               const Plan plan = model.compile(device, compile);
-                               if (inputs.size() > model.inputs().size() ||
-                                   plan.prepare(shapes_of(model, inputs)).waits_at) {
-                                   plan.run(inputs);
-                               }
-                           }) /
-                           1e3;
+    const double seconds =
+        milliseconds_of([&] { compile_steps(model, device, compile, options); }) / 1e3;
     if (terminal) {
         fmt::print(stderr, "\r\033[K");
     }
