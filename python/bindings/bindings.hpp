@@ -18,6 +18,7 @@ void bind_tensor(nb::module_& module);
 void bind_operators(nb::module_& module);
 void bind_image(nb::module_& module);
 void bind_model(nb::module_& module);
+void bind_decoder(nb::module_& module);
 void bind_check(nb::module_& module);
 
 using Integers = std::vector<std::int64_t>;
@@ -102,6 +103,18 @@ struct CompiledPlan {
     Model model;
     NamedDevice device;
     CompileOptions options;
+};
+
+using Bytes = std::optional<size_t>;
+using Seconds = std::optional<double>;
+
+/// A run heeds Ctrl-C, and ends with the exception of a signal's handler.
+RunOptions limits_of(const Device& device, Bytes memory_limit, Seconds timeout);
+
+/// A decoder, with what a report says of it.
+struct BoundDecoder {
+    Decoder decoder;
+    NamedDevice device;
 };
 
 /// A model's inputs in order, from arrays by place and by name, or from one list or dict of them.

@@ -27,15 +27,10 @@ nb::dict fields_of(const CheckStep& step, const Device& device) {
     return fields;
 }
 
-nb::dict checked(const CompiledPlan& plan, const nb::tuple& by_place, const nb::dict& by_name,
-                 std::optional<double> rtol, std::optional<double> atol,
-                 const std::optional<std::filesystem::path>& reproducer) {
-    const std::vector<Tensor> inputs = to_inputs(plan.model, by_place, by_name);
-    const CheckReport report =
-        unlocked([&] { return check(plan.plan, inputs, {rtol, atol, reproducer.value_or("")}); });
+nb::dict fields_of(const CheckReport& report, const Device& device) {
     nb::list steps;
     for (const CheckStep& step : report.steps) {
-        steps.append(fields_of(step, plan.plan.device()));
+        steps.append(fields_of(step, device));
     }
     nb::dict fields;
     fields["passed"] = report.passed;
@@ -47,11 +42,31 @@ nb::dict checked(const CompiledPlan& plan, const nb::tuple& by_place, const nb::
     return fields;
 }
 
+using Tolerance = std::optional<double>;
+using Folder = std::optional<std::filesystem::path>;
+
+nb::dict checked(const CompiledPlan& plan, const nb::tuple& by_place, const nb::dict& by_name,
+                 Tolerance rtol, Tolerance atol, const Folder& reproducer) {
+    const std::vector<Tensor> inputs = to_inputs(plan.model, by_place, by_name);
+    const CheckOptions options{rtol, atol, reproducer.value_or("")};
+    return fields_of(unlocked([&] { return check(plan.plan, inputs, options); }),
+                     plan.plan.device());
+}
+
+nb::dict checked_decoder(const BoundDecoder& own, const Integers& prompt, std::int64_t new_tokens,
+                         Tolerance rtol, Tolerance atol, const Folder& reproducer) {
+    const CheckOptions options{rtol, atol, reproducer.value_or("")};
+    return fields_of(unlocked([&] { return check(own.decoder, prompt, new_tokens, options); }),
+                     own.device.device);
+}
+
 }  // namespace
 
 void bind_check(nb::module_& module) {
     module.def("_check", checked, "plan"_a, "inputs"_a, "named"_a, "rtol"_a.none(), "atol"_a.none(),
                "reproducer"_a.none());
+    module.def("_check_decoder", checked_decoder, "decoder"_a, "prompt"_a, "new_tokens"_a,
+               "rtol"_a.none(), "atol"_a.none(), "reproducer"_a.none());
 }
 
 }  // namespace tandem::python

@@ -23,9 +23,27 @@ void bind_products(nb::module_& module) {
         return gemm(a, b, c, {alpha, beta, flip_a, flip_b});
     };
     const auto attend = [](In queries, In keys, In values, Maybe mask, std::optional<float> scale,
-                           bool causal, int64_t past) {
-        return attention(queries, keys, values, mask, {scale, causal, past});
+                           bool causal, int64_t past, std::optional<int64_t> window, float soft_cap,
+                           Maybe lengths, Maybe sinks) {
+        return attention(queries, keys, values, mask,
+                         {scale, causal, past, window, soft_cap, lengths, sinks});
     };
+    const auto by_blocks = [](In x, In codes, In scales, Maybe zeros, int bits, int64_t block_size,
+                              Word codebook, bool int8) {
+        static constexpr const char* words[] = {"integers", "fp4", "nf4"};
+        return block_matmul(
+            x, {codes,
+                scales,
+                zeros,
+                {bits, block_size, choose<Codebook>(codebook, "codebook", words), int8}});
+    };
+    define(
+        module, "block_matmul", by_blocks, "x"_a, "codes"_a, "scales"_a, "zeros"_a = nb::none(),
+        nb::kw_only(), "bits"_a = 4, "block_size"_a = 32, "codebook"_a = "integers",
+        "int8_activations"_a = false,
+        "x times the transpose of weights that are quantised in blocks, as MatMulNBits has them.");
+    define(module, "update_rows", update_rows, "cache"_a, "rows"_a, "offsets"_a,
+           "A cache [batch, heads, capacity, head_dim], with rows written from the offsets on.");
     define(module, "matmul", matmul, "a"_a, "b"_a, "a @ b, as in NumPy.");
     define(module, "matmul_integer", matmul_integer, "a"_a, "b"_a, "a_zero"_a = nb::none(),
            "b_zero"_a = nb::none(),
@@ -42,7 +60,9 @@ void bind_products(nb::module_& module) {
         "NumPy's einsum.");
     define(module, "attention", attend, "queries"_a, "keys"_a, "values"_a, "mask"_a = nb::none(),
            nb::kw_only(), "scale"_a = nb::none(), "causal"_a = false, "past"_a = 0,
-           "softmax(scale Q K^T + mask) V, for tensors of [batch, heads, tokens, depth].");
+           "window"_a = nb::none(), "soft_cap"_a = 0.0, "lengths"_a = nb::none(),
+           "sinks"_a = nb::none(),
+           "softmax(scale Q K^T + mask) V, for tensors of [batch, heads, tokens, head_dim].");
     define(module, "rotary_embedding", rotary_embedding, "x"_a, "cosines"_a, "sines"_a,
            "interleaved"_a = false, "Rotates pairs at the start of each row.");
 }

@@ -80,30 +80,6 @@ bool heed_signals(const TuningProgress&) {
     return true;
 }
 
-using Bytes = std::optional<size_t>;
-using Seconds = std::optional<double>;
-
-/// So does a run, ten times a second. A signal's handler ends it with its own exception. A device
-/// only queues its steps, so with a timeout each is waited for.
-RunOptions limits_of(const Plan& plan, Bytes memory_limit, Seconds timeout) {
-    using Clock = std::chrono::steady_clock;
-    if (memory_limit == 0 || !(timeout.value_or(1) > 0)) {
-        refuse("memory_limit and timeout must be above 0, or None");
-    }
-    const Clock::time_point start = Clock::now();
-    return {memory_limit.value_or(0), [&plan, timeout, start, last = start]() mutable {
-                if (timeout) {
-                    plan.device().finish();
-                }
-                const Clock::time_point now = Clock::now();
-                if (now - last > std::chrono::milliseconds(100)) {
-                    heed_signals({});
-                    last = now;
-                }
-                return timeout && now - start > std::chrono::duration<double>(*timeout);
-            }};
-}
-
 CompiledPlan compile(const Model& model, const DeviceLike& device, const std::string& precision,
                      bool allow_fallback, bool optimize, const std::string& tuning, double budget) {
     const NamedDevice target = to_device(device);
@@ -131,7 +107,7 @@ void compile_again(CompiledPlan* plan, const nb::tuple& recipe) {
 std::vector<Tensor> run(const CompiledPlan& self, const nb::args& by_place, Bytes memory_limit,
                         Seconds timeout, const nb::kwargs& by_name) {
     const std::vector<Tensor> inputs = to_inputs(self.model, by_place, by_name);
-    const RunOptions limits = limits_of(self.plan, memory_limit, timeout);
+    const RunOptions limits = limits_of(self.plan.device(), memory_limit, timeout);
     return unlocked([&] { return self.plan.run(inputs, limits); });
 }
 
@@ -142,7 +118,7 @@ void run_into(const CompiledPlan& self, const Inputs& given, const Outputs& arra
     for (const nb::handle array : one_or_several(arrays)) {
         outputs.push_back(to_output(array));
     }
-    const RunOptions limits = limits_of(self.plan, memory_limit, timeout);
+    const RunOptions limits = limits_of(self.plan.device(), memory_limit, timeout);
     unlocked([&] { self.plan.run_into(inputs, outputs, limits); });
 }
 
@@ -186,10 +162,33 @@ void bind_records(nb::module_& module) {
         .def_ro("workspace_bytes", &PlanInfo::workspace_bytes)
         .def_ro("constant_bytes", &PlanInfo::constant_bytes)
         .def_ro("waits_at", &PlanInfo::waits_at,
-                "The first node whose steps depend on the data, and so are not listed.");
+                "The first node whose steps depend on the data, and so are not listed.")
+        .def_ro("recompiles_for", &PlanInfo::recompiles_for,
+                "Why a language model is compiled for each length of its cache, if it is.");
 }
 
 }  // namespace
+
+/// Signals are looked at ten times a second. A device only queues its steps, so with a timeout each
+/// is waited for.
+RunOptions limits_of(const Device& device, Bytes memory_limit, Seconds timeout) {
+    using Clock = std::chrono::steady_clock;
+    if (memory_limit == 0 || !(timeout.value_or(1) > 0)) {
+        refuse("memory_limit and timeout must be above 0, or None");
+    }
+    const Clock::time_point start = Clock::now();
+    return {memory_limit.value_or(0), [device, timeout, start, last = start]() mutable {
+                if (timeout) {
+                    device.finish();
+                }
+                const Clock::time_point now = Clock::now();
+                if (now - last > std::chrono::milliseconds(100)) {
+                    heed_signals({});
+                    last = now;
+                }
+                return timeout && now - start > std::chrono::duration<double>(*timeout);
+            }};
+}
 
 void bind_model(nb::module_& module) {
     bind_records(module);
@@ -239,7 +238,7 @@ void bind_model(nb::module_& module) {
              nb::sig("def run(self, /, *inputs: tandem._types.Inputs, memory_limit: int | None = "
                      "None, timeout: float | None = None, **named: tandem._types.ArrayLike) -> "
                      "list[Tensor]"),
-             "Takes arrays by place and by name, or one list or dict of them, and gives the "
+             "Takes arrays by position and by name, or one list or dict of them, and gives the "
              "outputs. The limits are in bytes and seconds.")
         .def("run_into", run_into, "inputs"_a, "outputs"_a, nb::kw_only(),
              "memory_limit"_a = nb::none(), "timeout"_a = nb::none(),

@@ -25,6 +25,7 @@ NB_MODULE(_core, module) {
     bind_tensor(module);
     bind_operators(module);
     bind_model(module);
+    bind_decoder(module);
 
     // It is made under its public name, so that it can be imported, and its functions pickled.
     auto image = nb::borrow<nb::module_>(PyImport_AddModule("tandem.image"));

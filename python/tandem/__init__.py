@@ -9,11 +9,12 @@ import importlib as _importlib
 import typing as _typing
 
 # The extension's helpers are imported now: a child forked during a later import would hang in it.
-from tandem import _arrays, _core, _display, _indexing  # noqa: F401
+from tandem import _arrays, _core, _display, _indexing, _tokens  # noqa: F401
 from tandem import image as image
 from tandem._check import CheckReport as CheckReport
 from tandem._check import CheckStep as CheckStep
 from tandem._check import check as check
+from tandem._check import check_decoder as check_decoder
 from tandem._core import *  # noqa: F403
 from tandem._dtype import DType as DType
 from tandem._errors import CancelledError as CancelledError

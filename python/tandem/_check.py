@@ -2,8 +2,10 @@
 
 import html
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from tandem import _core
 from tandem._types import ArrayLike, Inputs
@@ -101,6 +103,23 @@ def check(
     `rtol` and `atol` replace the bounds that come from the arithmetic. The first step that fails is
     written to the folder `reproducer`, as an ONNX model with its inputs.
     """
-    fields = _core._check(plan, inputs, named, rtol, atol, reproducer)
+    return _report(_core._check(plan, inputs, named, rtol, atol, reproducer), plan.device)
+
+
+def check_decoder(
+    decoder: _core.Decoder,
+    prompt: Sequence[int],
+    new_tokens: int = 1,
+    *,
+    rtol: float | None = None,
+    atol: float | None = None,
+    reproducer: str | os.PathLike[str] | None = None,
+) -> CheckReport:
+    """The same for the steps that a new decoder like this one runs, as it continues a prompt."""
+    fields = _core._check_decoder(decoder, prompt, new_tokens, rtol, atol, reproducer)
+    return _report(fields, decoder.device)
+
+
+def _report(fields: dict[str, Any], device: _core.Device) -> CheckReport:
     steps = [CheckStep(**step) for step in fields.pop("steps")]
-    return CheckReport(device=plan.device.info.id, steps=steps, **fields)
+    return CheckReport(device=device.info.id, steps=steps, **fields)

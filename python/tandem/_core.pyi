@@ -1,4 +1,4 @@
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 import os
 from typing import Any
 
@@ -475,6 +475,28 @@ def non_max_suppression(
     The rows (batch, class, box) that are kept, of boxes [batch, boxes, 4] with scores [batch, classes, boxes].
     """
 
+def block_matmul(
+    x: tandem._types.ArrayLike,
+    codes: tandem._types.ArrayLike,
+    scales: tandem._types.ArrayLike,
+    zeros: tandem._types.ArrayLike | None = None,
+    *,
+    bits: int = 4,
+    block_size: int = 32,
+    codebook: str = "integers",
+    int8_activations: bool = False,
+) -> Tensor:
+    """
+    x times the transpose of weights that are quantised in blocks, as MatMulNBits has them.
+    """
+
+def update_rows(
+    cache: tandem._types.ArrayLike, rows: tandem._types.ArrayLike, offsets: tandem._types.ArrayLike
+) -> Tensor:
+    """
+    A cache [batch, heads, capacity, head_dim], with rows written from the offsets on.
+    """
+
 def matmul(a: tandem._types.ArrayLike, b: tandem._types.ArrayLike) -> Tensor:
     """a @ b, as in NumPy."""
 
@@ -510,9 +532,13 @@ def attention(
     scale: float | None = None,
     causal: bool = False,
     past: int = 0,
+    window: int | None = None,
+    soft_cap: float = 0.0,
+    lengths: tandem._types.ArrayLike | None = None,
+    sinks: tandem._types.ArrayLike | None = None,
 ) -> Tensor:
     """
-    softmax(scale Q K^T + mask) V, for tensors of [batch, heads, tokens, depth].
+    softmax(scale Q K^T + mask) V, for tensors of [batch, heads, tokens, head_dim].
     """
 
 def rotary_embedding(
@@ -734,6 +760,12 @@ class PlanInfo:
     def waits_at(self) -> str | None:
         """The first node whose steps depend on the data, and so are not listed."""
 
+    @property
+    def recompiles_for(self) -> str | None:
+        """
+        Why a language model is compiled for each length of its cache, if it is.
+        """
+
 class Model:
     """A network and its weights, tied to no device. It pickles whole."""
 
@@ -805,7 +837,7 @@ class Plan:
         **named: tandem._types.ArrayLike,
     ) -> list[Tensor]:
         """
-        Takes arrays by place and by name, or one list or dict of them, and gives the outputs. The limits are in bytes and seconds.
+        Takes arrays by position and by name, or one list or dict of them, and gives the outputs. The limits are in bytes and seconds.
         """
 
     def run_into(
@@ -828,10 +860,88 @@ class Plan:
     def __getstate__(self) -> tuple: ...
     def __setstate__(self, arg: tuple, /) -> None: ...
 
+class Decoder:
+    """
+    A batch of sequences in a language model, with their KV cache on the plan's device. A call that fails leaves it as it was.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        capacity: int = 2048,
+        *,
+        inputs: Mapping[str, tandem._types.ArrayLike] = {},
+        ids: str = "",
+        mask: str = "",
+        positions: str = "",
+        logits: str = "",
+        caches: Sequence[tuple[str, str]] = (),
+    ) -> None:
+        """
+        `inputs` has the model's others, such as an encoder's states. The rest are for a model with unusual names: `caches` has each past with its present, a layer's keys before its values.
+        """
+
+    def run(
+        self,
+        ids: tandem._types.ArrayLike,
+        mask: tandem._types.ArrayLike | None = None,
+        *,
+        memory_limit: int | None = None,
+        timeout: float | None = None,
+    ) -> list[Tensor]:
+        """
+        Appends ids [batch, n], and gives their logits and then any other outputs. The mask has 0 for padding.
+        """
+
+    def truncate(self, length: int) -> None:
+        """Forgets all but the first tokens."""
+
+    def generate(
+        self,
+        prompt: tandem._types.ArrayLike,
+        max_new_tokens: int | None = None,
+        *,
+        stop: int | Iterable[int] | None = None,
+        temperature: float | None = None,
+        top_k: int | None = None,
+        top_p: float | None = None,
+        repetition_penalty: float | None = None,
+        seed: int | None = None,
+    ) -> Iterator[int]:
+        """
+        Appends a prompt, and yields new tokens up to and with a stop token. It is greedy by default.
+        """
+
+    def prepare(self) -> PlanInfo:
+        """Compiles the steps that make one token, and describes them."""
+
+    @property
+    def length(self) -> int: ...
+    @property
+    def capacity(self) -> int: ...
+    @property
+    def vocabulary(self) -> int: ...
+    @property
+    def end_tokens(self) -> list[int]:
+        """
+        Those of the configuration beside the model, at which `generate` stops by default.
+        """
+
+    @property
+    def device(self) -> Device: ...
+
 def _check(
     plan: Plan,
     inputs: tuple,
     named: dict,
+    rtol: float | None,
+    atol: float | None,
+    reproducer: str | os.PathLike | None,
+) -> dict: ...
+def _check_decoder(
+    decoder: Decoder,
+    prompt: Sequence[int],
+    new_tokens: int,
     rtol: float | None,
     atol: float | None,
     reproducer: str | os.PathLike | None,
