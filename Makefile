@@ -15,7 +15,7 @@ WITH_TESTS = -DTANDEM_BUILD_TESTS=ON -DTANDEM_BUILD_PYTHON=ON \
     -DPython_EXECUTABLE=$(abspath $(BUILD))/venv-test/bin/python
 
 .PHONY: build demo package wheel test test-full test-alone test-ports bench bench-gpu bench-images
-.PHONY: lint clean test-programs bench-programs
+.PHONY: bench-language bench-language-gpu lint clean test-programs bench-programs
 
 build:
 	@scripts/install-packages build
@@ -59,6 +59,12 @@ bench: bench-programs $(BUILD)/venv-bench
 
 bench-gpu: bench-programs $(BUILD)/venv-bench
 	$(BUILD)/venv-bench/bin/python bench/gpu.py --bin $(BUILD)/bin $(BENCH_FLAGS)
+
+bench-language: test-programs $(BUILD)/venv-bench
+	PYTHONPATH=$(BUILD)/python $(BUILD)/venv-bench/bin/python bench/language.py $(BENCH_FLAGS)
+
+bench-language-gpu: build $(BUILD)/venv-bench
+	$(BUILD)/venv-bench/bin/python bench/language_gpu.py --bin $(BUILD)/bin $(BENCH_FLAGS)
 
 bench-images: test-programs
 	PYTHONPATH=$(BUILD)/python $(BUILD)/venv-test/bin/python bench/images.py $(BENCH_FLAGS)
