@@ -1,6 +1,8 @@
 // 8-bit 3 x 3 convolution by Winograd's F(2x2, 3x3): a tile of 4 outputs from 16 products in place
 // of 36. With the filter's transform doubled along each axis, every value is a whole number that
 // fits i16, and the result is exactly four times the sum.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstring>
 

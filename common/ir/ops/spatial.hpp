@@ -1,6 +1,7 @@
 // Convolution and pooling.
 #pragma once
 
+#include <optional>
 #include <tandem/attributes.hpp>
 
 #include "ops/elementwise.hpp"
