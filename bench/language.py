@@ -5,7 +5,6 @@ import argparse
 import json
 import os
 import subprocess
-import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -16,22 +15,13 @@ import numpy as np
 import onnxruntime_genai
 import tandem
 from contest import HEADER, Programs, row
+from smollm import built
 
 ROOT = Path(__file__).parents[1]
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROMPT, NEW = 128, 64
 IDS = np.random.default_rng(0).integers(100, 40000, PROMPT)
 
 Rates = tuple[float, float]  # Tokens a second: of the prompt, and new ones.
-
-
-def built(folder: Path, precision: str) -> Path:
-    model = folder / precision / "model.onnx"
-    if not model.exists():
-        builder = (sys.executable, "-m", "onnxruntime_genai.models.builder")
-        flags = f"-m {MODEL} -p {precision} -e cpu --extra_options hf_token=false".split()
-        subprocess.run([*builder, "-o", model.parent, "-c", folder / "hub", *flags], check=True)
-    return model
 
 
 def rates(first_token: Callable[[], object], next_token: Callable[[], object]) -> Rates:

@@ -1,7 +1,5 @@
 """SmolLM2-135M, as onnxruntime-genai's builder writes it, against transformers and ONNX Runtime."""
 
-import subprocess
-import sys
 from pydoc_data.topics import topics
 
 import numpy as np
@@ -10,8 +8,8 @@ import pytest
 import tandem
 import torch
 import transformers
+from smollm import MODEL, built
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROMPTS = [
     "The capital of France is",
     "def fibonacci(n):",
@@ -24,13 +22,6 @@ PROMPTS = [
 @pytest.fixture(scope="module")
 def tokenizer():
     return transformers.AutoTokenizer.from_pretrained(MODEL)
-
-
-def built(folder, precision):
-    builder = (sys.executable, "-m", "onnxruntime_genai.models.builder")
-    flags = f"-m {MODEL} -p {precision} -e cpu --extra_options hf_token=false".split()
-    subprocess.run([*builder, "-o", folder, "-c", folder / "hub", *flags], check=True)
-    return folder / "model.onnx"
 
 
 def test_greedy_text_in_f32_is_that_of_transformers(tmp_path, tokenizer):
