@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "limits.hpp"
 #include "tracer.hpp"
 
 namespace tandem {
@@ -36,14 +35,6 @@ Tensor deferred(const Op& op, std::span<const Tensor> inputs, const TensorType& 
 }
 
 }  // namespace
-
-void check_folded(const Device& device, const TensorType& type) {
-    if (Internals::of(device).folds && type.bytes() > limits::folded_bytes) {
-        fail(ErrorCode::unsupported,
-             "it would make a constant of {}, and the limit for those is {} bytes", type,
-             limits::folded_bytes);
-    }
-}
 
 Tensor value_of(const Tensor& tensor) {
     return is_traced(tensor) ? Internals::of(tensor).tracer->value_of(tensor) : tensor;

@@ -1,6 +1,7 @@
 // The way from an operator function to a backend, or to the tracer.
 #pragma once
 
+#include "folding.hpp"
 #include "tensor_memory.hpp"
 
 namespace tandem {
@@ -15,10 +16,6 @@ inline Tensor dispatch(const Op& op, std::initializer_list<Tensor> inputs) {
 
 /// The tensor itself, or for a traced one its values, which the graph so far is run for.
 Tensor value_of(const Tensor& tensor);
-
-/// Throws if a model's host is to grow a constant of this type out of smaller ones, and it is too
-/// large.
-void check_folded(const Device& device, const TensorType& type);
 
 /// Runs an operator on a device that was opened with `check`, and throws if its result is wrong.
 /// Like the public `check`, it is defined in check/.

@@ -18,15 +18,27 @@ inline void check_nesting(int depth) {
     }
 }
 
-/// In a file with its functions written out, and in a graph with its loops unrolled.
+/// In a file with its functions written out, and in a trace, which unrolls loops.
 inline constexpr std::int64_t nodes = 200'000;
 
-/// The nodes that may be walked with no look at the data, which include those that fold.
+/// The same with the nodes that fold.
 inline constexpr std::int64_t walked_nodes = 4 * nodes;
 
-inline constexpr std::int64_t loop_passes = 100'000;
+inline constexpr std::int64_t fourier_points = 1 << 26;
 
 inline constexpr std::uint64_t folded_bytes = std::uint64_t{4} << 30;
+
+/// A limit of 0 is none.
+inline void check_memory(std::size_t needed, std::size_t limit) {
+    if (limit > 0 && needed > limit) {
+        fail(ErrorCode::out_of_memory, "the run needs {} bytes, and its limit is {}", needed,
+             limit);
+    }
+}
+
+inline std::size_t memory_limit_of(const RunOptions* options) {
+    return options != nullptr ? options->memory_limit : 0;
+}
 
 inline void stop_if_cancelled(const RunOptions* options) {
     if (options != nullptr && options->cancelled && options->cancelled()) {

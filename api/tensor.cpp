@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
+#include "folding.hpp"
 #include "tensor_memory.hpp"
 
 namespace tandem {
@@ -15,7 +17,16 @@ void check_size(const TensorType& type, size_t bytes) {
 }
 
 bool has_wide_truths(const TensorType& type, std::span<const std::byte> bytes) {
-    return type.dtype == DType::boolean &&
+    if (type.dtype != DType::boolean) {
+        return false;
+    }
+    std::uint64_t bits = 0;
+    for (std::uint64_t word = 0; bytes.size() >= sizeof(word);
+         bytes = bytes.subspan(sizeof(word))) {
+        std::memcpy(&word, bytes.data(), sizeof(word));
+        bits |= word;
+    }
+    return (bits & 0xfefefefefefefefe) != 0 ||
            std::ranges::any_of(bytes, [](std::byte b) { return b > std::byte{1}; });
 }
 
@@ -64,7 +75,11 @@ Tensor wrapped(const Device& device, const TensorType& type, std::span<const std
 }  // namespace
 
 Tensor allocate_tensor(const Device& device, const TensorType& type) {
-    return Internals::tensor({type, device, backend_of(device).allocate(type.bytes())});
+    Backend& backend = backend_of(device);
+    return Internals::tensor({type, device,
+                              Internals::of(device).folds
+                                  ? FoldingLimit::allocate(backend, type.bytes())
+                                  : backend.allocate(type.bytes())});
 }
 
 BufferPtr buffer_of(const Tensor& tensor) {
@@ -73,11 +88,20 @@ BufferPtr buffer_of(const Tensor& tensor) {
     return state.constant ? state.constant->values() : state.buffer;
 }
 
+std::vector<TensorType> types_of(std::span<const Tensor> tensors) {
+    std::vector<TensorType> types;
+    types.reserve(tensors.size());
+    for (const Tensor& tensor : tensors) {
+        types.push_back(tensor.type());
+    }
+    return types;
+}
+
 bool overlap(const Tensor& a, const Tensor& b) { return buffer_of(a)->overlaps(*buffer_of(b)); }
 
-ConstantPtr constant_of(const Tensor& tensor) {
+ConstantPtr constant_of(const Tensor& tensor, Constant::Origin origin) {
     const ConstantPtr& own = Internals::of(tensor).constant;
-    return own ? own : std::make_shared<Constant>(tensor.type(), host_buffer_of(tensor));
+    return own ? own : std::make_shared<Constant>(tensor.type(), host_buffer_of(tensor), origin);
 }
 
 Tensor tensor_of(const Device& host, const ConstantPtr& constant) {

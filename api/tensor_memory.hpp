@@ -16,7 +16,7 @@ Tensor scalar_tensor(const Device& device, DType dtype, Scalar value);
 Tensor tensor_of(const Device& host, const ConstantPtr& constant);
 
 /// The values of a tensor on a CPU device, which must not change while the result is in use.
-ConstantPtr constant_of(const Tensor& tensor);
+ConstantPtr constant_of(const Tensor& tensor, Constant::Origin origin = Constant::Origin::folded);
 
 /// A tensor's memory. Throws for a traced tensor, which has none.
 BufferPtr buffer_of(const Tensor& tensor);
@@ -27,6 +27,8 @@ HostBufferPtr host_buffer_of(const Tensor& tensor);
 /// The same, at an address that kernels may use: a part of a model's bytes may need an aligned
 /// copy.
 BufferPtr usable_buffer(const Tensor& tensor);
+
+std::vector<TensorType> types_of(std::span<const Tensor> tensors);
 
 bool overlap(const Tensor& a, const Tensor& b);
 

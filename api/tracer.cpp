@@ -6,54 +6,27 @@
 #include "limits.hpp"
 
 namespace tandem {
-namespace {
-
-/// Shapes, axes and flags are no larger than this.
-constexpr size_t small_bytes = 128;
-
-size_t hash_of(const Node& node) {
-    size_t hash = node.op->index();
-    const auto mix = [&hash](size_t value) { hash = (hash ^ value) * 0x100000001b3; };
-    std::ranges::for_each(node.inputs, mix);
-    std::ranges::for_each(node.type.shape, mix);
-    mix(std::hash<std::string_view>{}(name_of(*node.op)));
-    return hash;
-}
-
-/// Small constants are known by their contents, and others by their address.
-std::string identity_of(const Tensor& tensor) {
-    const auto& state = Internals::of(tensor);
-    if (state.type.bytes() > small_bytes || (state.constant && state.constant->cost() > 0)) {
-        return fmt::format("{}",
-                           state.constant ? fmt::ptr(state.constant.get()) : fmt::ptr(&state));
-    }
-    std::string bytes(state.type.bytes(), '\0');
-    tensor.read_bytes(std::as_writable_bytes(std::span(bytes)));
-    return to_string(state.type) + bytes;
-}
-
-}  // namespace
 
 std::shared_ptr<Tracer> Tracer::start(const Device& host, TensorTypes inputs, Constants constants) {
     std::shared_ptr<Tracer> tracer(new Tracer(host, constants));
     for (const TensorType& type : inputs) {
         type.bytes();  // Throws if no tensor can have this size.
-        tracer->nodes_.push_back({type});
+        tracer->nodes_.place(tracer->nodes_.make({type}));
     }
     tracer->input_count_ = inputs.size();
     return tracer;
 }
 
-void Tracer::attach(std::vector<Tensor> values, Evaluate evaluate, const RunOptions* options) {
+void Tracer::attach(StageRunner& runner, const RunOptions* options, Coverage* coverage) {
+    runner_ = &runner;
     options_ = options;
-    values_ = std::move(values);
-    evaluate_ = std::move(evaluate);
+    coverage_ = coverage;
 }
 
 void Tracer::count_walked() {
     limits::stop_if_cancelled(options_);
     if (++walked_ > limits::walked_nodes) {
-        fail(ErrorCode::unsupported, "its loops go through over {} nodes with no look at the data",
+        fail(ErrorCode::unsupported, "with its loops unrolled, the model has over {} nodes to walk",
              limits::walked_nodes);
     }
 }
@@ -67,55 +40,33 @@ std::vector<Tensor> Tracer::inputs() {
 }
 
 Tensor Tracer::add_input(const TensorType& type) {
-    nodes_.push_back({type});
-    return tensor_for(nodes_.size() - 1);
+    return tensor_for(nodes_.place(nodes_.make({type})));
 }
 
 Tensor Tracer::record(const Op& op, std::span<const Tensor> inputs, const Epilogue& epilogue) {
-    Node node{.type = {}, .op = op, .epilogue = epilogue, .name = name_, .origin = origin_};
-    std::vector<TensorType> types;
+    std::vector<NodeId> ids;
+    ids.reserve(inputs.size());
+    types_.clear();
     for (const Tensor& input : inputs) {
-        node.inputs.push_back(node_for(input));
-        types.push_back(input.type());
+        ids.push_back(node_for(input));
+        types_.push_back(input.type());
     }
-    node.type = infer(op, types, epilogue);
-    merge_with_producer(node);
-    return tensor_for(add(std::move(node)));
-}
-
-void Tracer::merge_with_producer(Node& node) const {
-    const Node& first = nodes_[node.inputs[0]];
-    if (auto* op = std::get_if<Transpose>(&*node.op); op && first.as<Transpose>()) {
-        op->axes = op->permute(first.as<Transpose>()->axes);
-        node.inputs = first.inputs;
-    } else if (node.as<Reshape>() && first.as<Reshape>()) {
-        node.inputs = first.inputs;
-    }
-}
-
-NodeId Tracer::add(Node node) {
-    if (nodes_[node.inputs[0]].type == node.type && traits_of(*node.op).is_identity_on_same_type) {
-        return node.inputs[0];
-    }
-    const auto [latest, is_first] = latest_alike_.try_emplace(hash_of(node));
-    if (!is_first && same_operation(nodes_[latest->second], node)) {
-        return latest->second;
-    }
-    if (std::ssize(nodes_) >= limits::nodes) {
-        fail(ErrorCode::unsupported, "with its loops unrolled, the model has over {} nodes",
-             limits::nodes);
-    }
-    nodes_.push_back(std::move(node));
-    return latest->second = nodes_.size() - 1;
+    return tensor_for(nodes_.place_operator(nodes_.make({.type = infer(op, types_, epilogue),
+                                                         .op = op,
+                                                         .inputs = std::move(ids),
+                                                         .epilogue = epilogue,
+                                                         .name = name_,
+                                                         .origin = origin_})));
 }
 
 const Node* Tracer::producer(const Tensor& tensor) const {
     const auto& state = Internals::of(tensor);
-    return state.tracer && nodes_[state.node].op ? &nodes_[state.node] : nullptr;
+    return state.tracer && nodes_[state.node].node.op ? &nodes_[state.node].node : nullptr;
 }
 
 std::vector<Tensor> Tracer::inputs_of(const Node& node) {
     std::vector<Tensor> tensors;
+    tensors.reserve(node.inputs.size());
     for (const NodeId input : node.inputs) {
         tensors.push_back(tensor_for(input));
     }
@@ -123,59 +74,58 @@ std::vector<Tensor> Tracer::inputs_of(const Node& node) {
 }
 
 Tensor Tracer::value_of(const Tensor& tensor) {
-    if (!evaluate_) {
+    if (!has_stages()) {
         fail(ErrorCode::unsupported,
              "its size depends on the data, so it can be run eagerly but not traced");
     }
-    if (node_for(tensor) >= values_.size()) {
+    if (node_for(tensor) >= input_count_) {
         run_so_far();
     }
     const NodeId id = node_for(tensor);
-    Tensor value = copy_of(values_[id], host_);
-    depends_on_data_ = depends_on_data_ || tensor.type().bytes() > small_bytes;
-    if (!depends_on_data_) {
-        consulted_[id] = value;
+    if (!known_values_.contains(id)) {
+        known_values_.emplace(id, runner_->read(name_, id));
     }
-    return value;
+    return known_values_.at(id);
+}
+
+std::vector<Tensor> Tracer::repeat(std::shared_ptr<const Loop> loop,
+                                   std::span<const Tensor> arguments) {
+    run_so_far();
+    std::vector<StageValue> values;
+    for (const Tensor& argument : arguments) {
+        values.push_back(is_traced(argument) ? StageValue(node_for(argument))
+                                             : copy_of(argument, host_));
+    }
+    std::vector<Tensor> results;
+    for (const TensorType& type : runner_->repeat(name_, std::move(loop), std::move(values))) {
+        results.push_back(add_input(type));
+    }
+    input_count_ = nodes_.size();
+    return results;
 }
 
 void Tracer::run_so_far() {
     std::vector<std::shared_ptr<const Internals::TensorState>> in_use;
     std::vector<NodeId> outputs;
-    for (NodeId id = 0; id < handles_.size(); ++id) {
-        if (auto state = handles_[id].lock()) {
+    std::vector<size_t> kept;
+    for (NodeId id = 0; id < nodes_.size(); ++id) {
+        if (auto state = nodes_[id].handle.lock()) {
             in_use.push_back(std::move(state));
+            kept.push_back(id < input_count_ ? id : input_count_ + outputs.size());
             if (id >= input_count_) {
                 outputs.push_back(id);
             }
         }
     }
-    const std::vector<Tensor> results = evaluate_(name_, take_graph(outputs), values_);
+    runner_->run(nodes_.take_graph(outputs), std::move(kept));
 
-    std::vector<Tensor> values;
-    auto next_result = results.begin();
     for (const auto& state : in_use) {
-        values.push_back(state->node < input_count_ ? values_[state->node] : *next_result++);
-        state->node = nodes_.size();
-        handles_.push_back(state);
-        nodes_.push_back({state->type});
+        NodeTable::Entry& input = nodes_.make({state->type});
+        input.handle = state;
+        nodes_.place(input);
     }
-    values_ = std::move(values);
-    input_count_ = values_.size();
-    walked_ = 0;
-    depends_on_data_ = true;
-}
-
-Graph Tracer::take_graph(std::vector<NodeId> outputs) {
-    Graph graph{{std::move_iterator(nodes_.begin()), std::move_iterator(nodes_.end())},
-                input_count_,
-                std::move(outputs)};
-    nodes_.clear();
-    handles_.clear();
-    constant_ids_.clear();
-    constant_tensors_.clear();
-    latest_alike_.clear();
-    return pruned(with_inputs_first(std::move(graph)));
+    input_count_ = nodes_.size();
+    known_values_.clear();
 }
 
 Graph Tracer::finish(std::span<const Tensor> outputs) {
@@ -184,20 +134,21 @@ Graph Tracer::finish(std::span<const Tensor> outputs) {
         ids.push_back(node_for(output));
     }
     finished_ = true;
-    return take_graph(std::move(ids));
+    return nodes_.take_graph(ids);
 }
 
-Tensor Tracer::tensor_for(NodeId id) {
-    const Node& node = nodes_[id];
-    if (node.constant) {
-        return constant_tensors_.at(id);
+Tensor Tracer::tensor_for(NodeTable::Entry& entry) {
+    if (entry.node.constant) {
+        return entry.values;
     }
-    handles_.resize(nodes_.size());
-    auto state = handles_[id].lock();
+    auto state = entry.handle.lock();
     if (!state) {
-        state = std::make_shared<const Internals::TensorState>(Internals::TensorState{
-            .type = node.type, .device = host_, .tracer = shared_from_this(), .node = id});
-        handles_[id] = state;
+        state = std::make_shared<const Internals::TensorState>(
+            Internals::TensorState{.type = entry.node.type,
+                                   .device = host_,
+                                   .tracer = shared_from_this(),
+                                   .node = entry.id});
+        entry.handle = state;
     }
     return Internals::tensor(std::move(state));
 }
@@ -224,14 +175,9 @@ NodeId Tracer::node_for(const Tensor& tensor) {
     if (state.tracer) {
         return state.node;
     }
-    // The tensor is kept alive, so its address stays its own.
-    const Tensor constant = kept(tensor);
-    const auto [entry, is_new] = constant_ids_.try_emplace(identity_of(constant), nodes_.size());
-    if (is_new) {
-        constant_tensors_.emplace(nodes_.size(), constant);
-        nodes_.push_back({.type = state.type, .constant = constant_of(constant)});
-    }
-    return entry->second;
+    using enum Constant::Origin;
+    return nodes_.place(
+        nodes_.constant(kept(tensor), host_, constants_ == Constants::copied ? weights : folded));
 }
 
 }  // namespace tandem

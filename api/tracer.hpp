@@ -1,38 +1,61 @@
 #pragma once
 
-#include <deque>
 #include <unordered_map>
 
 #include "coverage.hpp"
 #include "dispatch.hpp"
-#include "graph.hpp"
+#include "node_table.hpp"
 
 namespace tandem {
+
+struct Loop;
+
+/// A value that a stage hands on: one of its own by its position, or a constant.
+using StageValue = std::variant<size_t, Tensor>;
+
+/// Runs the stages of a trace as they end. It holds the values of the current graph's inputs.
+class StageRunner {
+public:
+    virtual ~StageRunner() = default;
+
+    /// The next graph's inputs are those at `kept` among this one's inputs and then its outputs.
+    virtual void run(Graph graph, std::vector<size_t> kept) = 0;
+
+    /// An input's values, on the host.
+    virtual Tensor read(const std::string& node, size_t input) = 0;
+
+    /// Runs a loop, whose results become further inputs.
+    virtual std::vector<TensorType> repeat(const std::string& node,
+                                           std::shared_ptr<const Loop> loop,
+                                           std::vector<StageValue> arguments) = 0;
+};
 
 /// Builds a Graph from calls to the operator functions. A call with no traced input never gets
 /// here, which is all that constant folding is.
 ///
-/// Where a size or a branch depends on the data, `value_of` ends the graph, has it run, and starts
-/// another. That one's inputs are the tensors that are still in use.
+/// Where a size or a branch depends on the data, and at a loop, it ends the graph, has that stage
+/// run, and starts another. That one's inputs are the tensors that are still in use.
 class Tracer : public std::enable_shared_from_this<Tracer> {
 public:
     /// A user may overwrite a tensor after tracing. The importer and the passes never do.
     enum class Constants { copied, shared };
 
-    /// Runs a graph that ended at the named node.
-    using Evaluate = std::function<std::vector<Tensor>(const std::string& node, const Graph& graph,
-                                                       const std::vector<Tensor>& inputs)>;
-
     static std::shared_ptr<Tracer> start(const Device& host, TensorTypes inputs,
                                          Constants constants);
 
-    /// Allows `value_of`. With no values for the inputs, `evaluate` must not return.
-    void attach(std::vector<Tensor> values, Evaluate evaluate, const RunOptions* options = nullptr);
+    /// Allows `value_of` and `repeat`. The coverage and the options may be null.
+    void attach(StageRunner& runner, const RunOptions* options, Coverage* coverage);
+
+    bool has_stages() const { return runner_ != nullptr; }
 
     /// Is called for each node and graph that an importer walks. It throws if that has to stop.
     void count_walked();
 
-    Coverage& coverage() { return coverage_; }
+    /// Null unless a check wants it.
+    Coverage* coverage() const { return coverage_; }
+
+    /// Numbers the draws of random numbers, so that each has a stream of its own.
+    int64_t next_stream() { return streams_++; }
 
     std::vector<Tensor> inputs();
 
@@ -40,12 +63,10 @@ public:
     Tensor add_input(const TensorType& type);
 
     /// The name of the nodes that are recorded from now on.
-    void set_name(std::string name) { name_ = std::move(name); }
+    void set_name(std::string_view name) { name_ = name; }
 
     void set_origin(NodeId origin) { origin_ = origin; }
 
-    /// Adds a node, unless it does nothing or has been added before. Chains of transposes or of
-    /// reshapes become one.
     Tensor record(const Op& op, std::span<const Tensor> inputs, const Epilogue& epilogue = {});
 
     /// A tensor as the graph would hold it. All uses of a user's tensor share one copy, until it is
@@ -61,48 +82,37 @@ public:
     /// A copy of a traced tensor's values on the host.
     Tensor value_of(const Tensor& tensor);
 
-    /// The small inputs whose values were asked for, by their positions.
-    const std::map<size_t, Tensor>& consulted() const { return consulted_; }
-
-    /// Whether any other value was, so that the graphs may differ on every run.
-    bool depends_on_data() const { return depends_on_data_; }
-
-    /// The values of the current graph's inputs.
-    const std::vector<Tensor>& values() const { return values_; }
+    std::vector<Tensor> repeat(std::shared_ptr<const Loop> loop, std::span<const Tensor> arguments);
 
     Graph finish(std::span<const Tensor> outputs);
 
 private:
+    friend class Rewriting;
+
     Tracer(Device host, Constants constants) : host_(std::move(host)), constants_(constants) {}
 
-    Tensor tensor_for(NodeId id);
+    Tensor tensor_for(NodeId id) { return tensor_for(nodes_[id]); }
+    Tensor tensor_for(NodeTable::Entry& entry);
     NodeId node_for(const Tensor& tensor);
-    NodeId add(Node node);
-    void merge_with_producer(Node& node) const;
-    Graph take_graph(std::vector<NodeId> outputs);
     void run_so_far();
 
     Device host_;
     Constants constants_;
-    std::deque<Node> nodes_;  ///< A deque, so that a producer stays valid while nodes are added.
-    std::vector<std::weak_ptr<const Internals::TensorState>> handles_;  ///< By node.
+    NodeTable nodes_;
+    std::vector<TensorType> types_;  ///< Scratch for `record`.
     size_t input_count_ = 0;
     std::string name_;
     NodeId origin_ = 0;
     bool finished_ = false;
 
-    std::unordered_map<std::string, NodeId> constant_ids_;
-    std::unordered_map<NodeId, Tensor> constant_tensors_;
-    std::unordered_map<const void*, Tensor> copies_;   ///< By the address of what was copied.
-    std::unordered_map<size_t, NodeId> latest_alike_;  ///< By a hash of the operator and inputs.
+    std::unordered_map<const void*, Tensor> copies_;  ///< By the address of what was copied.
 
-    Coverage coverage_;
     int64_t walked_ = 0;
+    int64_t streams_ = 0;
+    StageRunner* runner_ = nullptr;
     const RunOptions* options_ = nullptr;
-    Evaluate evaluate_;
-    std::vector<Tensor> values_;
-    std::map<size_t, Tensor> consulted_;
-    bool depends_on_data_ = false;
+    Coverage* coverage_ = nullptr;
+    std::unordered_map<NodeId, Tensor> known_values_;
 };
 
 }  // namespace tandem

@@ -1,6 +1,7 @@
 #include "buffer_pool.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace tandem::cpu {
 namespace {
@@ -18,12 +19,17 @@ BufferPtr BufferPool::allocate(size_t bytes) {
     if (bytes < least_bytes || bytes > most_idle_bytes / 2) {
         return std::make_shared<HostBuffer>(bytes);
     }
-    return HostBufferPtr(take(bytes).release(), [pool = weak_from_this()](HostBuffer* released) {
-        Owned buffer(released);
-        if (const auto alive = pool.lock()) {
-            alive->keep(std::move(buffer));
-        }
-    });
+    // Sizes are rounded up, by at most an eighth, so that lengths that vary can share buffers.
+    const size_t unit = std::bit_floor(bytes) / 8;
+    const HostBufferPtr whole(take((bytes + unit - 1) / unit * unit).release(),
+                              [pool = weak_from_this()](HostBuffer* released) {
+                                  Owned buffer(released);
+                                  if (const auto alive = pool.lock()) {
+                                      alive->keep(std::move(buffer));
+                                  }
+                              });
+    return std::make_shared<HostBuffer>(whole->bytes().first(bytes), HostBuffer::Access::writable,
+                                        whole);
 }
 
 BufferPool::Owned BufferPool::take(size_t bytes) {

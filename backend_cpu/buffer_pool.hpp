@@ -7,8 +7,9 @@
 
 namespace tandem::cpu {
 
-/// Keeps the last few large buffers for the next tensors of their sizes. The C library would give
-/// their pages back to the system, and faulting those in again takes longer than most operators.
+/// Keeps the last few large buffers for the next tensors of about their sizes. The C library would
+/// give their pages back to the system, and faulting those in again takes longer than most
+/// operators.
 class BufferPool : public std::enable_shared_from_this<BufferPool> {
 public:
     BufferPool();

@@ -9,8 +9,8 @@ namespace tandem::cpu {
 namespace {
 
 int64_t place_of(int64_t index, int64_t length, Place fault) {
-    if (index >= -length && index < length) {
-        return index < 0 ? index + length : index;
+    if (index >= -length && index < length) [[likely]] {
+        return index + (index >> 63 & length);
     }
     if (fault.buffer != nullptr) {
         std::atomic_ref(*address<int64_t>(fault)).store(index, std::memory_order_relaxed);
@@ -20,22 +20,33 @@ int64_t place_of(int64_t index, int64_t length, Place fault) {
 
 /// `rows` is a run of the output's middle axis, in one slab.
 template <int64_t size>
-void gather_rows(const Arguments& arguments, const GatherGeometry& g, bool elementwise,
+void gather_rows(const Arguments& arguments, const GatherGeometry g, bool elementwise,
                  const Window& rows) {
+    // Copies, which no store to the output can change.
     const int64_t slab = rows[1].start;
+    const int64_t end = rows[0].end;
+    const Place fault = arguments.fault;
     const auto* indices = address<int64_t>(arguments.inputs[1]);
     const std::byte* source = address(arguments.inputs[0]) + slab * g.length * g.inner * size;
     std::byte* target = address(arguments.output);
-    for (int64_t row = rows[0].start; row < rows[0].end; ++row) {
+    if (g.inner == 1) {
+        indices += elementwise ? slab * g.count : 0;
+        target += slab * g.count * size;
+        for (int64_t row = rows[0].start; row < end; ++row) {
+            std::memcpy(target + row * size,
+                        source + place_of(indices[row], g.length, fault) * size, size);
+        }
+        return;
+    }
+    for (int64_t row = rows[0].start; row < end; ++row) {
         const int64_t first = (slab * g.count + row) * g.inner;
         if (!elementwise && g.inner > 4) {
-            const int64_t from = place_of(indices[row], g.length, arguments.fault) * g.inner;
+            const int64_t from = place_of(indices[row], g.length, fault) * g.inner;
             std::memcpy(target + first * size, source + from * size, g.inner * size);
             continue;
         }
         for (int64_t i = 0; i < g.inner; ++i) {
-            const int64_t from =
-                place_of(indices[elementwise ? first + i : row], g.length, arguments.fault);
+            const int64_t from = place_of(indices[elementwise ? first + i : row], g.length, fault);
             std::memcpy(target + (first + i) * size, source + (from * g.inner + i) * size, size);
         }
     }
@@ -97,6 +108,8 @@ KernelPtr prepare_op(const Context& context, const Request& request, const Scatt
             const std::byte* update = address(arguments.inputs[2]) + i * row_bytes;
             if (combine != nullptr) {
                 combine({1, columns, {{target, 0, false}, {update, 0, false}}, target, 0, 0, 0});
+            } else if (row_bytes == sizeof(float)) {
+                std::memcpy(target, update, sizeof(float));
             } else {
                 std::memcpy(target, update, row_bytes);
             }

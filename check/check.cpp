@@ -6,6 +6,7 @@
 #include "output_check.hpp"
 #include "shadow.hpp"
 #include "step_check.hpp"
+#include "step_numbers.hpp"
 
 namespace tandem {
 namespace {
@@ -61,6 +62,30 @@ public:
             }
         }
     }
+
+    /// The same, but of a step that a loop runs again and again the report keeps only its first
+    /// failure, or else its worst pass.
+    void take_once(const Step& step, const StepInfo& info, const Arguments& arguments) {
+        take(step, info, arguments);
+        const size_t number = numbers.next(info);
+        if (number + 1 == report_.steps.size()) {
+            return;
+        }
+        CheckStep& kept = report_.steps[number];
+        CheckStep& latest = report_.steps.back();
+        const auto badness = [](const CheckStep& pass) {
+            return std::tuple(!pass.passed, pass.inconclusive,
+                              pass.bound > 0 ? pass.error / pass.bound : 0);
+        };
+        latest.name = kept.name;
+        latest.info.runs = ++kept.info.runs;
+        if (!kept.failed() && badness(latest) > badness(kept)) {
+            kept = std::move(latest);
+        }
+        report_.steps.pop_back();
+    }
+
+    StepNumbers numbers;
 
 private:
     /// Constants come from the model, so that a fault in packing them shows too.
@@ -146,7 +171,11 @@ CheckReport check(const Plan& plan, const std::vector<Tensor>& inputs,
     CheckReport report;
     Checker checker(state.target, options, report);
     const std::vector<Tensor> outputs =
-        state.run(inputs, {std::bind_front(&Checker::take, &checker)});
+        state.run(inputs, {.runner = std::bind_front(&Checker::take_once, &checker),
+                           .options = &fixed_seed,
+                           .observer = [&](const PlanInfo&, bool is_in_loop) {
+                               checker.numbers.begin_stage(is_in_loop);
+                           }});
     require_some_checked(report);
     Coverage coverage;
     std::vector<CheckStep> last = check_outputs(state, inputs, outputs, options, &coverage);

@@ -156,7 +156,8 @@ std::vector<CheckStep> check_outputs(const Internals::PlanState& plan,
     const DType storage = storage_of(plan.target.options.precision);
     const bool overridden = options.rtol || options.atol;
     Internals::PlanState plain(plan.model, {cpu, cpu, {.optimize = false}, false});
-    const auto run_plain = [&](const RunSettings& settings) {
+    const auto run_plain = [&](RunSettings settings) {
+        settings.options = &fixed_seed;
         std::vector<Tensor> results = plain.run(inputs, settings);
         if (cut) {
             cut(results);

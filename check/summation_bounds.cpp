@@ -1,5 +1,6 @@
 // Operators that add many terms, in an order that each kernel chooses for itself.
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <utility>
 
@@ -162,9 +163,52 @@ Tensor attention_bound(Attention op, Tensors inputs, const Tensor& result, doubl
 /// An overlap within rounding of the threshold may fall on either side.
 Tensor suppress_bound(const NonMaxSuppression& op, const Tensors& inputs, const Tensor& result) {
     const auto differs = [&](float factor) {
-        return not_equal(dispatch(NonMaxSuppression{op.overlap * factor, op.most}, inputs), result);
+        return not_equal(
+            dispatch(NonMaxSuppression{op.overlap * factor, op.lowest, op.most}, inputs), result);
     };
-    return cast(differs(1 - 1e-6F) | differs(1 + 1e-6F), DType::f32);
+    return where(differs(1 - 1e-6F) | differs(1 + 1e-6F),
+                 scalar_tensor(result.device(), DType::f32, inputs[0].shape()[1]), 0);
+}
+
+/// Each pass rounds a twiddle, a product and a few sums, and every point has a part in every
+/// result.
+Tensor fft_bound(const Tensor& x) {
+    const auto bits = static_cast<double>(std::bit_width<size_t>(x.shape()[-2]));
+    const Tensor bound = sum(abs(x), {-2, -1}, true) * ((4 * bits + 8) * roundoff(x.dtype()));
+    return broadcast_to(bound + 4 * static_cast<double>(x.shape()[-2]) * least_normal(x.dtype()),
+                        x.shape());
+}
+
+/// A bin sums four pixels for each of its samples.
+Tensor roi_bound(const Op& op, Tensors inputs, const Tensor& result) {
+    const Tensor samples = prod(element(inputs[2], 2, 2), {1});
+    const Tensor terms = along(where(greater(samples, 1), samples, 1) * 4, 0, 4);
+    inputs[0] = abs(inputs[0]);
+    return dispatch(op, inputs) * (terms + 8) * roundoff(result.dtype()) +
+           terms * least_normal(result.dtype());
+}
+
+/// A recurrence may damp or magnify the errors of its steps. So it is run again with each step's
+/// sums off by their whole bound, and a sequence may stray a few times as far as it did then.
+Tensor recurrent_bound(const Recurrent& op, const Tensors& inputs, const Tensor& result) {
+    const auto finite = [](const Tensor& x) { return where(less(abs(x), infinity), abs(x), 0); };
+    const Tensor largest_state =
+        maximum(max(finite(part(result, 0, 0, inputs[0].shape()[0]))), max(finite(inputs[2])));
+    Tensor errors = (finite(inputs[0]) + sum(finite(inputs[1]), {3}) * largest_state + 1) *
+                    scatter_of(result.shape()[-1], DType::f32);
+    if (op.rounds_state) {
+        // An element of h that is near a tie may be rounded the other way.
+        errors = errors + max(finite(inputs[1]), {3}) * (largest_state / 127);
+    }
+    Tensor strayed = finite(result) * (16 * roundoff(DType::f32)) + least_normal(DType::f32);
+    for (const int64_t stream : {0, 1}) {
+        const Tensor coins = dispatch(Random{errors.shape(), false, stream},
+                                      {scalar_tensor(result.device(), DType::i64, 0)});
+        Tensors disturbed = inputs;
+        disturbed[0] = inputs[0] + where(less(coins, 0.5), errors, -errors);
+        strayed = maximum(strayed, 4 * max(finite(dispatch(op, disturbed) - result), {0, 3}, true));
+    }
+    return strayed;
 }
 
 }  // namespace
@@ -222,6 +266,9 @@ std::optional<Tensor> bound_of_sums(const Op& op, const Tensors& inputs, const T
             const int64_t terms = inputs[0].shape()[scan.axis];
             return scan.product ? product_bound(op, inputs[0], result, terms) : linear(terms);
         },
+        [&](const Fft&) -> Bound { return fft_bound(inputs[0]); },
+        [&](const RoiAlign&) -> Bound { return roi_bound(op, inputs, result); },
+        [&](const Recurrent& cell) -> Bound { return recurrent_bound(cell, inputs, result); },
         [&](const Softmax& softmax) -> Bound { return softmax_bound(softmax, result); },
         [&](const Norm& norm) -> Bound { return norm_bound(norm, inputs, result); },
         [&](const Attention& attention) -> Bound {

@@ -37,11 +37,14 @@ ExitCode bench_command(const Options& options) {
     const double compile_ms = milliseconds_of([&] {
         plan = model->compile(device, options.compile);
         info = plan->prepare(shapes_of(*model, inputs));
+        if (info.waits_at) {
+            info = plan->describe(inputs);
+        }
         device.finish();
     });
 
     const auto run = [&] {
-        plan->run(inputs);
+        plan->run(inputs, {.seed = 0});
         device.finish();
     };
     time_runs(2, 200, run);

@@ -1,6 +1,8 @@
 // The commands that only look: devices and info.
 #include <fmt/ranges.h>
 
+#include <chrono>
+
 #include "common.hpp"
 #include "inputs.hpp"
 #include "json.hpp"
@@ -32,11 +34,9 @@ Json json_of(const DeviceInfo& device) {
 Json json_of(const ValueInfo& value) { return {{"name", value.name}, {"type", to_string(value)}}; }
 
 Json json_of(const StepInfo& step) {
-    return {{"name", step.name},
-            {"operators", step.operators},
-            {"kernel", step.kernel},
-            {"output", to_string(step.output)},
-            {"fallback_reason", step.fallback_reason}};
+    return {{"name", step.name},     {"operators", step.operators},
+            {"kernel", step.kernel}, {"output", to_string(step.output)},
+            {"runs", step.runs},     {"fallback_reason", step.fallback_reason}};
 }
 
 template <class Item>
@@ -68,12 +68,14 @@ void print_model(const Model& model) {
 }
 
 void print_plan(const Device& device, const PlanInfo& plan) {
-    std::vector<std::vector<std::string>> rows{{"step", "node", "operators", "kernel", "output"}};
+    std::vector<std::vector<std::string>> rows{
+        {"step", "node", "operators", "kernel", "output", ""}};
     std::vector<std::vector<std::string>> fallbacks;
     for (const StepInfo& step : plan.steps) {
         const std::string number = std::to_string(rows.size());
         rows.push_back({number, step.name, fmt::format("{}", fmt::join(step.operators, " + ")),
-                        step.kernel, to_string(step.output)});
+                        step.kernel, to_string(step.output),
+                        step.runs > 1 ? fmt::format("x{}", step.runs) : ""});
         if (!step.fallback_reason.empty()) {
             fallbacks.push_back({number, step.name, step.fallback_reason});
         }
@@ -97,6 +99,32 @@ void print_plan(const Device& device, const PlanInfo& plan) {
                megabytes(plan.workspace_bytes));
 }
 
+/// It takes a run. Made-up inputs may not suit the model, or may never end its loop.
+std::optional<PlanInfo> all_stages(const Plan& plan, const Model& model, const Options& options) {
+    using Clock = std::chrono::steady_clock;
+    const std::vector<Tensor> inputs =
+        gather_inputs(model, plan.device(), options, Missing::make_up);
+    if (options.inputs.size() >= model.inputs().size() && !options.inputs.empty()) {
+        return plan.describe(inputs);
+    }
+    const auto deadline = Clock::now() + std::chrono::seconds(10);
+    try {
+        return plan.describe(inputs, {.cancelled = [&] {
+                                 plan.device().finish();
+                                 return Clock::now() > deadline;
+                             }});
+    } catch (const Error& error) {
+        if (error.code() != ErrorCode::invalid_argument && error.code() != ErrorCode::cancelled) {
+            throw;
+        }
+        fmt::print(stderr,
+                   "tandem: note: only the first stage is shown, since with made-up inputs {}; "
+                   "give yours with -i\n",
+                   error.what());
+        return std::nullopt;
+    }
+}
+
 /// A language model whose caches are given no shapes shows the steps that make one token.
 PlanInfo info_of(const Model& model, const Device& device, const Options& options) {
     const Plan plan = model.compile(device, options.compile);
@@ -106,9 +134,14 @@ PlanInfo info_of(const Model& model, const Device& device, const Options& option
     };
     const auto shapes = static_cast<int64_t>(options.shapes.size());
     const int64_t pasts = std::ranges::count_if(model.inputs(), is_open_past);
-    return shapes < pasts
-               ? Decoder(plan, {.inputs = named_inputs(model, device, options)}).prepare()
-               : plan.prepare(input_shapes(model, options));
+    if (shapes < pasts) {
+        return Decoder(plan, {.inputs = named_inputs(model, device, options)}).prepare();
+    }
+    PlanInfo info = plan.prepare(
+        options.inputs.empty()
+            ? input_shapes(model, options)
+            : shapes_of(model, gather_inputs(model, device, options, Missing::make_up)));
+    return info.waits_at ? all_stages(plan, model, options).value_or(info) : info;
 }
 
 }  // namespace

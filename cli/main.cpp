@@ -106,8 +106,9 @@ int run(int argc, char** argv) {
 
     add_command("devices", "List the devices and what each can do", devices_command);
 
-    add_model_flags(add_command("info", "Show a model and its plan", info_command), options,
-                    "auto");
+    CLI::App& info = add_command("info", "Show a model and its plan", info_command);
+    add_model_flags(info, options, "auto");
+    add_input_flags(info, options);
 
     CLI::App& run = add_command("run", "Run a model", run_command);
     add_model_flags(run, options, "auto");

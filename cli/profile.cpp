@@ -22,6 +22,7 @@ Json json_of(const StepProfile& step) {
             {"operators", step.step.operators},
             {"kernel", step.step.kernel},
             {"output", to_string(step.step.output)},
+            {"runs", step.step.runs},
             {"ms", step.ms},
             {"gflop_per_s", giga_rate(step.step.operations, step)},
             {"gb_per_s", giga_rate(step.step.bytes, step)}};

@@ -14,6 +14,8 @@ Task task_of(const Graph& graph, const Node& node, const Target& target) {
     const bool multiplies = traits_of(*node.op).math == OpTraits::Math::matmul;
     Task task{*node.op, node.epilogue, {},
               {},       node.type,     multiplies && target.options.precision == Precision::tf32};
+    task.inputs.reserve(node.inputs.size());
+    task.constants.reserve(node.inputs.size());
     for (const NodeId input : node.inputs) {
         const Node& source = graph.nodes[input];
         task.inputs.push_back(source.type);
@@ -31,17 +33,24 @@ public:
           caches_(caches) {}
 
     Schedule run() && {
+        result_.folded_bytes = folded_bytes_of(graph_);
         find_owners();
         place_outputs();
         count_readers();
         result_.reads_input.assign(readers_.begin(),
                                    readers_.begin() + static_cast<int64_t>(graph_.input_count));
         const int built_before = backend_.programs_built();
-        announce_steps();
+        if (!is_host(target_.device)) {
+            announce_steps();
+        }
+        const auto steps = std::ranges::count_if(
+            graph_.nodes, [&](const Node& node) { return is_step(&node - graph_.nodes.data()); });
+        result_.steps.reserve(steps);
+        result_.info.steps.reserve(steps);
         const KernelPtr packed_early = pack_largest_weights();
         for (NodeId id = graph_.input_count; id < graph_.nodes.size(); ++id) {
             if (is_step(id)) {
-                in_context(node_context(graph_.nodes[id].name), [&] { add_step(id); });
+                in_node(graph_.nodes[id].name, [&] { add_step(id); });
             }
         }
         result_.info.workspace_bytes = arena_.bytes();
@@ -116,7 +125,7 @@ private:
             weight_bytes(*largest) < size_t{16} << 20) {
             return nullptr;
         }
-        return in_context(node_context(largest->name), [&] {
+        return in_node(largest->name, [&] {
             return backend_.prepare(task_of(graph_, *largest, target_).request());
         });
     }
@@ -208,7 +217,11 @@ private:
             node.constant && locations_[id].kind == Kind::unused) {
             if (target_.packs_weights) {
                 locations_[id] = {Kind::constant, result_.constants.size()};
-                result_.constants.push_back(node.constant->on(backend_));
+                const BufferPtr& buffer =
+                    result_.constants.emplace_back(node.constant->on(backend_));
+                const bool is_own = buffer.use_count() == 1 && node.constant->cost() > 0 &&
+                                    node.constant->origin() == Constant::Origin::weights;
+                result_.own_weight_bytes += is_own ? node.type.bytes() : 0;
             } else {
                 locations_[id] = {Kind::streamed, result_.streamed.size()};
                 result_.streamed.push_back(node.constant);
@@ -242,6 +255,15 @@ private:
 };
 
 }  // namespace
+
+size_t folded_bytes_of(const Graph& graph) {
+    size_t bytes = 0;
+    for (const Node& node : graph.nodes) {
+        const bool is_folded = node.constant && node.constant->origin() == Constant::Origin::folded;
+        bytes += is_folded ? node.type.bytes() : 0;
+    }
+    return bytes;
+}
 
 Schedule schedule(Graph graph, const Target& target, size_t caches) {
     return Scheduler(std::move(graph), target, caches).run();

@@ -48,8 +48,13 @@ struct Schedule {
     std::vector<ConstantPtr> streamed;  ///< These are held only while a step reads them.
     std::vector<IndexCheck> checks;
     std::vector<bool> reads_input;
+    size_t folded_bytes = 0;
+    size_t own_weight_bytes = 0;  ///< Of tables made from weights, which nothing else held before.
     PlanInfo info;
 };
+
+/// The size of a graph's constants that are not weights.
+size_t folded_bytes_of(const Graph& graph);
 
 /// What a plan is compiled for.
 struct Target {

@@ -11,7 +11,10 @@ ArenaPool::Arena ArenaPool::acquire(Backend& backend, size_t bytes) {
     }
     if (!arena.buffer || arena.bytes < bytes) {
         // Inputs that grow a little each time must not need a new arena each time.
-        arena.bytes = std::max(bytes, arena.bytes + arena.bytes / 8);
+        // The host takes memory only for the pages that are touched.
+        const bool is_paged = backend.info().kind == DeviceKind::cpu && bytes < size_t{256} << 20;
+        arena.bytes =
+            arena.buffer && is_paged ? 2 * bytes : std::max(bytes, arena.bytes + arena.bytes / 8);
         arena.buffer.reset();
         arena.buffer = backend.allocate(arena.bytes);
     }

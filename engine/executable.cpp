@@ -70,16 +70,12 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, ArenaPool& a
 }
 
 void Executable::check_memory(const RunSettings& settings) const {
-    if (settings.options == nullptr || settings.options->memory_limit == 0) {
-        return;
-    }
-    size_t bytes = settings.bytes_held + info().workspace_bytes;
-    for (const TensorType& type : info().outputs) {
-        bytes += type.bytes();
-    }
-    if (bytes > settings.options->memory_limit) {
-        fail(ErrorCode::out_of_memory, "the run needs {} bytes, and its limit is {}", bytes,
-             settings.options->memory_limit);
+    if (const size_t limit = limits::memory_limit_of(settings.options); limit > 0) {
+        size_t bytes = settings.bytes_held + info().workspace_bytes + schedule_.folded_bytes;
+        for (const TensorType& type : info().outputs) {
+            bytes += type.bytes();
+        }
+        limits::check_memory(bytes, limit);
     }
 }
 

@@ -20,6 +20,9 @@ struct RunSettings {
     Coverage* coverage = nullptr;  ///< Is filled in, unless the model has been walked before.
     /// Is given the outputs once every step has been started, and before the run waits for any.
     std::function<void(const std::vector<Tensor>&)> meanwhile{};
+    /// Is told of each stage before it runs, and whether it is in a loop's body.
+    std::function<void(const PlanInfo&, bool)> observer{};
+    bool is_in_loop = false;
 };
 
 /// Runs a Schedule, from any number of threads.
@@ -29,6 +32,9 @@ public:
         : device_(std::move(device)), schedule_(std::move(schedule)) {}
 
     const PlanInfo& info() const { return schedule_.info; }
+
+    /// Of the constants that it alone keeps in memory.
+    size_t own_bytes() const { return schedule_.folded_bytes + schedule_.own_weight_bytes; }
 
     bool reads(size_t input) const { return schedule_.reads_input[input]; }
 

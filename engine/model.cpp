@@ -12,10 +12,12 @@ ValueInfo declare(const char* role, size_t index, const TensorType& type) {
 }
 
 /// A model's constants are on the host, and so must be any inputs that are not traced.
-std::vector<Tensor> record_on(Tracer& tracer, const Model& model, std::vector<Tensor> inputs) {
+std::vector<Tensor> record_on(Tracer& tracer, const Model& model, std::vector<Tensor> inputs,
+                              const std::optional<Tensor>& seed) {
     const ModelSource& source = Internals::of(model);
+    source.require_tensors();
     if (const std::vector<size_t> fed = source.pick_optional(inputs); !fed.empty()) {
-        return record_on(tracer, source.feeding(fed), std::move(inputs));
+        return record_on(tracer, source.feeding(fed), std::move(inputs), seed);
     }
     std::vector<TensorType> types;
     for (Tensor& input : inputs) {
@@ -23,7 +25,7 @@ std::vector<Tensor> record_on(Tracer& tracer, const Model& model, std::vector<Te
         types.push_back(input.type());
     }
     source.check_inputs(types);
-    std::vector<Tensor> outputs = source.record(tracer, std::move(inputs));
+    std::vector<Tensor> outputs = source.record(tracer, std::move(inputs), seed);
     tracer.set_name("");
     return outputs;
 }
@@ -43,7 +45,8 @@ public:
 
     Graph specialise(Tracer&) const override { return graph_; }
 
-    std::vector<Tensor> record(Tracer& tracer, std::vector<Tensor> values) const override {
+    std::vector<Tensor> record(Tracer& tracer, std::vector<Tensor> values,
+                               const std::optional<Tensor>&) const override {
         for (const Node& node : std::span(graph_.nodes).subspan(graph_.input_count)) {
             tracer.set_name(node.name);
             values.push_back(node.constant ? tensor_of(host, node.constant)
@@ -72,14 +75,20 @@ class ChainedSource final : public ModelSource {
 public:
     ChainedSource(Model first, Model second)
         : first_(std::move(first)), second_(std::move(second)) {
-        in_context("then", [&] { Internals::of(second_).check_count(first_.outputs().size()); });
+        in_context("then", [&] {
+            Internals::of(first_).require_tensors();
+            Internals::of(second_).require_tensors();
+            Internals::of(second_).check_count(first_.outputs().size());
+        });
+        draws = Internals::of(first_).draws || Internals::of(second_).draws;
         inputs = first_.inputs();
         optional_inputs = first_.optional_inputs();
         outputs = second_.outputs();
     }
 
-    std::vector<Tensor> record(Tracer& tracer, std::vector<Tensor> values) const override {
-        return record_on(tracer, second_, record_on(tracer, first_, std::move(values)));
+    std::vector<Tensor> record(Tracer& tracer, std::vector<Tensor> values,
+                               const std::optional<Tensor>& seed) const override {
+        return record_on(tracer, second_, record_on(tracer, first_, std::move(values), seed), seed);
     }
 
     Model feeding(const std::vector<size_t>& positions) const override {
@@ -101,7 +110,8 @@ public:
                  "a chain of models with open shapes has no bytes; send its parts");
         }
         return in_context("a chain of models is saved as a trace", [&] {
-            return specialise(*Tracer::start(host, *types, Tracer::Constants::shared));
+            const auto tracer = Tracer::start(host, *types, Tracer::Constants::shared);
+            return tracer->finish(record(*tracer, tracer->inputs(), std::nullopt));
         });
     }
 
@@ -113,6 +123,11 @@ private:
 }  // namespace
 
 std::string to_string(const ValueInfo& value) {
+    if (value.is_optional || value.is_sequence) {
+        ValueInfo within = value;
+        (value.is_optional ? within.is_optional : within.is_sequence) = false;
+        return (value.is_optional ? "optional " : "sequence of ") + to_string(within);
+    }
     const std::string dtype = value.has_dtype ? to_string(value.dtype) : "?";
     if (!value.shape) {
         return dtype + "[...]";
@@ -142,7 +157,7 @@ std::vector<Tensor> Model::operator()(const std::vector<Tensor>& inputs) const {
     for (const Tensor& input : inputs) {
         kept.push_back(Internals::is_empty(input) ? input : tracer->kept(input));
     }
-    return record_on(*tracer, *this, std::move(kept));
+    return record_on(*tracer, *this, std::move(kept), std::nullopt);
 }
 
 Model Model::then(const Model& next) const {

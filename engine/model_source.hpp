@@ -9,13 +9,13 @@ namespace tandem {
 struct Model::Source {
     virtual ~Source() = default;
 
-    /// Records the model on a tracer. The inputs match `inputs`.
-    virtual std::vector<Tensor> record(Tracer& tracer, std::vector<Tensor> values) const = 0;
+    /// Records the model on a tracer. The values match `inputs`, as values.hpp lays them out.
+    virtual std::vector<Tensor> record(Tracer& tracer, std::vector<Tensor> values,
+                                       const std::optional<Tensor>& seed = {}) const = 0;
 
-    /// The same on the tracer's own inputs, which gives its last graph.
-    virtual Graph specialise(Tracer& tracer) const {
-        return tracer.finish(record(tracer, tracer.inputs()));
-    }
+    /// The same on the tracer's own inputs, which gives its last graph. If the model `draws`, the
+    /// last of those is the seed.
+    virtual Graph specialise(Tracer& tracer) const;
 
     /// The same model, with the optional inputs at these positions as its last required ones.
     virtual Model feeding(const std::vector<size_t>& positions) const;
@@ -37,9 +37,15 @@ struct Model::Source {
     /// These throw, and name the input.
     void check_count(size_t given) const;
     void check_inputs(TensorTypes types) const;
+    void check_values(const std::vector<AnyValue>& values) const;
+    void require_tensors() const;
 
-    /// Takes the empty tensors out of a run's optional inputs, and gives the positions of the rest.
-    std::vector<size_t> pick_optional(std::vector<Tensor>& given) const;
+    /// Whether an input or an output is a sequence or an optional.
+    bool has_headers() const;
+
+    /// Takes the empty values out of a run's optional inputs, and gives the positions of the rest.
+    template <class Input>
+    std::vector<size_t> pick_optional(std::vector<Input>& given) const;
 
     /// None if an input's shape is open.
     std::optional<std::vector<TensorType>> fixed_types() const;
@@ -48,6 +54,7 @@ struct Model::Source {
     std::vector<ValueInfo> inputs;
     std::vector<ValueInfo> optional_inputs;
     std::vector<ValueInfo> outputs;
+    bool draws = false;  ///< It has random operators.
 };
 
 using ModelSource = Internals::ModelSource;

@@ -1,35 +1,34 @@
 // A plan's compiled forms: finding them, and making them on first use.
 #include "plan_state.hpp"
 
+#include <random>
+
 #include "model_source.hpp"
 #include "passes/passes.hpp"
+#include "values.hpp"
 
 namespace tandem {
 namespace {
 
-std::shared_ptr<Tracer> start_trace(const Model& model, const std::vector<TensorType>& types) {
-    Internals::of(model).check_inputs(types);
-    return Tracer::start(Internals::of(model).host, types, Tracer::Constants::shared);
-}
-
-bool has_values(const Tensor& known, const Tensor& input) {
-    return constant_of(known)->same_as(*constant_of(input.to(known.device())));
-}
-
-bool same_graph(const Graph& a, const Graph& b) {
-    const auto same = [](const Node& x, const Node& y) {
-        return same_operation(x, y) && (x.constant && y.constant ? x.constant->same_as(*y.constant)
-                                                                 : x.constant == y.constant);
+/// A model that draws random numbers has its seed as a last input.
+Tensor seed_of(const RunOptions* options, const Device& cpu) {
+    const auto fresh = [] {
+        std::random_device source;
+        return std::uniform_int_distribution<std::uint64_t>()(source);
     };
-    return a.outputs == b.outputs && std::ranges::equal(a.nodes, b.nodes, same);
+    const std::uint64_t seed = options != nullptr && options->seed ? *options->seed : fresh();
+    return Tensor::from(cpu, {}, {static_cast<int64_t>(seed)});
 }
 
-/// Ends a trace that has come as far as it can without the inputs' values.
-struct NeedsData : std::exception {
-    explicit NeedsData(PlanInfo so_far) : info(std::make_shared<PlanInfo>(std::move(so_far))) {}
-
-    std::shared_ptr<PlanInfo> info;
-};
+Walk walk_of(const ModelSource& source) {
+    return [&source](Tracer& tracer) {
+        if (!source.has_headers()) {
+            const std::vector<TensorType> types = types_of(tracer.inputs());
+            source.check_inputs(std::span(types).first(types.size() - (source.draws ? 1 : 0)));
+        }
+        return source.specialise(tracer);
+    };
+}
 
 }  // namespace
 
@@ -37,12 +36,18 @@ Plan::State::State(Model source, Target wanted)
     : model(std::move(source)),
       target(std::move(wanted)),
       ports_(DecoderPorts::find(model)),
-      is_decoder_(ports_.has_value()) {}
+      is_decoder_(ports_.has_value()),
+      stages_{target, Internals::of(model).host, arenas,
+              [this](Graph graph) { return compile(std::move(graph)); }} {}
 
 std::vector<Tensor> Plan::State::run(const std::vector<Tensor>& inputs,
                                      const RunSettings& settings) try {
+    Internals::of(model).require_tensors();
     if (inputs.size() > model.inputs().size()) {
-        return run_with_optional(inputs, settings);
+        std::vector<Tensor> given = inputs;
+        const std::vector<size_t> positions = Internals::of(model).pick_optional(given);
+        return positions.empty() ? run(given, settings)
+                                 : feeding(positions)->state->run(given, settings);
     }
     auto outputs = ports_ ? cached_steps(*ports_)->run(inputs, arenas, settings) : std::nullopt;
     return outputs ? std::move(*outputs) : run_exactly(inputs, settings);
@@ -52,51 +57,43 @@ std::vector<Tensor> Plan::State::run(const std::vector<Tensor>& inputs,
 
 std::vector<Tensor> Plan::State::run_exactly(const std::vector<Tensor>& inputs,
                                              const RunSettings& settings) {
-    std::vector<TensorType> types;
-    for (const Tensor& input : inputs) {
-        types.push_back(input.type());
+    const ModelSource& source = Internals::of(model);
+    std::vector<Tensor> values = inputs;
+    if (source.draws) {
+        values.push_back(seed_of(settings.options, target.cpu));
     }
-    if (const auto specialization = find_specialization(types, inputs)) {
-        return specialization->executable->run(inputs, arenas, settings);
-    }
-
-    const Tracer::Evaluate run_stage = [&](const std::string& node, const Graph& graph,
-                                           const std::vector<Tensor>& values) {
-        RunSettings stage{.runner = settings.runner, .options = settings.options};
-        for (const Tensor& value : values) {
-            const auto is_this = [&](const Tensor& input) {
-                return &Internals::of(input) == &Internals::of(value);
-            };
-            stage.bytes_held += std::ranges::any_of(inputs, is_this) ? 0 : value.type().bytes();
-        }
-        return stage_for(node, graph)->executable->run(values, arenas, stage);
-    };
-    const auto tracer = start_trace(model, types);
-    tracer->attach(inputs, run_stage, settings.options);
-    Graph graph = Internals::of(model).specialise(*tracer);
-    if (settings.coverage != nullptr) {
-        *settings.coverage = tracer->coverage();
-    }
-    if (tracer->depends_on_data()) {
-        return run_stage("", graph, tracer->values());
-    }
-    return specialization_for(types, inputs, *tracer, std::move(graph))
-        ->executable->run(inputs, arenas, settings);
+    return StagedRun(stages_, 0, walk_of(source), settings)(std::move(values));
 }
 
-std::vector<Tensor> Plan::State::run_with_optional(std::vector<Tensor> inputs,
-                                                   const RunSettings& settings) {
+std::vector<AnyValue> Plan::State::run_values(std::vector<AnyValue> inputs,
+                                              const RunSettings& settings) try {
     const ModelSource& source = Internals::of(model);
-    const std::vector<size_t> positions = source.pick_optional(inputs);
-    if (positions.empty()) {
-        return run(inputs, settings);
+    if (const std::vector<size_t> positions = source.pick_optional(inputs); !positions.empty()) {
+        return feeding(positions)->state->run_values(std::move(inputs), settings);
     }
-    auto fed = fed_.find([&](const FedPlan& known) { return known.positions == positions; });
-    if (!fed) {
-        fed = fed_.add(std::make_shared<FedPlan>(
-            FedPlan{positions, std::make_unique<State>(source.feeding(positions), target)}));
+    source.check_values(inputs);
+    std::vector<Tensor> tensors;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+        append_value(tensors, inputs[i], has_header(source.inputs[i]), target.cpu);
     }
-    return fed->state->run(inputs, settings);
+    tensors = source.has_headers() ? run_exactly(tensors, settings) : run(tensors, settings);
+    std::span<const Tensor> rest = tensors;
+    std::vector<AnyValue> outputs;
+    for (const ValueInfo& output : source.outputs) {
+        outputs.push_back(take_value(rest, has_header(output)));
+    }
+    return outputs;
+} catch (const std::exception&) {
+    rethrow_in_context("");
+}
+
+std::shared_ptr<const Plan::State::FedPlan> Plan::State::feeding(
+    const std::vector<size_t>& positions) {
+    const auto fed = fed_.find([&](const FedPlan& known) { return known.positions == positions; });
+    return fed ? fed
+               : fed_.add(std::make_shared<FedPlan>(FedPlan{
+                     positions,
+                     std::make_unique<State>(Internals::of(model).feeding(positions), target)}));
 }
 
 Plan::State& Plan::State::for_decoding() {
@@ -117,6 +114,7 @@ std::shared_ptr<const CachedSteps> Plan::State::cached_steps(const DecoderPorts&
 }
 
 PlanInfo Plan::State::prepare(const std::vector<TensorType>& types) {
+    Internals::of(model).require_tensors();
     const bool needs_values = !ports_ || ports_->has_past || ports_->logits_kept;
     const auto step = needs_values ? nullptr : in_context("", [&] {
         return cached_steps(*ports_)->step_for(types, std::nullopt);
@@ -139,62 +137,14 @@ PlanInfo Plan::State::prepare(const std::vector<TensorType>& types) {
 }
 
 PlanInfo Plan::State::prepare_exactly(const std::vector<TensorType>& types) try {
-    if (const auto specialization = find_specialization(types, {})) {
-        return specialization->executable->info();
-    }
-    const auto tracer = start_trace(model, types);
-    tracer->attach(
-        {}, [&](const std::string& node, const Graph& graph, const auto&) -> std::vector<Tensor> {
-            PlanInfo info = stage_for(node, graph)->executable->info();
-            info.outputs.clear();
-            info.waits_at = node;
-            throw NeedsData(std::move(info));
-        });
-    Graph graph = Internals::of(model).specialise(*tracer);
-    PlanInfo info = specialization_for(types, {}, *tracer, std::move(graph))->executable->info();
+    const ModelSource& source = Internals::of(model);
+    std::vector<TensorType> all = types;
+    all.resize(types.size() + (source.draws ? 1 : 0), {DType::i64});
+    PlanInfo info = StagedRun(stages_, 0, walk_of(source), {}).prepare(std::move(all));
     arenas.release(arenas.acquire(backend_of(target.device), info.workspace_bytes));
     return info;
-} catch (const NeedsData& stop) {
-    return *stop.info;
 } catch (const std::exception&) {
     rethrow_in_context("");
-}
-
-std::shared_ptr<const Plan::State::Specialization> Plan::State::find_specialization(
-    const std::vector<TensorType>& types, const std::vector<Tensor>& inputs) {
-    const auto is_given = [&](const auto& known) {
-        return known.first < inputs.size() && has_values(known.second, inputs[known.first]);
-    };
-    return specializations_.find([&](const Specialization& specialization) {
-        return specialization.types == types &&
-               std::ranges::all_of(specialization.values, is_given);
-    });
-}
-
-std::shared_ptr<const Plan::State::Specialization> Plan::State::specialization_for(
-    const std::vector<TensorType>& types, const std::vector<Tensor>& inputs, const Tracer& tracer,
-    Graph graph) {
-    const std::scoped_lock lock(compiling_);
-    if (auto compiled_meanwhile = find_specialization(types, inputs)) {
-        return compiled_meanwhile;
-    }
-    return specializations_.add(std::make_shared<Specialization>(
-        Specialization{types, tracer.consulted(), compile(std::move(graph))}));
-}
-
-std::shared_ptr<const Plan::State::Stage> Plan::State::stage_for(const std::string& last_node,
-                                                                 const Graph& graph) {
-    constexpr size_t most_for_a_node = 8;
-    std::unique_lock lookup(stages_mutex_);
-    LruCache<Stage>& stages = stages_.try_emplace(last_node, most_for_a_node).first->second;
-    lookup.unlock();
-
-    if (auto stage =
-            stages.find([&](const Stage& known) { return same_graph(known.graph, graph); })) {
-        return stage;
-    }
-    const std::scoped_lock lock(compiling_);
-    return stages.add(std::make_shared<Stage>(Stage{graph, compile(graph)}));
 }
 
 std::unique_ptr<Executable> Plan::State::compile(Graph graph) const {

@@ -180,6 +180,75 @@ TestCases suppression(int64_t count, int64_t most) {
          expected}};
 }
 
+TestCases extremes(const Shape& shape, int axis, const DTypes& dtypes) {
+    return for_types(dtypes, [&](DType dtype) {
+        return sweep({0, 1, 2, 3}, [&](int64_t form) {
+            const bool greatest = form % 2 == 0;
+            const Array x = form < 2 ? crowded(shape, dtype) : random(shape, dtype);
+            Array expected = naive::reduce(x, {axis}, [&](const std::vector<Real>& line) {
+                const auto found = std::ranges::find_if(line, [](Real v) { return std::isnan(v); });
+                return static_cast<Real>((found != line.end() ? found
+                                          : greatest          ? std::ranges::max_element(line)
+                                                              : std::ranges::min_element(line)) -
+                                         line.begin());
+            });
+            expected.dtype = DType::i64;
+            return known(
+                {x},
+                [=](const Tensors& t) { return (greatest ? argmax : argmin)(t[0], axis, true); },
+                expected);
+        });
+    });
+}
+
+TestCases region_pooling(int64_t samples, RoiMode mode, DType dtype) {
+    const Array x = random({2, 5, 9, 11}, dtype);
+    const Array boxes{
+        {5, 4},
+        {1.25, 2.5, 3.25, 4, 0, 0, 11, 9, -3.3, 4.1, 6.2, 13.7, 20, 20, 24, 23, -61.5, -30, 70, 41},
+        dtype};
+    const Array images{{5}, {1, 0, 1, 0, 1}, DType::i64};
+    const Array expected = generate({5, 5, 2, 4}, dtype, [&](const Index& i) {
+        // The points of the bin along y, or along x.
+        const auto points = [&](int64_t corner, Real bins, int64_t bin) {
+            const Real start = boxes.at({i[0], corner}) - 0.5L;
+            const Real size = (boxes.at({i[0], corner + 2}) - 0.5L - start) / bins;
+            std::vector<Real> all(samples > 0 ? samples : static_cast<size_t>(std::ceil(size)));
+            for (size_t s = 0; s < all.size(); ++s) {
+                all[s] = start + size * (static_cast<Real>(bin) + (s + 0.5L) / all.size());
+            }
+            return all;
+        };
+        std::vector<Real> terms;
+        for (const Real y : points(1, 2, i[2])) {
+            for (const Real z : points(0, 4, i[3])) {
+                const bool outside = y < -1 || y > 9 || z < -1 || z > 11;
+                const Real down = std::clamp<Real>(y, 0, 8);
+                const Real across = std::clamp<Real>(z, 0, 10);
+                for_each_index({2, 2}, [&](const Index& tap) {
+                    const int64_t row = static_cast<int64_t>(down) + tap[0];
+                    const int64_t column = static_cast<int64_t>(across) + tap[1];
+                    const Real pixel =
+                        x.at({static_cast<int64_t>(images.at({i[0]})), i[1],
+                              std::min<int64_t>(row, 8), std::min<int64_t>(column, 10)});
+                    terms.push_back(outside ? 0
+                                            : pixel * (1 - std::abs(down - row)) *
+                                                  (1 - std::abs(across - column)));
+                });
+            }
+        }
+        return mode == RoiMode::max
+                   ? std::ranges::max(terms)
+                   : std::reduce(terms.begin(), terms.end()) / (terms.size() / 4.0L);
+    });
+    return known(
+        {x, boxes, images},
+        [=](const Tensors& t) {
+            return roi_align(t[0], t[1], t[2], 2, 4, {samples, 1, true, mode});
+        },
+        expected, dtype == DType::f64 ? summed_as(dtype) : Tolerance{.absolute = 3e-5});
+}
+
 TestCases linear_resizing(const Shape& shape, int axis, int64_t extent) {
     const Array x = random(shape);
     Shape result = shape;

@@ -141,6 +141,17 @@ TestCases near_certainty(int64_t length) {
                  naive::softmax(x, 1, true), {.relative = 1e-5});
 }
 
+TestCases sines_near_zeros(bool cosine) {
+    const Array x = generate({2, 900}, DType::f32, [](const Index& i) {
+        return static_cast<float>(std::acos(0.0L) *
+                                  static_cast<Real>(i[1] * i[1] * (1 - 2 * i[0])));
+    });
+    return known(
+        {x}, [=](const Tensors& t) { return cosine ? cos(t[0]) : sin(t[0]); },
+        naive::map(x, [=](Real angle) { return cosine ? std::cos(angle) : std::sin(angle); }),
+        few_ulps);
+}
+
 TestCases ends_of_range(const UnaryFunction& function, const std::function<Real(Real)>& formula) {
     const Array x{{8}, {-87.25L, -87, -0x1p-30L, 0x1p-100L, 87.5L, 88.375L, 88.5L, 88.71875L}};
     return known(

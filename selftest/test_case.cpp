@@ -25,7 +25,18 @@ Array run_eagerly(const Device& device, const TestCase& test_case) {
     for (const Array& input : test_case.inputs) {
         inputs.push_back(upload(device, input));
     }
-    return download(test_case.operation(inputs));
+    if (!test_case.calls_model) {
+        return download(test_case.operation(inputs));
+    }
+    std::vector<TensorType> types;
+    for (const Tensor& input : inputs) {
+        types.push_back(input.type());
+    }
+    const auto function = [&](const Tensors& traced) {
+        return Tensors{test_case.operation(traced)};
+    };
+    return download(
+        Model::trace(function, types).compile(device, {.allow_fallback = false}).run(inputs)[0]);
 }
 
 std::string first_fault(const Device& device, const TestCase& test_case) {

@@ -16,6 +16,7 @@ struct TestCase {
     Tolerance tolerance{};
     /// It is run again as a Plan, with every input but the first constant.
     bool also_planned = false;
+    bool calls_model = false;  ///< So it works only within a trace.
 };
 using TestCases = std::vector<TestCase>;
 
@@ -109,6 +110,9 @@ TestCases putting(const Shape& x, const Shape& indices, int axis, Accumulate how
 TestCases sorting(const Shape& x, int axis, int64_t keep, const DTypes& dtypes = {DType::f32});
 TestCases running_sums(const Shape& x, int axis, const DTypes& dtypes = {DType::f32});
 TestCases suppression(int64_t count, int64_t most);
+TestCases extremes(const Shape& x, int axis, const DTypes& dtypes = {DType::f32});
+/// Boxes that are small, large, and partly or wholly outside the image.
+TestCases region_pooling(int64_t samples, RoiMode mode, DType dtype = DType::f32);
 TestCases linear_resizing(const Shape& x, int axis, int64_t extent);
 
 TestCases norms(const Shape& x);
@@ -126,6 +130,15 @@ TestCases rotations(const Shape& x, int64_t pairs, bool interleaved);
 TestCases block_products(int64_t m, int64_t n, int64_t k, const BlockFormat& format,
                          std::optional<DType> zeros = {});
 
+/// An ONNX layer in both directions, on sequences that end at different steps. `kind` is "RNN",
+/// "GRU", "GRU linear" or "LSTM".
+TestCases recurrence(const std::string& kind, int64_t steps, int64_t batch, int64_t hidden);
+/// All four transforms, along the first axis of two.
+TestCases transforms(int64_t length, const DTypes& dtypes = {DType::f32});
+TestCases framed_transform(int64_t length, int64_t hop);
+/// Philox's published first words, as uniform and as normal numbers.
+TestCases draws();
+
 /// Sparse, masked and widely ranging inputs. Each output is judged by its own terms.
 TestCases uneven_convolutions();
 /// A transposed convolution of an image with one pixel of NaN.
@@ -137,6 +150,8 @@ TestCases replaced_scores(Real fill);
 TestCases equal_rows(int64_t length);
 /// The log-softmax of rows with one score far above the rest.
 TestCases near_certainty(int64_t length);
+/// The floats nearest to multiples of a quarter turn, out to a million.
+TestCases sines_near_zeros(bool cosine);
 /// An exponential function, where its result is about to overflow or underflow.
 TestCases ends_of_range(const UnaryFunction& function, const std::function<Real(Real)>& formula);
 

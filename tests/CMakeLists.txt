@@ -5,7 +5,7 @@ tandem_unite(tandem_test_support)
 target_include_directories(tandem_test_support PUBLIC .)
 target_compile_definitions(tandem_test_support PRIVATE TANDEM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(tandem_test_support PRIVATE $<$<CONFIG:Release>:-O1>)
-target_link_libraries(tandem_test_support PUBLIC tandem_selftest tandem_internals GTest::gmock PRIVATE tandem::protozero)
+target_link_libraries(tandem_test_support PUBLIC tandem_selftest tandem_internals GTest::gmock)
 
 file(GLOB sources CONFIGURE_DEPENDS conformance/*.cpp)
 tandem_executable(conformance_tests ${sources})

@@ -1,6 +1,9 @@
 #include "functions/indexing.hpp"
 
 #include <algorithm>
+#include <cmath>
+
+#include "tracer.hpp"
 
 namespace tandem {
 namespace {
@@ -42,6 +45,42 @@ std::vector<Range> reach_of_indices(const Shape& x, const Shape& indices, int ax
     return ranges;
 }
 
+/// The part of traced indices that they were broadcast from, if that was only along whole trailing
+/// axes of x, as `torch.gather` and `scatter` need them to be. Each then stands for a row.
+std::optional<Tensor> row_indices(const Shape& x, const Tensor& indices, int axis) {
+    const std::shared_ptr<Tracer>& tracer = Internals::of(indices).tracer;
+    const Node* producer = tracer ? tracer->producer(indices) : nullptr;
+    const Shape& shape = indices.shape();
+    if (producer == nullptr || producer->as<Expand>() == nullptr || shape.count() == 0) {
+        return std::nullopt;
+    }
+    const Tensor source = tracer->inputs_of(*producer)[0];
+    const Shape own = with_rank(source.shape(), shape.rank());
+    int rank = shape.rank();
+    while (rank > axis + 1 && own[rank - 1] == 1 && shape[rank - 1] == x[rank - 1]) {
+        --rank;
+    }
+    if (axes_from(shape, rank).count() == 1) {
+        return std::nullopt;
+    }
+    return broadcast_to(reshape(source, axes_between(own, 0, rank)), axes_between(shape, 0, rank));
+}
+
+/// The positions in a tensor of a shape that indices along an axis name, counted in row-major
+/// order.
+Tensor flat_positions(const Shape& x, const Tensor& indices, int axis) {
+    const Shape& shape = indices.shape();
+    const PerAxis strides = dense_strides(x);
+    Tensor others = scalar_tensor(indices.device(), DType::i64, 0);
+    for (int other = 0; other < shape.rank(); ++other) {
+        if (other != axis) {
+            others = others + along(iota(indices.device(), shape[other], strides[other]), other,
+                                    shape.rank());
+        }
+    }
+    return offsets_of(indices, x[axis], strides[axis]) + others;
+}
+
 Tensor sorted_indices(const Tensor& x, int64_t axis, bool descending, std::optional<int64_t> keep) {
     const int position = checked_axis(axis, x.shape().rank());
     const ArgSort op{descending, keep.value_or(x.shape()[position])};
@@ -78,6 +117,11 @@ Tensor take_along_axis(const Tensor& x, const Tensor& indices, int64_t axis) {
         const std::vector<Range> ranges = reach_of_indices(x.shape(), indices.shape(), op.axis);
         return std::array{ranges.empty() ? x : slice(x, ranges), wide};
     });
+    if (const std::optional<Tensor> rows = row_indices(inputs[0].shape(), inputs[1], op.axis)) {
+        const Shape outer = axes_between(inputs[0].shape(), 0, rows->shape().rank());
+        const Shape matrix = joined({{outer.count()}, axes_from(inputs[0].shape(), outer.rank())});
+        return pick(reshape(inputs[0], matrix), flat_positions(outer, *rows, op.axis), 0);
+    }
     return dispatch(op, inputs);
 }
 
@@ -107,16 +151,10 @@ Tensor put_along_axis(const Tensor& x, const Tensor& indices, const Tensor& valu
         require(values.shape() == shape, "the values {} must have the indices' shape, {}",
                 values.shape(), shape);
 
-        const PerAxis strides = dense_strides(x.shape());
-        Tensor others = scalar_tensor(indices.device(), DType::i64, 0);
-        for (int other = 0; other < shape.rank(); ++other) {
-            if (other != position) {
-                others = others + along(iota(indices.device(), shape[other], strides[other]), other,
-                                        shape.rank());
-            }
-        }
-        return put_rows(x, offsets_of(indices, x.shape()[position], strides[position]) + others,
-                        values, 1, how);
+        const Tensor rows = row_indices(x.shape(), indices, position).value_or(indices);
+        const int rank = rows.shape().rank();
+        return put_rows(x, flat_positions(axes_between(x.shape(), 0, rank), rows, position), values,
+                        axes_from(shape, rank).count(), how);
     });
 }
 
@@ -153,27 +191,28 @@ Tensor non_max_suppression(const Tensor& boxes, const Tensor& scores,
         const Shape shape = scores.shape();
         require(shape.rank() == 3 && boxes.shape() == Shape{shape[0], shape[2], 4},
                 "the boxes {} do not go with the scores {}", boxes.shape(), shape);
-        const int64_t lists = shape[0] * shape[1];
-        const int64_t count = shape[2];
-
         const Tensor first = part(as(boxes, DType::f32), 2, 0, 2);
         const Tensor second = part(as(boxes, DType::f32), 2, 2, 4);
-        const Tensor bounds = reshape(concat({minimum(first, second), maximum(first, second)}, 2),
-                                      {shape[0] * count, 4});
-        const Tensor order = argsort(scores, 2, true);
-        const Tensor sorted =
-            pick(bounds, order + along(iota(scores.device(), shape[0], count), 0, 3), 0);
-        const Tensor ranked = pick_each(scores, order, 2);
-        const Tensor candidates = options.score_threshold
-                                      ? greater(ranked, *options.score_threshold)
-                                      : equal(ranked, ranked);
+        const Tensor bounds = concat({minimum(first, second), maximum(first, second)}, 2);
+        const std::optional<float> least = options.score_threshold;
+        NonMaxSuppression op{options.iou_threshold, -infinity,
+                             std::clamp<int64_t>(options.max_per_class, 0, shape[2])};
+        Tensor ranks;
+        if (scores.dtype() == DType::f32) {
+            op.lowest = !least              ? -infinity
+                        : *least < infinity ? std::nextafter(*least, infinity)
+                                            : NAN;
+            ranks = scores;
+        } else {
+            // Only their order matters, which a cast might lose.
+            ranks = where(least ? greater(scores, *least) : equal(scores, scores),
+                          -cast(argsort(argsort(scores, 2, true), 2), DType::f32), NAN);
+        }
 
-        const Tensor kept = positions_of(
-            dispatch(NonMaxSuppression{options.iou_threshold, options.max_per_class},
-                     {reshape(sorted, {lists, count, 4}), reshape(candidates, {lists, count})}));
-        return stack({kept / (shape[1] * count), fmod(kept / count, shape[1]),
-                      pick(flattened(order), kept, 0)},
-                     1);
+        const Tensor kept = flattened(dispatch(op, {bounds, ranks}));
+        const Tensor places = positions_of(greater_equal(kept, 0));
+        const Tensor lists = places / op.most;
+        return stack({lists / shape[1], fmod(lists, shape[1]), pick(kept, places, 0)}, 1);
     });
 }
 

@@ -29,19 +29,11 @@ Tensor reduce(ReduceKind kind, const Tensor& x, const Axes& axes, bool keep_dims
     return keep_dims ? result : reshape(result, without_axes(x.shape(), set));
 }
 
-Tensor index_of_extreme(const char* name, ReduceKind kind, const Tensor& x, int64_t axis,
+Tensor index_of_extreme(const char* name, bool greatest, const Tensor& x, int64_t axis,
                         bool keep_dims) {
-    return in_context(name, [&] {
-        const int position = checked_axis(axis, x.shape().rank());
-        const int64_t length = x.shape()[position];
-        require(length > 0, "axis {} of {} is empty", position, x.shape());
-        Tensor hits = equal(x, reduce(kind, x, {axis}, true));
-        if (is_float(x.dtype())) {
-            hits = hits | not_equal(x, x);
-        }
-        const Tensor indices = along(iota(x.device(), length), position, x.shape().rank());
-        return min(where(hits, indices, length), {axis}, keep_dims);
-    });
+    const int position = in_context(name, [&] { return checked_axis(axis, x.shape().rank()); });
+    const Tensor indices = dispatch(ArgBest{greatest, position, x.shape()[position]}, {x});
+    return keep_dims ? indices : element(indices, position, 0);
 }
 
 Tensor softmax_along(Softmax op, const Tensor& x, int64_t axis) {
@@ -113,11 +105,11 @@ Tensor refined_mean(const Tensor& x, const Axes& axes) {
 }
 
 Tensor argmin(const Tensor& x, int64_t axis, bool keep_dims) {
-    return index_of_extreme("argmin", ReduceKind::min, x, axis, keep_dims);
+    return index_of_extreme("argmin", false, x, axis, keep_dims);
 }
 
 Tensor argmax(const Tensor& x, int64_t axis, bool keep_dims) {
-    return index_of_extreme("argmax", ReduceKind::max, x, axis, keep_dims);
+    return index_of_extreme("argmax", true, x, axis, keep_dims);
 }
 
 Tensor cumsum(const Tensor& x, int64_t axis) { return scan(false, x, axis); }

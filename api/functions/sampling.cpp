@@ -42,38 +42,6 @@ Taps grid_taps(const Tensor& normalised, int64_t length, const GridSampleOptions
     return taps;
 }
 
-struct BinTaps : Taps {
-    Tensor used;     ///< Boxes have different numbers of samples, and this says which exist.
-    Tensor samples;  ///< In each bin of each box.
-};
-
-/// Along one axis, the taps of every sample of each bin, as [boxes, bins, taps].
-BinTaps bin_taps(const Tensor& start, const Tensor& end, int64_t bins, int64_t length,
-                 const RoiAlignOptions& options) {
-    const Device& device = start.device();
-    const DType real = start.dtype();
-    const Tensor bin = (options.half_pixel ? end - start : maximum(end - start, 1)) / bins;
-    const Tensor samples =
-        options.samples > 0 ? Tensor::full(device, bin.type(), options.samples) : ceil(bin);
-    const int64_t most =
-        options.samples > 0 ? options.samples : in_context("with samples = 0", [&] {
-            return std::max<int64_t>(integers_of(max(samples))[0], 1);
-        });
-
-    const Tensor sample = cast(iota(device, most), real);
-    const Tensor point =
-        start + along(cast(iota(device, bins), real), 1, 3) * bin + (sample + 0.5) * bin / samples;
-    const Tensor used = broadcast_to(less(sample, samples), point.shape());
-    const Tensor counts = used & greater_equal(point, -1) & less_equal(point, length);
-    const Taps taps = linear_taps(where(counts, clip(point, 0, length - 1), 0));
-
-    const Shape shape{point.shape()[0], bins, 2 * most};
-    return {{reshape(minimum(taps.positions, length - 1), shape),
-             reshape(where(with_axis(counts, -1), taps.weights, 0), shape)},
-            repeat(used, 2, 2),
-            samples};
-}
-
 }  // namespace
 
 Taps linear_taps(const Tensor& coordinates) {
@@ -102,11 +70,11 @@ Tensor resample(const Tensor& x, const Taps& taps, int axis) {
     const Shape& all = taps.positions.shape();
     const Shape matrix{count_between(all, 0, all.rank() - 1), all[-1]};
     const Tensor positions = reshape(taps.positions, matrix);
-    if (x.dtype() != DType::f64) {
+    if (widened(x.dtype()) == DType::f32) {
         return dispatch(Resample{axis},
                         {x, positions, as(reshape(taps.weights, matrix), DType::f32)});
     }
-    const Tensor weights = reshape(as(taps.weights, DType::f64),
+    const Tensor weights = reshape(as(taps.weights, x.dtype()),
                                    joined({matrix, filled(x.shape().rank() - axis - 1, 1)}));
     return sum(where(equal(weights, 0), 0, pick(x, positions, axis) * weights), {axis + 1});
 }
@@ -151,36 +119,27 @@ Tensor roi_align(const Tensor& x, const Tensor& boxes, const Tensor& batch_indic
                 "the input must be a batch of float images, not {}", x.type());
         require(boxes.shape() == Shape{count, 4}, "the boxes must be [{}, 4], not {}", count,
                 boxes.shape());
-        require(height > 0 && width > 0 && options.samples >= 0,
-                "the output's size must be positive, and the samples not negative");
+        require(height > 0 && width > 0 && options.samples >= 0 && options.samples <= 1 << 12,
+                "the output's size must be positive, and the samples from 0 to 4096");
 
+        // The boxes have x before y, and the grid has y before x.
+        const DType real = real_for(x.dtype());
         const Tensor corners =
-            as(boxes, real_for(x.dtype())) * options.scale - (options.half_pixel ? 0.5 : 0);
-        const auto corner = [&](int i) {
-            return reshape(part(corners, 1, i, i + 1), {count, 1, 1});
-        };
-        const BinTaps down = bin_taps(corner(1), corner(3), height, shape[2], options);
-        const BinTaps across = bin_taps(corner(0), corner(2), width, shape[3], options);
-        const Tensor first_rows =
-            along(offsets_of(flattened(batch_indices), shape[0], shape[2]), 0, 3);
-        Taps taps =
-            crossed({with_axis(down.positions + first_rows, 2), with_axis(down.weights, 2)},
-                    {with_axis(across.positions, 1), with_axis(across.weights, 1)}, shape[3]);
-
-        Tensor bins;
-        if (options.mode == RoiMode::max) {
-            const Tensor pairs =
-                with_axis(with_axis(down.used, 2), -1) & with_axis(with_axis(across.used, 1), -2);
-            const Tensor used = with_axis(reshape(pairs, taps.positions.shape()), -1);
-            const Tensor terms =
-                pick(widened(pixels_of(x)), taps.positions, 0) * with_axis(taps.weights, -1);
-            bins = as(where(element(used, 3, 0), max(where(used, terms, -infinity), {3}), 0),
-                      x.dtype());
-        } else {
-            taps.weights = taps.weights / with_axis(maximum(down.samples * across.samples, 1), -1);
-            bins = resample(pixels_of(x), taps, 0);
-        }
-        return move_axis(reshape(bins, {count, height, width, shape[1]}), 3, 1);
+            reversed(reshape(as(boxes, real) * options.scale - (options.half_pixel ? 0.5 : 0),
+                             {count, 2, 2}),
+                     2);
+        const Tensor start = element(corners, 1, 0);
+        const Tensor length = element(corners, 1, 1) - start;
+        const Tensor bin = (options.half_pixel ? length : maximum(length, 1)) /
+                           cast(tensor_of(boxes.device(), {height, width}), real);
+        const Tensor samples = options.samples > 0
+                                   ? Tensor::full(boxes.device(), bin.type(), options.samples)
+                                   : ceil(bin);
+        const Tensor bins = dispatch(
+            RoiAlign{height, width, options.mode == RoiMode::max},
+            {as(move_axis(x, 1, -1), real), offsets_of(flattened(batch_indices), shape[0], 1),
+             stack({start, bin, samples, bin / samples}, 2)});
+        return move_axis(as(bins, x.dtype()), 3, 1);
     });
 }
 

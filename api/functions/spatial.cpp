@@ -77,10 +77,26 @@ Tensor pool_in_two_passes(PoolKind kind, const Tensor& x, const PoolOptions& opt
     return reshape(y, joined({{shape[0], shape[1], axes[0].output}, plane}));
 }
 
+/// Large windows that overlap are pooled across and then down, at the cost of their sides.
+Tensor max_of_planes(const Pool& op, const Tensor& x) {
+    infer(op, std::array{x.type()});
+    const SlidingWindow s = op.geometry(std::array{x.type()});
+    if (s.y.kernel <= 2 * s.y.stride || s.x.kernel <= 2 || s.y.kernel * s.x.kernel < 49) {
+        return dispatch(op, {x});
+    }
+    const auto along_axes = [&](const Tensor& images, const SlidingAxis& y, const SlidingAxis& z) {
+        PoolOptions options = options_for(std::array{y, z}, op.options);
+        options.layout = op.options.layout;
+        return dispatch(Pool{op.kind, options}, {images});
+    };
+    return along_axes(along_axes(x, {}, s.x), s.y, {});
+}
+
 Tensor pool(PoolKind kind, const Tensor& x, const PoolOptions& options) {
     const Pool op{kind, options};
     if (has_kernel(x)) {
-        return dispatch(op, {x});
+        return kind == PoolKind::max && x.shape().rank() == 4 ? max_of_planes(op, x)
+                                                              : dispatch(op, {x});
     }
     const auto composed = [&](const Tensor& images) {
         if (x.dtype() != DType::f64) {

@@ -89,6 +89,7 @@ BINARY(divide) { return a / b; }
 BINARY(saturating_add) { return a + b; }
 BINARY(saturating_subtract) { return a - b; }
 BINARY(distance) { return fabs(a - b); }
+BINARY(prelu) { return a < 0 ? a * b : a; }
 BINARY(fmod) { return fmod(a, b); }
 BINARY(power) { return pow(a, b); }
 

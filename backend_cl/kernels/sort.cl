@@ -1,15 +1,7 @@
 // One pass of a stable merge sort of each row's indices. The input has sorted runs, and WAYS of
 // them become one. A work-item finds its own element's place by a search of each other run.
 #include "helpers.h"
-
-// `form` is the host's SortKey, and then all ones for a descending sort.
-static inline ulong key_of(ulong bits, ulong4 form) {
-    const ulong magnitude = bits & ~form.x;
-    const ulong real = magnitude > form.y  ? ULONG_MAX
-                       : magnitude == bits ? form.x + magnitude
-                                           : form.x - magnitude;
-    return (form.y != 0 ? real : bits ^ form.x) ^ form.z;
-}
+#include "sort_key.h"
 
 // `sizes` is a row's length, a run's, the indices to keep of each row, and all the elements.
 kernel void sort(BUFFER(values), BUFFER(runs), BUFFER(output), long4 sizes, ulong4 form) {

@@ -4,6 +4,15 @@
 #include "pipeline.hpp"
 
 namespace tandem::opencl {
+namespace {
+
+/// The argument of sort_key.h.
+cl_ulong4 key_form(DType dtype, bool descending) {
+    const SortKey key(dtype);
+    return {{key.sign, key.infinity, descending ? ~cl_ulong{0} : 0, 0}};
+}
+
+}  // namespace
 
 KernelPtr op_kernel(CLContext& context, const Request& request, const Gather& op) {
     const GatherGeometry g = op.geometry(request.inputs);
@@ -61,8 +70,7 @@ KernelPtr op_kernel(CLContext& context, const Request& request, const ArgSort& o
     constexpr int64_t ways = 16;
     const TensorType& values = request.inputs[0];
     const int64_t length = values.shape[-1];
-    const SortKey key(values.dtype);
-    const cl_ulong4 form{{key.sign, key.infinity, op.descending ? ~cl_ulong{0} : 0, 0}};
+    const cl_ulong4 form = key_form(values.dtype, op.descending);
 
     CLProgram program = program_for("sort", request);
     program.define("WORD", type_name(bits_type(values.dtype))).define("WAYS", ways);
@@ -83,17 +91,58 @@ KernelPtr op_kernel(CLContext& context, const Request& request, const ArgSort& o
     }
 }
 
-Variants op_variants(CLContext& context, const Request& request, const NonMaxSuppression& op) {
-    return by_group_size(context.tuning.group_items, [&](size_t items) {
-        const cl_long2 sizes{{request.output.shape[1], op.most}};
-        CLProgram program = program_for("suppress", request);
-        program.define("ITEMS", items);
-        return simple_kernel(context, program,
-                             {request.output.shape[0] * static_cast<int64_t>(items), items},
-                             [sizes, limit = op.overlap](ArgumentBinder& bind, const Arguments& a) {
-                                 bind(a.inputs[0], a.inputs[1], a.output, sizes, limit);
+Variants op_variants(CLContext& context, const Request& request, const ArgBest& op) {
+    const GatherGeometry g = op.geometry(request.inputs);
+    const int64_t outputs = request.output.shape.count();
+    const DType dtype = request.inputs[0].dtype;
+    const cl_long4 sizes{{g.length, g.inner, g.count, outputs}};
+    const cl_long4 window{{op.taps, op.start, op.stride, op.dilation}};
+    const cl_ulong4 form = key_form(dtype, op.greatest);
+    // Work-items share a window if its taps are neighbours, or there are too few windows.
+    const bool shares = op.taps >= 64 && (g.inner == 1 || outputs < 4096);
+    const size_t usual = context.tuning.group_items;
+    const size_t largest = shares && op.taps >= 16384 && usual >= 256 ? 1024 : usual;
+    return by_group_size(largest, [=, &context, &request](size_t group) {
+        const size_t items = !shares ? 1 : op.taps < 1024 ? std::min<size_t>(group, 32) : group;
+        CLProgram program = program_for("best", request);
+        program.define("WORD", type_name(bits_type(dtype)));
+        program.define("ITEMS", items).define("GROUP", group);
+        return simple_kernel(context, program, {outputs * static_cast<int64_t>(items), group},
+                             [=](ArgumentBinder& bind, const Arguments& a) {
+                                 bind(a.inputs[0], a.output, sizes, window, form);
                              });
     });
+}
+
+Variants op_variants(CLContext& context, const Request& request, const NonMaxSuppression& op) {
+    return by_group_size(context.tuning.group_items, [&](size_t items) {
+        const Shape& scores = request.inputs[1].shape;
+        const cl_long4 sizes{{scores[1], scores[2], op.most, 0}};
+        const cl_float2 limits{{op.overlap, op.lowest}};
+        CLProgram program = program_for("suppress", request);
+        program.define("ITEMS", items);
+        KernelPtr kernel = simple_kernel(
+            context, program, {scores[0] * scores[1] * static_cast<int64_t>(items), items},
+            [=](ArgumentBinder& bind, const Arguments& a) {
+                bind(a.inputs[0], a.inputs[1], a.inputs[2], a.output, sizes, limits);
+            });
+        Pipeline pipeline(context.backend, request);
+        pipeline.add_output(std::move(kernel), {0, 1, pipeline.add(ArgSort{true, scores[2]}, {1})});
+        return pipeline.finish();
+    });
+}
+
+KernelPtr op_kernel(CLContext& context, const Request& request, const RoiAlign& op) {
+    const Shape& shape = request.inputs[0].shape;
+    const cl_long4 images{{shape[0], shape[1], shape[2], shape[3]}};
+    const cl_long4 sizes{{op.height, op.width, request.output.shape.count(), 0}};
+    CLProgram program = program_for("roi_align", request);
+    define_arithmetic(program, request.output.dtype);
+    program.define("GREATEST", op.greatest);
+    return simple_kernel(context, program, {.items = sizes.s[2], .item_cost = 256},
+                         [=](ArgumentBinder& bind, const Arguments& a) {
+                             bind(a.inputs[0], a.inputs[1], a.inputs[2], a.output, images, sizes);
+                         });
 }
 
 }  // namespace tandem::opencl

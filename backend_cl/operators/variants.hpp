@@ -35,6 +35,8 @@ Variants op_variants(CLContext&, const Request&, const Attention&);
 Variants op_variants(CLContext&, const Request&, const BlockMatMul&);
 Variants op_variants(CLContext&, const Request&, const Projection&);
 Variants op_variants(CLContext&, const Request&, const NonMaxSuppression&);
+Variants op_variants(CLContext&, const Request&, const ArgBest&);
+Variants op_variants(CLContext&, const Request&, const Recurrent&);
 Variants op_variants(CLContext&, const Request&, const Conv&);
 Variants op_variants(CLContext&, const Request&, const Pool&);
 Variants op_variants(CLContext&, const Request&, const ImageOp&);
@@ -48,6 +50,9 @@ KernelPtr op_kernel(CLContext&, const Request&, const ArgSort&);
 KernelPtr op_kernel(CLContext&, const Request&, const Scan&);
 KernelPtr op_kernel(CLContext&, const Request&, const UpdateRows&);
 KernelPtr op_kernel(CLContext&, const Request&, const Rotary&);
+KernelPtr op_kernel(CLContext&, const Request&, const RoiAlign&);
+KernelPtr op_kernel(CLContext&, const Request&, const Fft&);
+KernelPtr op_kernel(CLContext&, const Request&, const Random&);
 KernelPtr plain_matmul_kernel(CLContext& context, const Request& request);
 
 bool has_winograd(const Request& request, const SlidingWindow& conv);

@@ -22,6 +22,7 @@ StencilFunction depthwise(const SlidingAxis& x);
 void any_depthwise(const Stencil& stencil);
 void normalise(const NormRows& job);
 void resample(const Resampling& job);
+void advance_cells(const CellUnits& units);
 void dot_rows(const HeadRows& keys, const float* query, float* scores);
 void weigh_rows(const HeadRows& values, const float* weights, float* sum);
 void softmax(const float* input, float* output, int64_t rows, int64_t length, bool log);

@@ -98,6 +98,11 @@ TANDEM_INLINE Vector<T> power(Vector<T> a, Vector<T> b) {
     });
 }
 
+template <class T>
+TANDEM_INLINE Vector<T> prelu(Vector<T> x, Vector<T> slope) {
+    return xsimd::select(x < Vector<T>(T(0)), x * slope, x);
+}
+
 // A count outside the type's width shifts every bit out.
 template <class T>
 TANDEM_INLINE Vector<T> left_shift(Vector<T> a, Vector<T> b) {
@@ -271,22 +276,51 @@ TANDEM_THRESHOLD(keep_not_above, T(0), x)
     }
 
 TANDEM_FROM_XSIMD(log)
-TANDEM_FROM_XSIMD(tanh)
-TANDEM_FROM_XSIMD(erf)
+TANDEM_FROM_XSIMD(asin)
+TANDEM_FROM_XSIMD(acos)
+TANDEM_FROM_XSIMD(atan)
 TANDEM_FROM_XSIMD(floor)
 TANDEM_FROM_XSIMD(ceil)
 TANDEM_FROM_XSIMD(nearbyint)
-TANDEM_FROM_LIBM(sin)
-TANDEM_FROM_LIBM(cos)
 TANDEM_FROM_LIBM(tan)
-TANDEM_FROM_LIBM(asin)
-TANDEM_FROM_LIBM(acos)
-TANDEM_FROM_LIBM(atan)
 TANDEM_FROM_LIBM(sinh)
 TANDEM_FROM_LIBM(cosh)
 TANDEM_FROM_LIBM(asinh)
 TANDEM_FROM_LIBM(acosh)
 TANDEM_FROM_LIBM(atanh)
+
+// The same, with exponential.h's for floats.
+#define TANDEM_SHORT_FORM(name)                                                    \
+    TANDEM_FORMULA(name) {                                                         \
+        if constexpr (std::is_same_v<T, float>) {                                  \
+            return short_##name(x);                                                \
+        } else {                                                                   \
+            return lane_by_lane(x, x, [](T v, T) { return __builtin_##name(v); }); \
+        }                                                                          \
+    }
+TANDEM_SHORT_FORM(tanh)
+TANDEM_SHORT_FORM(erf)
+#undef TANDEM_SHORT_FORM
+
+/// Each lane's result depends on that lane alone, whichever way its neighbours go.
+template <bool cosine, class T>
+TANDEM_INLINE Vector<T> sine(Vector<T> x) {
+    const auto from_libm = [&] {
+        return lane_by_lane(x, x,
+                            [](T v, T) { return cosine ? __builtin_cos(v) : __builtin_sin(v); });
+    };
+#if !defined(TANDEM_ISA_SSE2)
+    if constexpr (std::is_same_v<T, float>) {
+        const auto near = xsimd::abs(x) < Floats(greatest_angle);
+        const Floats y = sine_in_range<cosine>(x);
+        return xsimd::all(near) ? y : xsimd::select(near, y, from_libm());
+    }
+#endif
+    return from_libm();
+}
+
+TANDEM_FORMULA(sin) { return sine<false>(x); }
+TANDEM_FORMULA(cos) { return sine<true>(x); }
 
 /// xsimd's stops short of both ends of the floats' range, which a square reaches.
 TANDEM_FORMULA(exp) {

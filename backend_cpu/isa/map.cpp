@@ -8,7 +8,8 @@ namespace {
 
 constexpr bool is_long_activation(UnaryKind kind) {
     using enum UnaryKind;
-    return kind == sigmoid || kind == silu || kind == gelu || kind == gelu_tanh;
+    return kind == sigmoid || kind == silu || kind == gelu || kind == gelu_tanh || kind == tanh ||
+           kind == erf || kind == sin || kind == cos;
 }
 
 template <Domain domain, bool is_long, class Formula>

@@ -24,6 +24,7 @@ constinit const IsaTable table = {
     .softmax = softmax,
     .normalise = normalise,
     .resample = resample,
+    .advance_cells = advance_cells,
     .dot_rows = dot_rows,
     .weigh_rows = weigh_rows,
     .copy = copy,

@@ -181,6 +181,20 @@ struct Resampling {
     int64_t columns;
 };
 
+/// `count` units of one sequence in one phase of a Recurrent's step.
+struct CellUnits {
+    const CellForm* cell;
+    int phase;
+    int64_t count;
+    int64_t gate_stride;
+    const float* projected;
+    const float* products;  ///< Of h and each gate's weights.
+    const float* vectors;
+    const float* h;
+    float* next;  ///< The new h, or in a plain GRU's first phase the old one times the reset gate.
+    float* c;
+};
+
 /// A block of elements of four bytes, with the source's rows and columns.
 struct BlockCopy {
     const void* source;
@@ -212,6 +226,7 @@ struct IsaTable {
     void (*softmax)(const float* input, float* output, int64_t rows, int64_t length, bool log);
     void (*normalise)(const NormRows&);
     void (*resample)(const Resampling&);
+    void (*advance_cells)(const CellUnits&);
     void (*dot_rows)(const HeadRows&, const float* query, float* scores);
     /// The sum of the rows times their weights. A row whose weight is negative is left out.
     void (*weigh_rows)(const HeadRows&, const float* weights, float* sum);

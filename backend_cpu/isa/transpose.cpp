@@ -24,6 +24,39 @@ TANDEM_INLINE void transpose_4x4(const Word* source, int64_t source_stride, Word
     }
 }
 
+using Line __attribute__((vector_size(sizeof(Floats)))) = Word;
+
+/// Rows r and r + span swap the runs of `span` lanes that lie off their diagonal.
+template <int span, int... lane>
+TANDEM_INLINE void swap_runs(Line (&rows)[lanes], std::integer_sequence<int, lane...> all) {
+    TANDEM_FOR (r, lanes) {
+        if ((r & span) == 0) {
+            const Line a = rows[r];
+            const Line b = rows[r + span];
+            rows[r] =
+                __builtin_shufflevector(a, b, ((lane & span) == 0 ? lane : lanes + lane - span)...);
+            rows[r + span] =
+                __builtin_shufflevector(a, b, ((lane & span) == 0 ? lane + span : lanes + lane)...);
+        }
+    }
+    if constexpr (span > 1) {
+        swap_runs<span / 2>(rows, all);
+    }
+}
+
+/// Whole vectors are read and written, so rows that share a cache set do not evict each other.
+TANDEM_INLINE void transpose_square(const Word* source, int64_t source_stride, Word* target,
+                                    int64_t target_stride) {
+    Line rows[lanes];
+    TANDEM_FOR (r, lanes) {
+        std::memcpy(&rows[r], source + r * source_stride, sizeof(Line));
+    }
+    swap_runs<lanes / 2>(rows, std::make_integer_sequence<int, lanes>());
+    TANDEM_FOR (r, lanes) {
+        std::memcpy(target + r * target_stride, &rows[r], sizeof(Line));
+    }
+}
+
 template <int width>
 TANDEM_INLINE void move(const Word* source, Word* target) {
     if constexpr (width == lanes) {
@@ -86,6 +119,18 @@ void transpose(const BlockCopy& block) {
             transpose_4x4<3>(source + column, block.source_stride, target + column * 3, 3);
         }
         return transpose_edge(block, 0, 3, column);
+    }
+    if (block.rows >= lanes && block.columns >= lanes) {
+        // The last square each way overlaps the one before.
+        for (int64_t across = 0; across < block.columns; across += lanes) {
+            for (int64_t down = 0; down < block.rows; down += lanes) {
+                const int64_t row = smaller(down, block.rows - lanes);
+                const int64_t column = smaller(across, block.columns - lanes);
+                transpose_square(source + row * block.source_stride + column, block.source_stride,
+                                 target + column * block.target_stride + row, block.target_stride);
+            }
+        }
+        return;
     }
     const int64_t rows = block.rows / 4 * 4;
     const int64_t columns = block.columns / 4 * 4;

@@ -30,7 +30,13 @@ ConstantPtr Constant::derive(Backend& host, const Op& op, std::vector<ConstantPt
         }
     }
 
-    auto result = std::make_shared<Constant>(type, nullptr);
+    // What is no larger than the weights that it is made of stands for them.
+    int64_t weights = 0;
+    for (const ConstantPtr& input : inputs) {
+        weights += input->origin_ == Origin::weights ? input->type_.shape.count() : 0;
+    }
+    auto result = std::make_shared<Constant>(
+        type, nullptr, type.shape.count() <= weights ? Origin::weights : Origin::folded);
     result->host_ = host.shared_from_this();
     result->op_ = op;
     result->read_ = std::holds_alternative<Reshape>(op) ? parent->read_ : nullptr;

@@ -16,8 +16,11 @@ class Backend;
 /// as long as anything holds it. So a plan's kernels for different shapes share packed weights.
 class Constant : public std::enable_shared_from_this<Constant> {
 public:
-    Constant(const TensorType& type, HostBufferPtr values)
-        : type_(type), given_(std::move(values)) {}
+    /// Weights belong to a model, whatever its shapes. What is folded may serve just one.
+    enum class Origin { weights, folded };
+
+    Constant(const TensorType& type, HostBufferPtr values, Origin origin = Origin::weights)
+        : type_(type), origin_(origin), given_(std::move(values)) {}
 
     /// Fills a span with the values' bytes from an offset on.
     using Reader = std::function<void(size_t offset, std::span<std::byte>)>;
@@ -34,6 +37,7 @@ public:
                               const TensorType& type);
 
     const TensorType& type() const { return type_; }
+    Origin origin() const { return origin_; }
     HostBufferPtr values() const;
 
     /// How many operators `values` may have to run.
@@ -64,6 +68,7 @@ private:
     HostBufferPtr compute() const;
 
     TensorType type_;
+    Origin origin_;
     HostBufferPtr given_;
     Reader read_;
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "epilogue.hpp"
+#include "fail.hpp"
 
 namespace tandem {
 
@@ -38,13 +39,30 @@ struct Graph {
     std::vector<NodeId> outputs;
 };
 
-/// For each node, how many times it is an input or an output.
+/// For each node, how many times it is an output, or an input of a node that leads to one.
+template <class NodeAt>
+std::vector<int> count_uses(size_t nodes, const std::vector<NodeId>& outputs, NodeAt node_at) {
+    std::vector<int> counts(nodes);
+    for (const NodeId output : outputs) {
+        ++counts[output];
+    }
+    for (NodeId id = nodes; id-- > 0;) {
+        if (counts[id] > 0) {
+            for (const NodeId input : node_at(id).inputs) {
+                ++counts[input];
+            }
+        }
+    }
+    return counts;
+}
+
 std::vector<int> use_counts(const Graph& graph);
 
 /// Some of a list with a value for each node.
 template <class T>
 std::vector<T> values_at(const std::vector<T>& values, const std::vector<NodeId>& ids) {
     std::vector<T> chosen;
+    chosen.reserve(ids.size());
     for (const NodeId id : ids) {
         chosen.push_back(values[id]);
     }
@@ -54,13 +72,17 @@ std::vector<T> values_at(const std::vector<T>& values, const std::vector<NodeId>
 /// Whether two nodes apply the same operator to the same nodes.
 bool same_operation(const Node& a, const Node& b);
 
-/// Moves any inputs that come later to the end of those at the start.
-Graph with_inputs_first(Graph graph);
-
-/// Drops the nodes that lead to no output.
-Graph pruned(Graph graph);
-
 /// How an error names a node: `node "conv1"`, or nothing.
 std::string node_context(const std::string& name);
+
+/// `in_context` for a node, whose context is put into words only if there is an error.
+template <class Body>
+decltype(auto) in_node(const std::string& name, Body&& body) {
+    try {
+        return std::forward<Body>(body)();
+    } catch (const std::exception&) {
+        rethrow_in_context(node_context(name));
+    }
+}
 
 }  // namespace tandem

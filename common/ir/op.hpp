@@ -7,19 +7,24 @@
 #include "ops/copy.hpp"
 #include "ops/custom.hpp"
 #include "ops/elementwise.hpp"
+#include "ops/fourier.hpp"
 #include "ops/indexing.hpp"
 #include "ops/matmul.hpp"
 #include "ops/projection.hpp"
+#include "ops/random.hpp"
+#include "ops/recurrent.hpp"
 #include "ops/reduce.hpp"
 #include "ops/spatial.hpp"
 
 namespace tandem {
 
-/// An operator: plain attributes, a name and a shape rule. Each has one output.
+/// An operator: plain attributes, a name and a shape rule. Each has one output, in which any
+/// that it has several of are stacked.
 using Op = std::variant<Unary, Binary, Where, Cast, Quantize, Dequantize, Reduce, Scan, Softmax,
                         Norm, MatMul, BlockMatMul, Projection, Conv, ConvPair, Pool, Attention,
                         UpdateRows, Rotary, Reshape, Bitcast, Transpose, Slice, Expand, Concat, Pad,
-                        Gather, Resample, Scatter, ArgSort, NonMaxSuppression, ImageOp, Custom>;
+                        Gather, Resample, Scatter, ArgSort, ArgBest, NonMaxSuppression, RoiAlign,
+                        Recurrent, Fft, Random, ImageOp, Custom>;
 
 const char* name_of(const Op& op);
 

@@ -1,6 +1,7 @@
 #include "op_traits.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace tandem {
@@ -90,6 +91,7 @@ OpTraits traits(const Pad&) { return copy(); }
 OpTraits traits(const Gather&) { return {Math::none, Narrowing::with_table}; }
 OpTraits traits(const Scatter& op) { return {op.combine ? Math::summation : Math::none}; }
 OpTraits traits(const ArgSort&) { return {Math::none}; }
+OpTraits traits(const Random&) { return {Math::none}; }
 OpTraits traits(const Custom&) { return {Math::user_kernel}; }
 
 }  // namespace
@@ -175,6 +177,9 @@ Cost cost_of(const Op& any, TensorTypes inputs, const TensorType& output) {
         [&](const Pool& op) { return Shape(op.options.kernel).count(); },
         [&](const Reduce& op) { return op.geometry(inputs[0].shape).length; },
         [&](const Resample&) { return 2 * inputs[1].shape[1]; },
+        [&](const ArgBest& op) { return op.taps; },
+        [&](const Recurrent& op) { return 2 * op.gates() * output.shape[-1]; },
+        [&](const Fft&) -> int64_t { return 5 * std::bit_width<size_t>(output.shape[-2]) / 2; },
         [&](const Attention& op) {
             const AttentionGeometry g = op.geometry(inputs);
             return 2 * g.keys * (g.head_dim + g.value_dim) / g.value_dim;

@@ -3,83 +3,52 @@
 #include <algorithm>
 #include <utility>
 
+#include "passes/rewriting.hpp"
+
 namespace tandem {
 namespace {
 
-/// Each node gets the first replacement that one of the rules gives.
-Graph rewrite(const Graph& graph, const Device& host, std::initializer_list<Rule> rules) {
-    std::vector<TensorType> input_types;
-    for (NodeId id = 0; id < graph.input_count; ++id) {
-        input_types.push_back(graph.nodes[id].type);
-    }
-    const auto tracer = Tracer::start(host, input_types, Tracer::Constants::shared);
-    const std::vector<int> old_uses = use_counts(graph);
-    std::vector<int> uses;
-    std::vector<Tensor> values = tracer->inputs();
-
-    for (const Node& node : std::span(graph.nodes).subspan(graph.input_count)) {
-        if (node.constant) {
-            values.push_back(tensor_of(host, node.constant));
-            continue;
-        }
-        tracer->set_name(node.name);
-        tracer->set_origin(node.origin);
-        const Rewriter rewriter{*tracer, node, values_at(values, node.inputs), uses};
-        std::optional<Tensor> replacement;
-        for (const Rule& rule : rules) {
-            replacement = replacement ? replacement : rule(rewriter);
-        }
-        const Tensor value = replacement ? *replacement : rewriter.unchanged();
-        if (is_traced(value)) {
-            // A node that turned into one of its inputs has taken over one of that input's uses.
-            const bool is_input = std::ranges::any_of(
-                rewriter.inputs, [&](const Tensor& x) { return same_value(x, value); });
-            const NodeId id = Internals::of(value).node;
-            uses.resize(std::max(uses.size(), id + 1));
-            uses[id] += old_uses[values.size()] - (is_input ? 1 : 0);
-        }
-        values.push_back(value);
-    }
-    return tracer->finish(values_at(values, graph.outputs));
+void recognise(Rewriting& graph) {
+    graph.pass({simplify});
+    graph.pass({recognise_activations, recognise_norms, recognise_rotary, recognise_attention});
 }
 
-Graph rewritten(Graph graph, const Device& host, const Backend& backend,
+Graph rewritten(Graph given, const Device& host, const Backend& backend,
                 const CompileOptions& options, bool is_decoder) {
+    Rewriting graph(std::move(given), host);
     if (options.optimize) {
-        graph = recognise_patterns(std::move(graph), host);
+        recognise(graph);
         if (is_decoder) {
-            graph = rewrite(graph, host, {merge_products(graph)});
+            const Graph whole = std::move(graph).finish();
+            graph = Rewriting(whole, host);
+            graph.pass({merge_products(whole)});
         }
-        graph = rewrite(graph, host, {swap_rows_late, simplify, choose_layout});
-        graph = rewrite(graph, host, {simplify, fold_into_weights, view_packed_heads, view_heads});
-        if (std::ranges::any_of(graph.nodes, &Node::as<ImageOp>)) {
-            graph = rewrite(graph, host, {fuse_images});
+        graph.pass({swap_rows_late, simplify, choose_layout});
+        graph.pass({simplify, fold_into_weights, view_packed_heads, view_heads});
+        if (graph.has_node(&Node::as<ImageOp>)) {
+            graph.pass({fuse_images});
         }
     }
     if (options.precision == Precision::f16 || options.precision == Precision::bf16) {
         const DType low = options.precision == Precision::f16 ? DType::f16 : DType::bf16;
-        graph =
-            rewrite(graph, host,
-                    {[low](const Rewriter& rewriter) { return lower_precision(rewriter, low); }});
+        graph.pass({[low](const Rewriter& rewriter) { return lower_precision(rewriter, low); }});
     }
     if (options.optimize) {
-        graph = rewrite(graph, host, {fuse_epilogue});
+        graph.pass({fuse_epilogue});
         if (const std::optional<int64_t> rows = backend.projection_rows(); rows && is_decoder) {
-            graph = rewrite(graph, host, {[&](const Rewriter& rewriter) {
-                                return fuse_projection(rewriter, *rows);
-                            }});
+            graph.pass(
+                {[&](const Rewriter& rewriter) { return fuse_projection(rewriter, *rows); }});
         }
         const std::optional<size_t> bytes = backend.cache_bytes();
         const auto spills = [&](const Node& node) {
             return node.as<Conv>() && node.type.bytes() > *bytes;
         };
-        if (bytes && std::ranges::any_of(graph.nodes, spills)) {
-            graph = rewrite(graph, host, {[&](const Rewriter& rewriter) {
-                                return pair_convolutions(rewriter, *bytes);
-                            }});
+        if (bytes && graph.has_node(spills)) {
+            graph.pass(
+                {[&](const Rewriter& rewriter) { return pair_convolutions(rewriter, *bytes); }});
         }
     }
-    return graph;
+    return std::move(graph).finish();
 }
 
 struct Original {
@@ -118,14 +87,15 @@ void attribute(Graph& graph, std::vector<Original> originals) {
 }  // namespace
 
 Graph recognise_patterns(Graph graph, const Device& host) {
-    graph = rewrite(graph, host, {simplify});
-    return rewrite(graph, host,
-                   {recognise_activations, recognise_norms, recognise_rotary, recognise_attention});
+    Rewriting rewriting(std::move(graph), host);
+    recognise(rewriting);
+    return std::move(rewriting).finish();
 }
 
 Graph run_passes(Graph graph, const Device& host, const Backend& backend,
                  const CompileOptions& options, bool is_decoder) {
     std::vector<Original> originals;
+    originals.reserve(graph.nodes.size());
     for (Node& node : graph.nodes) {
         node.origin = originals.size();
         originals.push_back({node.name, node.inputs, !node.op});

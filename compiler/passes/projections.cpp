@@ -191,8 +191,8 @@ Rule merge_products(const Graph& graph) {
             groups[product] = groups[result] = group;
         }
     }
-    return [&graph, groups](const Rewriter& rewriter) {
-        const auto found = groups.find(&rewriter.node - graph.nodes.data());
+    return [groups](const Rewriter& rewriter) {
+        const auto found = groups.find(rewriter.id);
         return found != groups.end() && found->second
                    ? found->second->replace(rewriter, found->first)
                    : std::nullopt;

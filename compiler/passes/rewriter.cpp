@@ -28,8 +28,8 @@ void add_factors(const Rewriter& rewriter, const Tensor& value, const std::optio
 }  // namespace
 
 int Rewriter::uses_of(const Tensor& value) const {
-    const NodeId id = Internals::of(value).node;
-    return is_traced(value) && id < uses.size() ? uses[id] : 0;
+    const NodeId own = Internals::of(value).node;
+    return is_traced(value) && own < uses.size() ? uses[own] : 0;
 }
 
 std::optional<Tensor> Rewriter::argument_of(const Tensor& value, UnaryKind kind) const {
@@ -66,8 +66,12 @@ std::optional<double> number_in(const Tensor& value) {
     if (is_traced(value) || value.shape().count() != 1 || !is_float(value.dtype())) {
         return std::nullopt;
     }
-    return value.dtype() == DType::f32 ? value.to_vector<float>()[0]
-                                       : as(value, DType::f64).to_vector<double>()[0];
+    if (value.dtype() != DType::f32) {
+        return as(value, DType::f64).to_vector<double>()[0];
+    }
+    float number = 0;
+    value.read_bytes(std::as_writable_bytes(std::span(&number, 1)));
+    return number;
 }
 
 }  // namespace tandem

@@ -18,7 +18,8 @@ struct Match {
 struct Rewriter {
     Tracer& tracer;
     const Node& node;
-    std::vector<Tensor> inputs;
+    NodeId id;  ///< In the old graph.
+    const std::vector<Tensor>& inputs;
     const std::vector<int>& uses;  ///< By node of the new graph.
 
     /// The node as it is.

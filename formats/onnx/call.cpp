@@ -24,32 +24,35 @@ bool is_inert(const std::string& op_type, std::string_view name) {
 
 }  // namespace
 
-void refuse_if_narrow(const Value& value) {
-    if (value.bits != 0) {
-        fail(ErrorCode::unsupported,
-             "the element type {}int{} is supported only for weights that are dequantised",
-             value.tensor.value().dtype() == DType::u8 ? "u" : "", value.bits);
-    }
+Value Call::value(size_t index) const {
+    read_inputs_.add(index);
+    return index < inputs_.size() ? *inputs_[index] : Value();
 }
 
-Value Call::value(size_t index) const {
-    if (index >= inputs_.size()) {
-        return {};
+Values Call::values(size_t first) const {
+    Values all;
+    for (size_t index = first; index < inputs_.size(); ++index) {
+        all.push_back(value(index));
     }
-    read_inputs_[index] = true;
-    return inputs_[index];
+    return all;
 }
 
 const Tensor& Call::operator[](size_t index) const {
-    require(index < inputs_.size() && inputs_[index].tensor, "input {} is missing", index);
-    refuse_if_narrow(inputs_[index]);
-    read_inputs_[index] = true;
-    return *inputs_[index].tensor;
+    require(index < inputs_.size() && (inputs_[index]->tensor || inputs_[index]->sequence),
+            "input {} is missing", index);
+    read_inputs_.add(index);
+    return tensor_in(*inputs_[index]);
 }
 
 std::optional<Tensor> Call::optional(size_t index) const {
-    const bool given = index < inputs_.size() && inputs_[index].tensor;
+    const bool given =
+        index < inputs_.size() && (inputs_[index]->tensor || inputs_[index]->sequence);
     return given ? std::optional((*this)[index]) : std::nullopt;
+}
+
+const Tensors& Call::sequence(size_t index) const {
+    require(value(index).sequence != nullptr, "input {} must be a sequence", index);
+    return *inputs_[index]->sequence;
 }
 
 std::vector<Tensor> Call::all(size_t first) const {
@@ -93,12 +96,16 @@ std::optional<Integers> Call::moved_list(std::string_view name, size_t index, in
 
 const Attribute* Call::attribute(std::string_view name) const {
     const auto found = attributes_.find(name);
-    return found == attributes_.end() ? nullptr : *read_attributes_.insert(&found->second).first;
+    if (found == attributes_.end()) {
+        return nullptr;
+    }
+    read_attributes_.add(std::distance(attributes_.begin(), found));
+    return &found->second;
 }
 
 const Attributes& Call::attributes() const {
-    for (const auto& [name, attribute] : attributes_) {
-        read_attributes_.insert(&attribute);
+    for (size_t i = 0; i < attributes_.size(); ++i) {
+        read_attributes_.add(i);
     }
     return attributes_;
 }
@@ -153,21 +160,15 @@ void Call::check_all_read() const {
         fail(ErrorCode::unsupported, "{} in opset {} is not supported with {}",
              printable(node_.op_type), opset(), what);
     };
-    for (const auto& [name, attribute] : attributes_) {
-        if (!read_attributes_.contains(&attribute) && !is_inert(node_.op_type, name)) {
+    for (size_t i = 0; const auto& [name, attribute] : attributes_) {
+        if (!read_attributes_.has(i++) && !is_inert(node_.op_type, name)) {
             refuse(fmt::format("the attribute {}", printable(name)));
         }
     }
     for (size_t i = 0; i < inputs_.size(); ++i) {
-        if (inputs_[i].tensor && !read_inputs_[i]) {
+        if ((inputs_[i]->tensor || inputs_[i]->sequence) && !read_inputs_.has(i)) {
             refuse(fmt::format("input {}, \"{}\"", i, printable(node_.inputs[i])));
         }
-    }
-}
-
-Results::Results(const std::vector<Tensor>& several) {
-    for (const Tensor& tensor : several) {
-        values.push_back({tensor});
     }
 }
 

@@ -10,23 +10,17 @@ namespace tandem::onnx {
 inline constexpr int64_t oldest_opset = 6;
 inline constexpr int64_t newest_opset = 29;
 
-/// Only operators that dequantise them take integers of under 8 bits.
-void refuse_if_narrow(const Value& value);
-
 /// One node as it is being imported: its attributes, and its inputs as constant or traced tensors.
 /// It notes which of them the importer asks for, so that none is passed over in silence.
 class Call {
 public:
-    Call(const NodeProto& node, const Attributes& attributes, std::vector<Value> inputs,
+    Call(const NodeProto& node, const Attributes& attributes, std::span<const Value* const> inputs,
          const Scope& scope)
-        : node_(node),
-          attributes_(attributes),
-          inputs_(std::move(inputs)),
-          scope_(scope),
-          read_inputs_(inputs_.size()) {}
+        : node_(node), attributes_(attributes), inputs_(inputs), scope_(scope) {}
 
+    const Scope& scope() const { return scope_; }
     int64_t opset() const { return scope_.opset(node_.domain); }
-    const Device& host() const { return scope_.host(); }
+    const Device& host() const { return scope_.setting().host; }
     size_t input_count() const { return inputs_.size(); }
     size_t output_count() const { return node_.outputs.size(); }
     bool wants(size_t output) const {
@@ -37,15 +31,18 @@ public:
     const Tensor& operator[](size_t index) const;
     std::optional<Tensor> optional(size_t index) const;
 
-    /// An input with all that is known of it. It may be missing, or have under 8 bits.
+    const Tensors& sequence(size_t index) const;
+
+    /// An input with all that is known of it. It may be missing, a sequence, or have under 8 bits.
     Value value(size_t index) const;
+    Values values(size_t first) const;
 
     /// Every input from one on.
     std::vector<Tensor> all(size_t first = 0) const;
 
     /// What an input was dequantised from, or null.
     const Quantized* quantized(size_t index) const {
-        return optional(index) ? inputs_[index].quantized.get() : nullptr;
+        return optional(index) ? inputs_[index]->quantized.get() : nullptr;
     }
 
     // The values of an input, if it is given. If they depend on the data, the model is run this
@@ -91,18 +88,12 @@ public:
     const GraphProto& graph(std::string_view name) const;
 
     /// Runs the graph of an attribute.
-    std::vector<Tensor> run(std::string_view name, std::vector<Tensor> inputs) const {
-        return scope_.run_inside(graph(name), std::move(inputs));
+    Values run(std::string_view name, Values inputs) const {
+        return scope_.run(graph(name), std::move(inputs), scope_.captured_by(graph(name)));
     }
 
     /// Notes that the graph of an attribute is not run, so that a check can say so.
     void pass_over(std::string_view name) const { scope_.pass_over(node_, name, graph(name)); }
-
-    /// Runs it on zeros, for the types of its results. None if zeros do not suit it.
-    std::optional<std::vector<Tensor>> dry_run(std::string_view name,
-                                               const std::vector<Tensor>& inputs) const {
-        return scope_.dry_run(graph(name), inputs);
-    }
 
     // For what has no effect in the case at hand.
     void ignore(std::string_view name) const { attribute(name); }
@@ -112,24 +103,35 @@ public:
     void check_all_read() const;
 
 private:
+    /// A set of positions, which for most nodes takes no allocation.
+    class Marks {
+    public:
+        void add(size_t i) { i < first_.size() ? void(first_.set(i)) : void(rest_.insert(i)); }
+        bool has(size_t i) const { return i < first_.size() ? first_[i] : rest_.contains(i); }
+
+    private:
+        std::bitset<64> first_;
+        std::set<size_t> rest_;
+    };
+
     const NodeProto& node_;
     const Attributes& attributes_;
-    std::vector<Value> inputs_;
+    std::span<const Value* const> inputs_;
     const Scope& scope_;
-    mutable std::vector<bool> read_inputs_;
-    mutable std::set<const Attribute*> read_attributes_;
+    mutable Marks read_inputs_;
+    mutable Marks read_attributes_;
 };
 
 /// A node's results. Most have one.
 struct Results {
-    Results(Tensor one) : values{{std::move(one)}} {}
-    Results(Value one) : values{std::move(one)} {}
-    Results(const std::vector<Tensor>& several);
+    Results(Tensor one) : Results(Value{std::move(one)}) {}
+    Results(Value one) { values.push_back(std::move(one)); }
+    Results(const Tensors& several) : values(values_of(several)) {}
+    Results(Values several) : values(std::move(several)) {}
 
     std::vector<Value> values;
 };
 
-using Importer = Results (*)(const Call&);
 using Importers = std::map<std::string_view, Importer>;
 
 /// Every operator that is supported.
@@ -151,10 +153,12 @@ Importers own_importers();
 Importers packing_importers();
 Importers product_importers();
 Importers quantized_importers();
+Importers random_importers();
 Importers rearranging_importers();
 Importers recurrent_importers();
 Importers reduction_importers();
 Importers sampling_importers();
+Importers sequence_importers();
 Importers shape_importers();
 Importers signal_importers();
 

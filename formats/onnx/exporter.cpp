@@ -18,7 +18,8 @@ std::string word_for(std::string_view name, DType dtype) {
         {"negative", "Neg"},   {"subtract", "Sub"},        {"multiply", "Mul"},
         {"divide", "Div"},     {"power", "Pow"},           {"fmod", "Mod"},
         {"minimum", "Min"},    {"maximum", "Max"},         {"less_equal", "LessOrEqual"},
-        {"gelu_tanh", "Gelu"}, {"left_shift", "BitShift"}, {"right_shift", "BitShift"}};
+        {"gelu_tanh", "Gelu"}, {"left_shift", "BitShift"}, {"right_shift", "BitShift"},
+        {"prelu", "PRelu"}};
     if (others.contains(name)) {
         return others.at(name);
     }
@@ -187,7 +188,50 @@ private:
         return graph_.node("tandem.Resample", in_, {{"axis", int64_t{op.axis}}});
     }
     Name write(const NonMaxSuppression& op) {
-        return graph_.node("tandem.Suppress", in_, {{"overlap", op.overlap}, {"most", op.most}});
+        return graph_.node("tandem.Suppress", in_,
+                           {{"overlap", op.overlap}, {"lowest", op.lowest}, {"most", op.most}});
+    }
+    Name write(const RoiAlign& op) {
+        return graph_.node(
+            "tandem.RoiAlign", in_,
+            {{"height", op.height}, {"width", op.width}, {"greatest", number(op.greatest)}});
+    }
+    Name write(const ArgBest& op) {
+        const int64_t length = request_.inputs[0].shape[op.axis];
+        if (op == ArgBest{op.greatest, op.axis, length}) {
+            return graph_.node(op.greatest ? "ArgMax" : "ArgMin", in_,
+                               {{"axis", int64_t{op.axis}}});
+        }
+        return graph_.node(
+            "tandem.ArgBest", in_,
+            {{"greatest", number(op.greatest)},
+             {"axis", int64_t{op.axis}},
+             {"window", Integers{op.taps, op.count, op.start, op.stride, op.dilation}}});
+    }
+    Name write(const Recurrent& op) {
+        Integers kinds;
+        std::vector<float> parameters;
+        for (const auto& [kind, alpha, beta] : op.cell.activations) {
+            kinds.push_back(std::ranges::find(cell_activations, kind) - cell_activations.begin());
+            parameters.insert(parameters.end(), {alpha, beta});
+        }
+        return graph_.node("tandem.Recurrent", in_,
+                           {{"cell", static_cast<int64_t>(op.cell.kind)},
+                            {"activations", kinds},
+                            {"parameters", parameters},
+                            {"clip", op.cell.clip},
+                            {"peepholes", number(op.cell.has_peepholes)},
+                            {"coupled", number(op.cell.is_coupled)},
+                            {"reverse", number(op.reverse)},
+                            {"rounds_state", number(op.rounds_state)}});
+    }
+    Name write(const Fft& op) {
+        return graph_.node("tandem.Fft", in_, {{"inverse", number(op.inverse)}});
+    }
+    Name write(const Random& op) {
+        return graph_.node(
+            "tandem.Random", in_,
+            {{"shape", list_of(op.shape)}, {"normal", number(op.normal)}, {"stream", op.stream}});
     }
     Name write(const ArgSort& op) {
         return graph_.node("TopK", {in_[0], list({op.keep})}, {{"largest", number(op.descending)}},

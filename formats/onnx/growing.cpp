@@ -59,12 +59,13 @@ public:
           given_(given),
           tracers_{Tracer::start(host, given.types[0], Tracer::Constants::shared),
                    Tracer::start(host, given.types[1], Tracer::Constants::shared)},
-          scopes_{Scope(*model, *tracers_[0], host), Scope(*model, *tracers_[1], host)},
+          scopes_{Scope({model.get(), host}, *tracers_[0]),
+                  Scope({model.get(), host}, *tracers_[1])},
           nodes_(std::make_shared<HostNodes>(model, given.cpu)) {}
 
     GrowingTrace run(const GraphProto& graph, const Names& names) {
         const std::array inputs{tracers_[0]->inputs(), tracers_[1]->inputs()};
-        Values values;
+        ByName values;
         for (size_t i = 0; i < names.size(); ++i) {
             Sampled input{Dependence::traced, {Value{inputs[0][i]}, Value{inputs[1][i]}}};
             if (given_.constants.contains(i)) {
@@ -86,11 +87,11 @@ public:
     }
 
 private:
-    using Values = std::unordered_map<std::string, Sampled>;
+    using ByName = std::unordered_map<std::string, Sampled>;
 
     static Sampled fixed(const Value& value) { return {Dependence::fixed, {value, value}}; }
 
-    Samples walk(const GraphProto& graph, Values values) {
+    Samples walk(const GraphProto& graph, ByName values) {
         for (const NamedTensor& constant : graph.initializers) {
             values.try_emplace(constant.name,
                                fixed({.tensor = constant.tensor, .bits = constant.bits}));
@@ -99,7 +100,7 @@ private:
         for (const NodeProto& node : graph.nodes) {
             tracers_[0]->set_name(node.name);
             tracers_[1]->set_name(node.name);
-            in_context(node_context(node.name), [&] {
+            in_node(node.name, [&] {
                 const Samples results = apply(node, find(node.inputs));
                 for (size_t i = 0; i < node.outputs.size(); ++i) {
                     require(i < results.size() || node.outputs[i].empty(), "it has no output {}",
@@ -121,7 +122,7 @@ private:
         for (const std::string& name : names) {
             const auto graph =
                 std::find_if(graphs_.rbegin(), graphs_.rend(),
-                             [&](const Values* values) { return values->contains(name); });
+                             [&](const ByName* values) { return values->contains(name); });
             require(name.empty() || graph != graphs_.rend(), "the value \"{}\" is out of reach",
                     printable(name));
             found.push_back(name.empty() ? Sampled{} : (*graph)->at(name));
@@ -137,6 +138,10 @@ private:
         if (std::ranges::any_of(node.attributes,
                                 [](const auto& entry) { return entry.second.graph != nullptr; })) {
             return branch(node, inputs, most);
+        }
+        if (is_random(node) || node.op_type.find("Sequence") != std::string::npos ||
+            node.op_type.starts_with("Optional")) {
+            fail(ErrorCode::unsupported, "it has random numbers, a sequence or an optional");
         }
         if (keeps_only_a_window(node)) {
             fail(ErrorCode::unsupported, "its cache keeps only a window");
@@ -181,7 +186,7 @@ private:
         for (const Sampled& input : inputs) {
             values.push_back(input.at[sample]);
         }
-        return scopes_[sample].apply(node, std::move(values));
+        return scopes_[sample].apply(node, values);
     }
 
     Samples import_both(const NodeProto& node, const Samples& inputs) const {
@@ -286,7 +291,7 @@ private:
     std::array<Scope, 2> scopes_;
     std::shared_ptr<HostNodes> nodes_;
     std::map<size_t, Samples> host_inputs_;  ///< By the position of a node's first value.
-    std::vector<const Values*> graphs_;      ///< Those that are being walked, from the outermost.
+    std::vector<const ByName*> graphs_;      ///< Those that are being walked, from the outermost.
 };
 
 }  // namespace

@@ -117,7 +117,7 @@ std::optional<std::vector<Tensor>> HostNodes::run(const std::vector<Tensor>& inp
             return Value{is_host(given.device()) ? given : given.to(cpu_)};
         }};
     const auto tracer = Tracer::start(cpu_, {}, Tracer::Constants::shared);
-    const Scope scope(*model_, *tracer, cpu_);
+    const Scope scope({model_.get(), cpu_}, *tracer);
     for (const Entry& entry : entries_) {
         if (!is_wanted(entry)) {
             continue;
@@ -127,8 +127,7 @@ std::optional<std::vector<Tensor>> HostNodes::run(const std::vector<Tensor>& inp
             results.push_back(std::visit(value_from, source));
         }
         if (entry.node != nullptr) {
-            results = in_context(node_context(entry.node->name),
-                                 [&] { return scope.apply(*entry.node, std::move(results)); });
+            results = in_node(entry.node->name, [&] { return scope.apply(*entry.node, results); });
         }
         for (size_t i = 0; i < entry.count; ++i) {
             values[entry.first + i] = results[i].tensor.value();

@@ -9,6 +9,7 @@
 #include "onnx/order.hpp"
 #include "onnx/support.hpp"
 #include "other_files.hpp"
+#include "values.hpp"
 
 namespace tandem::onnx {
 namespace {
@@ -24,15 +25,31 @@ public:
         }
         put_in_order(model.graph);
         declare(model.graph);
+        draws = has_random_nodes(model);
+        model.programs = std::make_shared<Programs>();
         files.finish_loading();
         folder_ = files.path().empty() ? "" : std::filesystem::absolute(files.path()).parent_path();
         files_ = std::make_shared<const ModelFiles>(std::move(files));
         model_ = std::make_shared<const ModelProto>(std::move(model));
     }
 
-    std::vector<Tensor> record(Tracer& tracer, std::vector<Tensor> values) const override {
-        return Scope(*model_, tracer, host)
-            .run_inside(model_->graph, input_names(), std::move(values));
+    Tensors record(Tracer& tracer, Tensors tensors,
+                   const std::optional<Tensor>& seed) const override {
+        Values values;
+        for (std::span<const Tensor> rest = tensors; const ValueInfo& input : inputs) {
+            values.push_back(from_any(take_value(rest, has_header(input))));
+        }
+        tensors.clear();
+        values = Scope({model_.get(), host}, tracer, {.seed = {seed}})
+                     .run(model_->graph, input_names(), std::move(values), {});
+        for (size_t i = 0; i < values.size(); ++i) {
+            try {
+                append_value(tensors, to_any(values[i]), has_header(outputs[i]), host);
+            } catch (const Error&) {
+                rethrow_in_context(fmt::format("the output \"{}\"", printable(outputs[i].name)));
+            }
+        }
+        return tensors;
     }
 
     GrowingTrace trace_growing(const GrowingInputs& given) const override {
@@ -44,6 +61,7 @@ public:
             return std::nullopt;
         }
         ModelProto model = *model_;
+        model.programs = std::make_shared<Programs>();
         for (NodeProto& node : model.graph.nodes) {
             node.attributes.erase("sliding_window_cache");
         }
@@ -117,7 +135,7 @@ const Importers& importers() {
               own_importers,           packing_importers,     product_importers,
               quantized_importers,     rearranging_importers, recurrent_importers,
               reduction_importers,     sampling_importers,    shape_importers,
-              signal_importers}) {
+              signal_importers,        random_importers,      sequence_importers}) {
             all.merge(family());
         }
         return all;

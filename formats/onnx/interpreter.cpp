@@ -3,43 +3,64 @@
 #include "onnx/call.hpp"
 
 namespace tandem::onnx {
+namespace {
 
-std::vector<Tensor> Scope::run_inside(const GraphProto& graph, std::vector<Tensor> inputs) const {
+/// Zeros in place of what is traced, or has an extent below the least.
+Values stand_ins(Values values, int64_t least_extent, const Device& host) {
+    const auto stand_in = [&](const Tensor& tensor) {
+        Shape shape = tensor.shape();
+        for (int axis = 0; axis < shape.rank(); ++axis) {
+            shape[axis] = std::max(shape[axis], least_extent);
+        }
+        const bool serves = !is_traced(tensor) && shape == tensor.shape();
+        return serves ? tensor : Tensor::full(host, {tensor.dtype(), shape}, 0);
+    };
+    for (Value& value : values) {
+        if (value.tensor) {
+            value = {.tensor = stand_in(*value.tensor), .bits = value.bits};
+        } else if (value.sequence) {
+            Tensors tensors;
+            std::ranges::transform(*value.sequence, std::back_inserter(tensors), stand_in);
+            value = sequence_of(std::move(tensors));
+        }
+    }
+    return values;
+}
+
+}  // namespace
+
+Values Scope::captured_by(const GraphProto& graph) const {
+    Values values;
+    for (const std::string& name : graph.captured) {
+        if (program_ == nullptr || !program_->slots.contains(name)) {
+            fail(ErrorCode::unsupported,
+                 "the value \"{}\" is out of reach of the graph that reads it", printable(name));
+        }
+        values.push_back(at(program_->slots.at(name)));
+    }
+    return values;
+}
+
+Values Scope::run(const GraphProto& graph, Values inputs, const Values& captured) const {
     const Names names =
         inputs.size() == graph.inputs.size() ? graph.inputs : required_inputs(graph);
-    return run_inside(graph, names, std::move(inputs));
+    return run(graph, names, std::move(inputs), captured);
 }
 
-std::vector<Tensor> Scope::run_inside(const GraphProto& graph, const Names& names,
-                                      std::vector<Tensor> inputs) const {
-    std::vector<Value> values;
-    for (Tensor& input : inputs) {
-        values.push_back({std::move(input)});
-    }
-    Scope scope = inner();
-    scope.outer_ = this;
-    std::vector<Tensor> outputs;
-    for (const Value& value : scope.run(graph, names, std::move(values))) {
-        require(value.tensor.has_value(), "output {} of a graph has no value", outputs.size());
-        refuse_if_narrow(value);
-        outputs.push_back(*value.tensor);
-    }
-    return outputs;
+Values Scope::run(const GraphProto& graph, const Names& names, Values inputs,
+                  const Values& captured) const {
+    inputs.insert(inputs.end(), captured.begin(), captured.end());
+    return Scope(setting_, tracer_, draws_).walk(graph, names, std::move(inputs));
 }
 
-std::optional<std::vector<Tensor>> Scope::dry_run(const GraphProto& graph,
-                                                  const std::vector<Tensor>& inputs) const {
+std::optional<Values> Scope::dry_run(const GraphProto& graph, const Values& inputs) const {
+    const Device& host = setting_.host;
+    Scope dry(setting_, tracer_, {.seed = {scalar_tensor(host, DType::i64, 0)}});
+    dry.setting_.is_dry_run = true;
     for (const int64_t least_extent : {0, 1}) {
-        Scope stage = inner();
-        stage.outer_ = this;
-        stage.least_extent_ = least_extent;
-        stage.is_dry_run_ = true;
         try {
-            std::vector<Tensor> zeros;
-            for (const Tensor& input : inputs) {
-                zeros.push_back(stage.stand_in(input));
-            }
-            return stage.run_inside(graph, std::move(zeros));
+            return dry.run(graph, stand_ins(inputs, least_extent, host),
+                           stand_ins(captured_by(graph), least_extent, host));
         } catch (const Error& error) {
             if (error.code() != ErrorCode::invalid_argument) {
                 throw;
@@ -50,97 +71,95 @@ std::optional<std::vector<Tensor>> Scope::dry_run(const GraphProto& graph,
 }
 
 void Scope::pass_over(const NodeProto& node, std::string_view name, const GraphProto& graph) const {
-    if (!tracer_.coverage().knows(&graph)) {
+    if (Coverage* coverage = tracer_.coverage(); coverage != nullptr && !coverage->knows(&graph)) {
         Coverage::Branch branch{node.name, std::string(name), {}};
         for_each_node(graph, [&](const NodeProto& inner) { branch.nodes.push_back(inner.name); });
-        tracer_.coverage().pass_over(&graph, std::move(branch));
+        coverage->pass_over(&graph, std::move(branch));
     }
 }
 
-Tensor Scope::stand_in(const Tensor& tensor) const {
-    Shape shape = tensor.shape();
-    for (int axis = 0; axis < shape.rank(); ++axis) {
-        shape[axis] = std::max(shape[axis], *least_extent_);
-    }
-    const bool serves = !is_traced(tensor) && shape == tensor.shape();
-    return serves ? tensor : Tensor::full(host_, {tensor.dtype(), shape}, 0);
-}
-
-Scope Scope::inner() const {
-    limits::check_nesting(depth_ + 1);
-    Scope scope(model_, tracer_, host_);
-    scope.opsets_ = opsets_;
-    scope.depth_ = depth_ + 1;
-    scope.arguments_ = arguments_;
-    scope.is_dry_run_ = is_dry_run_;
-    return scope;
-}
-
-std::vector<Value> Scope::run(const GraphProto& graph, const Names& names,
-                              std::vector<Value> inputs) {
-    require(inputs.size() == names.size(), "a graph with {} inputs is given {}", names.size(),
-            inputs.size());
+Values Scope::walk(const GraphProto& graph, const Names& names, Values values) {
+    require(values.size() == names.size() + graph.captured.size(),
+            "a graph with {} inputs is given {}", names.size(),
+            values.size() - graph.captured.size());
+    limits::check_nesting(++setting_.depth);
     tracer_.count_walked();
-    if (!is_dry_run_) {
-        tracer_.coverage().enter(&graph);
+    if (tracer_.coverage() != nullptr && !setting_.is_dry_run) {
+        tracer_.coverage()->enter(&graph);
     }
-    for (const NamedTensor& initializer : graph.initializers) {
-        values_[initializer.name] = {.tensor = initializer.tensor, .bits = initializer.bits};
-    }
-    for (size_t i = 0; i < inputs.size(); ++i) {
-        values_[names[i]] = std::move(inputs[i]);
-    }
-    const auto values_of = [&](const Names& wanted) {
-        std::vector<Value> values;
-        for (const std::string& name : wanted) {
-            values.push_back(name.empty() ? Value{} : find(name));
-        }
-        return values;
+    const auto fold = [&](const NodeProto& node, const Values& inputs) {
+        return in_node(node.name, [&] { return apply(node, inputs); });
     };
+    program_ = &setting_.model->programs->of(*setting_.model, graph, names, fold);
+    values_ = std::move(values);
+    values_.resize(program_->value_count);
 
-    for (const NodeProto& node : graph.nodes) {
+    std::vector<const Value*> inputs;
+    for (const Program::Instruction& instruction : program_->instructions) {
+        const NodeProto& node = *instruction.node;
         tracer_.count_walked();
         tracer_.set_name(node.name);
-        in_context(node_context(node.name), [&] {
-            std::vector<Value> results = apply(node, values_of(node.inputs));
-            for (size_t i = 0; i < node.outputs.size(); ++i) {
-                if (node.outputs[i].empty()) {
-                    continue;
+        inputs.clear();
+        for (const Program::Slot slot : instruction.inputs) {
+            inputs.push_back(&at(slot));
+        }
+        in_node(node.name, [&] {
+            Values results = apply(node, instruction.importer, inputs);
+            for (size_t i = 0; i < instruction.outputs.size(); ++i) {
+                if (instruction.outputs[i] != Program::nothing) {
+                    if (i >= results.size()) {
+                        fail(ErrorCode::invalid_argument, "{} has no output {}",
+                             printable(node.op_type), i);
+                    }
+                    values_[instruction.outputs[i]] = std::move(results[i]);
                 }
-                require(i < results.size(), "{} has no output {}", printable(node.op_type), i);
-                values_[node.outputs[i]] = std::move(results[i]);
             }
         });
         // A value that is still held when the tracer ends a graph has to be kept in memory.
-        for (const std::string& name : node.last_uses) {
-            values_.erase(name);
+        for (const Program::Slot slot : instruction.last_uses) {
+            values_[slot] = {};
         }
     }
-    return values_of(graph.outputs);
+    Values outputs;
+    for (const Program::Slot slot : program_->outputs) {
+        outputs.push_back(at(slot));
+    }
+    return outputs;
 }
 
-std::vector<Value> Scope::apply(const NodeProto& node, std::vector<Value> inputs) const {
-    const Attributes filled =
-        arguments_ != nullptr ? with_references_filled(node.attributes) : Attributes{};
-    const Attributes& attributes = arguments_ != nullptr ? filled : node.attributes;
-    if (const auto function = model_.functions.find(node.op_type);
-        function != model_.functions.end()) {
-        return call(function->second, attributes, std::move(inputs));
+Values Scope::apply(const NodeProto& node, const Values& inputs) const {
+    std::vector<const Value*> addresses;
+    for (const Value& input : inputs) {
+        addresses.push_back(&input);
     }
-    const Call call(node, attributes, std::move(inputs), *this);
-    Results results = importers().at(node.op_type)(call);
+    const bool is_function = setting_.model->functions.contains(node.op_type);
+    return apply(node, is_function ? nullptr : importers().at(node.op_type), addresses);
+}
+
+Values Scope::apply(const NodeProto& node, Importer importer, Inputs inputs) const {
+    const Attributes filled =
+        setting_.arguments ? with_references_filled(node.attributes) : Attributes{};
+    const Attributes& attributes = setting_.arguments ? filled : node.attributes;
+    if (importer == nullptr) {
+        return call(setting_.model->functions.at(node.op_type), attributes, inputs);
+    }
+    const Call call(node, attributes, inputs, *this);
+    Results results = importer(call);
     call.check_all_read();
     return std::move(results.values);
 }
 
-std::vector<Value> Scope::call(const FunctionProto& function, Attributes attributes,
-                               std::vector<Value> inputs) const {
+Values Scope::call(const FunctionProto& function, Attributes attributes, Inputs inputs) const {
     attributes.insert(function.defaults.begin(), function.defaults.end());
-    inputs.resize(std::max(inputs.size(), function.body.inputs.size()));
-    Scope scope = inner();
-    scope.opsets_ = &function.opsets;
-    scope.arguments_ = &attributes;
-    return scope.run(function.body, function.body.inputs, std::move(inputs));
+    Values values;
+    for (const Value* input : inputs) {
+        values.push_back(*input);
+    }
+    values.resize(std::max(values.size(), function.body.inputs.size()));
+    Scope scope(setting_, tracer_, draws_);
+    scope.setting_.opsets = &function.opsets;
+    scope.setting_.arguments = std::make_shared<const Attributes>(std::move(attributes));
+    return scope.walk(function.body, function.body.inputs, std::move(values));
 }
 
 Attributes Scope::with_references_filled(const Attributes& attributes) const {
@@ -148,26 +167,12 @@ Attributes Scope::with_references_filled(const Attributes& attributes) const {
     for (const auto& [name, attribute] : attributes) {
         if (attribute.reference.empty()) {
             filled[name] = attribute;
-        } else if (const auto given = arguments_->find(attribute.reference);
-                   given != arguments_->end()) {
+        } else if (const auto given = setting_.arguments->find(attribute.reference);
+                   given != setting_.arguments->end()) {
             filled[name] = given->second;
         }
     }
     return filled;
-}
-
-Value Scope::find(const std::string& name) const {
-    if (const auto found = values_.find(name); found != values_.end()) {
-        return found->second;
-    }
-    if (outer_ != nullptr) {
-        const Value value = outer_->find(name);
-        return least_extent_ && value.tensor
-                   ? Value{.tensor = stand_in(*value.tensor), .bits = value.bits}
-                   : value;
-    }
-    fail(ErrorCode::unsupported, "the value \"{}\" is out of reach of the graph that reads it",
-         printable(name));
 }
 
 }  // namespace tandem::onnx

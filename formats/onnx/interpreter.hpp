@@ -1,78 +1,74 @@
 // An ONNX graph is interpreted with the operator functions, on traced inputs.
 #pragma once
 
-#include <unordered_map>
-
-#include "onnx/proto.hpp"
+#include "onnx/program.hpp"
 #include "tracer.hpp"
 
 namespace tandem::onnx {
 
-/// What DequantizeLinear made a value from. A product of two such values runs on the integers.
-struct Quantized {
-    Tensor integers;
-    Tensor scale;  ///< One value, or one for each index of `axis`.
-    std::optional<Tensor> zero;
-    int axis;
+/// What the keys of random operators are made of. Each is one i64.
+struct Draws {
+    Value seed{};
+    Value passes{};  ///< A hash of the counters of the loops around, if there are any.
 };
 
-/// An optional input that is left out has no tensor.
-struct Value {
-    std::optional<Tensor> tensor{};
-    std::shared_ptr<const Quantized> quantized{};
-    /// What DequantizeLinear made a matrix from, if that is in blocks along `blocks_axis`. A
-    /// product that sums along that axis runs on the codes.
-    std::shared_ptr<const BlockWeights> blocks{};
-    int blocks_axis = 0;
-    int bits = 0;  ///< Set for weights of 2 or 4 bits, whose tensor has a byte for each.
+/// What a node has from where it stands. It holds no traced tensor, so a loop can keep it.
+struct Setting {
+    const ModelProto* model;
+    Device host;
+    const Opsets* opsets = &model->opsets;
+    int depth = 0;
+    std::shared_ptr<const Attributes> arguments{};  ///< Those of the function that it is in.
+    bool is_dry_run = false;
 };
 
-/// One run of one graph, with its values by name.
+/// One walk of one graph, with its values.
 class Scope {
 public:
-    Scope(const ModelProto& model, Tracer& tracer, const Device& host)
-        : model_(model), tracer_(tracer), host_(host), opsets_(&model.opsets) {}
+    Scope(Setting setting, Tracer& tracer, Draws draws = {})
+        : setting_(std::move(setting)), tracer_(tracer), draws_(std::move(draws)) {}
 
-    int64_t opset(const std::string& domain) const { return version_of(domain, *opsets_); }
-    const Device& host() const { return host_; }
+    int64_t opset(const std::string& domain) const { return version_of(domain, *setting_.opsets); }
+    const Setting& setting() const { return setting_; }
+    Tracer& tracer() const { return tracer_; }
+    const Draws& draws() const { return draws_; }
 
-    /// Runs a graph that may read this one's values.
-    std::vector<Tensor> run_inside(const GraphProto& graph, std::vector<Tensor> inputs) const;
+    /// The values that a graph of one of this one's nodes takes from it.
+    Values captured_by(const GraphProto& graph) const;
+
+    /// Runs a graph, on all its inputs or on the required ones.
+    Values run(const GraphProto& graph, Values inputs, const Values& captured) const;
 
     /// The same, with values for these of its inputs.
-    std::vector<Tensor> run_inside(const GraphProto& graph, const Names& names,
-                                   std::vector<Tensor> inputs) const;
+    Values run(const GraphProto& graph, const Names& names, Values inputs,
+               const Values& captured) const;
 
     /// Runs a graph on zeros, for the types of its results. If it cannot run while a tensor is
     /// empty, that gets one row. None if it cannot run even then.
-    std::optional<std::vector<Tensor>> dry_run(const GraphProto& graph,
-                                               const std::vector<Tensor>& inputs) const;
+    std::optional<Values> dry_run(const GraphProto& graph, const Values& inputs) const;
 
     void pass_over(const NodeProto& node, std::string_view name, const GraphProto& graph) const;
 
     /// One node. Its graphs, if it has any, may read only this scope's values.
-    std::vector<Value> apply(const NodeProto& node, std::vector<Value> inputs) const;
+    Values apply(const NodeProto& node, const Values& inputs) const;
 
 private:
-    Scope inner() const;
-    Tensor stand_in(const Tensor& tensor) const;
-    std::vector<Value> run(const GraphProto& graph, const Names& names, std::vector<Value> inputs);
-    std::vector<Value> call(const FunctionProto& function, Attributes attributes,
-                            std::vector<Value> inputs) const;
-    Attributes with_references_filled(const Attributes& attributes) const;
-    Value find(const std::string& name) const;
+    using Inputs = std::span<const Value* const>;
 
-    const ModelProto& model_;
+    Values walk(const GraphProto& graph, const Names& names, Values values);
+    Values apply(const NodeProto& node, Importer importer, Inputs inputs) const;
+    Values call(const FunctionProto& function, Attributes attributes, Inputs inputs) const;
+    Attributes with_references_filled(const Attributes& attributes) const;
+
+    const Value& at(Program::Slot slot) const {
+        return slot < 0 ? program_->constants[~slot] : values_[slot];
+    }
+
+    Setting setting_;
     Tracer& tracer_;
-    const Device& host_;
-    const Opsets* opsets_;
-    int depth_ = 0;
-    const Scope* outer_ = nullptr;
-    const Attributes* arguments_ = nullptr;  ///< Those of the function that the graph is in.
-    bool is_dry_run_ = false;
-    /// In a dry run, the least extent of the tensors that are read from outside.
-    std::optional<int64_t> least_extent_;
-    std::unordered_map<std::string, Value> values_;
+    Draws draws_;
+    const Program* program_ = nullptr;
+    Values values_;
 };
 
 }  // namespace tandem::onnx

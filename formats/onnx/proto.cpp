@@ -53,22 +53,30 @@ void read_tensor_type(std::string_view message, ValueInfo& value) {
 }
 
 /// Within a node's graph, a type that Tandem lacks is left to the operator that makes it to refuse.
+void read_type(std::string_view message, bool of_model, ValueInfo& value) {
+    enum { tensor_type = 1, sequence_type = 4, denotation = 6, optional_type = 9 };
+    enum { elem_type = 1 };
+    for_each_field(message, [&](Field& field) {
+        const auto number = field.number();
+        if (number == tensor_type) {
+            read_tensor_type(field.view(), value);
+        } else if (!value.is_sequence &&
+                   (number == sequence_type || (number == optional_type && !value.is_optional))) {
+            (number == sequence_type ? value.is_sequence : value.is_optional) = true;
+            read_type(find_field(field.view(), elem_type).value_or(""), of_model, value);
+        } else if (of_model && number != denotation) {
+            fail(ErrorCode::unsupported,
+                 "maps, sparse tensors and nested sequences are not supported");
+        }
+    });
+}
+
 ValueInfo read_value(std::string_view message, bool of_model) {
     enum { name = 1, type };
-    enum { tensor_type = 1, denotation = 6 };
     ValueInfo value{.name = std::string(find_field(message, name).value_or("")),
                     .has_dtype = false};
-    in_context(fmt::format("\"{}\"", printable(value.name)), [&] {
-        for_each_field(find_field(message, type).value_or(""), [&](Field& field) {
-            if (field.number() == tensor_type) {
-                read_tensor_type(field.view(), value);
-            } else if (of_model && field.number() != denotation) {
-                fail(ErrorCode::unsupported,
-                     "it is not declared as a tensor; sequences, maps and optionals are not "
-                     "supported");
-            }
-        });
-    });
+    in_context(fmt::format("\"{}\"", printable(value.name)),
+               [&] { read_type(find_field(message, type).value_or(""), of_model, value); });
     return value;
 }
 
@@ -150,7 +158,8 @@ public:
 private:
     NamedTensor read_constant(std::string_view message, bool is_initializer = false) {
         const auto [name, tensor, bits] = tensors_.read(message, is_initializer);
-        return {name, tensor_of(tensor.device(), constant_of(tensor)), bits};
+        return {name, tensor_of(tensor.device(), constant_of(tensor, Constant::Origin::weights)),
+                bits};
     }
 
     void read_attribute(std::string_view message, Attributes& attributes) {

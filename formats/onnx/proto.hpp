@@ -9,6 +9,7 @@
 namespace tandem::onnx {
 
 struct GraphProto;
+class Programs;
 
 /// A single number or string is a list of one.
 struct Attribute {
@@ -40,6 +41,7 @@ struct GraphProto {
     Names inputs;
     Names outputs;
     std::map<std::string, ValueInfo> declared;  ///< Those of both that have a tensor's type.
+    Names captured;  ///< The values that it takes from the graphs around it.
 };
 
 /// The inputs that have no initializer. Before IR version 4, a graph's weights were inputs too.
@@ -63,6 +65,7 @@ struct ModelProto {
     Opsets opsets;
     GraphProto graph;
     std::map<std::string, FunctionProto> functions;  ///< Those that are called, by their op_type.
+    std::shared_ptr<Programs> programs;
 };
 
 /// Its body, and any graphs that its attributes default to.

@@ -10,14 +10,7 @@ namespace {
 /// The family of operators that is left out on purpose, if a name belongs to one.
 std::optional<std::string> family_of(std::string_view name) {
     constexpr std::pair<const char*, const char*> families[] = {
-        {"Sequence", "sequences"},
-        {"Optional", "optionals"},
-        {"String", "strings"},
-        {"Regex", "strings"},
-        {"Random", "random operators"},
-        {"Bernoulli", "random operators"},
-        {"Multinomial", "random operators"},
-        {".training.", "training operators"}};
+        {"String", "strings"}, {"Regex", "strings"}, {".training.", "training operators"}};
     for (const auto& [part, family] : families) {
         if (name.find(part) != std::string_view::npos) {
             return family;
@@ -112,6 +105,13 @@ std::map<std::string, int> count_operators(const ModelProto& model) {
     std::map<std::string, int> counts;
     for_each_node_of(model, [&](const NodeProto& node, const Opsets&) { ++counts[node.op_type]; });
     return counts;
+}
+
+bool has_random_nodes(const ModelProto& model) {
+    bool found = false;
+    for_each_node_of(model,
+                     [&](const NodeProto& node, const Opsets&) { found |= is_random(node); });
+    return found;
 }
 
 void check_supported(const ModelProto& model) {

@@ -10,4 +10,6 @@ std::map<std::string, int> count_operators(const ModelProto& model);
 /// Throws unless its size, its operators and their opsets are within what Tandem runs.
 void check_supported(const ModelProto& model);
 
+bool has_random_nodes(const ModelProto& model);
+
 }  // namespace tandem::onnx

@@ -54,20 +54,27 @@ std::optional<Tensor> shared_with(nb::handle object, const Device& cpu, Use use 
     }
     const TensorType type{*dtype, Shape(std::span(array->shape_ptr(), array->ndim()))};
     const std::span bytes(static_cast<const std::byte*>(array->data()), array->nbytes());
-    if (*dtype == DType::boolean &&
-        std::ranges::any_of(bytes, [](std::byte b) { return b > std::byte{1}; })) {
-        Tensor copy = Tensor::from_bytes(cpu, type, bytes);
-        if (use == Use::input) {
-            return copy;
+    const auto wrapped = [&] {
+        if constexpr (Array::ReadOnly) {
+            return Tensor::wrap_const_bytes(cpu, type, bytes, array);
+        } else {
+            auto* start = static_cast<std::byte*>(array->data());
+            return Tensor::wrap_bytes(cpu, type, {start, array->nbytes()}, array);
         }
-        copy.read_bytes({const_cast<std::byte*>(bytes.data()), bytes.size()});
+    };
+    try {
+        return wrapped();
+    } catch (const Error&) {
+        if (*dtype != DType::boolean) {
+            throw;
+        }
     }
-    if constexpr (Array::ReadOnly) {
-        return Tensor::wrap_const_bytes(cpu, type, bytes, array);
-    } else {
-        auto* start = static_cast<std::byte*>(array->data());
-        return Tensor::wrap_bytes(cpu, type, {start, array->nbytes()}, array);
+    Tensor copy = Tensor::from_bytes(cpu, type, bytes);
+    if (use == Use::input) {
+        return copy;
     }
+    copy.read_bytes({const_cast<std::byte*>(bytes.data()), bytes.size()});
+    return wrapped();
 }
 
 std::optional<Tensor> shared_with_any(nb::handle object, const Device& cpu) {
@@ -157,9 +164,13 @@ size_t place_of(const std::string& word, const char* parameter,
     refuse(std::string(parameter) + " must be one of " + choices + ", not '" + word + "'");
 }
 
-std::vector<Tensor> to_inputs(const Model& model, nb::handle by_place, nb::handle by_name) {
-    const auto is_group = [](nb::handle value) {
-        return PyList_Check(value.ptr()) || PyTuple_Check(value.ptr()) ||
+namespace {
+
+nb::object in_order(const Model& model, nb::handle by_place, nb::handle by_name) {
+    const bool starts_with_sequence = !model.inputs().empty() && model.inputs()[0].is_sequence;
+    const auto is_group = [&](nb::handle value) {
+        return (!starts_with_sequence &&
+                (PyList_Check(value.ptr()) || PyTuple_Check(value.ptr()))) ||
                (!nb::isinstance<Tensor>(value) && nb::hasattr(value, "keys"));
     };
     const auto names_of = [](const std::vector<ValueInfo>& values) {
@@ -169,13 +180,38 @@ std::vector<Tensor> to_inputs(const Model& model, nb::handle by_place, nb::handl
         }
         return names;
     };
-    nb::object arrays = nb::borrow(by_place);
-    if (nb::len(by_name) > 0 || (nb::len(by_place) == 1 && is_group(by_place[0]))) {
-        arrays = from_package("_arrays", "in_order")(
-            names_of(model.inputs()), names_of(model.optional_inputs()), by_place, by_name);
+    if (nb::len(by_name) == 0 && !(nb::len(by_place) == 1 && is_group(by_place[0]))) {
+        return nb::borrow(by_place);
     }
+    return from_package("_arrays", "in_order")(
+        names_of(model.inputs()), names_of(model.optional_inputs()), by_place, by_name);
+}
+
+}  // namespace
+
+std::vector<AnyValue> to_values(const Model& model, nb::handle by_place, nb::handle by_name) {
+    std::vector<AnyValue> values;
+    for (const nb::handle given : in_order(model, by_place, by_name)) {
+        const size_t i = values.size();
+        if (given.is_none()) {
+            values.emplace_back();
+        } else if (i < model.inputs().size() && model.inputs()[i].is_sequence &&
+                   (PyList_Check(given.ptr()) || PyTuple_Check(given.ptr()))) {
+            std::vector<Tensor> tensors;
+            for (const nb::handle array : given) {
+                tensors.push_back(to_tensor(array));
+            }
+            values.emplace_back(std::move(tensors));
+        } else {
+            values.emplace_back(to_tensor(given));
+        }
+    }
+    return values;
+}
+
+std::vector<Tensor> to_inputs(const Model& model, nb::handle by_place, nb::handle by_name) {
     std::vector<Tensor> inputs;
-    for (const nb::handle array : arrays) {
+    for (const nb::handle array : in_order(model, by_place, by_name)) {
         const bool keeps_default = array.is_none() && inputs.size() >= model.inputs().size();
         inputs.push_back(keeps_default ? Tensor() : to_tensor(array));
     }

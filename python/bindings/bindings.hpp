@@ -120,6 +120,9 @@ struct BoundDecoder {
 /// A model's inputs in order, from arrays by place and by name, or from one list or dict of them.
 std::vector<Tensor> to_inputs(const Model& model, nb::handle by_place, nb::handle by_name);
 
+/// The same, where a sequence is a list of arrays, and an optional may be None.
+std::vector<AnyValue> to_values(const Model& model, nb::handle by_place, nb::handle by_name);
+
 /// Binds a struct whose fields are read-only properties, and are listed in its repr.
 template <class Record>
 nb::class_<Record> bind_record(nb::module_& module, const char* name, const char* doc) {

@@ -62,6 +62,7 @@ constexpr BinaryEntry binary_entries[] = {
     {"subtract", subtract, "a - b", "__sub__", "__rsub__"},
     {"multiply", multiply, "a * b", "__mul__", "__rmul__"},
     {"divide", divide, "a / b. Integers round towards zero, and by zero give 0."},
+    {"prelu", prelu, "a times b where a is negative, and a elsewhere."},
     {"fmod", fmod, "What is left after a division, with the sign of a."},
     {"remainder", remainder, "a % b, with the sign of b.", "__mod__", "__rmod__"},
     {"power", power, "a ** b", "__pow__", "__rpow__"},

@@ -104,11 +104,36 @@ void compile_again(CompiledPlan* plan, const nb::tuple& recipe) {
     new (plan) CompiledPlan(nb::cast<CompiledPlan>(nb::cpp_function(compile)(*recipe)));
 }
 
-std::vector<Tensor> run(const CompiledPlan& self, const nb::args& by_place, Bytes memory_limit,
-                        Seconds timeout, const nb::kwargs& by_name) {
+/// A model's own input of that name comes first.
+std::optional<std::uint64_t> take_seed(const Model& model, const nb::kwargs& by_name) {
+    const auto has_it = [](const std::vector<ValueInfo>& inputs) {
+        return std::ranges::count(inputs, "seed", &ValueInfo::name) > 0;
+    };
+    std::optional<std::uint64_t> seed;
+    if (by_name.size() > 0 && !has_it(model.inputs()) && !has_it(model.optional_inputs()) &&
+        !nb::try_cast(by_name.attr("pop")("seed", nb::none()), seed)) {
+        refuse("seed must be a whole number from 0 to 2**64 - 1, or None");
+    }
+    return seed;
+}
+
+nb::object run(const CompiledPlan& self, const nb::args& by_place, Bytes memory_limit,
+               Seconds timeout, const nb::kwargs& by_name) {
+    RunOptions options = limits_of(self.plan.device(), memory_limit, timeout);
+    options.seed = take_seed(self.model, by_name);
+    const auto is_tensor = [](const ValueInfo& v) { return !v.is_sequence && !v.is_optional; };
+    if (std::ranges::all_of(self.model.inputs(), is_tensor) &&
+        std::ranges::all_of(self.model.outputs(), is_tensor)) {
+        const std::vector<Tensor> inputs = to_inputs(self.model, by_place, by_name);
+        return nb::cast(unlocked([&] { return self.plan.run(inputs, options); }));
+    }
+    const std::vector<AnyValue> inputs = to_values(self.model, by_place, by_name);
+    return nb::cast(unlocked([&] { return self.plan.run_values(inputs, options); }));
+}
+
+PlanInfo describe(const CompiledPlan& self, const nb::args& by_place, const nb::kwargs& by_name) {
     const std::vector<Tensor> inputs = to_inputs(self.model, by_place, by_name);
-    const RunOptions limits = limits_of(self.plan.device(), memory_limit, timeout);
-    return unlocked([&] { return self.plan.run(inputs, limits); });
+    return unlocked([&] { return self.plan.describe(inputs); });
 }
 
 void run_into(const CompiledPlan& self, const Inputs& given, const Outputs& arrays,
@@ -148,12 +173,15 @@ void bind_records(nb::module_& module) {
             },
             "None for an output that is declared by its name alone.")
         .def_prop_ro("shape", declared_shape,
-                     "An open extent is its name or None. With an open rank, this is None.");
+                     "An open extent is its name or None. With an open rank, this is None.")
+        .def_ro("is_sequence", &ValueInfo::is_sequence, "It is a list of such tensors.")
+        .def_ro("is_optional", &ValueInfo::is_optional, "It may be None.");
     bind_record<StepInfo>(module, "StepInfo", "One kernel of a plan.")
         .def_ro("name", &StepInfo::name)
         .def_ro("nodes", &StepInfo::nodes, "Every node of the model whose work it does.")
         .def_ro("operators", &StepInfo::operators, "The main one, and then those fused into it.")
         .def_ro("kernel", &StepInfo::kernel)
+        .def_ro("runs", &StepInfo::runs, "How often a loop ran it.")
         .def_ro("fallback_reason", &StepInfo::fallback_reason,
                 "Why it runs on the CPU, if it does.");
     bind_record<PlanInfo>(module, "PlanInfo", "A plan as compiled for one set of input shapes.")
@@ -162,7 +190,7 @@ void bind_records(nb::module_& module) {
         .def_ro("workspace_bytes", &PlanInfo::workspace_bytes)
         .def_ro("constant_bytes", &PlanInfo::constant_bytes)
         .def_ro("waits_at", &PlanInfo::waits_at,
-                "The first node whose steps depend on the data, and so are not listed.")
+                "The first node whose steps depend on the data. `prepare` stops there.")
         .def_ro("recompiles_for", &PlanInfo::recompiles_for,
                 "Why a language model is compiled for each length of its cache, if it is.");
 }
@@ -236,15 +264,21 @@ void bind_model(nb::module_& module) {
     plan.def("run", run, "inputs"_a, "memory_limit"_a = nb::none(), "timeout"_a = nb::none(),
              "named"_a,
              nb::sig("def run(self, /, *inputs: tandem._types.Inputs, memory_limit: int | None = "
-                     "None, timeout: float | None = None, **named: tandem._types.ArrayLike) -> "
+                     "None, timeout: float | None = None, seed: int | None = None, **named: "
+                     "tandem._types.Inputs) -> "
                      "list[Tensor]"),
              "Takes arrays by position and by name, or one list or dict of them, and gives the "
-             "outputs. The limits are in bytes and seconds.")
+             "outputs. The limits are in bytes and seconds. `seed` fixes random operators. A "
+             "sequence is a list, and an optional may be None.")
         .def("run_into", run_into, "inputs"_a, "outputs"_a, nb::kw_only(),
              "memory_limit"_a = nb::none(), "timeout"_a = nb::none(),
              "Runs into your own array or tensor, or a list of them.")
         .def("prepare", prepare, "shapes"_a,
              "Compiles for these input shapes, and describes the result.")
+        .def("describe", describe,
+             nb::sig("def describe(self, /, *inputs: tandem._types.Inputs, **named: "
+                     "tandem._types.ArrayLike) -> PlanInfo"),
+             "Runs once, and describes all the stages and loop bodies that it goes through.")
         .def_prop_ro("model", [](const CompiledPlan& self) { return self.model; })
         .def_prop_ro("device", [](const CompiledPlan& self) { return self.device; })
         .def("__getstate__", recipe_of)

@@ -111,6 +111,20 @@ void bind_indexing(nb::module_& module) {
            "[batch, classes, boxes].");
 }
 
+void bind_fourier(nb::module_& module) {
+    const auto transform = [&](const char* name, auto function, const char* doc) {
+        define(module, name, function, "x"_a, "n"_a = nb::none(), "axis"_a = -1, doc);
+    };
+    transform("fft", fft,
+              "The Fourier transform. A complex tensor has a last axis of 2, which `axis` does not "
+              "count.");
+    transform("ifft", ifft, "The inverse of `fft`.");
+    transform("rfft", rfft, "The first n // 2 + 1 frequencies of a real tensor.");
+    transform("irfft", irfft, "The inverse of `rfft`.");
+    define(module, "stft", stft, "signal"_a, "window"_a, "hop"_a,
+           "The `rfft` of each frame times the window, as [..., frames, frequencies, 2].");
+}
+
 }  // namespace
 
 void bind_operators(nb::module_& module) {
@@ -118,6 +132,7 @@ void bind_operators(nb::module_& module) {
     bind_reductions(module);
     bind_rearranging(module);
     bind_indexing(module);
+    bind_fourier(module);
     bind_layers(module);
 }
 

@@ -275,6 +275,9 @@ def multiply(a: tandem._types.ArrayLike, b: tandem._types.ArrayLike) -> Tensor:
 def divide(a: tandem._types.ArrayLike, b: tandem._types.ArrayLike) -> Tensor:
     """a / b. Integers round towards zero, and by zero give 0."""
 
+def prelu(a: tandem._types.ArrayLike, b: tandem._types.ArrayLike) -> Tensor:
+    """a times b where a is negative, and a elsewhere."""
+
 def fmod(a: tandem._types.ArrayLike, b: tandem._types.ArrayLike) -> Tensor:
     """What is left after a division, with the sign of a."""
 
@@ -473,6 +476,25 @@ def non_max_suppression(
 ) -> Tensor:
     """
     The rows (batch, class, box) that are kept, of boxes [batch, boxes, 4] with scores [batch, classes, boxes].
+    """
+
+def fft(x: tandem._types.ArrayLike, n: int | None = None, axis: int = -1) -> Tensor:
+    """
+    The Fourier transform. A complex tensor has a last axis of 2, which `axis` does not count.
+    """
+
+def ifft(x: tandem._types.ArrayLike, n: int | None = None, axis: int = -1) -> Tensor:
+    """The inverse of `fft`."""
+
+def rfft(x: tandem._types.ArrayLike, n: int | None = None, axis: int = -1) -> Tensor:
+    """The first n // 2 + 1 frequencies of a real tensor."""
+
+def irfft(x: tandem._types.ArrayLike, n: int | None = None, axis: int = -1) -> Tensor:
+    """The inverse of `rfft`."""
+
+def stft(signal: tandem._types.ArrayLike, window: tandem._types.ArrayLike, hop: int) -> Tensor:
+    """
+    The `rfft` of each frame times the window, as [..., frames, frequencies, 2].
     """
 
 def block_matmul(
@@ -724,6 +746,14 @@ class ValueInfo:
     def shape(self) -> list[int | str | None] | None:
         """An open extent is its name or None. With an open rank, this is None."""
 
+    @property
+    def is_sequence(self) -> bool:
+        """It is a list of such tensors."""
+
+    @property
+    def is_optional(self) -> bool:
+        """It may be None."""
+
 class StepInfo:
     """One kernel of a plan."""
 
@@ -740,6 +770,10 @@ class StepInfo:
 
     @property
     def kernel(self) -> str: ...
+    @property
+    def runs(self) -> int:
+        """How often a loop ran it."""
+
     @property
     def fallback_reason(self) -> str:
         """Why it runs on the CPU, if it does."""
@@ -758,7 +792,7 @@ class PlanInfo:
     def constant_bytes(self) -> int: ...
     @property
     def waits_at(self) -> str | None:
-        """The first node whose steps depend on the data, and so are not listed."""
+        """The first node whose steps depend on the data. `prepare` stops there."""
 
     @property
     def recompiles_for(self) -> str | None:
@@ -834,10 +868,11 @@ class Plan:
         *inputs: tandem._types.Inputs,
         memory_limit: int | None = None,
         timeout: float | None = None,
-        **named: tandem._types.ArrayLike,
+        seed: int | None = None,
+        **named: tandem._types.Inputs,
     ) -> list[Tensor]:
         """
-        Takes arrays by position and by name, or one list or dict of them, and gives the outputs. The limits are in bytes and seconds.
+        Takes arrays by position and by name, or one list or dict of them, and gives the outputs. The limits are in bytes and seconds. `seed` fixes random operators. A sequence is a list, and an optional may be None.
         """
 
     def run_into(
@@ -852,6 +887,13 @@ class Plan:
 
     def prepare(self, shapes: Sequence[Sequence[int]]) -> PlanInfo:
         """Compiles for these input shapes, and describes the result."""
+
+    def describe(
+        self, /, *inputs: tandem._types.Inputs, **named: tandem._types.ArrayLike
+    ) -> PlanInfo:
+        """
+        Runs once, and describes all the stages and loop bodies that it goes through.
+        """
 
     @property
     def model(self) -> Model: ...

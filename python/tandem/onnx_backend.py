@@ -27,7 +27,8 @@ class BackendRep(base.BackendRep):
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """NumPy arrays for the outputs, by place and by name."""
         if isinstance(inputs, list | tuple):
-            results = self.plan.run(*map(np.asarray, inputs))
+            names = [v.name for v in (*self.plan.model.inputs, *self.plan.model.optional_inputs)]
+            results = self.plan.run(dict(zip(names[: len(inputs)], inputs, strict=True)))
         else:
             results = self.plan.run(dict(inputs) if isinstance(inputs, Mapping) else inputs)
         outputs: tuple[Any, ...] = self._outputs(*map(_to_numpy, results))
@@ -81,7 +82,11 @@ class Backend(base.Backend):
 _NEWEST_OPSET = 29
 
 
-def _to_numpy(tensor: tandem.Tensor) -> Any:
+def _to_numpy(tensor: tandem.Tensor | list[tandem.Tensor] | None) -> Any:
+    if tensor is None:
+        return None
+    if isinstance(tensor, list):
+        return list(map(_to_numpy, tensor))
     if tensor.dtype == "bf16":
         return tensor.numpy().astype(helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16))
     return tensor.numpy()

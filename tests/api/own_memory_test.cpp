@@ -2,8 +2,8 @@
 #include <array>
 
 #include "files.hpp"
+#include "onnx_writer.hpp"
 #include "support/fixtures.hpp"
-#include "support/onnx_writer.hpp"
 #include "test_case.hpp"
 
 namespace tandem::test {

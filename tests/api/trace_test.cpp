@@ -1,6 +1,6 @@
 // What a trace keeps of the tensors and models that its function uses.
+#include "onnx_writer.hpp"
 #include "support/fixtures.hpp"
-#include "support/onnx_writer.hpp"
 #include "support/planned.hpp"
 
 namespace tandem::test {

@@ -3,8 +3,8 @@
 #include <array>
 #include <thread>
 
+#include "onnx_writer.hpp"
 #include "support/fixtures.hpp"
-#include "support/onnx_writer.hpp"
 
 namespace tandem::test {
 namespace {

@@ -1,12 +1,12 @@
 #include <fmt/ranges.h>
 
 #include "onnx/exporter.hpp"
+#include "onnx_writer.hpp"
 #include "output_check.hpp"
 #include "random_models.hpp"
 #include "step_check.hpp"
 #include "support/fixtures.hpp"
 #include "support/guarded.hpp"
-#include "support/onnx_writer.hpp"
 #include "support/planned.hpp"
 
 namespace tandem::test {

@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
+#include "onnx_writer.hpp"
 #include "support/fixtures.hpp"
-#include "support/onnx_writer.hpp"
 #include "support/process.hpp"
 
 namespace tandem::test {

@@ -6,9 +6,9 @@
 #include <thread>
 
 #include "naive.hpp"
+#include "onnx_writer.hpp"
 #include "support/fixtures.hpp"
 #include "support/guarded.hpp"
-#include "support/onnx_writer.hpp"
 #include "support/planned.hpp"
 
 namespace tandem::test {
@@ -126,11 +126,36 @@ TEST(Plan, ShapesShareFoldedWeightsAndOldOnesAreForgotten) {
     }
     EXPECT_EQ(prepared, 3);
 
-    for (int64_t rows = 100; rows > 0; --rows) {
+    for (int64_t rows = 5000; rows > 0; --rows) {
         plan.prepare({{rows, 32}});
     }
-    EXPECT_EQ(prepared, 103);
+    plan.prepare({{100, 32}});
+    EXPECT_EQ(prepared, 5003);
     EXPECT_EQ(weights.size(), 1);
+}
+
+TEST(Plan, ShapesAreKeptByTheBytesOfWhatTheyFold) {
+    int prepared = 0;
+    const Device watched = guarded(cpu_device(), [&](const Request& request) {
+        ++prepared;
+        return backend_of(cpu_device()).prepare(request);
+    });
+    const Plan plan = load(OnnxWriter()
+                               .input("x", {-1})
+                               .output("y")
+                               .node("Shape", {"x"}, {"shape"})
+                               .node("ConstantOfShape", {"shape"}, {"zeros"})
+                               .node("Max", {"x", "zeros"}, {"y"}))
+                          .compile(watched);
+    const auto compiles_for = [&](const Index& lengths) {
+        const int before = prepared;
+        for (const int64_t length : lengths) {
+            plan.prepare({{length}});
+        }
+        return prepared - before;
+    };
+    EXPECT_EQ(compiles_for({10, 11, 12, 10, 11, 12}), 3);
+    EXPECT_EQ(compiles_for({3'000'000, 3'000'001, 3'000'002, 3'000'002, 3'000'000}), 4);
 }
 
 TEST(Constants, AFormIsMadeOnceWhileItIsHeld) {

@@ -5,9 +5,9 @@
 
 #include "failures/allocations.hpp"
 #include "naive.hpp"
+#include "onnx_writer.hpp"
 #include "runtime/cl_symbols.hpp"
 #include "support/fixtures.hpp"
-#include "support/onnx_writer.hpp"
 
 namespace tandem::test {
 namespace {

@@ -1,6 +1,6 @@
 #include "naive.hpp"
+#include "onnx_writer.hpp"
 #include "support/fixtures.hpp"
-#include "support/onnx_writer.hpp"
 
 namespace tandem::test {
 namespace {

@@ -35,6 +35,7 @@ std::vector<std::pair<std::string, Function>> functions() {
         UNARY(global_max_pool) UNARY(global_average_pool) UNARY(resize, {1, 1, 2, 3}) UNARY(argsort)
         UNARY(cast, x.dtype() == DType::f32 ? DType::i32 : DType::f32) UNARY(reshape, {2}) UNARY(transpose)
         UNARY(broadcast_to, {2, 1, 1, 2}) UNARY(tile, {1, 1, 1, 2}) UNARY(slice, {{3, 1}}) UNARY(pad, Index(8, 1))
+        UNARY(fft) UNARY(ifft) UNARY(rfft) UNARY(irfft, 2) UNARY(stft, reshape(x, {2}), 1)
         // clang-format on
         {"concat", [](X x) { return concat({x, x}, 0); }},
         {"where",

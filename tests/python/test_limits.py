@@ -51,22 +51,11 @@ def limited(tmp_path, graph, command, *flags):
             "make a constant",
         ),
         (
-            f"""g (float x) => (float y) <int64 n = {{9000000000}}> {{
-        y = Loop(n, "", x) <{BODY} {{ w = Neg(v) d = Identity(c) }}> }}""",
-            "over 100000 passes",
-        ),
-        (
-            f"""g (float x) => (float y) <bool yes = {{1}}> {{
-        y = Loop("", yes, x) <{BODY} {{ w = Neg(v) d = Identity(c) }}> }}""",
-            "not ended after 100000 passes",
-        ),
-        (
-            "g (float[9000000, 1, 2] x, float[1, 2, 2] w) => (float y) "
-            "{ y = RNN<hidden_size = 2>(x, w, w) }",
-            "over 200000 nodes",
+            "g (float[1, 2, 1] x) => (float y) <int64 n = {99999999}> { y = DFT(x, n) }",
+            "up to 67108864 points",
         ),
     ],
-    ids=["rank", "elements", "functions", "constant", "range", "passes", "endless", "unrolled"],
+    ids=["rank", "elements", "functions", "constant", "range", "fourier"],
 )
 def test_a_model_past_a_limit_is_refused(tmp_path, graph, message):
     done = limited(tmp_path, graph, "info")
@@ -132,6 +121,32 @@ def test_python_limits_a_run(device):
     with pytest.raises(ValueError, match="above 0"):
         plan.run_into(x, x.copy(), timeout=0)
     assert plan.run(x, memory_limit=4000, timeout=1000)[0].shape == (1000,)
+
+
+def test_a_trace_cannot_unroll_an_endless_loop():
+    endless = ENDLESS.replace("Equal(w, w)", "Identity(c)")
+    model = tandem.Model.from_bytes(files.parsed(endless).SerializeToString())
+    with pytest.raises(
+        tandem.UnsupportedError, match="with its loops unrolled, the model has over"
+    ):
+        tandem.Model.trace(model, np.float32(1))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        """n = Size(x) r = Range(one, n, one) a = Cast <to = 1> (r)
+        b = Einsum <equation = "i,j->ij"> (a, a) y = ReduceSum(b)""",
+        f"""k, y = Loop("", yes, x) <{BODY[:-1]}, float r) {{
+            d = Identity(c) w = Identity(v) r = Neg(v) }}>""",
+    ],
+    ids=["folded constants", "a loop's outputs"],
+)
+def test_the_memory_limit_counts_what_a_run_causes(device, body):
+    graph = f"g (float[n] x) => (float[] y) <bool yes = {{1}}, int64 one = {{1}}> {{ {body} }}"
+    plan = tandem.Model.from_bytes(files.parsed(graph).SerializeToString()).compile(device)
+    with pytest.raises(MemoryError, match="its limit is 1000000"):
+        plan.run(np.ones(3000, np.float32), memory_limit=1_000_000)
 
 
 def test_a_signal_ends_an_endless_loop(device):

@@ -36,7 +36,8 @@ def test_inputs_go_by_place_or_by_name(subtract):
     for outputs in run(A, B), run([A, B]), run(A, b=B), run(b=B, a=A), run({"b": B, "a": A}):
         assert outputs[0].tolist() == [4, 5]
     assert run(UserDict(b=B, a=A))[0].tolist() == [4, 5]
-    assert repr(subtract.model.inputs[0]) == "ValueInfo(name='a', dtype=DType.f32, shape=['n'])"
+    described = repr(subtract.model.inputs[0])
+    assert described.startswith("ValueInfo(name='a', dtype=DType.f32, shape=['n'], ")
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,26 @@ OWN_EXAMPLES = [
         {**IMAGE, "n": i64(2)},
     ),
     *((f"y = Reduce{kind}(x)", IMAGE) for kind in ("L1", "L2", "LogSum", "LogSumExp", "SumSquare")),
+    ("y = Multinomial(x)", {"x": f32([[0, 0]])}),
+    *((f"y = Random{kind} <shape = [2]> ()", IMAGE) for kind in ("Normal", "Uniform")),
+    *((f"y = Random{kind}Like(x)", IMAGE) for kind in ("Normal", "Uniform")),
+    ("y = Optional(x)", IMAGE),
+    ("y = OptionalHasElement(x)", IMAGE),
+    ("s = SequenceEmpty() y = SequenceLength(s)", IMAGE),
+    ("s = SequenceConstruct(x) y = SequenceLength(s)", IMAGE),
+    # The first node is the one under test. They are put in order as they load.
+    *(
+        (f"{nodes} s = SequenceConstruct(x)", {**IMAGE, "i": i64(0)})
+        for nodes in (
+            "y = SequenceLength(s)",
+            "y = SequenceAt(s, i)",
+            "y = ConcatFromSequence <axis = 0> (s)",
+            "t = SequenceErase(s) y = SequenceLength(t)",
+            "t = SequenceInsert(s, x) y = SequenceLength(t)",
+            """t = SequenceMap(s) <body = b (float[] v) => (float[] w) { w = Neg(v) }>
+            y = SequenceLength(t)""",
+        )
+    ),
 ]
 
 
@@ -109,6 +129,7 @@ def some_value(attribute):
     values |= {
         kinds.INTS: [1],
         kinds.FLOATS: [1.0],
+        kinds.TYPE_PROTO: onnx.helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, None),
         kinds.TENSOR: onnx.numpy_helper.from_array(f32([1])),
     }
     return onnx.helper.make_attribute(attribute.name, values[int(attribute.type)])
@@ -132,7 +153,7 @@ def test_a_schema(schema):
             error = error_of(changed(model, some_value(schema.attributes[name])), inputs)
             assert "is not supported with" not in error
 
-    model, inputs = nodes[0]
+    model, inputs = nodes[-1]
     novel = onnx.helper.make_attribute("novel", 1)
     assert "is not supported with the attribute novel" in error_of(changed(model, novel), inputs)
     if 0 < schema.max_input < 100:

@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "onnx_writer.hpp"
 #include "support/fixtures.hpp"
-#include "support/onnx_writer.hpp"
 #include "support/process.hpp"
 
 namespace tandem::test {

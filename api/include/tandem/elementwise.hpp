@@ -28,6 +28,8 @@ TANDEM_API Tensor divide(const Operand& a, const Operand& b);
 TANDEM_API Tensor fmod(const Operand& a, const Operand& b);
 /// The same with the sign of b, as in Python.
 TANDEM_API Tensor remainder(const Operand& a, const Operand& b);
+/// `leaky_relu` with slopes that broadcast: a times b where a is negative, and a elsewhere.
+TANDEM_API Tensor prelu(const Operand& a, const Operand& b);
 /// An integer's negative power rounds towards zero.
 TANDEM_API Tensor power(const Operand& base, const Operand& exponent);
 /// A NaN on either side is the result.

@@ -18,7 +18,9 @@ struct ValueInfo {
     std::string name{};
     DType dtype = DType::f32;
     std::optional<std::vector<Dimension>> shape{};  ///< None if even the rank is open.
-    bool has_dtype = true;  ///< An output may be declared by its name alone.
+    bool has_dtype = true;     ///< An output may be declared by its name alone.
+    bool is_sequence = false;  ///< The type and the shape are then those of each tensor in it.
+    bool is_optional = false;  ///< It may have no value.
 };
 
 /// "f32[batch, 3, 224, 224]"

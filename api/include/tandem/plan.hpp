@@ -3,6 +3,7 @@
 #include <string>
 #include <tandem/tensor.hpp>
 #include <tandem/tuning.hpp>
+#include <variant>
 
 namespace tandem {
 
@@ -19,12 +20,14 @@ struct CompileOptions {
 };
 
 struct RunOptions {
-    /// The most bytes for a run's outputs and intermediate results, or 0 for no limit. A run that
-    /// needs more throws `out_of_memory` before it takes them.
+    /// The most bytes for a run's outputs, intermediate results and folded constants, or 0 for no
+    /// limit. A run that needs more throws `out_of_memory` before it takes them.
     std::size_t memory_limit = 0;
     /// Asked on the calling thread before each step, and each node of a model that is being walked.
     /// If it gives true, the run throws `cancelled`. Steps that a device was given still finish.
     std::function<bool()> cancelled{};
+    /// For random operators that have no seed of their own. Without one, each run differs.
+    std::optional<std::uint64_t> seed{};
 };
 
 struct StepInfo {
@@ -36,6 +39,8 @@ struct StepInfo {
     std::string fallback_reason{};  ///< Why it runs on the CPU. Empty if it does not fall back.
     double operations = 0;          ///< A multiply-add is two.
     double bytes = 0;               ///< With each input read once and the output written once.
+    /// In a profile or a description, how often a loop ran it. The figures are for all those runs.
+    std::int64_t runs = 1;
 };
 
 struct StepProfile {
@@ -51,12 +56,15 @@ struct PlanInfo {
     std::size_t workspace_bytes = 0;  ///< The arena: every intermediate result of one run.
     std::size_t constant_bytes = 0;   ///< The weights, before any padding.
     int programs_built = 0;  ///< The OpenCL programs that came from source, and from no cache.
-    /// Set if a size or a branch at this node depends on the data. Then only the steps before it
-    /// are described, and no outputs: the rest is compiled when the plan runs.
+    /// Set if this node is a loop, or has a size or a branch that depends on the data. Then
+    /// `prepare` describes only the steps before it, and no outputs.
     std::optional<std::string> waits_at{};
     /// Set if the model has a KV cache, but must be compiled for each length of it. It says why.
     std::optional<std::string> recompiles_for{};
 };
+
+/// An input or output of any kind: an optional with no value, a tensor, or a sequence.
+using AnyValue = std::variant<std::monostate, Tensor, std::vector<Tensor>>;
 
 /// A model compiled for a device. It is a shared handle, and many threads may run it at once.
 class TANDEM_API Plan {
@@ -67,13 +75,20 @@ public:
     std::vector<Tensor> run(const std::vector<Tensor>& inputs,
                             const RunOptions& options = {}) const;
 
-    /// The same, into tensors of the outputs' types, on any device. One on the plan's own is
+    /// The same, for a model that may take or give sequences and optionals.
+    std::vector<AnyValue> run_values(const std::vector<AnyValue>& inputs,
+                                     const RunOptions& options = {}) const;
+
+    /// Runs into tensors of the outputs' types, on any device. One on the plan's own is
     /// written in place. It may also be an input, at the cost of a copy.
     void run_into(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs,
                   const RunOptions& options = {}) const;
 
     /// Compiles for these input shapes, if that has not been done, and describes the result.
     PlanInfo prepare(const std::vector<Shape>& input_shapes) const;
+
+    /// Runs once, and describes all the stages and loop bodies that these inputs go through.
+    PlanInfo describe(const std::vector<Tensor>& inputs, RunOptions options = {}) const;
 
     /// Runs once with a wait after each step, and gives the steps' times.
     std::vector<StepProfile> profile(const std::vector<Tensor>& inputs) const;

@@ -57,9 +57,8 @@ TANDEM_API Tensor grid_sample(const Tensor& x, const Tensor& grid,
 enum class RoiMode { average, max };
 
 struct RoiAlignOptions {
-    /// Along each side of a bin. 0 means one for each pixel, which Model::trace cannot record.
-    std::int64_t samples = 0;
-    float scale = 1;  ///< From the boxes' units to pixels.
+    std::int64_t samples = 0;  ///< Along each side of a bin. 0 means one for each pixel.
+    float scale = 1;           ///< From the boxes' units to pixels.
     bool half_pixel = true;
     RoiMode mode = RoiMode::average;
 };

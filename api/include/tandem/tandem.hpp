@@ -6,6 +6,7 @@
 #include <tandem/device.hpp>
 #include <tandem/elementwise.hpp>
 #include <tandem/error.hpp>
+#include <tandem/fourier.hpp>
 #include <tandem/image.hpp>
 #include <tandem/indexing.hpp>
 #include <tandem/io.hpp>

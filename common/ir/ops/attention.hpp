@@ -66,7 +66,8 @@ struct Attention {
     std::optional<int64_t> causal{};
     Rule rule = Rule::hide;
     /// Where Q, K and V are in their inputs, if they are not simply those.
-    std::array<std::optional<HeadsView>, 3> views{};
+    /// One for each of Q, K and V. They are on the heap, or they would double the size of any node.
+    std::vector<std::optional<HeadsView>> views = std::vector<std::optional<HeadsView>>(3);
     /// The output is [batch, tokens, heads, head_dim] instead.
     bool tokens_first = false;
     /// With a causal limit, a query sees only this many keys before it.

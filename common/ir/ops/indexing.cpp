@@ -76,6 +76,20 @@ TensorType ArgSort::infer(TensorTypes inputs) const {
     return {DType::i64, shape};
 }
 
+TensorType ArgBest::infer(TensorTypes inputs) const {
+    Shape shape = inputs[0].shape;
+    require(shape[axis] > 0 || count == 0, "axis {} of {} is empty", axis, shape);
+    require(taps > 0 && stride > 0 && dilation > 0 && start <= 0 && start >= INT32_MIN &&
+                Shape{taps, dilation}.count() + Shape{count, stride}.count() > 0,
+            "its windows are not valid");
+    shape[axis] = count;
+    return {DType::i64, shape};
+}
+
+GatherGeometry ArgBest::geometry(TensorTypes inputs) const {
+    return geometry_along(inputs[0].shape, axis, count);
+}
+
 SortKey::SortKey(DType dtype) {
     constexpr std::uint64_t infinities[] = {0x7f800000, 0x7c00, 0x7f80, 0x7ff0000000000000};
     if (is_float(dtype) || is_signed_integer(dtype)) {
@@ -86,12 +100,25 @@ SortKey::SortKey(DType dtype) {
     }
 }
 
-TensorType NonMaxSuppression::infer(TensorTypes inputs) {
-    const Shape& lists = inputs[1].shape;
-    require(lists.rank() == 2 && inputs[1].dtype == DType::boolean &&
-                inputs[0] == TensorType{DType::f32, {lists[0], lists[1], 4}},
-            "the boxes {} do not go with the candidates {}", inputs[0], inputs[1]);
-    return inputs[1];
+TensorType NonMaxSuppression::infer(TensorTypes inputs) const {
+    const Shape& scores = inputs[1].shape;
+    require(scores.rank() == 3 && inputs[1].dtype == DType::f32 &&
+                inputs[0] == TensorType{DType::f32, {scores[0], scores[2], 4}},
+            "the boxes {} do not go with the scores {}", inputs[0], inputs[1]);
+    require(most >= 0 && most <= scores[2], "cannot keep {} of {} boxes", most, scores[2]);
+    return {DType::i64, {scores[0], scores[1], most}};
+}
+
+TensorType RoiAlign::infer(TensorTypes inputs) const {
+    const auto& [dtype, images] = inputs[0];
+    const int64_t boxes = inputs[1].shape.count();
+    check_indices(inputs[1]);
+    require((dtype == DType::f32 || dtype == DType::f64) && images.rank() == 4 &&
+                (count_between(images, 0, 3) > 0 || boxes == 0),
+            "cannot pool the images {}", inputs[0]);
+    require(inputs[2] == TensorType{dtype, {boxes, 2, 4}}, "{} boxes cannot have the grid {}",
+            boxes, inputs[2]);
+    return {dtype, {boxes, height, width, images[3]}};
 }
 
 }  // namespace tandem

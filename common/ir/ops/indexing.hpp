@@ -60,6 +60,24 @@ struct ArgSort {
     bool operator==(const ArgSort&) const = default;
 };
 
+/// For each of `count` windows along an axis, the position of its first greatest or least element,
+/// or of its first NaN. Tap t of window i is at `start + i * stride + t * dilation`, and is left
+/// out if that is outside the axis. A window with no tap gives 0.
+struct ArgBest {
+    bool greatest;
+    int axis;
+    int64_t taps;
+    int64_t count = 1;
+    int64_t start = 0;
+    int64_t stride = 1;
+    int64_t dilation = 1;
+
+    const char* name() const { return greatest ? "argmax" : "argmin"; }
+    TensorType infer(TensorTypes inputs) const;
+    GatherGeometry geometry(TensorTypes inputs) const;
+    bool operator==(const ArgBest&) const = default;
+};
+
 /// What it takes to turn an element's bits into an unsigned number of the same order.
 struct SortKey {
     explicit SortKey(DType dtype);
@@ -68,15 +86,30 @@ struct SortKey {
     std::uint64_t infinity = 0;  ///< For a float.
 };
 
-/// Greedy suppression. Inputs: lists of f32 boxes [lists, count, 4], from the best, each as its
-/// two lower and then its two upper bounds; and which are candidates. It gives those that are kept.
+/// Greedy suppression. Inputs: f32 boxes [batch, count, 4], each as its two lower and then its two
+/// upper bounds, and f32 scores [batch, classes, count]. It gives [batch, classes, most]: the boxes
+/// that are kept, from the best, and then -1.
 struct NonMaxSuppression {
     float overlap;  ///< A box goes if its intersection over union with a kept one is above this.
-    int64_t most;   ///< In each list.
+    float lowest;   ///< A candidate's score is at least this.
+    int64_t most;
 
     static const char* name() { return "non_max_suppression"; }
-    static TensorType infer(TensorTypes inputs);
+    TensorType infer(TensorTypes inputs) const;
     bool operator==(const NonMaxSuppression&) const = default;
+};
+
+/// Pools boxes of channels-last images, f32 or f64, into [boxes, height, width, channels]. The
+/// other inputs are each box's image, and its grid [boxes, 2, 4]. That has for y and for x the
+/// start, a bin's length, the samples in a bin, and their spacing.
+struct RoiAlign {
+    int64_t height;
+    int64_t width;
+    bool greatest;  ///< A bin has its greatest weighted pixel, and not the average of its samples.
+
+    static const char* name() { return "roi_align"; }
+    TensorType infer(TensorTypes inputs) const;
+    bool operator==(const RoiAlign&) const = default;
 };
 
 }  // namespace tandem

@@ -48,6 +48,7 @@
     X(divide, numbers)         \
     X(fmod, numbers)           \
     X(power, numbers)          \
+    X(prelu, floats)           \
     X(minimum, numbers)        \
     X(maximum, numbers)        \
     X(bitwise_and, bits)       \
@@ -99,5 +100,24 @@ enum class ReduceKind { TANDEM_REDUCE_KINDS(TANDEM_ENUMERATOR) };
 #undef TANDEM_ENUMERATOR
 
 enum class PoolKind { max, average };
+
+/// `gru_linear_first` applies its reset gate after the last product, as PyTorch's GRU does.
+enum class CellKind { rnn, gru, gru_linear_first, lstm };
+
+/// Sigmoid, tanh, relu or hard sigmoid.
+struct CellActivation {
+    UnaryKind kind;
+    float alpha;
+    float beta;
+};
+
+/// What a recurrent cell does with its sums.
+struct CellForm {
+    CellKind kind;
+    CellActivation activations[3];  ///< For the gates, the candidate, and an LSTM's output.
+    float clip;                     ///< The bound on the first two's arguments.
+    bool has_peepholes;
+    bool is_coupled;  ///< An LSTM's forget gate is 1 minus its input gate.
+};
 
 }  // namespace tandem

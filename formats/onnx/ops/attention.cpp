@@ -134,11 +134,11 @@ Results import_flex_attention(const Call& call) {
     const int64_t named = call.integer("softmax_precision", 0);
     const DType dtype = named != 0 ? dtype_from(named) : widened(call[0].dtype());
     const auto modified = [&](std::string_view name, const Tensor& x) {
-        const std::vector<Tensor> results =
-            call.attribute(name) != nullptr ? call.run(name, {x}) : std::vector{x};
-        require(results.size() == 1 && results[0].type() == x.type(),
+        const Values results =
+            call.attribute(name) != nullptr ? call.run(name, {{x}}) : Values{{x}};
+        require(results.size() == 1 && tensor_in(results[0]).type() == x.type(),
                 "{} must give one tensor like its input", name);
-        return results[0];
+        return tensor_in(results[0]);
     };
     const Tensor scores = modified("score_mod", as(scores_of(call, call[0], call[1]), dtype));
     return as(

@@ -1,22 +1,22 @@
-// If, Loop and Scan. Branches are chosen, and loops unrolled, while the model is traced.
+// If, Loop and Scan.
 #include <algorithm>
+#include <utility>
 
 #include "onnx/call.hpp"
+#include "onnx/passes.hpp"
 
 namespace tandem::onnx {
 namespace {
 
-using Tensors = std::vector<Tensor>;
-
-bool holds(const Tensor& condition) {
-    require(condition.dtype() == DType::boolean && condition.shape().count() == 1,
-            "a condition must be one bool, not {}", condition.type());
-    return integers_of(condition)[0] != 0;
-}
-
-Tensors followed_by(Tensors first, const Tensors& second) {
+Values followed_by(Values first, const Values& second) {
     first.insert(first.end(), second.begin(), second.end());
     return first;
+}
+
+size_t size_of_body(const GraphProto& body) {
+    size_t nodes = 0;
+    for_each_node(body, [&](const NodeProto&) { ++nodes; });
+    return nodes;
 }
 
 const ValueInfo* declaration_of(const GraphProto& graph, const std::string& name) {
@@ -24,9 +24,9 @@ const ValueInfo* declaration_of(const GraphProto& graph, const std::string& name
     return found != graph.declared.end() ? &found->second : nullptr;
 }
 
-/// The type of an output of a body that never runs. An extent that neither the file nor a dry run
-/// can tell is 0, as in ONNX Runtime.
-TensorType type_of_output(const Call& call, size_t position, const Tensors& arguments) {
+/// A scan output of a body that never runs. An extent that neither the file nor a dry run can tell
+/// is 0, as in ONNX Runtime.
+Tensor without_rows(const Call& call, size_t position, const Values& arguments) {
     const GraphProto& body = call.graph("body");
     const ValueInfo* declared = declaration_of(body, body.outputs[position]);
     TensorType type{declared != nullptr ? declared->dtype : DType::f32};
@@ -35,11 +35,13 @@ TensorType type_of_output(const Call& call, size_t position, const Tensors& argu
         type.shape.push_back(dimension.extent.value_or(0));
         whole = whole && dimension.extent;
     }
-    const std::optional<Tensors> results = whole ? std::nullopt : call.dry_run("body", arguments);
+    const std::optional<Values> results =
+        whole ? std::nullopt : call.scope().dry_run(body, arguments);
     require(results || declared != nullptr,
             "it has no passes, and its body does not give the type of \"{}\"",
             printable(body.outputs[position]));
-    return results ? (*results)[position].type() : type;
+    type = results ? tensor_in((*results)[position]).type() : type;
+    return Tensor::full(call.host(), {type.dtype, joined({{0}, type.shape})}, 0);
 }
 
 /// A loop's counter or condition, which its body may declare as a vector of one.
@@ -51,78 +53,115 @@ Tensor as_declared(const GraphProto& body, size_t position, const Tensor& x) {
                : x;
 }
 
-/// What a loop carries from one pass to the next, and what each pass adds to its other outputs.
-struct Iterations {
-    Iterations(Tensors initial, size_t outputs) : carried(std::move(initial)) {
-        require(outputs >= carried.size(), "its body has too few outputs");
-        gathered.resize(outputs - carried.size());
-    }
+Values loop_arguments(const GraphProto& body, const Tensor& counter, const Values& carried) {
+    const Tensor yes = scalar_tensor(counter.device(), DType::boolean, true);
+    return followed_by({{as_declared(body, 0, counter)}, {as_declared(body, 1, yes)}}, carried);
+}
 
-    void add(std::span<const Tensor> results) {
-        std::copy_n(results.begin(), carried.size(), carried.begin());
-        for (size_t i = 0; i < gathered.size(); ++i) {
-            gathered[i].push_back(results[carried.size() + i]);
+/// A carried value to whose end each pass adds a piece. It is gathered and not carried, so that
+/// every pass has the same types, and no piece is copied again and again.
+struct Growing {
+    size_t position;
+    const NodeProto* join;  ///< A SequenceInsert or a Concat.
+
+    static Value emptied(const Value& whole) {
+        if (!whole.tensor) {
+            return sequence_of({});
         }
+        // Concat passes over an empty vector, whatever its axis.
+        return {Tensor::full(whole.tensor->device(), {whole.tensor->dtype(), {0}}, 0)};
     }
 
-    /// `none` gives the type that a pass would have added, if there was no pass.
-    Tensor output(const Device& host, size_t i, int64_t axis,
-                  const std::function<TensorType()>& none) const {
-        if (!gathered[i].empty()) {
-            return stack(gathered[i], checked_axis(axis, gathered[i][0].shape().rank() + 1));
-        }
-        const auto [dtype, shape] = none();
-        const int position = checked_axis(axis, shape.rank() + 1);
-        const Shape empty =
-            joined({axes_between(shape, 0, position), {0}, axes_from(shape, position)});
-        return Tensor::full(host, {dtype, empty}, 0);
+    Value joined_to(const Value& first, const Tensors& pieces, const Scope& scope) const {
+        Tensors all = first.tensor ? Tensors{*first.tensor} : *first.sequence;
+        all.insert(all.end(), pieces.begin(), pieces.end());
+        return first.tensor ? scope.apply(*join, values_of(all)).at(0)
+                            : sequence_of(std::move(all));
     }
-
-    Tensors carried;
-    std::vector<Tensors> gathered;
 };
+
+/// None if the body does anything else with the value.
+std::optional<Growing> as_growing(const GraphProto& body, size_t carried, const Value& initial) {
+    if (2 + carried >= body.inputs.size() || !(initial.tensor || initial.sequence)) {
+        return std::nullopt;
+    }
+    const std::string& before = body.inputs[2 + carried];
+    const std::string& after = body.outputs[1 + carried];
+    int64_t uses =
+        std::ranges::count(body.outputs, before) + std::ranges::count(body.outputs, after);
+    for_each_node(body, [&](const NodeProto& node) {
+        uses += std::ranges::count(node.inputs, before) + std::ranges::count(node.inputs, after);
+        for (const auto& [name, attribute] : node.attributes) {
+            uses += attribute.graph ? std::ranges::count(attribute.graph->captured, before) +
+                                          std::ranges::count(attribute.graph->captured, after)
+                                    : 0;
+        }
+    });
+    const auto join = std::ranges::find_if(body.nodes, [&](const NodeProto& node) {
+        return node.op_type == (initial.tensor ? "Concat" : "SequenceInsert") &&
+               node.inputs.size() == 2 && node.inputs[0] == before && node.outputs == Names{after};
+    });
+    return uses == 2 && join != body.nodes.end() ? std::optional(Growing{carried, &*join})
+                                                 : std::nullopt;
+}
 
 /// A loop with a count and no condition runs to its count, whatever its body says.
 Results import_loop(const Call& call) {
     const GraphProto& body = call.graph("body");
-    const std::optional<int64_t> count = call.known_integer(0);
-    const bool conditional = call.optional(1) || !count;
-    const Tensor yes = scalar_tensor(call.host(), DType::boolean, true);
-    Tensor condition = call.optional(1).value_or(yes);
-    require(!body.outputs.empty(), "its body has no condition");
-    Iterations passes(call.all(2), body.outputs.size() - 1);
-
-    if (!conditional && count > limits::loop_passes) {
-        fail(ErrorCode::unsupported, "the loop would have over {} passes", limits::loop_passes);
-    }
-    const auto arguments = [&](int64_t pass) {
-        return followed_by({as_declared(body, 0, scalar_tensor(call.host(), DType::i64, pass)),
-                            as_declared(body, 1, condition)},
-                           passes.carried);
-    };
-    if (count.value_or(1) <= 0 || (conditional && !holds(condition))) {
-        call.pass_over("body");
-    }
-    for (int64_t pass = 0; pass < count.value_or(INT64_MAX) && (!conditional || holds(condition));
-         ++pass) {
-        if (pass == limits::loop_passes) {
-            fail(ErrorCode::unsupported, "the loop has not ended after {} passes",
-                 limits::loop_passes);
+    const Values initial = call.values(2);
+    require(body.outputs.size() > initial.size(), "its body has too few outputs");
+    const size_t scanned = body.outputs.size() - 1 - initial.size();
+    Passes passes{.count = call.optional(0),
+                  .starts = call.optional(1),
+                  .carried = initial,
+                  .fixed = call.scope().captured_by(body),
+                  .gathered = {scanned, Loop::Gathered::stacked},
+                  .body_nodes = size_of_body(body),
+                  .body = {}};
+    std::vector<Growing> growing;
+    for (size_t i = 0; i < initial.size(); ++i) {
+        const ValueInfo* declared =
+            2 + i < body.inputs.size() ? declaration_of(body, body.inputs[2 + i]) : nullptr;
+        passes.are_optional.push_back(declared != nullptr && declared->is_optional);
+        if (const std::optional<Growing> found = as_growing(body, i, initial[i])) {
+            growing.push_back(*found);
+            passes.carried[i] = Growing::emptied(initial[i]);
+            passes.gathered.push_back(Loop::Gathered::as_sequence);
         }
-        // It is known to hold, so a body that hands it on need not be waited for.
-        condition = conditional ? broadcast_to(yes, condition.shape()) : condition;
-        const Tensors results = call.run("body", arguments(pass));
-        condition = results[0];
-        passes.add(std::span(results).subspan(1));
     }
+    passes.body = [&body, growing, conditional = passes.starts || !passes.count](
+                      const Scope& scope, const Tensor& counter, const Values& carried,
+                      const Values& captured) {
+        const Values outputs = scope.run(body, loop_arguments(body, counter, carried), captured);
+        const auto first_scanned = outputs.begin() + 1 + std::ssize(carried);
+        PassResults results{{outputs.begin() + 1, first_scanned},
+                            {first_scanned, outputs.end()},
+                            conditional ? std::optional(tensor_in(outputs[0])) : std::nullopt};
+        for (const Growing& value : growing) {
+            const Value piece =
+                std::exchange(results.carried[value.position], carried[value.position]);
+            results.gathered.push_back({piece.tensor ? *piece.tensor : piece.sequence->at(0)});
+        }
+        return results;
+    };
 
-    Tensors results = passes.carried;
-    for (size_t i = 0; i < passes.gathered.size(); ++i) {
-        results.push_back(passes.output(call.host(), i, 0, [&] {
-            return type_of_output(call, 1 + results.size(), arguments(0));
-        }));
+    std::optional<PassResults> results = passes.run(call.scope());
+    if (!results) {
+        call.pass_over("body");
+        const Values arguments =
+            loop_arguments(body, scalar_tensor(call.host(), DType::i64, 0), initial);
+        Values outputs = initial;
+        while (outputs.size() < initial.size() + scanned) {
+            outputs.push_back({without_rows(call, 1 + outputs.size(), arguments)});
+        }
+        return outputs;
     }
-    return results;
+    for (size_t next = scanned; const Growing& value : growing) {
+        results->carried[value.position] = value.joined_to(
+            initial[value.position], *results->gathered[next++].sequence, call.scope());
+    }
+    results->gathered.resize(scanned);
+    return followed_by(results->carried, results->gathered);
 }
 
 Results import_if(const Call& call) {
@@ -157,39 +196,57 @@ Tensors scan(const Call& call, Tensors inputs, std::string_view directions) {
         require(sequence.shape()[0] == sequences[0].shape()[0], "its inputs differ in length");
     }
 
-    Iterations passes(std::move(inputs), call.graph("body").outputs.size());
-    const auto arguments_of = [&](int64_t pass) {
-        Tensors arguments = passes.carried;
-        for (const Tensor& sequence : sequences) {
-            arguments.push_back(
-                element(sequence.shape()[0] > 0 ? sequence : pad_axis(sequence, 0, 0, 1), 0, pass));
+    const GraphProto& body = call.graph("body");
+    require(body.outputs.size() >= inputs.size(), "its body has too few outputs");
+    const size_t gathered = body.outputs.size() - inputs.size();
+    const auto arguments_of = [](const Tensor& counter, Values carried,
+                                 std::span<const Value> scanned_inputs) {
+        for (const Value& sequence : scanned_inputs) {
+            carried.push_back({row_at(tensor_in(sequence), counter)});
         }
-        return arguments;
+        return carried;
     };
-    if (sequences[0].shape()[0] > limits::loop_passes) {
-        fail(ErrorCode::unsupported, "the scan would have over {} passes", limits::loop_passes);
-    }
-    for (int64_t pass = 0; pass < sequences[0].shape()[0]; ++pass) {
-        passes.add(call.run("body", arguments_of(pass)));
-    }
-    if (sequences[0].shape()[0] == 0) {
+    const auto pass = [=, &body](const Scope& scope, const Tensor& counter, const Values& carried,
+                                 const Values& fixed) {
+        const auto captured = fixed.begin() + scanned;
+        const Values outputs =
+            scope.run(body, arguments_of(counter, carried, {fixed.begin(), captured}),
+                      {captured, fixed.end()});
+        const auto first_gathered = outputs.begin() + std::ssize(carried);
+        return PassResults{{outputs.begin(), first_gathered}, {first_gathered, outputs.end()}};
+    };
+    std::optional<PassResults> results =
+        Passes{.count = scalar_tensor(call.host(), DType::i64, sequences[0].shape()[0]),
+               .carried = values_of(inputs),
+               .fixed = followed_by(values_of(sequences), call.scope().captured_by(body)),
+               .gathered = {gathered, Loop::Gathered::stacked},
+               .body_nodes = size_of_body(body),
+               .body = pass}
+            .run(call.scope());
+    if (!results) {
         call.pass_over("body");
-    }
-    if (passes.gathered.empty()) {
-        call.ignore("scan_output_axes");
-        call.ignore("scan_output_directions");
+        for (Tensor& sequence : sequences) {
+            sequence = pad_axis(sequence, 0, 0, 1);
+        }
+        results = {values_of(inputs), {}};
+        const Values arguments = arguments_of(scalar_tensor(call.host(), DType::i64, 0),
+                                              results->carried, values_of(sequences));
+        for (size_t i = inputs.size(); i < body.outputs.size(); ++i) {
+            results->gathered.push_back({without_rows(call, i, arguments)});
+        }
     }
 
-    Tensors results = passes.carried;
-    for (size_t i = 0; i < passes.gathered.size(); ++i) {
-        if (entry_of(call, "scan_output_directions", i) != 0) {
-            std::ranges::reverse(passes.gathered[i]);
-        }
-        results.push_back(passes.output(call.host(), i, entry_of(call, "scan_output_axes", i), [&] {
-            return type_of_output(call, results.size(), arguments_of(0));
-        }));
+    call.ignore("scan_output_axes");
+    call.ignore("scan_output_directions");
+    Tensors outputs;
+    std::ranges::transform(results->carried, std::back_inserter(outputs), tensor_in);
+    for (size_t i = 0; i < gathered; ++i) {
+        const Tensor& rows = tensor_in(results->gathered[i]);
+        outputs.push_back(
+            move_axis(entry_of(call, "scan_output_directions", i) != 0 ? reversed(rows, 0) : rows,
+                      0, checked_axis(entry_of(call, "scan_output_axes", i), rows.shape().rank())));
     }
-    return results;
+    return outputs;
 }
 
 /// In opset 8 everything has a batch axis, and each sequence may have its own length.

@@ -99,7 +99,8 @@ Results import_prelu(const Call& call) {
     const Tensor& x = call[0];
     const bool by_channel =
         call.opset() < 7 && x.shape().rank() > 2 && call[1].shape() == Shape{x.shape()[1]};
-    return where(less(x, 0), x * (by_channel ? along(call[1], 1, x.shape().rank()) : call[1]), x);
+    const Tensor slopes = by_channel ? along(call[1], 1, x.shape().rank()) : call[1];
+    return is_float(x.dtype()) ? prelu(x, slopes) : where(less(x, 0), x * slopes, x);
 }
 
 Results import_is_inf(const Call& call) {
@@ -125,6 +126,12 @@ Tensor selu(const Tensor& x, const Call& call) {
 Tensor mish(const Tensor& x, const Call&) { return x * tanh(softplus(x)); }
 
 Tensor softsign(const Tensor& x, const Call&) { return x / (1 + abs(x)); }
+
+Results import_thresholded_relu(const Call& call) {
+    const float level = call.real("alpha", 1);
+    return call[0].dtype() == DType::f32 ? dispatch(Unary{UnaryKind::keep_above, level}, {call[0]})
+                                         : where(greater(call[0], level), call[0], 0);
+}
 
 Results import_shrink(const Call& call) {
     const Tensor x = is_float(call[0].dtype()) ? call[0] : cast(call[0], DType::f64);
@@ -212,7 +219,7 @@ Importers elementwise_importers() {
              return hard_sigmoid(c[0], c.real("alpha", 0.2F), c.real("beta", 0.5F));
          }},
         {"HardSwish", unary<hard_swish>},
-        {"Identity", [](C c) -> Results { return c[0]; }},
+        {"Identity", [](C c) -> Results { return from_any(to_any(c.value(0))); }},
         {"IsInf", import_is_inf},
         {"IsNaN", [](C c) -> Results { return not_equal(c[0], c[0]); }},
         {"LeakyRelu", [](C c) -> Results { return leaky_relu(c[0], c.real("alpha", 0.01F)); }},
@@ -250,8 +257,7 @@ Importers elementwise_importers() {
         {"Swish", [](C c) -> Results { return swish(c[0], c); }},
         {"Tan", unary<tan>},
         {"Tanh", unary<tanh>},
-        {"ThresholdedRelu",
-         [](C c) -> Results { return where(greater(c[0], c.real("alpha", 1)), c[0], 0); }},
+        {"ThresholdedRelu", import_thresholded_relu},
         {"Where", [](C c) -> Results { return where(c[0], c[1], c[2]); }},
         {"Xor", binary<bitwise_xor>},
     };

@@ -122,14 +122,17 @@ Results import_one_hot(const Call& call) {
 }
 
 Results import_reverse_sequence(const Call& call) {
-    const int rank = call[0].shape().rank();
-    const int time = checked_axis(call.integer("time_axis", 0), rank);
-    const Tensor lengths = along(call[1], checked_axis(call.integer("batch_axis", 1), rank), rank);
-    const Tensor steps = along(iota(call.host(), call[0].shape()[time]), time, rank);
-    return take_along_axis(
-        call[0],
-        broadcast_to(where(less(steps, lengths), lengths - 1 - steps, steps), call[0].shape()),
-        time);
+    const Shape& shape = call[0].shape();
+    const int time = checked_axis(call.integer("time_axis", 0), shape.rank());
+    const int batch = checked_axis(call.integer("batch_axis", 1), shape.rank());
+    require(time + batch == 1 && call[1].shape() == Shape{shape[batch]},
+            "the lengths {} do not fit axes {} and {} of {}", call[1].shape(), time, batch, shape);
+    const Tensor lengths = along(call[1], batch, 2);
+    const Tensor steps = along(iota(call.host(), shape[time]), time, 2);
+    const Tensor rows = offsets_of(where(less(steps, lengths), lengths - 1 - steps, steps),
+                                   shape[time], time == 0 ? shape[1] : 1) +
+                        along(iota(call.host(), shape[batch], batch == 0 ? shape[1] : 1), batch, 2);
+    return pick(reshape(call[0], joined({{shape[0] * shape[1]}, axes_from(shape, 2)})), rows, 0);
 }
 
 Results import_unique(const Call& call) {

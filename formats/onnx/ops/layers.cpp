@@ -120,23 +120,24 @@ Results import_max_pool(const Call& call) {
     }
     const Shape& shape = call[0].shape();
     const Shape extents = axes_from(shape, 2);
-    const Windows windows(call.host(), extents, pool_options(call));
-    const Tensor cells = windows.cells_of(call[0], 0);
-    const Tensor best = reshape(y, joined({axes_between(cells.shape(), 0, 3), {1}}));
-    Tensor positions =
-        min(where(equal(cells, best) | not_equal(cells, cells), windows.positions, extents.count()),
-            {3});
-    positions = minimum(positions, extents.count() - 1);
-    if (column_major) {
-        const Shape backwards(
-            Integers(std::reverse_iterator(extents.end()), std::reverse_iterator(extents.begin())));
+    const std::vector<SlidingAxis> axes = sliding_axes(extents, pool_options(call));
+    // One axis at a time, from the last, which finds the first best pixel in row-major order.
+    Tensor best = call[0];
+    Tensor positions;
+    for (int i = extents.rank() - 1; i >= 0; --i) {
+        const SlidingAxis& axis = axes[i];
+        const Tensor found = dispatch(ArgBest{true, 2 + i, axis.kernel, axis.output,
+                                              -axis.pad_start, axis.stride, axis.dilation},
+                                      {best});
+        const Tensor offsets = found * (column_major ? count_between(extents, 0, i)
+                                                     : axes_from(extents, i + 1).count());
         positions =
-            pick(flattened(transpose(reshape(iota(call.host(), extents.count()), backwards))),
-                 positions, 0);
+            i + 1 == extents.rank() ? offsets : pick_each(positions, found, 2 + i) + offsets;
+        best = i > 0 ? pick_each(best, found, 2 + i) : best;
     }
-    const Tensor planes =
-        reshape(iota(call.host(), shape[0] * shape[1], extents.count()), {shape[0], shape[1], 1});
-    return std::vector{y, windows.as_images(positions + planes)};
+    const Tensor planes = reshape(iota(call.host(), shape[0] * shape[1], extents.count()),
+                                  joined({{shape[0], shape[1]}, filled(extents.rank(), 1)}));
+    return std::vector{y, positions + planes};
 }
 
 /// The indices count through the whole output, whether or not its shape is given.
@@ -174,25 +175,51 @@ Tensor lp_pool(const Tensor& x, const Call& call) {
     return power(windows.as_images(sum(windows.cells_of(powers, 0), {3})), 1 / p);
 }
 
+/// For each pixel of an axis, its place in [kernel, windows] for each tap that lands on it.
+Taps landings(const Device& host, const SlidingAxis& axis) {
+    const Tensor taps = iota(host, axis.kernel);
+    const Tensor starts =
+        with_axis(iota(host, axis.input) + axis.pad_start, 1) - taps * axis.dilation;
+    const Tensor windows = starts / axis.stride;
+    const Tensor lands = equal(windows * axis.stride, starts) & greater_equal(windows, 0) &
+                         less(windows, axis.output);
+    return {where(lands, taps * axis.output + windows, 0), cast(lands, DType::f32)};
+}
+
+/// The blocks are added up one axis at a time, with the planes innermost.
 Results import_col2im(const Call& call) {
     const Shape extents = required(call.known_integers(1), "image shape");
-    const Windows windows(call.host(), extents,
-                          {.kernel = required(call.known_integers(2), "block shape"),
-                           .strides = call.integers("strides"),
-                           .pads = call.integers("pads"),
-                           .dilations = call.integers("dilations")});
+    const std::vector<SlidingAxis> axes =
+        sliding_axes(extents, {.kernel = required(call.known_integers(2), "block shape"),
+                               .strides = call.integers("strides"),
+                               .pads = call.integers("pads"),
+                               .dilations = call.integers("dilations")});
+    Shape kernel;
+    Shape windows;
+    for (const SlidingAxis& axis : axes) {
+        kernel.push_back(axis.kernel);
+        windows.push_back(axis.output);
+    }
     const Shape& shape = call[0].shape();
-    const Shape& table = windows.positions.shape();
-    require(shape.rank() == 3 && shape[1] % table[1] == 0 && shape[2] == table[0],
-            "the input {} does not fit {} blocks of {} cells", shape, table[0], table[1]);
+    require(extents.count() > 0 && shape.rank() == 3 && shape[1] % kernel.count() == 0 &&
+                shape[2] == windows.count(),
+            "the input {} does not fit {} blocks of {} cells", shape, windows.count(),
+            kernel.count());
 
-    // A row is one pixel of every plane, and a last row takes the padding.
-    const Shape batch{shape[0], shape[1] / table[1]};
-    const Tensor updates = transpose(reshape(call[0], {batch.count(), table[1], table[0]}));
-    const Tensor zeros =
-        Tensor::full(call.host(), {call[0].dtype(), {extents.count() + 1, batch.count()}}, 0);
-    const Tensor sums = put_rows(zeros, windows.positions, updates, batch.count(), Accumulate::add);
-    return reshape(transpose(part(sums, 0, 0, extents.count())), joined({batch, extents}));
+    const Shape batch{shape[0], shape[1] / kernel.count()};
+    Tensor y =
+        transpose(reshape(widened(call[0]), {batch.count(), kernel.count() * windows.count()}));
+    int64_t inner = batch.count();
+    for (int i = extents.rank() - 1; i >= 0; --i) {
+        const Shape outer{count_between(kernel, 0, i), count_between(windows, 0, i)};
+        y = move_axis(reshape(y, {outer[0], kernel[i], outer[1], windows[i] * inner}), 1, 2);
+        y = resample(reshape(y, {outer.count(), kernel[i] * windows[i], inner}),
+                     landings(call.host(), axes[i]), 1);
+        inner *= extents[i];
+    }
+    return as(
+        reshape(transpose(reshape(y, {extents.count(), batch.count()})), joined({batch, extents})),
+        call[0].dtype());
 }
 
 /// What convolution and pooling both have.

@@ -11,6 +11,9 @@ ConvOptions conv_options(const Call& call, const Tensor& weights);
 
 inline bool both_quantized(const Call& call) { return call.quantized(0) && call.quantized(1); }
 
+/// As DynamicQuantizeLinear has it.
+Quantized dynamically_quantized(const Tensor& x);
+
 /// The real product of two quantised tensors, from integer accumulators. None if their scales do
 /// not allow that.
 std::optional<Tensor> quantized_matmul(const Quantized& a, const Quantized& b);

@@ -71,7 +71,7 @@ Tensor local_response(const Tensor& x, const Call& call) {
     const Shape& shape = x.shape();
     const int64_t size = call.integer("size");
     require(size > 0, "the size cannot be {}", size);
-    const Tensor squares = reshape(x * x, {shape[0], shape[1], axes_from(shape, 2).count(), 1});
+    const Tensor squares = reshape(x * x, {shape[0], shape[1], 1, axes_from(shape, 2).count()});
     const Tensor means = average_pool(squares, {.kernel = {size, 1},
                                                 .pads = {(size - 1) / 2, 0, size / 2, 0},
                                                 .count_include_pad = true,

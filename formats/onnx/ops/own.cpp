@@ -76,23 +76,67 @@ Results own_rotary(const Call& call) {
         {call[0], call[1], call[2]});
 }
 
+Results own_best(const Call& call) {
+    const Integers w = call.integers("window");
+    require(w.size() == 5, "a window has 5 numbers, not {}", w.size());
+    return dispatch(ArgBest{call.flag("greatest"), call.axis(0), w[0], w[1], w[2], w[3], w[4]},
+                    {call[0]});
+}
+
+Results own_recurrent(const Call& call) {
+    const int64_t cell = call.integer("cell");
+    require(cell >= 0 && cell <= static_cast<int>(CellKind::lstm), "there is no cell {}", cell);
+    Recurrent op{{static_cast<CellKind>(cell),
+                  {},
+                  call.real("clip", infinity),
+                  call.flag("peepholes"),
+                  call.flag("coupled")},
+                 call.flag("reverse"),
+                 call.flag("rounds_state")};
+    const Integers kinds = call.integers("activations");
+    const Attribute* parameters = call.attribute("parameters");
+    require(kinds.size() == 3 && parameters != nullptr && parameters->reals.size() == 6,
+            "it needs three activations with their parameters");
+    for (size_t i = 0; i < 3; ++i) {
+        require(kinds[i] >= 0 && kinds[i] < std::ssize(cell_activations),
+                "there is no activation {}", kinds[i]);
+        op.cell.activations[i] = {cell_activations[kinds[i]], parameters->reals[2 * i],
+                                  parameters->reals[2 * i + 1]};
+    }
+    require(!op.rounds_state || op.is_lstm(), "only an LSTM rounds its state");
+    return dispatch(op, {call[0], call[1], call[2], call[3], call[4]});
+}
+
 }  // namespace
 
 Importers own_importers() {
+    using C = const Call&;
     return {
+        {"tandem.ArgBest", own_best},
         {"tandem.Attention", own_attention},
         {"tandem.BlockMatMul", own_block_matmul},
+        {"tandem.Fft", [](C c) -> Results { return dispatch(Fft{c.flag("inverse")}, {c[0]}); }},
         {"tandem.Image", image_operator},
         {"tandem.Pixels", pixel_formula},
+        {"tandem.Random",
+         [](C c) -> Results {
+             return dispatch(Random{c.integers("shape"), c.flag("normal"), c.integer("stream")},
+                             {c[0]});
+         }},
+        {"tandem.Recurrent", own_recurrent},
         {"tandem.Resample",
-         [](const Call& c) -> Results {
-             return dispatch(Resample{c.axis(0)}, {c[0], c[1], c[2]});
+         [](C c) -> Results { return dispatch(Resample{c.axis(0)}, {c[0], c[1], c[2]}); }},
+        {"tandem.RoiAlign",
+         [](C c) -> Results {
+             return dispatch(RoiAlign{c.integer("height"), c.integer("width"), c.flag("greatest")},
+                             {c[0], c[1], c[2]});
          }},
         {"tandem.Rotary", own_rotary},
         {"tandem.Suppress",
-         [](const Call& c) -> Results {
-             return dispatch(NonMaxSuppression{c.real("overlap", 0), c.integer("most")},
-                             {c[0], c[1]});
+         [](C c) -> Results {
+             return dispatch(
+                 NonMaxSuppression{c.real("overlap", 0), c.real("lowest", 0), c.integer("most")},
+                 {c[0], c[1]});
          }},
     };
 }

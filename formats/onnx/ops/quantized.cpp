@@ -68,14 +68,6 @@ Results import_dequantize(const Call& call) {
     return value;
 }
 
-Quantized dynamically_quantized(const Tensor& x) {
-    const Tensor lowest = minimum(min(x), 0);
-    const Tensor range = maximum(max(x), 0) - lowest;
-    const Tensor scale = where(equal(range, 0), 1, range / 255);
-    const Tensor zero = quantize(-lowest, scale, scalar_tensor(x.device(), DType::u8, 0));
-    return {quantize(x, scale, zero), scale, zero, 0};
-}
-
 Results import_dynamic_quantize(const Call& call) {
     const Quantized q = dynamically_quantized(call[0]);
     return std::vector{q.integers, q.scale, *q.zero};
@@ -171,6 +163,14 @@ Quantized transposed(const Quantized& matrix) {
 }
 
 }  // namespace
+
+Quantized dynamically_quantized(const Tensor& x) {
+    const Tensor lowest = minimum(min(x), 0);
+    const Tensor range = maximum(max(x), 0) - lowest;
+    const Tensor scale = where(equal(range, 0), 1, range / 255);
+    const Tensor zero = quantize(-lowest, scale, scalar_tensor(x.device(), DType::u8, 0));
+    return {quantize(x, scale, zero), scale, zero, 0};
+}
 
 std::optional<Tensor> quantized_matmul(const Quantized& a, const Quantized& b) {
     const int rank = b.integers.shape().rank();

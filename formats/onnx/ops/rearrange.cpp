@@ -5,7 +5,50 @@
 namespace tandem::onnx {
 namespace {
 
+/// A slice whose starts depend on the data, as in a loop over rows. Only its extents are read, so
+/// one stage serves every start.
+Tensor moving_slice(const Call& call) {
+    const Tensor starts = flattened(as(call[1], DType::i64));
+    const Tensor ends = flattened(as(call[2], DType::i64));
+    const auto count = static_cast<int>(std::min<int64_t>(starts.shape()[0], Shape::max_rank + 1));
+    const Axes axes = call.known_integers(3).value_or(axis_range(0, count));
+    Integers steps = call.known_integers(4).value_or(Integers(count, 1));
+    require(
+        ends.shape() == starts.shape() && std::ssize(axes) == count && std::ssize(steps) == count,
+        "starts, ends, axes and steps must have one length");
+    const Shape& shape = call[0].shape();
+    axis_set(axes, shape.rank());
+    Integers lengths;
+    Integers backwards;
+    for (int i = 0; i < count; ++i) {
+        require(steps[i] != 0, "a step cannot be 0");
+        lengths.push_back(shape[checked_axis(axes[i], shape.rank())]);
+        steps[i] = std::clamp(steps[i], -lengths[i] - 1, lengths[i] + 1);
+        backwards.push_back(steps[i] < 0 ? 1 : 0);
+    }
+    const Tensor length = tensor_of(call.host(), lengths);
+    const Tensor step = tensor_of(call.host(), steps);
+    const Tensor back = tensor_of(call.host(), backwards);
+    const auto bound = [&](const Tensor& given, const Tensor& lowest) {
+        return minimum(maximum(where(less(given, 0), given + length, given), lowest),
+                       length - back);
+    };
+    const Tensor first = bound(starts, back * 0);
+    const Integers extents =
+        integers_of(maximum((bound(ends, -back) - first + (step - sign(step))) / step, 0));
+
+    Tensor y = call[0];
+    for (int i = 0; i < count; ++i) {
+        y = pick(y, element(first, 0, i) + iota(call.host(), extents[i]) * steps[i],
+                 checked_axis(axes[i], shape.rank()));
+    }
+    return y;
+}
+
 Results import_slice(const Call& call) {
+    if (call.opset() >= 10 && is_traced(call[1]) && !is_float(call[1].dtype())) {
+        return moving_slice(call);
+    }
     const auto starts = required(call.moved_list("starts", 1, 10), "starts");
     const auto ends = required(call.moved_list("ends", 2, 10), "ends");
     const int count = Shape(starts).rank();

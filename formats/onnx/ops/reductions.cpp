@@ -121,19 +121,22 @@ Tensor determinant(const Tensor& x, const Call& call) {
     const Shape& shape = x.shape();
     require(shape.rank() >= 2 && shape[-1] == shape[-2], "takes square matrices, not {}", shape);
     const Shape batch = axes_between(shape, 0, shape.rank() - 2);
-    Tensor rest = reshape(x, {batch.count(), shape[-1], shape[-1]});
-    Tensor product = Tensor::full(call.host(), {x.dtype(), {batch.count(), 1, 1}}, 1);
+    const int64_t count = batch.count();
+    Tensor rest = reshape(x, {count, shape[-1], shape[-1]});
+    Tensor product = Tensor::full(call.host(), {x.dtype(), {count, 1, 1}}, 1);
     for (int64_t size = shape[-1]; size > 0; --size) {
-        const Tensor best = argmax(abs(part(rest, 2, 0, 1)), 1, true);
-        const Tensor row = pick_each(rest, broadcast_to(best, {batch.count(), 1, size}), 1);
-        const Tensor pivot = part(row, 2, 0, 1);
-        product = product * where(equal(best, 0), pivot, -pivot);
-
-        const Tensor swapped =
-            where(equal(along(iota(call.host(), size), 1, 3), best), part(rest, 1, 0, 1), rest);
-        const Tensor below = part(swapped, 1, 1, size);
-        rest =
-            part(below - part(below, 2, 0, 1) / where(equal(pivot, 0), 1, pivot) * row, 2, 1, size);
+        // The first row takes the place of the best, and so whole rows are picked.
+        const Tensor best = argmax(abs(element(rest, 2, 0)), 1, true);
+        const Tensor firsts = with_axis(iota(call.host(), count, size), 1);
+        const Tensor later = iota(call.host(), size - 1) + 1;
+        const Tensor others = firsts + where(equal(later, best), 0, later);
+        const Tensor rows = reshape(rest, {count * size, size});
+        const Tensor heads = part(rows, 1, 0, 1);
+        const Tensor tails = part(rows, 1, 1, size);
+        const Tensor pivot = pick(heads, firsts + best, 0);
+        product = product * where(equal(with_axis(best, 2), 0), pivot, -pivot);
+        const Tensor factors = pick(heads, others, 0) / where(equal(pivot, 0), 1, pivot);
+        rest = pick(tails, others, 0) - factors * pick(tails, firsts + best, 0);
     }
     return reshape(product, batch);
 }

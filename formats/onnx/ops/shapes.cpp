@@ -90,7 +90,9 @@ Results import_range(const Call& call) {
     const DType dtype = call[0].dtype();
     const DType working = is_float(dtype) ? DType::f64 : DType::i64;
     const auto scalar = [&](size_t index) {
-        return as(reshape(value_of(call[index]), {}), working);
+        // Of integers that start where the data say, only the count is read.
+        const bool moves = index < 2 && is_traced(call[0]) && !is_float(dtype);
+        return as(reshape(moves ? call[index] : value_of(call[index]), {}), working);
     };
     const Tensor start = scalar(0);
     const Tensor step = scalar(2);

@@ -1,7 +1,8 @@
-// Fourier transforms, as products with tables, and the windows that go with them.
+// Fourier transforms, and the windows that go with them.
 #include <cmath>
 #include <numbers>
 
+#include "functions/fourier.hpp"
 #include "onnx/call.hpp"
 
 namespace tandem::onnx {
@@ -9,45 +10,14 @@ namespace {
 
 constexpr double turn = 2 * std::numbers::pi;
 
-/// A table of cos or sin(turn * row * column / length).
-Tensor twiddles(const Tensor& like, int64_t rows, int64_t columns, int64_t length,
-                Tensor (*function)(const Tensor&)) {
-    const Device& host = like.device();
-    const Tensor circle =
-        as(function(cast(iota(host, length), DType::f64) * (turn / static_cast<double>(length))),
-           like.dtype());
-    return pick(circle, fmod(with_axis(iota(host, rows), 1) * iota(host, columns), length), 0);
-}
-
-/// Transforms the last axis but one. The last has a real part, and perhaps an imaginary one.
-Tensor fourier(const Tensor& x, int64_t length, bool inverse, bool one_sided) {
-    constexpr int64_t longest = 8192;
-    require(length > 0 && (x.shape()[-1] == 1 || x.shape()[-1] == 2),
-            "cannot transform {} at length {}", x.shape(), length);
-    if (length > longest) {
-        fail(ErrorCode::unsupported, "a Fourier transform may have up to {} points, not {}",
-             longest, length);
+/// The last axis has a real part, and perhaps an imaginary one.
+Tensor fourier(const Tensor& x, int64_t length, int axis, bool inverse, bool one_sided) {
+    require(x.shape()[-1] == 1 || x.shape()[-1] == 2, "cannot transform {}", x.shape());
+    const Tensor z = pad_axis(x, -1, 0, 2 - x.shape()[-1]);
+    if (inverse) {
+        return one_sided ? with_axis(irfft(z, length, axis), -1) : ifft(z, length, axis);
     }
-    const int64_t half = length / 2 + 1;
-    const int64_t inputs = std::min(x.shape()[-2], inverse && one_sided ? half : length);
-    const int64_t outputs = one_sided && !inverse ? half : length;
-    Tensor signal = part(x, -2, 0, inputs);
-    if (inverse && one_sided) {
-        // Each frequency stands for its mirror image too, unless it is its own.
-        const Tensor mirrored = not_equal(fmod(iota(x.device(), inputs, 2), length), 0);
-        signal = signal * with_axis(cast(mirrored, x.dtype()) + 1, 1);
-    }
-
-    const Tensor cosines = twiddles(x, inputs, outputs, length, cos);
-    const Tensor sines = twiddles(x, inputs, outputs, length, sin) * (inverse ? 1 : -1);
-    Tensor real = matmul(element(signal, -1, 0), cosines);
-    Tensor imaginary = matmul(element(signal, -1, 0), sines);
-    if (x.shape()[-1] == 2) {
-        real = real - matmul(element(signal, -1, 1), sines);
-        imaginary = imaginary + matmul(element(signal, -1, 1), cosines);
-    }
-    const Tensor y = inverse && one_sided ? with_axis(real, -1) : stack({real, imaginary}, -1);
-    return inverse ? y / length : y;
+    return part(fft(z, length, axis), axis, 0, one_sided ? length / 2 + 1 : length);
 }
 
 Tensor dft(const Tensor& x, const Call& call) {
@@ -60,10 +30,10 @@ Tensor dft(const Tensor& x, const Call& call) {
     const bool one_sided = call.flag("onesided");
     const int64_t length = call.known_integer(1).value_or(
         inverse && one_sided ? 2 * (x.shape()[axis] - 1) : x.shape()[axis]);
-    return move_axis(fourier(move_axis(x, axis, -2), length, inverse, one_sided), -2, axis);
+    return fourier(x, length, axis, inverse, one_sided);
 }
 
-Tensor stft(const Tensor& signal, const Call& call) {
+Tensor short_time(const Tensor& signal, const Call& call) {
     const Tensor x = signal.shape().rank() == 2 ? with_axis(signal, -1) : signal;
     require(x.shape().rank() == 3, "the signal needs batch, time and part axes, but is {}",
             x.shape());
@@ -71,14 +41,12 @@ Tensor stft(const Tensor& signal, const Call& call) {
     const int64_t step = required(call.known_integer(1), "frame step");
     const int64_t length =
         call.known_integer(3).value_or(window ? window->shape()[0] : x.shape()[1]);
-    require(step > 0 && length > 0 && length <= x.shape()[1],
-            "frames of {} every {} do not fit the signal {}", length, step, x.shape());
-    const Tensor positions =
-        with_axis(iota(call.host(), (x.shape()[1] - length) / step + 1, step), 1) +
-        iota(call.host(), length);
-    const Tensor frames = pick(x, positions, 1);
-    return fourier(window ? frames * with_axis(as(*window, x.dtype()), 1) : frames, length, false,
-                   call.flag("onesided", true));
+    const Tensor frames = frames_of(x, 1, length, step);
+    if (window && x.shape()[2] == 1 && call.flag("onesided", true)) {
+        return windowed_rfft(element(frames, -1, 0), as(*window, x.dtype()));
+    }
+    return fourier(window ? frames * with_axis(as(*window, x.dtype()), 1) : frames, length, 2,
+                   false, call.flag("onesided", true));
 }
 
 Tensor as_output(const Tensor& x, const Call& call) {
@@ -132,7 +100,7 @@ Importers signal_importers() {
         {"HammingWindow", import_hamming},
         {"HannWindow", [](C c) { return cosine_window(c, 0.5, 0.5, 0); }},
         {"MelWeightMatrix", import_mel_weights},
-        {"STFT", rounded_once<stft>},
+        {"STFT", rounded_once<short_time>},
     };
 }
 

@@ -15,10 +15,13 @@ namespace fs = std::filesystem;
 
 /// What Tandem leaves out, as its errors name it.
 constexpr const char* refusals[] = {
-    "element type string", "element type float8", "element type float6", "element type float4",
-    "element type int4",   "element type uint4",  "element type int2",   "element type uint2",
-    "sequences",           "optionals",           "random operators",    "training",
-    "ai.onnx.ml.",         "ImageDecoder",        "TfIdfVectorizer",     "strings",
+    "element type string", "element type float8",
+    "element type float6", "element type float4",
+    "element type int4",   "element type uint4",
+    "element type int2",   "element type uint2",
+    "nested sequences",    "training",
+    "ai.onnx.ml.",         "ImageDecoder",
+    "TfIdfVectorizer",     "strings",
     "opsets 6 to",
 };
 
@@ -36,13 +39,32 @@ const auto rounded = ::testing::MatchesRegex(
 /// OpenCL builds programs for most tests, so outside the full suite it takes one in this many.
 constexpr size_t sampling = 37;
 
-std::vector<Tensor> load_all(const fs::path& folder, const char* role) {
-    std::vector<Tensor> tensors;
-    for (fs::path file;
-         fs::exists(file = folder / fmt::format("{}_{}.pb", role, tensors.size()));) {
-        tensors.push_back(load_tensor(cpu_device(), file));
+/// Their expected values are NumPy's draws, so only their types and range are compared.
+const auto drawn = ::testing::HasSubstr("bernoulli");
+
+std::vector<AnyValue> load_all(const fs::path& folder, const char* role) {
+    for (std::vector<AnyValue> values;;) {
+        const std::string stem = folder / fmt::format("{}_{}", role, values.size());
+        if (fs::exists(stem + ".pb")) {
+            values.emplace_back(load_tensor(cpu_device(), stem + ".pb"));
+        } else if (fs::exists(stem + ".none")) {
+            values.emplace_back();
+        } else if (fs::exists(stem)) {
+            std::vector<Tensor> sequence;
+            for (const AnyValue& element : load_all(stem, "element")) {
+                sequence.push_back(std::get<Tensor>(element));
+            }
+            values.emplace_back(sequence);
+        } else {
+            return values;
+        }
     }
-    return tensors;
+}
+
+std::vector<Tensor> tensors_in(const AnyValue& value) {
+    return value.index() == 1   ? std::vector{std::get<1>(value)}
+           : value.index() == 2 ? std::get<2>(value)
+                                : std::vector<Tensor>();
 }
 
 class NodeTest : public ::testing::Test {
@@ -86,13 +108,24 @@ private:
     void run(const Device& device) const {
         const Plan plan =
             Model::load(folder_ / "model.onnx").compile(device, {.allow_fallback = false});
-        const std::vector<Tensor> expected = load_all(folder_ / "test_data_set_0", "output");
-        const std::vector<Tensor> actual = plan.run(load_all(folder_ / "test_data_set_0", "input"));
+        const std::vector<AnyValue> expected = load_all(folder_ / "test_data_set_0", "output");
+        const std::vector<AnyValue> actual =
+            plan.run_values(load_all(folder_ / "test_data_set_0", "input"));
         ASSERT_EQ(actual.size(), expected.size());
         for (size_t i = 0; i < actual.size(); ++i) {
-            const Tolerance tolerance = tolerance_for(expected[i].dtype());
-            EXPECT_EQ(difference(download(actual[i]), download(expected[i]), tolerance), "")
-                << "output " << i;
+            SCOPED_TRACE(fmt::format("output {}", i));
+            ASSERT_EQ(actual[i].index(), expected[i].index());
+            compare(tensors_in(actual[i]), tensors_in(expected[i]));
+        }
+    }
+
+    void compare(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected) const {
+        ASSERT_EQ(actual.size(), expected.size());
+        for (size_t i = 0; i < actual.size(); ++i) {
+            const Tolerance tolerance = ::testing::Value(folder_.filename().string(), drawn)
+                                            ? Tolerance{.absolute = 1}
+                                            : tolerance_for(expected[i].dtype());
+            EXPECT_EQ(difference(download(actual[i]), download(expected[i]), tolerance), "");
         }
     }
 

@@ -199,8 +199,6 @@ RECURSIVE = '<domain: "own", opset_import: ["own": 1]> Again (x) => (y) { y = ow
 # fmt: off
 REFUSALS = [
     (model_of(17, "y = own.Again(a)", [IMAGE], functions=RECURSIVE), "nested over 64 deep"),
-    (model_of(17, "s = SplitToSequence(a)\ny = ConcatFromSequence <axis = 0> (s)", [IMAGE]), "Tandem has no sequences"),
-    (model_of(17, "y = RandomNormalLike(a)", [IMAGE]), "Tandem has no random operators"),
     (model_of(19, "y = Cast <to = 17> (a)", [IMAGE]), "float8e4m3fn is not supported"),
     (model_of(17, 'y = Einsum <equation = "ijk->ii"> (a)', [IMAGE]), "does not fit the shape"),
     (model_of(17, "y = ConvTranspose <strides = [0, 1]> (a, b)", [IMAGE, floats(4, 1, 1, 1)]), "strides cannot be 0"),

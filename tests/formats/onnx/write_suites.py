@@ -21,8 +21,13 @@ DATA = "backend/test/data"
 
 
 def write_tensors(folder, role, values):
-    """Sequences and optionals are left out, since their models are refused as they load."""
+    """A sequence is a folder of its tensors, and an optional with no value an empty file."""
     for i, value in enumerate(values):
+        if value is None:
+            (folder / f"{role}_{i}.none").touch()
+        if isinstance(value, list):
+            (folder / f"{role}_{i}").mkdir()
+            write_tensors(folder / f"{role}_{i}", "element", value)
         if isinstance(value, np.ndarray | np.generic):
             value = onnx.numpy_helper.from_array(np.asarray(value))
         if isinstance(value, onnx.TensorProto):

@@ -1,8 +1,6 @@
-#include "support/onnx_writer.hpp"
+#include "onnx_writer.hpp"
 
 #include <protozero/pbf_writer.hpp>
-
-#include "types.hpp"
 
 namespace tandem::test {
 namespace {
@@ -34,6 +32,13 @@ std::string fields(int number, const auto& values) {
         bytes += field(number, value);
     }
     return bytes;
+}
+
+std::string setting(int64_t value) { return field(3, value); }
+std::string setting(const std::string& value) { return field(4, value); }
+std::string setting(const Index& values) { return fields(8, values); }
+std::string setting(float value) {
+    return message([&](pbf_writer& writer) { writer.add_float(2, value); });
 }
 
 std::string tensor(const std::string& name, const Shape& shape, int type, const std::string& data) {
@@ -85,16 +90,10 @@ OnnxWriter& OnnxWriter::external(const std::string& name, const Shape& shape,
 
 OnnxWriter& OnnxWriter::node(const std::string& type, const Names& inputs, const Names& outputs,
                              const OnnxAttributes& attributes) {
-    const Overloaded encode{
-        [](int64_t value) { return field(3, value); },
-        [](float value) {
-            return message([&](pbf_writer& writer) { writer.add_float(2, value); });
-        },
-        [](const std::string& value) { return field(4, value); },
-        [](const Index& values) { return fields(8, values); }};
     std::string bytes = fields(1, inputs) + fields(2, outputs) + field(4, type);
     for (const auto& [name, value] : attributes) {
-        bytes += field(5, field(1, name) + std::visit(encode, value));
+        bytes +=
+            field(5, field(1, name) + std::visit([](const auto& v) { return setting(v); }, value));
     }
     graph_ += field(1, bytes);
     return *this;
