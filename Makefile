@@ -15,7 +15,8 @@ WITH_TESTS = -DTANDEM_BUILD_TESTS=ON -DTANDEM_BUILD_PYTHON=ON \
     -DPython_EXECUTABLE=$(abspath $(BUILD))/venv-test/bin/python
 
 .PHONY: build demo package wheel test test-full test-alone test-ports bench bench-gpu bench-images
-.PHONY: bench-language bench-language-gpu lint clean test-programs bench-programs
+.PHONY: bench-varying bench-operators bench-language bench-language-gpu
+.PHONY: lint clean test-programs bench-programs
 
 build:
 	@scripts/install-packages build
@@ -65,6 +66,12 @@ bench-language: test-programs $(BUILD)/venv-bench
 
 bench-language-gpu: build $(BUILD)/venv-bench
 	$(BUILD)/venv-bench/bin/python bench/language_gpu.py --bin $(BUILD)/bin $(BENCH_FLAGS)
+
+bench-varying: test-programs $(BUILD)/venv-bench
+	PYTHONPATH=$(BUILD)/python $(BUILD)/venv-bench/bin/python bench/varying.py $(BENCH_FLAGS)
+
+bench-operators: test-programs
+	PYTHONPATH=$(BUILD)/python $(BUILD)/venv-test/bin/python bench/operators.py $(BENCH_FLAGS)
 
 bench-images: test-programs
 	PYTHONPATH=$(BUILD)/python $(BUILD)/venv-test/bin/python bench/images.py $(BENCH_FLAGS)

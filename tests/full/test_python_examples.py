@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+import wave
 
 import numpy as np
 import pytest
@@ -28,6 +29,19 @@ def test_pytorchs_arrays_are_shared_or_made_dense(dtype):
 
 def test_a_parameter_is_taken_without_its_gradient():
     assert tandem.relu(torch.nn.Parameter(torch.tensor([-1.0, 2.0]))).tolist() == [0, 2]
+
+
+def test_speech_is_written_as_a_wav_file(tmp_path):
+    text = "--The birch canoe slid on the smooth planks. Glue the sheet to the background."
+    subprocess.run(
+        [sys.executable, ROOT / "examples/speak.py", text, tmp_path / "a.wav"], check=True
+    )
+    with wave.open(str(tmp_path / "a.wav")) as file:
+        assert 3 < file.getnframes() / file.getframerate() < 9
+        samples = np.frombuffer(file.readframes(-1), "<i2") / 32768
+    powers = np.abs(np.fft.rfft(samples)) ** 2
+    assert 0.02 < samples.std() < 0.3
+    assert powers[: len(powers) // 5].sum() > 0.7 * powers.sum()  # Most of a voice is under 2 kHz.
 
 
 def test_sentence_embeddings_are_pytorchs():
