@@ -15,7 +15,7 @@ WITH_TESTS = -DTANDEM_BUILD_TESTS=ON -DTANDEM_BUILD_PYTHON=ON \
     -DPython_EXECUTABLE=$(abspath $(BUILD))/venv-test/bin/python
 
 .PHONY: build demo package wheel test test-full test-alone test-ports bench bench-gpu bench-images
-.PHONY: bench-varying bench-operators bench-language bench-language-gpu
+.PHONY: bench-varying bench-varying-gpu bench-operators bench-language bench-language-gpu
 .PHONY: lint clean test-programs bench-programs
 
 build:
@@ -69,6 +69,9 @@ bench-language-gpu: build $(BUILD)/venv-bench
 
 bench-varying: test-programs $(BUILD)/venv-bench
 	PYTHONPATH=$(BUILD)/python $(BUILD)/venv-bench/bin/python bench/varying.py $(BENCH_FLAGS)
+
+bench-varying-gpu: test-programs $(BUILD)/venv-bench
+	PYTHONPATH=$(BUILD)/python $(BUILD)/venv-bench/bin/python bench/varying_gpu.py $(BENCH_FLAGS)
 
 bench-operators: test-programs
 	PYTHONPATH=$(BUILD)/python $(BUILD)/venv-test/bin/python bench/operators.py $(BENCH_FLAGS)

@@ -5,6 +5,7 @@ An input whose name starts with a capital is a constant of the model.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ def truths(*shape: int) -> Any:
 
 
 def ints(*values: int) -> Any:
-    return np.int64(values)
+    return np.array(values, np.int64)
 
 
 def corners(count: int, side: int, size: int) -> Any:
@@ -47,7 +48,7 @@ def corners(count: int, side: int, size: int) -> Any:
     return np.concatenate([first, first + positive(count, 2) * size], 1)
 
 
-def on_rows(make: Callable[..., Any], names: str = "x", **constants: Any) -> Maker:
+def on_rows(make: Callable[..., Any], names: str = "x", /, **constants: Any) -> Maker:
     return lambda n, _: {name: make(n, 16, 1024) for name in names.split()} | constants
 
 
@@ -89,16 +90,18 @@ def along_axes() -> Iterator[Case]:
             yield Case(f"y = Reduce{name}(x, A{axis})", near_one)
         for name in ("ArgMax", "ArgMin", "Softmax"):
             yield Case(f"y = {name} <axis = {axis}> (x)", on_rows(real))
-        yield Case(f"y = CumSum(x, A{axis})", on_rows(real, **{f"A{axis}": np.int64(axis)}))
+        yield Case(
+            f"y = CumSum(x, A{axis})", on_rows(real, **{f"A{axis}": np.array(axis, np.int64)})
+        )
         yield Case(f"y = Concat <axis = {axis}> (x, z)", on_rows(real, "x z"))
         yield Case(f"y = Gather <axis = {axis}> (x, i)", on_rows(real, i=whole(16, 32)))
-        each = on_rows(lambda *shape: whole(16, *shape), "i")
         for call in (
             "GatherElements <axis = {0}> (x, i)",
             "ScatterElements <axis = {0}> (x, i, x)",
         ):
             yield Case(
-                f"y = {call.format(axis)}", lambda n, k, e=each: on_rows(real)(n, k) | e(n, k)
+                f"y = {call.format(axis)}",
+                lambda n, k: on_rows(real)(n, k) | on_rows(partial(whole, 16), "i")(n, k),
             )
     yield Case("y, i = TopK(x, K)", lambda n, k: {"x": real(n, 16, 1024), "K": ints(k)}, 50)
     yield Case(
@@ -157,11 +160,11 @@ def spatial() -> Iterator[Case]:
     yield Case("y = InstanceNormalization(x, S, S)", channels)
     yield Case("y = GroupNormalization <num_groups = 8> (x, S, S)", channels)
     for mode in ("nearest", "linear", "cubic"):
-        scales = on_images(S=lambda k: np.float32([1, 1, 1.5, k]))
+        scales = on_images(S=lambda k: np.array([1, 1, 1.5, k], np.float32))
         yield Case(f'y = Resize <mode = "{mode}"> (x, "", S)', scales, 1)
         grid = lambda n, _: {"x": real(1, 16, 96, 96), "g": real(1, 4 * n, 128, 2)}  # noqa: E731
         yield Case(f'y = GridSample <mode = "{mode}"> (x, g)', grid)
-    shrunk = on_images(S=lambda k: np.float32([1, 1, 1 / k, 1 / k]))
+    shrunk = on_images(S=lambda k: np.array([1, 1, 1 / k, 1 / k], np.float32))
     yield Case('y = Resize <mode = "linear", antialias = 1> (x, "", S)', shrunk, 2)
     yield Case(
         "y = Col2Im(x, s, B)",
@@ -180,11 +183,11 @@ def spatial() -> Iterator[Case]:
 
 def boxes() -> Iterator[Case]:
     def regions(n: int, k: int) -> dict[str, Any]:
-        listed = np.concatenate([corners(3 * n, 200, 12), np.float32([[0, 0, 199, 199]])])
+        listed = np.concatenate([corners(3 * n, 200, 12), np.array([[0, 0, 199, 199]], np.float32)])
         return {"x": real(1, 64, 200, 200), "r": listed, "b": whole(1, 3 * n + 1)}
 
     def scored(n: int, k: int) -> dict[str, Any]:
-        limits = {"M": ints(k), "I": np.float32([0.5]), "T": np.float32([0.8])}
+        limits = {"M": ints(k), "I": np.array([0.5], np.float32), "T": np.array([0.8], np.float32)}
         return {"b": corners(100 * n, 600, 80)[None], "s": positive(1, 20, 100 * n)} | limits
 
     def pooled(n: int, k: int) -> dict[str, Any]:

@@ -54,7 +54,8 @@ def timed(run: Callable[[Any], list[Any]], calls: list[Any]) -> tuple[float, lis
     warm = time.perf_counter() + 0.03
     while time.perf_counter() < warm:
         run(calls[0])
-    times, outputs = [], []
+    times: list[float] = []
+    outputs: list[Any] = []
     for feeds in calls[1:]:
         outputs.clear()
         start = time.perf_counter()

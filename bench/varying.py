@@ -27,7 +27,7 @@ RANDOM = np.random.default_rng(0)
 
 
 def distance(actual: Any, expected: Any) -> float:
-    return float(np.linalg.norm(actual - expected) / max(np.linalg.norm(expected), 1e-30))
+    return float(np.linalg.norm(actual - expected) / (np.linalg.norm(expected) + 1e-30))
 
 
 @dataclass
@@ -66,6 +66,10 @@ def recurrent(kind: str, directions: int, steps: int, width: int = 64, hidden: i
     return Work(model.SerializeToString(), [{"x": normal(n, 1, width)} for n in lengths])
 
 
+def recurrent_name(kind: str, directions: int, steps: int) -> str:
+    return f"{'Bidirectional ' * (directions - 1)}{kind}, near {steps:,} steps"
+
+
 def minilm() -> Work:
     calls = []
     for length in (129, *RANDOM.permutation(range(4, 129))):
@@ -101,9 +105,8 @@ def detector(name: str) -> Work:
 
 
 def all_work() -> Iterator[tuple[str, Callable[[], Work]]]:
-    for kind, directions, steps in product(("LSTM", "GRU"), (1, 2), (100, 1000)):
-        name = f"{'Bidirectional ' * (directions - 1)}{kind}, near {steps:,} steps"
-        yield name, partial(recurrent, kind, directions, steps)
+    for layer in product(("LSTM", "GRU"), (1, 2), (100, 1000)):
+        yield recurrent_name(*layer), partial(recurrent, *layer)
     yield "MiniLM, 4 to 128 tokens", minilm
     yield "Piper", piper
     yield "Kokoro", kokoro

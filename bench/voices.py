@@ -37,11 +37,13 @@ def json_of(repository: str, name: str) -> Any:
 def piper(voice: str = PIPER_VOICE) -> tuple[Path, list[Feeds]]:
     """With both noise scales at 0, so that every runtime says the same."""
     numbers = json_of(PIPER, f"{voice}.json")["phoneme_id_map"]
-    feeds = []
+    feeds: list[Feeds] = []
     for sentence in SENTENCES:
         ids = [numbers[symbol][0] for symbol in "_".join(f"^{sentence}$")]
-        scales = np.float32([0, 1, 0])
-        feeds.append({"input": np.int64([ids]), "input_lengths": np.int64([len(ids)])})
+        scales = np.array([0, 1, 0], np.float32)
+        feeds.append(
+            {"input": np.array([ids], np.int64), "input_lengths": np.array([len(ids)], np.int64)}
+        )
         feeds[-1]["scales"] = scales
     return Path(hf_hub_download(PIPER, voice)), feeds
 
@@ -51,8 +53,8 @@ def kokoro(form: str = "") -> tuple[Path, list[Feeds]]:
     numbers = json_of(KOKORO, "tokenizer.json")["model"]["vocab"]
     style = np.random.default_rng(5).normal(0, 0.25, (1, 256)).astype(np.float32)
     feeds = [
-        {"input_ids": np.int64([[0, *map(numbers.get, sentence), 0]]), "style": style}
-        | {"speed": np.float32([1])}
+        {"input_ids": np.array([[0, *map(numbers.get, sentence), 0]], np.int64), "style": style}
+        | {"speed": np.array([1], np.float32)}
         for sentence in SENTENCES
     ]
     return Path(hf_hub_download(KOKORO, f"onnx/model{form}.onnx")), feeds

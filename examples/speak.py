@@ -29,7 +29,9 @@ def main() -> None:
         sys.exit(__doc__)
     config = json.loads(Path(hf_hub_download(REPOSITORY, f"{VOICE}.json")).read_bytes())
     numbers, settings = config["phoneme_id_map"], config["inference"]
-    scales = np.float32([settings[name] for name in ("noise_scale", "length_scale", "noise_w")])
+    scales = np.array(
+        [settings[name] for name in ("noise_scale", "length_scale", "noise_w")], np.float32
+    )
     plan = tandem.Model.load(hf_hub_download(REPOSITORY, VOICE)).compile("auto")
     clauses = clauses_of(sys.argv[1], config["espeak"]["voice"])
 
@@ -38,7 +40,7 @@ def main() -> None:
         for clause in clauses:
             # The voice was trained with a start, an end, and a blank between any two phonemes.
             ids = [n for symbol in "_".join(f"^{clause}.$") for n in numbers.get(symbol, [])]
-            (audio,) = plan.run(np.int64([ids]), np.int64([len(ids)]), scales)
+            (audio,) = plan.run(np.array([ids], np.int64), np.array([len(ids)], np.int64), scales)
             file.writeframes((audio.numpy().clip(-1, 1) * 32767).astype("<i2").tobytes())
 
 
