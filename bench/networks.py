@@ -6,12 +6,13 @@ import warnings
 from pathlib import Path
 
 import torch
-import torchvision
+from architectures import SWEEP, Architecture, from_torchvision
 from onnxruntime import quantization
 
 NAMES = ("resnet50", "mobilenet_v2", "mobilenet_v3_large", "efficientnet_b0")
 IMAGE = (3, 224, 224)
 TOKENS = 128
+STARTING_NEAR_ZERO = ("layer_scale", "head.weight", "in_proj_bias", "out_proj.bias", "grn.weight")
 
 
 class MiniLM(torch.nn.Module):
@@ -27,24 +28,31 @@ class MiniLM(torch.nn.Module):
         return states
 
 
-def example(name: str, batch: int) -> torch.Tensor:
-    seeded = torch.Generator().manual_seed(batch)
+def architecture(name: str) -> Architecture:
+    """MiniLM, one of the sweep, or any of torchvision's classifiers."""
     if name == "minilm":
-        return torch.randint(1000, 20000, (batch, TOKENS), generator=seeded)
-    return torch.randn(batch, *IMAGE, generator=seeded)
+        return Architecture(MiniLM, (TOKENS,), takes_tokens=True)
+    return SWEEP.get(name) or from_torchvision(name)
+
+
+def example(name: str, batch: int) -> torch.Tensor:
+    seeded, kind = torch.Generator().manual_seed(batch), architecture(name)
+    if kind.takes_tokens:
+        return torch.randint(1000, 20000, (batch, *kind.shape), generator=seeded)
+    return torch.randn(batch, *kind.shape, generator=seeded)
 
 
 def build(name: str) -> torch.nn.Module:
-    """MiniLM or a torchvision network, with seeded weights so that no download is needed.
+    """A network with seeded weights so that no download is needed.
 
     Its batch norms are given the statistics of seeded images. With their defaults, the signal fades
     to nothing in a deep network, and any two implementations would agree. The same goes for ViT's
-    head, which starts as zeros, and ConvNeXt's layer scales.
+    head, which starts as zeros, and layer scales.
     """
     torch.manual_seed(0)
-    network: torch.nn.Module = MiniLM() if name == "minilm" else torchvision.models.get_model(name)
+    network = architecture(name).build()
     for path, parameter in network.named_parameters():
-        if path.endswith(("layer_scale", "head.weight", "in_proj_bias", "out_proj.bias")):
+        if path.endswith(STARTING_NEAR_ZERO):
             torch.nn.init.normal_(parameter, 0, 0.1)
     norms = [module for module in network.modules() if isinstance(module, torch.nn.BatchNorm2d)]
     for norm in norms:
@@ -52,8 +60,11 @@ def build(name: str) -> torch.nn.Module:
         torch.nn.init.uniform_(norm.weight, 0.2, 0.8)
         torch.nn.init.normal_(norm.bias, 0.2, 0.2)
     if norms:
+        network.eval()
+        for norm in norms:
+            norm.train()
         with torch.no_grad():
-            network.train()(torch.randn(4, *IMAGE))
+            network(example(name, 4))
     return network.eval()
 
 

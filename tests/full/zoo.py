@@ -17,6 +17,7 @@ import timm
 import torch
 import torchvision
 import transformers as hf
+from architectures import Calling
 from huggingface_hub import hf_hub_download
 
 SEEDED = os.environ.get("TANDEM_SEEDED_WEIGHTS") == "1"
@@ -28,18 +29,6 @@ class Entry:
     build: Callable  # Gives the module.
     inputs: Callable  # Gives a list of sets of inputs. The first is the exporter's example.
     open_axes: list = field(default_factory=lambda: [{0: "batch"}])  # For each input.
-
-
-class Calling(torch.nn.Module):
-    """A model behind a function of plain tensors."""
-
-    def __init__(self, model, call):
-        super().__init__()
-        self.model = model
-        self.call = call
-
-    def forward(self, *inputs):
-        return self.call(self.model, *inputs)
 
 
 def from_hub(kind, name, config):
