@@ -18,9 +18,10 @@ std::uint32_t hash_of(const Node& node) {
     return hash >> 32;
 }
 
-/// Shapes, axes and flags are known by their contents, and other constants by their address.
+/// Shapes, flags and positions are known by their contents, and other constants by their address.
 bool is_known_by_contents(const Internals::TensorState& state) {
-    return state.type.bytes() <= 128 && !(state.constant && state.constant->cost() > 0);
+    const size_t most_bytes = state.type.dtype == DType::i64 ? 1 << 15 : 128;
+    return state.type.bytes() <= most_bytes && !(state.constant && state.constant->cost() > 0);
 }
 
 const void* address_of(const Tensor& tensor) {

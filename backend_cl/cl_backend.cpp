@@ -1,4 +1,5 @@
 #include "cl_device.hpp"
+#include "fusion/fusion.hpp"
 #include "runtime/discovery.hpp"
 
 namespace tandem::opencl {
@@ -63,6 +64,11 @@ BufferPtr CLBackend::adopt(cl_mem memory, size_t bytes) {
     require(reinterpret_cast<std::uintptr_t>(host) % 32 == 0,
             "the cl_mem's host memory must be aligned to 32 bytes");
     return std::make_shared<CLBuffer>(allocator_, buffer, 0);
+}
+
+void CLBackend::fuse(Graph& graph, size_t caches) const {
+    fuse_cached_attention(context_, graph, caches);
+    fuse_loops(graph);
 }
 
 void CLBackend::precompile(std::span<const Request> requests, const TuningOptions& tuning,

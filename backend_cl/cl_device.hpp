@@ -17,6 +17,7 @@ public:
     const DeviceInfo& info() const override { return info_; }
     BufferPtr allocate(size_t bytes) override;
     BufferPtr adopt(const HostBufferPtr& constant, DType dtype) override;
+    void fuse(Graph& graph, size_t caches) const override;
     void precompile(std::span<const Request> requests, const TuningOptions& tuning,
                     Backend& reference) override;
     KernelPtr prepare(const Request& request) override;

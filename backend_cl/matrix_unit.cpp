@@ -15,7 +15,12 @@ std::unique_ptr<MatrixUnit> MatrixUnit::of(const GPUTarget& target) {
 
 Variants MatrixUnit::gemm_variants(CLContext&, const Request&, const GemmProblem&) { return {}; }
 Variants MatrixUnit::attention_variants(CLContext&, const Request&) { return {}; }
-Variants MatrixUnit::int8_gemv_variants(CLContext&, const Request&) { return {}; }
+Variants MatrixUnit::decoding_variants(CLContext&, const Request&) { return {}; }
+Variants MatrixUnit::block_gemv_variants(CLContext&, const Request&) { return {}; }
+
+void MatrixUnit::require_ordering(CLContext&) {
+    fail(ErrorCode::unsupported, "OpenCL does not order the memory of different work-groups");
+}
 
 bool MatrixUnit::works(const std::string& form, const std::function<bool()>& probe) {
     ProbeResult& result = [&]() -> ProbeResult& {

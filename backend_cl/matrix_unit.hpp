@@ -38,8 +38,11 @@ public:
                                                const GemmProblem& problem);
     virtual std::vector<Variant> attention_variants(CLContext& context, const Request& request);
 
-    /// Its kernels for a Projection or a BlockMatMul of a few rows, with int8 activations.
-    virtual std::vector<Variant> int8_gemv_variants(CLContext& context, const Request& request);
+    /// Its forms of `decoding_kernel`.
+    virtual std::vector<Variant> decoding_variants(CLContext& context, const Request& request);
+
+    /// Its kernels for a Projection or a BlockMatMul of a few rows, with quantised weights.
+    virtual std::vector<Variant> block_gemv_variants(CLContext& context, const Request& request);
 
     /// Whether a GEMM is large enough for those to beat the portable kernel.
     virtual bool suits(const Request& /*request*/, const GemmProblem& /*problem*/) const {
@@ -48,6 +51,9 @@ public:
 
     /// Whether its kernels use `CLQueue::counters`.
     virtual bool needs_counters() const { return false; }
+
+    /// Declines unless those let one work-group see what others have stored in the same launch.
+    virtual void require_ordering(CLContext& context);
 
     /// Empty unless a setting holds the unit back. Tuning results are kept apart by it.
     virtual std::string restriction() const { return ""; }

@@ -35,7 +35,8 @@ AttentionKernel::KeyRange AttentionKernel::reach_of(int64_t query, int64_t lengt
 
 AttentionKernel::Masks AttentionKernel::masks_of(const Arguments& arguments, int64_t batch,
                                                  int64_t head, int64_t query) const {
-    const int64_t at = batch * g_.mask.batch + head * g_.mask.head + query * g_.mask.token;
+    const int64_t at =
+        batch % g_.mask_batch * g_.mask.batch + head * g_.mask.head + query * g_.mask.token;
     return {g_.masks > 0 ? address<float>(arguments.inputs[3]) + at : nullptr,
             g_.masks > 1 ? address<std::uint8_t>(arguments.inputs[4]) + at : nullptr};
 }

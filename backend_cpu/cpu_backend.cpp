@@ -90,6 +90,10 @@ private:
         return prepare_custom(request);
     }
 
+    static KernelPtr choose(const Fused&, const Request&) {
+        fail(ErrorCode::unsupported, "the CPU runs steps one at a time");
+    }
+
     KernelPtr choose(const Conv& op, const Request& request) const {
         if (op.options.layout == Layout::channels_first) {
             return prepare_through_channels_last(context_.backend, request);

@@ -30,6 +30,7 @@ KernelPtr kernel_of(const char* name, std::function<void(const Arguments&)> run)
 KernelPtr prepare_op(const Context&, const Request&, const Reduce&);
 KernelPtr prepare_op(const Context&, const Request&, const Softmax&);
 KernelPtr prepare_op(const Context&, const Request&, const Norm&);
+KernelPtr prepare_op(const Context&, const Request&, const GroupNorm&);
 KernelPtr prepare_op(const Context&, const Request&, const Scan&);
 KernelPtr prepare_op(const Context&, const Request&, const Resample&);
 KernelPtr prepare_op(const Context&, const Request&, const Scatter&);

@@ -19,14 +19,14 @@ public:
     Loss follow(const Task& task, const Arguments& arguments, std::vector<Tensor> inputs,
                 const Tensor& output);
 
+    void forget(Place place, size_t bytes);
+
 private:
     struct Twin {
         Tensor values;
         size_t bytes;  ///< Of the tensor that it follows.
     };
     using Key = std::pair<const Buffer*, size_t>;
-
-    void forget(Place place, size_t bytes);
 
     /// By where the plan keeps each tensor, so there are no more than its arena holds.
     std::map<Key, Twin> twins_;

@@ -23,8 +23,8 @@ struct KernelRun {
 
 struct Verdict {
     CheckStep step;
-    Tensor actual;
-    Tensor expected;  ///< In the output's type.
+    Tensor actual{};
+    Tensor expected{};  ///< In the output's type.
 };
 
 /// Fills the output with values that are wrong, runs the kernel, and compares.

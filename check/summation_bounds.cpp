@@ -78,6 +78,16 @@ Tensor norm_bound(const Norm& op, const Tensors& inputs, const Tensor& result) {
            abs(result) * (4 * roundoff(DType::f32)) + least_normal(DType::f32);
 }
 
+Tensor group_norm_bound(const GroupNorm& op, const Tensor& x, const Tensor& result) {
+    const auto [images, pixels, channels] = GroupNorm::geometry(x.shape());
+    const auto as_rows = [&, images = images, pixels = pixels](const Tensor& values) {
+        return reshape(move_axis(reshape(values, {images, pixels, -1}), 2, 1),
+                       {images, op.groups, -1});
+    };
+    const Tensor bound = norm_bound({true, op.epsilon}, {as_rows(x)}, as_rows(result));
+    return reshape(move_axis(reshape(bound, {images, channels, pixels}), 1, 2), x.shape());
+}
+
 /// `last` is the operator's last input.
 Tensor keys_in_reach(const Attention& op, int64_t queries, int64_t keys, const Tensor& last) {
     const Device& cpu = last.device();
@@ -149,7 +159,8 @@ Tensor attention_bound(Attention op, Tensors inputs, const Tensor& result, doubl
         const Tensor seen =
             where(keys_in_reach(op, queries.shape()[2], keys.shape()[2], inputs.back()), inputs[3],
                   -infinity);
-        const Tensor shift = abs(max(seen, {3}, true));
+        const Tensor largest = abs(max(seen, {3}, true));
+        const Tensor shift = tile(largest, {queries.shape()[0] / largest.shape()[0], 1, 1, 1});
         // A query that sees no key has no weights to be wrong.
         score = score + where(less(shift, infinity), shift, 0) * (2 * roundoff(DType::f32));
     }
@@ -271,6 +282,7 @@ std::optional<Tensor> bound_of_sums(const Op& op, const Tensors& inputs, const T
         [&](const Recurrent& cell) -> Bound { return recurrent_bound(cell, inputs, result); },
         [&](const Softmax& softmax) -> Bound { return softmax_bound(softmax, result); },
         [&](const Norm& norm) -> Bound { return norm_bound(norm, inputs, result); },
+        [&](const GroupNorm& norm) -> Bound { return group_norm_bound(norm, inputs[0], result); },
         [&](const Attention& attention) -> Bound {
             return attention_bound(attention, inputs, result, term_error);
         },

@@ -10,18 +10,19 @@ namespace {
 
 using Kind = Location::Kind;
 
-Task task_of(const Graph& graph, const Node& node, const Target& target) {
-    const bool multiplies = traits_of(*node.op).math == OpTraits::Math::matmul;
-    Task task{*node.op, node.epilogue, {},
-              {},       node.type,     multiplies && target.options.precision == Precision::tf32};
-    task.inputs.reserve(node.inputs.size());
-    task.constants.reserve(node.inputs.size());
-    for (const NodeId input : node.inputs) {
-        const Node& source = graph.nodes[input];
-        task.inputs.push_back(source.type);
-        task.constants.push_back(target.packs_weights ? source.constant : nullptr);
+void add_operators(const Node& node, std::vector<std::string>& names) {
+    if (const auto* fused = node.as<Fused>()) {
+        for (const Node& step : fused->steps->nodes) {
+            if (step.op && !step.as<Reshape>()) {
+                add_operators(step, names);
+            }
+        }
+        return;
     }
-    return task;
+    names.emplace_back(name_of(*node.op));
+    for (const EpilogueStep& step : node.epilogue) {
+        names.emplace_back(name_of(step));
+    }
 }
 
 class Scheduler {
@@ -34,7 +35,13 @@ public:
 
     Schedule run() && {
         result_.folded_bytes = folded_bytes_of(graph_);
-        find_owners();
+        if (target_.options.optimize) {
+            backend_.fuse(graph_, caches_);
+        }
+        owners_ = owners_of(graph_);
+        for (NodeId id = 0; id < graph_.nodes.size(); ++id) {
+            locations_.push_back(id < graph_.input_count ? Location{Kind::input, id} : Location{});
+        }
         place_outputs();
         count_readers();
         result_.reads_input.assign(readers_.begin(),
@@ -59,24 +66,13 @@ public:
     }
 
 private:
-    /// A node that only renames its input's bytes shares that memory, and is no step.
-    void find_owners() {
-        for (NodeId id = 0; id < graph_.nodes.size(); ++id) {
-            const Node& node = graph_.nodes[id];
-            const bool renames =
-                node.op && aliases_input(*node.op, graph_.nodes[node.inputs[0]].type.shape);
-            owners_.push_back(renames ? owners_[node.inputs[0]] : id);
-            locations_.push_back(id < graph_.input_count ? Location{Kind::input, id} : Location{});
-        }
-    }
-
     /// An output is written in place. It is copied if it is an input, a constant or another output.
     void place_outputs() {
         for (size_t index = 0; index < graph_.outputs.size(); ++index) {
             const NodeId id = graph_.outputs[index];
             const TensorType type = graph_.nodes[id].type;
             result_.info.outputs.push_back(type);
-            if (graph_.nodes[owners_[id]].op && locations_[owners_[id]].kind == Kind::unused) {
+            if (is_unplaced(owners_[id])) {
                 locations_[owners_[id]] = {Kind::output, index};
             } else {
                 owners_.push_back(graph_.nodes.size());
@@ -93,6 +89,11 @@ private:
                 readers_[owners_[input]] += owners_[id] == id ? 1 : 0;
             }
         }
+    }
+
+    /// Whether it is a step's result that has no memory yet.
+    bool is_unplaced(NodeId id) const {
+        return !graph_.nodes[id].constant && locations_[id].kind == Kind::unused;
     }
 
     bool is_step(NodeId id) const { return graph_.nodes[id].op && owners_[id] == id; }
@@ -143,25 +144,47 @@ private:
         return can;
     }
 
+    void place_result(NodeId id) {
+        if (is_unplaced(id)) {
+            locations_[id] = {Kind::arena, arena_.reserve(graph_.nodes[id].type.bytes())};
+        }
+    }
+
+    void add_checks(const Graph& graph, const Node& node) {
+        if (const auto* fused = node.as<Fused>()) {
+            for (const Node& step : fused->steps->nodes) {
+                add_checks(*fused->steps, step);
+            }
+        } else if (const std::optional<int64_t> length =
+                       node.op ? checked_length(*node.op, graph.nodes[node.inputs[0]].type.shape)
+                               : std::nullopt) {
+            result_.checks.push_back({node.name, *length});
+        }
+    }
+
     void add_step(NodeId id) {
         const Node& node = graph_.nodes[id];
         const NodeId first = owners_[node.inputs[0]];
         const bool in_place = can_update_in_place(id, first);
         if (in_place) {
             locations_[id] = locations_[first];
-        } else if (locations_[id].kind == Kind::unused) {
-            locations_[id] = {Kind::arena, arena_.reserve(node.type.bytes())};
+        }
+        place_result(id);
+        for (const NodeId input : node.inputs) {
+            place_result(owners_[input]);  // A Fused node's last inputs are its further results.
         }
         if (node.type.shape.count() > 0) {
             Step step{task_of(graph_, node, target_), nullptr, {}, locations_[id]};
             step.kernel = prepare(node, step.task.request());
-            if (const std::optional<int64_t> length = step.task.request().checked_length()) {
-                step.fault = {Kind::fault, result_.checks.size()};
-                result_.checks.push_back({node.name, *length});
+            const size_t earlier_checks = result_.checks.size();
+            add_checks(graph_, node);
+            if (result_.checks.size() > earlier_checks) {
+                step.fault = {Kind::fault, earlier_checks};
             }
             for (size_t i = 0; i < node.inputs.size(); ++i) {
-                step.inputs.push_back(step.kernel->reads(i) ? locate(owners_[node.inputs[i]])
-                                                            : Location{});
+                const NodeId input = owners_[node.inputs[i]];
+                const bool is_taken_in = graph_.nodes[input].constant && !step.kernel->reads(i);
+                step.inputs.push_back(is_taken_in ? Location{} : locate(input));
             }
             if (const size_t bytes = step.kernel->workspace_bytes(); bytes > 0) {
                 step.workspace = {Kind::arena, arena_.reserve(bytes)};
@@ -183,13 +206,10 @@ private:
                       .nodes = node.stands_for.empty() && !node.name.empty()
                                    ? std::vector{node.name}
                                    : node.stands_for,
-                      .operators = {name_of(*node.op)},
                       .output = node.type,
                       .operations = operations,
                       .bytes = bytes};
-        for (const EpilogueStep& step : node.epilogue) {
-            info.operators.emplace_back(name_of(step));
-        }
+        add_operators(node, info.operators);
 
         KernelPtr kernel;
         try {
@@ -255,6 +275,17 @@ private:
 };
 
 }  // namespace
+
+Task task_of(const Graph& graph, const Node& node, const Target& target) {
+    const bool multiplies = traits_of(*node.op).math == OpTraits::Math::matmul;
+    Task task{*node.op, node.epilogue, graph.input_types(node),
+              {},       node.type,     multiplies && target.options.precision == Precision::tf32};
+    task.constants.reserve(node.inputs.size());
+    for (const NodeId input : node.inputs) {
+        task.constants.push_back(target.packs_weights ? graph.nodes[input].constant : nullptr);
+    }
+    return task;
+}
 
 size_t folded_bytes_of(const Graph& graph) {
     size_t bytes = 0;

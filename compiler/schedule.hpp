@@ -66,6 +66,8 @@ struct Target {
     bool packs_weights = true;
 };
 
+Task task_of(const Graph& graph, const Node& node, const Target& target);
+
 /// Prepares the kernels and lays out the arena. The graph's first inputs may be KV caches, which
 /// its steps update in place.
 Schedule schedule(Graph graph, const Target& target, size_t caches = 0);

@@ -119,6 +119,13 @@ TestCases norms(const Shape& x);
 TestCases attending(const Shape& queries, const Shape& values,
                     const std::optional<Shape>& mask = {}, const AttentionOptions& options = {});
 
+/// Seeded chains of copies, gathers and elementwise operators.
+TestCases chains(int64_t first_seed, int64_t count);
+/// Between two transposes, which a plan does without. The images are [batch, pixels, channels].
+TestCases channels_last_group_norm(const Shape& images, int64_t groups);
+/// As Swin spells it, with a factor and a bias for each head, and a mask for each window.
+TestCases windowed_attention(int64_t images, int64_t windows, int64_t head_dim);
+
 /// Attention on a cache that holds NaN past each sequence's length, and a mask if it is wanted.
 TestCases cached_attention(const Shape& queries, const Shape& cache, const Index& lengths,
                            AttentionOptions options = {.causal = true}, bool has_sinks = false,

@@ -31,7 +31,9 @@ Tensor fused_attention(std::vector<Tensor> inputs, const std::optional<Tensor>& 
                                         : std::min(options.past, options.window ? INT32_MAX : keys);
         }
         if (mask) {
-            inputs.push_back(fitted_mask(*mask, keys));
+            const Shape& own = inputs.emplace_back(fitted_mask(*mask, keys)).shape();
+            require(own[0] == 1 || own[0] == with_rank(inputs[0].shape(), 4)[0],
+                    "the mask {} does not fit the queries {}", mask->shape(), inputs[0].shape());
         }
         if (options.sinks) {
             inputs.push_back(as(*options.sinks, DType::f32));

@@ -12,7 +12,7 @@
 
 #define ATTENTION_PARAMETERS                                                              \
     TENSOR(query), TENSOR(key), TENSOR(value), TENSOR(mask), BUFFER(kept), BUFFER(sinks), \
-        BUFFER(lengths), TENSOR(output), int8 sizes, int2 more_sizes, float2 factors
+        BUFFER(lengths), TENSOR(output), int8 sizes, int4 more_sizes, float2 factors
 #define HEADS sizes.s0
 #define HEADS_PER_KV sizes.s1  // The query heads that share one head of keys and values.
 #define QUERY_COUNT sizes.s2
@@ -21,6 +21,7 @@
 #define VALUE_DIM sizes.s5
 #define HAS_MASK sizes.s7
 #define WINDOW more_sizes.x
+#define MASK_BATCH more_sizes.z
 
 // Declares how many keys a sequence has. Its query i sees those up to i plus `causal_offset`.
 #define FIND_LENGTH(batch)                                                                       \
@@ -49,10 +50,10 @@ typedef struct {
     index_t stride;
 } Masks;
 
-#define MASKS(first_query)                                                    \
-    masks_at(POINTER(float, mask), POINTER(uchar, kept),                      \
-             batch*(index_t)mask_strides.x + head * (index_t)mask_strides.y + \
-                 (first_query) * (index_t)mask_strides.z,                     \
+#define MASKS(first_query)                                                                         \
+    masks_at(POINTER(float, mask), POINTER(uchar, kept),                                           \
+             (uint)batch % MASK_BATCH * (index_t)mask_strides.x + head * (index_t)mask_strides.y + \
+                 (first_query) * (index_t)mask_strides.z,                                          \
              mask_strides.z)
 
 static inline Masks masks_at(global const float* shifts, global const uchar* kept, index_t first,

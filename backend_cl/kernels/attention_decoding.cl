@@ -2,8 +2,7 @@
 //
 //                tile 0    tile 1    tile 2    tile 3     past the length
 //              +---------+---------+---------+-----+ - - - - - - - - - - +
-//    K and V   | split 0 | split 1 | split 0 |  1  |     never read      |   one head, 64 keys a
-//    tile
+//    K and V   | split 0 | split 1 | split 0 |  1  |     never read      |   64 keys a tile
 //              +---------+---------+---------+-----+ - - - - - - - - - - +
 //                   |         |         |       |
 //    SHARED heads  partial   partial   partial  partial  --> merged
@@ -17,14 +16,35 @@
 //   FIXED_HEAD_DIM, FIXED_VALUE_DIM    multiples of 8
 //   LAST_MERGES                        whether the last work-group to finish merges the partials,
 //                                      which needs PTX. Otherwise attention_merge.cl does
+//   UPDATES                            whether new keys and values follow the queries in their row.
+//                                      The work-group that will read them puts them in the cache
+//   LANES, INTERLEAVED                 for rotary.h, if the queries and those keys are rotated
 #include "attention_partials.h"
+
+// `update` says whether each sequence has an offset, and has the pairs and the tables' shape.
+#ifdef INTERLEAVED
+#include "rotary.h"
+#define UPDATE_PARAMETERS \
+    , BUFFER(fault), int4 update, BUFFER(offsets), BUFFER(cosines), BUFFER(sines)
+#define TABLE(name) (POINTER(float, name) + (uint)batch % update.z * update.w)
+#define NEW_VALUES(x, d, rotates) \
+    rotated(x, d, (rotates) ? update.y : 0, TABLE(cosines), TABLE(sines), update.w)
+#else
+#define LANES 4
+#define NEW_VALUES(x, d, rotates) LOAD4(STORED)(x, 4, true)
+#if UPDATES
+#define UPDATE_PARAMETERS , BUFFER(fault), int4 update, BUFFER(offsets)
+#else
+#define UPDATE_PARAMETERS
+#endif
+#endif
 
 #define SLICES (ITEMS >= 8 * SHARED * QUADS ? 8 : ITEMS >= 4 * SHARED * QUADS ? 4 : 2)
 #define PITCH (TILE + 4)  // It keeps the heads on different banks.
 
 GROUP_OF(ITEMS)
 kernel void attention_decoding(ATTENTION_PARAMETERS, BUFFER(partials), int splits, uint matrices,
-                               global uint* counters) {
+                               global uint* counters UPDATE_PARAMETERS) {
     local float8 queries[SHARED][FIXED_HEAD_DIM / 8 + 1];
     local float scores[SHARED][PITCH];
     local float weights[SHARED][PITCH];  // -1 for a key that is hidden.
@@ -36,13 +56,37 @@ kernel void attention_decoding(ATTENTION_PARAMETERS, BUFFER(partials), int split
     const int split = group / matrices;
     const index_t first_head = group % matrices * SHARED % HEADS;
     const index_t batch = group % matrices * SHARED / HEADS;
-    for (int i = item; i < SHARED * FIXED_HEAD_DIM / 8; i += ITEMS) {
-        queries[i % SHARED][i / SHARED] =
-            LOAD8(STORED)(HEAD(stored_t, query, first_head + i % SHARED) + i / SHARED * 8, 8, true);
-    }
     FIND_TILES(batch);
-    global const stored_t* k = HEAD(stored_t, key, first_head / HEADS_PER_KV);
-    global const stored_t* v = HEAD(stored_t, value, first_head / HEADS_PER_KV);
+    global stored_t* k = HEAD(stored_t, key, first_head / HEADS_PER_KV);
+    global stored_t* v = HEAD(stored_t, value, first_head / HEADS_PER_KV);
+#if UPDATES
+    const long offset = POINTER(long, offsets)[batch * update.x];
+    const bool fits = offset >= 0 && offset < CAPACITY;
+    const int writer = offset >= start && offset < end ? (int)(offset - start) / TILE % splits : 0;
+#endif
+    for (int i = item * LANES; i < (SHARED + 2 * UPDATES) * FIXED_HEAD_DIM; i += ITEMS * LANES) {
+        const int own = i / FIXED_HEAD_DIM;
+        const int d = i % FIXED_HEAD_DIM;
+        const index_t new_head = HEADS + (first_head + (own - SHARED) * HEADS) / SHARED;
+        global const stored_t* x = own < SHARED
+                                       ? HEAD(stored_t, query, first_head + own)
+                                       : HEAD(stored_t, query, 0) + new_head * FIXED_HEAD_DIM;
+        const float4 y = NEW_VALUES(x + d, d, own <= SHARED);
+        if (own < SHARED) {
+            const float values[4] = {y.x, y.y, y.z, y.w};
+            TANDEM_FOR (lane, LANES) {
+                ((local float*)queries[own])[d + lane] =
+                    WIDEN(STORED)(NARROW(STORED)(values[lane]));
+            }
+        }
+#if UPDATES
+        if (own >= SHARED && split == writer && fits) {
+            STORE4(STORED)((own == SHARED ? k : v) + ((index_t)offset * FIXED_HEAD_DIM + d), y,
+                           LANES, LANES == 4);
+        }
+        if (!fits) *POINTER(long, fault) = offset;
+#endif
+    }
 
     for (int tile = split; tile < tiles; tile += splits) {
         const int first_key = start + tile * TILE;
@@ -53,7 +97,7 @@ kernel void attention_decoding(ATTENTION_PARAMETERS, BUFFER(partials), int split
                           i % (QUADS / 2) * 8);
         }
 #endif
-        barrier(CLK_LOCAL_MEM_FENCE);
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
         for (int i = item; i < SHARED * TILE; i += ITEMS) {
             const index_t head = first_head + i % SHARED;
             const int key_index = first_key + min(i / SHARED, keys - 1);
@@ -117,12 +161,8 @@ kernel void attention_decoding(ATTENTION_PARAMETERS, BUFFER(partials), int split
     local bool is_last;
     const int workers = clamp(tiles, 1, splits);
     if (split >= workers) return;
-    DEVICE_FENCE();
     barrier(CLK_GLOBAL_MEM_FENCE);
-    if (item == 0) {
-        is_last = arrives_last(counters + group % matrices, workers);
-        DEVICE_FENCE();
-    }
+    if (item == 0) is_last = workers == 1 || arrives_last(counters + group % matrices, workers);
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     for (int i = item; is_last && i < SHARED * QUADS; i += ITEMS) {
         STORE_MERGED(first_head + i / QUADS, i % QUADS);

@@ -33,19 +33,33 @@ static inline float4 merged(global const float4* partials, int tiles, int quad, 
     float total = sink == -INFINITY ? 0.0f : 1.0f;
     bool spoilt = !(sink < INFINITY);
     float4 mean = 0.0f;
-    UNROLL_BY(4)
-    for (int tile = 0; tile < tiles; ++tile, partials += QUADS + 1) {
-        const float2 own = LOAD_PARTIAL(partials + QUADS).xy;
-        const float4 values = LOAD_PARTIAL(partials + quad);
-        spoilt |= own.x == INFINITY;
-        const float tile_max = own.x == INFINITY ? -INFINITY : own.x;
-        const float new_max = fmax(row_max, tile_max);
+    for (int first = 0; first < tiles; first += 4) {
+        // Four are loaded together. One that is past the last repeats it, with no weight.
+        float2 own[4];
+        float4 values[4];
+        float new_max = row_max;
+        TANDEM_FOR (i, 4) {
+            global const float4* partial = partials + min(first + i, tiles - 1) * (QUADS + 1);
+            own[i] = LOAD_PARTIAL(partial + QUADS).xy;
+            values[i] = LOAD_PARTIAL(partial + quad);
+        }
+        TANDEM_FOR (i, 4) {
+            spoilt |= own[i].x == INFINITY;
+            own[i].x = own[i].x == INFINITY || first + i >= tiles ? -INFINITY : own[i].x;
+            new_max = fmax(new_max, own[i].x);
+        }
         const float origin = new_max == -INFINITY ? 0.0f : new_max;
         const float before = total * exp(row_max - origin);
-        const float factor = exp(tile_max - origin);
-        total = fma(own.y, factor, before);
+        total = before;
+        TANDEM_FOR (i, 4) {
+            own[i].x = exp(own[i].x - origin);
+            total = fma(own[i].y, own[i].x, total);
+        }
         const float share = total > 0.0f ? 1.0f / total : 0.0f;
-        mean = fma(values, (float4)(factor * share * TILE), mean * (before * share));
+        mean *= before * share;
+        TANDEM_FOR (i, 4) {
+            if (first + i < tiles) mean = fma(values[i], (float4)(own[i].x * share * TILE), mean);
+        }
         row_max = new_max;
     }
     if (spoilt || (RULE == UNFUSED && total == 0.0f)) {

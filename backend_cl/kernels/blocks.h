@@ -45,6 +45,9 @@ static inline uint largest_bits(uint largest, float8 values) {
     return max(largest, max(max(four.x, four.y), max(four.z, four.w)));
 }
 
+// Adding this rounds to an integer, and leaves that in the low bits.
+#define ROUNDER 0x1.8p23f
+
 // The factor that takes a block of activations to int8, and the step that takes them back.
 static inline float2 int8_factors(uint bits) {
     const float largest = as_float(bits);

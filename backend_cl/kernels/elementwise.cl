@@ -9,22 +9,12 @@
 #ifdef STEPS
 #include "epilogue.h"
 #endif
-#ifdef CAST
-#include "cast.h"
-#endif
 
 // Arithmetic on 16-bit floats is done in f32. STORED is the inputs' kind, and RESULT the output's.
 #ifndef RESULT
 #define RESULT f32
 #endif
 #define IN(lane) WIDEN(STORED)(lane)
-
-#ifdef QUANTIZE
-static inline OUT_T formula_to_quantized(float x, float scale, float zero) {
-    const float value = formula_quantize(x, (float2)(scale, zero));
-    return isnan(value) ? 0 : CONVERT_SATURATED(OUT_T, value);
-}
-#endif
 
 #define DENSE 0     // It has the output's layout.
 #define REPEATED 1  // It is one element.

@@ -33,17 +33,24 @@
 #define BIAS_AT(column, count) ADDEND(BIAS, bias, adds.x, column, count)
 #define RESIDUAL_AT(at, count) ADDEND(STORED, residual, adds.y, at, count)
 
-// Applies what follows the two additions to the first `count` lanes of `value`, and stores those at
-// `output + at`.
-#define ACTIVATE_AND_STORE(output, value, at, column, count)            \
-    do {                                                                \
-        float4 value_ = (value);                                        \
-        const index_t at_ = (at);                                       \
-        const index_t column_ = (column);                               \
-        const index_t count_ = (count);                                 \
-        UNARY_STEP(formula_clip, bounds)                                \
-        STEPS                                                           \
-        STORE4(OUTPUT)((output) + at_, value_, count_, OUTPUT_ALIGNED); \
+// Applies what follows the two additions to the first `count` lanes of `value`, which belong at
+// `at` in the output.
+#define ACTIVATE(result, value, at, column, count) \
+    do {                                           \
+        float4 value_ = (value);                   \
+        const index_t at_ = (at);                  \
+        const index_t column_ = (column);          \
+        const index_t count_ = (count);            \
+        UNARY_STEP(formula_clip, bounds)           \
+        STEPS                                      \
+        result = value_;                           \
+    } while (0)
+
+#define ACTIVATE_AND_STORE(output, value, at, column, count)             \
+    do {                                                                 \
+        float4 result_;                                                  \
+        ACTIVATE(result_, value, at, column, count);                     \
+        STORE4(OUTPUT)((output) + (at), result_, count, OUTPUT_ALIGNED); \
     } while (0)
 
 // The whole epilogue.

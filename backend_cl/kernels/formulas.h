@@ -1,5 +1,6 @@
 // Each elementwise formula, once, on scalars of type T. The host defines T, for an integer
-// also UNSIGNED_T, in which arithmetic wraps, and for a double DOUBLE.
+// also UNSIGNED_T, in which arithmetic wraps, and for a double DOUBLE. A program may include it
+// again for each type of integer, with a SUFFIX for the names.
 #ifndef TANDEM_FORMULAS_H
 #define TANDEM_FORMULAS_H
 
@@ -8,10 +9,16 @@
 #ifndef T
 #define T float
 #endif
+#ifndef SUFFIX
+#define SUFFIX
+#endif
+#ifndef RECIPROCAL
+#define RECIPROCAL(x) (1 / (x))
+#endif
 
 // A formula's name may be a macro of the driver's, so it is pasted before it can be expanded.
-#define UNARY(name) static inline T formula_##name(T x, float2 p)
-#define BINARY(name) static inline T formula_##name(T a, T b)
+#define UNARY(name) static inline T JOIN(formula_##name, SUFFIX)(T x, float2 p)
+#define BINARY(name) static inline T JOIN(formula_##name, SUFFIX)(T a, T b)
 
 #define formula_equal(a, b) ((a) == (b))
 #define formula_not_equal(a, b) ((a) != (b))
@@ -47,14 +54,14 @@ BINARY(distance) { return a > b ? a - b : b - a; }
 BINARY(add) { return (UNSIGNED_T)a + (UNSIGNED_T)b; }
 BINARY(subtract) { return (UNSIGNED_T)a - (UNSIGNED_T)b; }
 BINARY(multiply) { return (UNSIGNED_T)a * (UNSIGNED_T)b; }
-UNARY(negative) { return formula_subtract(0, x); }
-UNARY(abs) { return x < 0 ? formula_negative(x, p) : x; }
+UNARY(negative) { return 0 - (UNSIGNED_T)x; }
+UNARY(abs) { return x < 0 ? (T)(0 - (UNSIGNED_T)x) : x; }
 
 // The divisor is made safe first, since a compiler may divide before it selects.
 BINARY(divide) {
     const bool minus_one = b < 0 && b == (T)-1;
     const T quotient = a / (b == 0 || minus_one ? 1 : b);
-    return b == 0 ? 0 : minus_one ? formula_subtract(0, a) : quotient;
+    return b == 0 ? 0 : minus_one ? (T)(0 - (UNSIGNED_T)a) : quotient;
 }
 
 BINARY(fmod) { return a % (b == 0 || (b < 0 && b == (T)-1) ? 1 : b); }
@@ -62,8 +69,8 @@ BINARY(fmod) { return a % (b == 0 || (b < 0 && b == (T)-1) ? 1 : b); }
 // A negative power rounds towards zero.
 BINARY(power) {
     T result = b < 0 && a != 1 && a != (T)-1 ? 0 : 1;
-    for (UNSIGNED_T bits = b; bits != 0; bits >>= 1, a = formula_multiply(a, a)) {
-        result = bits & 1 ? formula_multiply(result, a) : result;
+    for (UNSIGNED_T bits = b; bits != 0; bits >>= 1, a = (UNSIGNED_T)a * (UNSIGNED_T)a) {
+        result = bits & 1 ? (T)((UNSIGNED_T)result * (UNSIGNED_T)a) : result;
     }
     return result;
 }
@@ -118,7 +125,7 @@ UNARY(abs) { return fabs(x); }
 UNARY(round) { return rint(x); }
 UNARY(leaky_relu) { return x < 0 ? x * p.x : x; }
 UNARY(elu) { return x < 0 ? expm1(x) * p.x : x; }
-UNARY(sigmoid) { return 1 / (1 + exp(-x)); }
+UNARY(sigmoid) { return RECIPROCAL(1 + exp(-x)); }
 UNARY(silu) { return x * formula_sigmoid(x, p); }
 UNARY(gelu) { return x * 0.5f * (1 + erf(x * REAL(0.70710678118654752))); }
 UNARY(softplus) { return formula_relu(x, p) + log1p(exp(-fabs(x))); }

@@ -72,8 +72,9 @@ kernel void nvidia_attention(ATTENTION_PARAMETERS) {
     const int x = lane % 4 * 2;
     const uint blocks = (QUERY_COUNT + 63) / 64;
     const uint group = get_global_id(0) / ITEMS;
-    const int first_query = group % blocks * 64;
-    const index_t head = group / blocks % HEADS;
+    // With a causal limit the last queries take longest, so theirs start first.
+    const int first_query = (blocks - 1 - group / HEADS % blocks) * 64;
+    const index_t head = group % HEADS;
     const index_t batch = group / blocks / HEADS;
     const int queries = QUERY_COUNT - first_query;
     FIND_LENGTH(batch);

@@ -28,6 +28,11 @@
 //   ALLOWS_SPLIT_K           several work-groups may share a tile, each with one range of K
 //   PARTIALS_AT_ONCE         how many of their partial sums the last one loads together
 //   RAW_ACCUMULATORS         if integer results are stored with no epilogue
+#include "nvidia_ptx.h"
+
+// A correctly rounded one has a branch, which keeps the epilogue's loads from going out together.
+#define RECIPROCAL approximate_reciprocal
+
 #include "epilogue.h"
 #if HOPPER
 #include "nvidia_wgmma.h"
@@ -155,11 +160,7 @@ static inline bool reduce_split_k(private Accumulators* acc, global uint4* parti
         }
     }
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    if (get_local_id(0) == 0) {
-        DEVICE_FENCE();
-        *last = arrives_last(counter, split_k);
-        DEVICE_FENCE();
-    }
+    if (get_local_id(0) == 0) *last = arrives_last(counter, split_k);
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     if (!*last) {
         return false;
@@ -304,9 +305,9 @@ kernel void nvidia_gemm(GEMM_PARAMETERS, BUFFER(zero), BUFFER(partials), global 
         offset = zero * (int4)(TOTAL_OF(0), TOTAL_OF(1), TOTAL_OF(2), TOTAL_OF(3));
 #endif
         const float4 shift = BIAS_AT(column, width);
-        float4 residuals[PIECE_PASSES];
+        float4 values[PIECE_PASSES];
         TANDEM_FOR (pass, PIECE_PASSES) {
-            residuals[pass] = RESIDUAL_AT(at + PASS_ROW(pass) * ldc, COUNT(pass));
+            values[pass] = RESIDUAL_AT(at + PASS_ROW(pass) * ldc, COUNT(pass));
         }
         TANDEM_FOR (pass, PIECE_PASSES) {
             const acc4_t sum =
@@ -315,9 +316,15 @@ kernel void nvidia_gemm(GEMM_PARAMETERS, BUFFER(zero), BUFFER(partials), global 
 #ifdef RAW_ACCUMULATORS
             STORE4(i32)(c + (at + PASS_ROW(pass) * ldc), sum, COUNT(pass), OUTPUT_ALIGNED);
 #else
-            ACTIVATE_AND_STORE(c, convert_float4(sum) + shift + residuals[pass],
-                               at + PASS_ROW(pass) * ldc, column, COUNT(pass));
+            ACTIVATE(values[pass], convert_float4(sum) + shift + values[pass],
+                     at + PASS_ROW(pass) * ldc, column, COUNT(pass));
 #endif
         }
+#ifndef RAW_ACCUMULATORS
+        TANDEM_FOR (pass, PIECE_PASSES) {
+            STORE4(OUTPUT)(c + (at + PASS_ROW(pass) * ldc), values[pass], COUNT(pass),
+                           OUTPUT_ALIGNED);
+        }
+#endif
     }
 }

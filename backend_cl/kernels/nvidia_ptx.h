@@ -27,7 +27,6 @@ static inline void start_copy(uint to, global const void* from, bool there) {
 #define COMMIT_COPIES() asm volatile("cp.async.commit_group;" ::: "memory")
 #define AWAIT_COPIES(pending) asm volatile("cp.async.wait_group " TEXT(pending) ";" ::: "memory")
 #define WARP_BARRIER() asm volatile("bar.warp.sync 0xffffffff;" ::: "memory")
-#define DEVICE_FENCE() asm volatile("fence.acq_rel.gpu;" ::: "memory")
 
 static inline void store_local(uint to, uint4 words) {
     asm volatile("st.shared.v4.b32 [%0], {%1,%2,%3,%4};" ::"r"(to), "r"((uint)words.x),
@@ -52,20 +51,42 @@ static inline void prefetch_line(global const void* at) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(at));
 }
 
+// Within one unit in the last place, also where it is subnormal.
+static inline float approximate_reciprocal(float x) {
+    float y;
+    asm("rcp.approx.f32 %0, %1;" : "=f"(y) : "f"(x));
+    return y;
+}
+
 // The sum, plus the products of four unsigned bytes by four signed ones.
 static inline int dp4a(uint codes, uint bytes, int sum) {
     asm("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(codes), "r"(bytes));
     return sum;
 }
 
-// Counts an arrival, and says whether it is the last. That one sets the counter back to 0.
+// Counts an arrival, and says whether it is the last. That one sets the counter back to 0, and sees
+// what the others' work-groups stored before their last barriers.
 static inline bool arrives_last(global uint* counter, uint arrivals) {
     uint before;
-    asm volatile("atom.global.inc.u32 %0, [%1], %2;"
+    asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
                  : "=r"(before)
                  : "l"(counter), "r"(arrivals - 1)
                  : "memory");
     return before == arrivals - 1;
+}
+
+// The next of `count` numbers, after the last of which the counter is 0 again.
+static inline uint take_ticket(global uint* counter, uint count) {
+    uint ticket;
+    asm volatile("atom.global.inc.u32 %0, [%1], %2;" : "=r"(ticket) : "l"(counter), "r"(count - 1));
+    return ticket;
+}
+
+// Afterwards, what those arrivals' work-groups had stored can be seen.
+static inline void await_arrivals(global const uint* counter, uint arrivals) {
+    for (uint seen = 0; seen < arrivals;) {
+        asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(counter) : "memory");
+    }
 }
 
 // Four matrices of 8 rows of 16 bytes. Each lane names one row, and gets one word of each matrix.

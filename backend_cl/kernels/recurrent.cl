@@ -1,8 +1,17 @@
-// The time loop of a Recurrent. A work-group takes UNITS hidden units of one sequence in one
-// direction, and SPLITS work-items share each unit's products. A tick is one phase of one step. If
-// a work-group has all the units it runs many ticks, and otherwise each tick is a launch.
+// The time loop of a Recurrent. A tile is UNITS hidden units of one sequence in one direction, and
+// SPLITS work-items share each unit's products. A tick is one phase of one step. If a work-group
+// has all the units it runs many ticks, and otherwise each tick is a launch.
+//
+// With TICKETS, which needs PTX, work-groups take the tiles of many ticks in order from a counter.
+// Each waits only for tiles that others have taken, so none needs another to be resident.
 #include "formulas.h"
+#if TICKETS
+#include "nvidia_ptx.h"
+#endif
 
+#define OWN_TERMS ((HIDDEN + SPLITS - 1) / SPLITS)
+#define HOLDS_WEIGHTS (TICKETS && OWN_TERMS * GATES <= 64)
+#define IS_DUE(gate) (PHASES == 1 || ((gate) == 2) == phase)
 #define GROUP (UNITS * SPLITS)
 #define SLICES ((HIDDEN + UNITS - 1) / UNITS)
 
@@ -37,7 +46,7 @@ static inline void round_to_bytes(local float* h, local float* scratch) {
 GROUP_OF(GROUP)
 kernel void recurrent(BUFFER(projected), BUFFER(weights), BUFFER(initial), BUFFER(lengths),
                       BUFFER(vectors), BUFFER(output), BUFFER(work), long4 sizes, long2 ticks,
-                      float8 form) {
+                      float8 form, global uint* counters) {
     local float operand[HIDDEN];
     local float partial[GATES * GROUP];
     const index_t steps = sizes.x;
@@ -45,18 +54,31 @@ kernel void recurrent(BUFFER(projected), BUFFER(weights), BUFFER(initial), BUFFE
     const index_t directions = sizes.z;
     const index_t plane = directions * batch * HIDDEN;
     const int item = get_local_id(0);
-    const index_t sequence = get_group_id(0) / SLICES;
-    const index_t direction = sequence / batch;
-    const index_t row = sequence % batch;
-    const int unit = get_group_id(0) % SLICES * UNITS + item % UNITS;
-    const long length = POINTER(long, lengths)[row];
-    global const float* column =
-        POINTER(float, weights) + direction * (GATES * HIDDEN * HIDDEN) + min(unit, HIDDEN - 1);
-    global const float* first = POINTER(float, initial) + sequence * HIDDEN;
-    global float* state = POINTER(float, work) + sequence * HIDDEN;
-    global float* result = POINTER(float, output) + sequence * HIDDEN + unit;
 
+#if TICKETS
+    local uint ticket;
+    const uint tiles = directions * batch * SLICES;
+    const uint all_tiles = tiles * (uint)(ticks.y - ticks.x);
+    for (;;) {
+        if (item == 0) ticket = take_ticket(counters, all_tiles + get_num_groups(0));
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (ticket >= all_tiles) break;
+        const uint tile = ticket % tiles;
+        const index_t tick = (index_t)ticks.x + ticket / tiles;
+#else
     for (index_t tick = ticks.x; tick < (index_t)ticks.y; ++tick) {
+        const uint tile = get_group_id(0);
+#endif
+        const index_t sequence = tile / SLICES;
+        const index_t direction = sequence / batch;
+        const index_t row = sequence % batch;
+        const int unit = tile % SLICES * UNITS + item % UNITS;
+        const long length = POINTER(long, lengths)[row];
+        global const float* column =
+            POINTER(float, weights) + direction * (GATES * HIDDEN * HIDDEN) + min(unit, HIDDEN - 1);
+        global const float* first = POINTER(float, initial) + sequence * HIDDEN;
+        global float* state = POINTER(float, work) + sequence * HIDDEN;
+        global float* result = POINTER(float, output) + sequence * HIDDEN + unit;
         const index_t step = tick / PHASES;
         const int phase = tick % PHASES;
         const index_t time = sizes.w || direction == 1 ? steps - 1 - step : step;
@@ -72,6 +94,19 @@ kernel void recurrent(BUFFER(projected), BUFFER(weights), BUFFER(initial), BUFFE
         TANDEM_FOR (gate, GATES) {
             x[gate] = finishes ? given[gate * HIDDEN] : 0.0f;
         }
+#if HOLDS_WEIGHTS
+        float held[OWN_TERMS][GATES];
+        TANDEM_FOR (i, OWN_TERMS) {
+            const int k = min(item / UNITS + i * SPLITS, HIDDEN - 1);
+            TANDEM_FOR (gate, GATES) {
+                held[i][gate] = IS_DUE(gate) ? column[(k * GATES + gate) * HIDDEN] : 0.0f;
+            }
+        }
+#endif
+#if TICKETS
+        if (item == 0) await_arrivals(counters + 1, ticket - tile);
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+#endif
         const float old = finishes ? h[unit] : 0.0f;
 #if STATES == 2
         float c = !finishes ? 0.0f : step == 0 ? first[plane + unit] : result[(steps + 1) * plane];
@@ -88,11 +123,18 @@ kernel void recurrent(BUFFER(projected), BUFFER(weights), BUFFER(initial), BUFFE
         TANDEM_FOR (gate, GATES) {
             sums[gate] = 0.0f;
         }
+#if HOLDS_WEIGHTS
+#define WEIGHT(gate) held[i][gate]
+        UNROLL
+#else
+#define WEIGHT(gate) column[(k * GATES + (gate)) * HIDDEN]
         UNROLL_BY(8)
-        for (int k = item / UNITS; k < HIDDEN; k += SPLITS) {
+#endif
+        for (int i = 0; i < OWN_TERMS; ++i) {
+            const int k = item / UNITS + i * SPLITS;
             TANDEM_FOR (gate, GATES) {
-                if (PHASES == 1 || (gate == 2) == phase) {
-                    sums[gate] = fma(operand[k], column[(k * GATES + gate) * HIDDEN], sums[gate]);
+                if (IS_DUE(gate) && (HIDDEN % SPLITS == 0 || k < HIDDEN)) {
+                    sums[gate] = fma(operand[k], WEIGHT(gate), sums[gate]);
                 }
             }
         }
@@ -125,7 +167,7 @@ kernel void recurrent(BUFFER(projected), BUFFER(weights), BUFFER(initial), BUFFE
             const float update = PHASES == 2 ? state[3 * plane + unit] : GATE(SUM(0));
             const float next = (1.0f - update) * CANDIDATE(carried + x[2]) + update * old;
 #else
-            const float next = GATE(SUM(0));
+        const float next = GATE(SUM(0));
 #endif
             if (phase == PHASES - 1) {
                 state[(1 - step % 2) * plane + unit] = time < length ? next : old;
@@ -134,5 +176,8 @@ kernel void recurrent(BUFFER(projected), BUFFER(weights), BUFFER(initial), BUFFE
             }
         }
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+#if TICKETS
+        if (item == 0) arrives_last(counters + 1, all_tiles);
+#endif
     }
 }

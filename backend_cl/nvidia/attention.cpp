@@ -57,20 +57,27 @@ bool probe_merging(CLContext& context) {
 
 Variant merging_variant(CLContext& context, const Request& request, size_t items) {
     return {fmt::format("merged decoding, {} items", items), [&context, &request, items] {
-                context.matrix_unit->require_working("merging in the last work-group",
-                                                     [&] { return probe_merging(context); });
+                context.matrix_unit->require_ordering(context);
                 return decoding_kernel(context, request, items, true);
             }};
 }
 
 }  // namespace
 
+void TensorCores::require_ordering(CLContext& context) {
+    require_working("merging in the last work-group", [&] { return probe_merging(context); });
+}
+
+Variants TensorCores::decoding_variants(CLContext& context, const Request& request) {
+    if (best_ == Instruction::none) {
+        return {};
+    }
+    return {merging_variant(context, request, 256), merging_variant(context, request, 128)};
+}
+
 Variants TensorCores::attention_variants(CLContext& context, const Request& request) {
     const DType dtype = request.output.dtype;
     const AttentionGeometry g = std::get<Attention>(request.op).geometry(request.inputs);
-    if (is_decoding(g)) {
-        return {merging_variant(context, request, 256), merging_variant(context, request, 128)};
-    }
     const Fragment fragment = fragment_for(request).value();
     const int64_t head_dim = round_up(std::max(g.head_dim, g.value_dim), fragment.k);
     if (!is_16_bit_float(dtype) || head_dim > 128 || g.head_dim % fragment.n != 0 ||

@@ -1,4 +1,4 @@
-// int8 activations meet quantised weights by `dp4a`.
+// Quantised weights meet int8 activations by `dp4a`, and 16-bit floats by `mma.sync`.
 #include "operators/projection.hpp"
 
 #include "nvidia/tensor_cores.hpp"
@@ -8,10 +8,11 @@ namespace tandem::opencl::nvidia {
 namespace {
 
 /// Each block of x has 127 in it, so that rounding leaves the others as they are.
-bool probe_dp4a(CLContext& context, int bits) {
+bool probe_units(CLContext& context, const BlockFormat& format, const char* instruction) {
+    const int bits = format.bits;
     const int64_t n = 12;
     const int64_t k = 96;
-    const Op op = BlockMatMul{{.bits = bits, .int8_activations = true}};
+    const Op op = BlockMatMul{{.bits = bits, .int8_activations = format.int8_activations}};
     const std::vector<TensorType> inputs{{DType::f32, {1, k}},
                                          {DType::u8, {n, k / 32, int64_t{4} * bits}},
                                          {DType::f32, {n, k / 32}}};
@@ -30,25 +31,31 @@ bool probe_dp4a(CLContext& context, int bits) {
         }
         return sum;
     };
-    return gives(context.backend, *projection_kernel(context, request, {32, 4, true}), request,
-                 elements, 0.25);
+    return gives(context.backend, *projection_kernel(context, request, {32, 16, 2, instruction}),
+                 request, elements, 0.25);
 }
 
 }  // namespace
 
-Variants TensorCores::int8_gemv_variants(CLContext& context, const Request& request) {
-    if (best_ == Instruction::none) {
+Variants TensorCores::block_gemv_variants(CLContext& context, const Request& request) {
+    const BlockMatMul op = std::get<BlockMatMul>(projection_of(request).product);
+    const BlockFormat format = op.format;
+    const bool suits_mma = format.bits == 4 && format.codebook == Codebook::integers &&
+                           is_16_bit_float(request.inputs[0].dtype) &&
+                           (!op.has_zeros || request.inputs[3].dtype == DType::u8);
+    if (best_ == Instruction::none || format.block_size < 32 ||
+        !(format.int8_activations ? format.bits >= 4 : suits_mma)) {
         return {};
     }
-    const int bits = std::get<BlockMatMul>(projection_of(request).product).format.bits;
     Variants variants;
     for (ProjectionTile tile : projection_tiles(context, request)) {
-        tile.dp4a = true;
-        variants.push_back({tile.name(), [this, &context, &request, tile, bits] {
-                                require_working(fmt::format("dp4a on {} bits", bits),
-                                                [&] { return probe_dp4a(context, bits); });
-                                return projection_kernel(context, request, tile);
-                            }});
+        tile.instruction = format.int8_activations ? "dp4a" : "mma";
+        const auto build = [this, &context, &request, tile, format] {
+            require_working(fmt::format("{} on {} bits", tile.instruction, format.bits),
+                            [&] { return probe_units(context, format, tile.instruction); });
+            return projection_kernel(context, request, tile);
+        };
+        variants.insert(variants.end(), tile.items >= 32 ? 1 : 0, {tile.name(), build});
     }
     return variants;
 }

@@ -21,15 +21,16 @@ public:
     Variants gemm_variants(CLContext& context, const Request& request,
                            const GemmProblem& problem) override;
     Variants attention_variants(CLContext& context, const Request& request) override;
-    Variants int8_gemv_variants(CLContext& context, const Request& request) override;
+    Variants decoding_variants(CLContext& context, const Request& request) override;
+    Variants block_gemv_variants(CLContext& context, const Request& request) override;
     bool suits(const Request& request, const GemmProblem& problem) const override;
     bool needs_counters() const override { return best_ != Instruction::none; }
+    void require_ordering(CLContext& context) override;
     std::string restriction() const override { return restriction_; }
 
 private:
     Instruction best_ = Instruction::none;
-    bool has_fast_tf32_ =
-        false;  ///< Whether three tf32 products (3xTF32) are faster than one in f32.
+    bool has_fast_tf32_ = false;  ///< Whether 3xTF32 is faster than one product in f32.
     std::string restriction_;
 };
 

@@ -20,7 +20,7 @@ private:
     AttentionGeometry g_;
     DType dtype_;
     cl_int8 sizes_{};
-    cl_int2 more_sizes_{};
+    cl_int4 more_sizes_{};
 };
 
 /// A kernel with just those parameters, whose work-groups of `items` take `queries` each.
@@ -30,9 +30,16 @@ KernelPtr attention_kernel(CLContext& context, const Request& request, CLProgram
 /// Whether kernels/attention_decoding.cl takes a request.
 bool is_decoding(const AttentionGeometry& g);
 
-/// That kernel. If the last work-group merges, it is one launch, and needs PTX and the queue's
-/// counters.
+/// Whether it can also update the KV cache, and rotate the queries and the new keys.
+bool can_update_cache(const CLContext& context, const AttentionGeometry& g);
+
+/// That kernel, for Attention or for the steps of `fuse_cached_attention`. If the last work-group
+/// merges, it is one launch, and needs PTX and the queue's counters.
 KernelPtr decoding_kernel(CLContext& context, const Request& request, size_t items,
                           bool last_merges);
+Variants decoding_variants(CLContext& context, const Request& request);
+
+/// Defines what kernels/rotary.h needs, and gives its LANES.
+int64_t define_rotary(CLProgram& program, const Rotary& op);
 
 }  // namespace tandem::opencl

@@ -45,7 +45,7 @@ AttentionArguments::AttentionArguments(const Request& request)
                narrow(g_.head_dim), narrow(g_.value_dim), static_cast<cl_int>(offset),
                g_.masks > 0}};
     more_sizes_ = {{narrow(std::min(op_.window.value_or(0), g_.queries + std::abs(offset))),
-                    request.inputs.back().shape.count() > 1}};
+                    request.inputs.back().shape.count() > 1, narrow(g_.mask_batch), 0}};
 }
 
 void AttentionArguments::define(CLProgram& program) const {
@@ -67,7 +67,7 @@ void AttentionArguments::bind(ArgumentBinder& binder, const Arguments& arguments
     bind_heads(arguments.inputs[2], g_.value);
     bind_heads(input(g_.masks > 0, 3), g_.mask);
     binder(input(g_.masks > 1, 4), input(op_.has_sinks, 3 + g_.masks),
-           input(op_.has_lengths, arguments.inputs.size() - 1));
+           input(op_.has_lengths, 3 + g_.masks + op_.has_sinks));
     bind_heads(arguments.output, g_.output);
     binder(sizes_, more_sizes_, cl_float2{{op_.scale, op_.soft_cap}});
 }
@@ -96,14 +96,9 @@ Variants op_variants(CLContext& context, const Request& request, const Attention
     });
 
     MatrixUnit& unit = *context.matrix_unit;
-    Variants variants =
-        unit.fragment_for(request) ? unit.attention_variants(context, request) : Variants{};
-    for (size_t items = std::min<size_t>(context.tuning.group_items, 256);
-         is_decoding(g) && items >= 16; items /= 2) {
-        variants.push_back({fmt::format("decoding, {} items", items), [&context, &request, items] {
-                                return decoding_kernel(context, request, items, false);
-                            }});
-    }
+    Variants variants = is_decoding(g)               ? decoding_variants(context, request)
+                        : unit.fragment_for(request) ? unit.attention_variants(context, request)
+                                                     : Variants{};
     for (const AttentionTile& tile : tiles) {
         variants.push_back({fmt::format("{} queries, {} items", tile.queries(), 16 * tile.items_y),
                             [&context, &request, tile] { return build(context, request, tile); }});

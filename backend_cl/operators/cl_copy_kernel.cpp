@@ -105,13 +105,12 @@ private:
     cl_long4 matrix_{};
 };
 
-/// Narrow matrices would leave most of a tile's work-items idle.
+}  // namespace
+
 bool suits_tiles(const CopyRegion& region) {
     const int other = region.transposed_dimension();
     return other > 0 && std::min(region.window[0].end, region.window[other].end) >= tile_side / 4;
 }
-
-}  // namespace
 
 Variants copy_variants(CLContext& context, const Request& request, const CopyRegions& regions) {
     const auto build = [&context, &request, regions](size_t tile_items) {

@@ -1,4 +1,5 @@
 // Attention for one query.
+#include "fusion/fusion.hpp"
 #include "operators/attention_launch.hpp"
 #include "pipeline.hpp"
 
@@ -16,6 +17,53 @@ int64_t shared_heads(const AttentionGeometry& g) {
     return heads;
 }
 
+size_t decoding_local_bytes(const AttentionGeometry& g, size_t items) {
+    const int64_t shared = shared_heads(g);
+    const int64_t sums =
+        std::max<int64_t>(2 * shared * (g.value_dim + 4), 8 * static_cast<int64_t>(items));
+    return sizeof(float) * (shared * (g.head_dim + 160) + sums);
+}
+
+/// Attention, alone or after other steps.
+struct DecodingSteps {
+    DecodingSteps(const Request& whole, const Pipeline& pipeline)
+        : op(whole.op), inputs(whole.inputs.begin(), whole.inputs.end()), slots(pipeline.inputs()) {
+        const auto* fused = std::get_if<Fused>(&whole.op);
+        if (fused == nullptr) {
+            return;
+        }
+        const Graph& steps = *fused->steps;
+        const Node& attention = steps.nodes.back();
+        const Node& update = steps.nodes[attention.inputs[1]];
+        const Node& packed = steps.nodes[attention.inputs[0]];
+        op = *attention.op;
+        inputs = steps.input_types(attention);
+        slots = attention.inputs;
+        slots[1] = slots[2] = update.inputs[0];
+        slots.push_back(update.inputs[2]);
+        has_offset_for_each = steps.nodes[update.inputs[2]].type.shape[0] > 1;
+        if (const auto* rotation = packed.as<Rotary>()) {
+            rotary = *rotation;
+            table = steps.nodes[packed.inputs[1]].type.shape;
+            slots[0] = packed.inputs[0];
+            slots.insert(slots.end(), packed.inputs.begin() + 1, packed.inputs.end());
+        }
+        for (Pipeline::Slot& slot : slots) {
+            slot = without_reshapes(steps, slot);
+        }
+    }
+
+    bool updates() const { return slots.size() > inputs.size(); }
+
+    Op op;
+    std::vector<TensorType> inputs;
+    /// The attention's inputs, and then any offsets of the new rows, cosines and sines.
+    Pipeline::Slots slots;
+    bool has_offset_for_each = false;
+    std::optional<Rotary> rotary;
+    Shape table{1, 1, 1};
+};
+
 CLProgram decoding_program(const std::string& name, const Request& request, bool last_merges) {
     const AttentionArguments operands(request);
     CLProgram program = program_for(name, request);
@@ -26,13 +74,18 @@ CLProgram decoding_program(const std::string& name, const Request& request, bool
 
 class CLDecodingKernel final : public CLKernel {
 public:
-    CLDecodingKernel(CLContext& context, const Request& request, size_t items, bool last_merges)
-        : CLKernel(context), operands_(request), last_merges_(last_merges) {
+    CLDecodingKernel(CLContext& context, const Request& request, const DecodingSteps& steps,
+                     size_t items, bool last_merges)
+        : CLKernel(context),
+          operands_(request),
+          own_inputs_(request.inputs.size()),
+          update_sizes_{{steps.has_offset_for_each ? 1 : 0,
+                         narrow(steps.rotary ? steps.rotary->pairs : 0), narrow(steps.table[0]),
+                         narrow(steps.table[2])}},
+          last_merges_(last_merges) {
         const AttentionGeometry& g = operands_.geometry();
         const int64_t shared = shared_heads(g);
-        const int64_t sums =
-            std::max<int64_t>(2 * shared * (g.value_dim + 4), 8 * static_cast<int64_t>(items));
-        if (sizeof(float) * (shared * (g.head_dim + 160) + sums) > context.options.local_bytes) {
+        if (decoding_local_bytes(g, items) > context.options.local_bytes) {
             fail(ErrorCode::unsupported,
                  "an attention tile does not fit the device's local memory");
         }
@@ -47,6 +100,10 @@ public:
         program.define("ITEMS", items)
             .define("SHARED", shared)
             .define("FIXED_HEAD_DIM", g.head_dim);
+        program.define("UPDATES", steps.updates());
+        if (steps.rotary) {
+            define_rotary(program, *steps.rotary);
+        }
         configure(program, Window::flat(int64_t{matrices_} * splits_ * static_cast<int64_t>(items)),
                   "attention_decoding", items);
     }
@@ -63,10 +120,18 @@ private:
         operands_.bind(bind, arguments);
         bind(arguments.workspace, splits_, matrices_);
         last_merges_ ? bind(queue.counters) : bind(CLQueue::Counters{});
+        if (const auto more = arguments.inputs.subspan(own_inputs_); !more.empty()) {
+            bind(arguments.fault, update_sizes_);
+            for (const Place& place : more) {
+                bind(place);
+            }
+        }
         enqueue(queue, *this, window);
     }
 
     AttentionArguments operands_;
+    size_t own_inputs_;
+    cl_int4 update_sizes_;
     bool last_merges_;
     cl_int matrices_ = 0;
     cl_int splits_ = 0;
@@ -79,25 +144,44 @@ bool is_decoding(const AttentionGeometry& g) {
            std::max(g.head_dim, g.value_dim) <= 512;
 }
 
+bool can_update_cache(const CLContext& context, const AttentionGeometry& g) {
+    return is_decoding(g) && shared_heads(g) == g.group &&
+           decoding_local_bytes(g, 1) <= context.options.local_bytes;
+}
+
 KernelPtr decoding_kernel(CLContext& context, const Request& request, size_t items,
                           bool last_merges) {
-    KernelPtr kernel = std::make_unique<CLDecodingKernel>(context, request, items, last_merges);
-    if (last_merges) {
-        return kernel;
-    }
-    // The stages of a pipeline share their workspace, which is how the partials reach the second.
-    const AttentionArguments operands(request);
-    const cl_int quads = narrow(request.output.shape.count() / 4);
     Pipeline pipeline(context.backend, request);
-    pipeline.add_output(std::move(kernel), pipeline.inputs());
+    const DecodingSteps steps(request, pipeline);
+    const Request attention{steps.op, steps.inputs, request.output};
     pipeline.add_output(
-        simple_kernel(context, decoding_program("attention_merge", request, false), {quads},
-                      [=](ArgumentBinder& bind, const Arguments& a) {
-                          operands.bind(bind, a);
-                          bind(a.workspace, quads);
-                      }),
-        pipeline.inputs());
+        std::make_unique<CLDecodingKernel>(context, attention, steps, items, last_merges),
+        steps.slots);
+    if (!last_merges) {
+        // The stages of a pipeline share their workspace, which is how the partials reach this one.
+        const AttentionArguments operands(attention);
+        const cl_int quads = narrow(request.output.shape.count() / 4);
+        pipeline.add_output(
+            simple_kernel(context, decoding_program("attention_merge", attention, false), {quads},
+                          [=](ArgumentBinder& bind, const Arguments& a) {
+                              operands.bind(bind, a);
+                              bind(a.workspace, quads);
+                          }),
+            steps.slots);
+    }
     return pipeline.finish();
+}
+
+Variants decoding_variants(CLContext& context, const Request& request) {
+    Variants variants = context.matrix_unit->decoding_variants(context, request);
+    const size_t fewest = std::holds_alternative<Fused>(request.op) ? 1 : 16;
+    for (size_t items = std::min<size_t>(context.tuning.group_items, 256); items >= fewest;
+         items /= 2) {
+        variants.push_back({fmt::format("decoding, {} items", items), [&context, &request, items] {
+                                return decoding_kernel(context, request, items, false);
+                            }});
+    }
+    return variants;
 }
 
 }  // namespace tandem::opencl

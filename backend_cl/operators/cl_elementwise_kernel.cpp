@@ -19,33 +19,21 @@ const char* access_of(const View& input, const View& output) {
     return matches(View{}) ? "REPEATED" : matches(output) ? "DENSE" : "STRIDED";
 }
 
-const char* cast_kind(DType dtype) {
-    switch (dtype) {
-    case DType::f16:
-        return "F16";
-    case DType::bf16:
-        return "BF16";
-    case DType::boolean:
-        return "BOOL";
-    default:
-        return is_float(dtype) ? "FLOAT" : "INTEGER";
-    }
-}
-
 CLProgram formula_program(const Request& request) {
     CLProgram program = CLProgram::built_in("elementwise");
-    const bool quantizes = std::holds_alternative<Quantize>(request.op);
-    program.define("FORMULA",
-                   fmt::format("formula_{}", quantizes ? "to_quantized" : name_of(request.op)));
     const DType from = request.inputs[0].dtype;
     const DType to = request.output.dtype;
-    if (std::holds_alternative<Cast>(request.op)) {
-        program.define("CAST");
-        program.define(fmt::format("FROM_{}", cast_kind(from)));
-        program.define(fmt::format("TO_{}", cast_kind(to)));
-    } else if (quantizes) {
-        program.define("QUANTIZE");
-    } else if (request.own_inputs().size() < 3) {
+    const bool quantizes = std::holds_alternative<Quantize>(request.op);
+    if (quantizes || std::holds_alternative<Cast>(request.op)) {
+        program.source.insert(
+            0, fmt::format(
+                   "#define FORMULA(x, {}) {}\n", quantizes ? "scale, zero" : "unused",
+                   cast_expression(
+                       from, to, quantizes ? "formula_quantize(x, (float2)(scale, zero))" : "x")));
+        return program;
+    }
+    program.define("FORMULA", fmt::format("formula_{}", name_of(request.op)));
+    if (request.own_inputs().size() < 3) {
         define_arithmetic(program, from);
         if (is_16_bit_float(to)) {
             program.define("RESULT", to);

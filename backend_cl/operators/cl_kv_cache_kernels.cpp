@@ -1,7 +1,7 @@
 // What comes between a decoder's projections and its attention.
 #include <numeric>
 
-#include "operators/cl_simple_kernel.hpp"
+#include "operators/attention_launch.hpp"
 
 namespace tandem::opencl {
 namespace {
@@ -51,17 +51,21 @@ KernelPtr op_kernel(CLContext& context, const Request& request, const UpdateRows
         simple_kernel(context, program, {sizes.s[3]}, bind_all));
 }
 
+int64_t define_rotary(CLProgram& program, const Rotary& op) {
+    const int64_t lanes = !op.interleaved && op.pairs % 4 == 0 && op.head_dim % 4 == 0 ? 4 : 1;
+    program.define("LANES", lanes).define("INTERLEAVED", op.interleaved);
+    return lanes;
+}
+
 KernelPtr op_kernel(CLContext& context, const Request& request, const Rotary& op) {
     const cl_long count = request.output.shape.count();
     const Shape& table = request.inputs[1].shape;
-    const int64_t lanes = !op.interleaved && op.pairs % 4 == 0 && op.head_dim % 4 == 0 ? 4 : 1;
     const cl_int4 sizes{{narrow(request.output.shape[2]), narrow(op.heads * op.head_dim),
                          narrow(op.head_dim), narrow(op.pairs)}};
     const cl_int2 tables{{narrow(table[0] * table[1]), narrow(table[2])}};
 
     CLProgram program = program_for("rotary", request);
-    program.define("STORED", request.output.dtype).define("LANES", lanes);
-    program.define("INTERLEAVED", op.interleaved);
+    const int64_t lanes = define_rotary(program.define("STORED", request.output.dtype), op);
     return simple_kernel(
         context, program, {count / lanes}, [=](ArgumentBinder& bind, const Arguments& a) {
             bind(a.inputs[0], a.inputs[1], a.inputs[2], a.output, count, sizes, tables);

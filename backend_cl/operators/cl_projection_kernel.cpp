@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <bit>
 
 #include "operators/projection.hpp"
@@ -37,8 +38,8 @@ Variants projection_variants(CLContext& context, const Request& request) {
     const Projection op = projection_of(request);
     Variants variants;
     if (rows_in(request) <= context.tuning.gemv_rows) {
-        if (op.blocks() != nullptr && op.blocks()->format.int8_activations) {
-            variants = context.matrix_unit->int8_gemv_variants(context, request);
+        if (op.blocks() != nullptr) {
+            variants = context.matrix_unit->block_gemv_variants(context, request);
         }
         for (const ProjectionTile& tile : projection_tiles(context, request)) {
             variants.push_back({tile.name(), [&context, &request, tile] {
@@ -56,7 +57,9 @@ Variants projection_variants(CLContext& context, const Request& request) {
 }  // namespace
 
 std::string ProjectionTile::name() const {
-    return fmt::format("{}{} columns, {} items", dp4a ? "dp4a " : "", columns, items);
+    return fmt::format("{}{} columns, {} items{}",
+                       instruction != nullptr ? fmt::format("{} ", instruction) : "", columns,
+                       items, steps == 2 ? "" : fmt::format(", {} steps", steps));
 }
 
 Projection projection_of(const Request& request) {
@@ -79,22 +82,32 @@ void define_blocks(CLProgram& program, const BlockMatMul& op, TensorTypes inputs
 std::vector<ProjectionTile> projection_tiles(const CLContext& context, const Request& request) {
     const Projection op = projection_of(request);
     const bool quantized = op.blocks() != nullptr;
-    // A work-item has one unit of quantised weights if it can, and two of floats.
+    const int64_t columns = !quantized ? 4 : op.gate ? 8 : 16;
+    // One pass along K is best, since each waits for memory.
     const auto wanted =
-        std::bit_ceil<size_t>(ceil_div(request.inputs[0].shape[-1], quantized ? 32 : 16));
-    const size_t most = std::min<size_t>(context.tuning.group_items, 256);
-    const auto items = static_cast<int64_t>(std::min(std::max<size_t>(wanted, 32), most));
-    const int64_t columns = quantized && !op.gate ? 8 : 4;
+        std::bit_ceil<size_t>(ceil_div(request.inputs[0].shape[-1], quantized ? 8 : 16));
+    const size_t usual = std::min<size_t>(context.tuning.group_items, 256);
+    const auto items = static_cast<int64_t>(std::min(std::max<size_t>(wanted, 32), usual));
 
-    std::vector<ProjectionTile> tiles{{items, columns}, {items, 12 - columns}};
-    if (2 * items <= static_cast<int64_t>(most)) {
-        tiles.push_back({2 * items, columns});
+    std::vector<ProjectionTile> tiles{{items, columns}, {items, 2 * columns}};
+    if (wanted >= 2 * usual) {
+        tiles.insert(tiles.begin(), {items, columns, 4});
     }
-    if (quantized && !op.gate) {
-        tiles.push_back({items, 16});
+    if (items > 32) {
+        tiles.insert(tiles.end(), {{items / 2, columns, 4}, {items / 2, 2 * columns}});
     }
-    for (int64_t fewer = items / 2; fewer > 0; fewer /= fewer > 32 ? 2 : 8) {
-        tiles.push_back({fewer, columns});
+    if (!quantized && 2 * items <= static_cast<int64_t>(usual)) {
+        tiles.insert(tiles.end(), {{2 * items, columns, 1}, {2 * items, 2 * columns, 1}});
+    }
+    for (const int64_t fewer : {128, 64, 32, 8, 1}) {
+        tiles.insert(tiles.end(), fewer < items ? 1 : 0, {fewer, columns});
+    }
+
+    // Work-groups that come in several waves hide each other's waits, and wide ones read x less.
+    const int64_t waves = request.output.shape[-1] / columns / context.options.compute_units;
+    if (quantized ? waves >= 6 : waves >= 64 && !op.gate) {
+        const ProjectionTile wide{quantized && items > 32 ? items / 2 : items, 2 * columns};
+        std::ranges::stable_partition(tiles, [&](const auto& tile) { return tile == wide; });
     }
     return tiles;
 }
@@ -106,18 +119,26 @@ KernelPtr projection_kernel(CLContext& context, const Request& request,
     const int64_t m = rows_in(request);
     const int64_t n = request.output.shape[-1];
     const int64_t k = request.inputs[0].shape[-1];
-    if (sizeof(float) * (2 * tile.columns + 1) * (tile.items + 8) > context.options.local_bytes) {
+    const int64_t sums = (op.gate ? 2 : 1) * tile.columns;
+    const int64_t local_floats =
+        blocks == nullptr ? (sums + 1) * (tile.items + 8)
+                          : ceil_div(tile.items, 8) * (40 * tile.steps + sums + 8) + 2 * sums;
+    if (sizeof(float) * local_floats > context.options.local_bytes) {
         fail(ErrorCode::unsupported, "a projection's tile does not fit the device's local memory");
     }
 
     const SplitEpilogue epilogue(request.epilogue);
-    CLProgram program = program_for("projection", request);
+    CLProgram program = program_for(blocks != nullptr ? "block_projection" : "projection", request);
     program.define("ITEMS", tile.items).define("COLUMNS", tile.columns);
     program.define("ALIGNED", k % 8 == 0).define("NORM", op.norm.has_value());
-    program.define("INT8", blocks != nullptr && blocks->format.int8_activations);
-    program.define("DP4A", tile.dp4a).define("STEPS_AT_ONCE", blocks != nullptr ? 1 : 2);
+    program.define("STEPS_AT_ONCE", tile.steps);
     if (blocks != nullptr) {
+        program.define("INT8", blocks->format.int8_activations);
+        program.define("UNITS_BY_PTX", tile.instruction != nullptr);
         define_blocks(program, *blocks, request.inputs);
+    }
+    if (tile.instruction != nullptr && sums * tile.steps * blocks->format.bits <= 128) {
+        program.options.insert("-cl-nv-maxrregcount=64");
     }
     if (op.gate) {
         program.define("GATE", fmt::format("formula_{}", op.gate->name()));
@@ -136,9 +157,11 @@ KernelPtr projection_kernel(CLContext& context, const Request& request,
         bind(op.norm ? a.inputs[op.norm_input()] : Place{}, op.norm ? op.norm->epsilon : 0.0F,
              a.output, sizes, EpilogueArguments{epilogue, a.inputs});
     };
-    const CLSimpleKernel::Geometry launch{narrow(m * ceil_div(n, tile.columns)) * tile.items,
-                                          static_cast<size_t>(tile.items),
-                                          2 * tile.columns * ceil_div(k, tile.items)};
+    // For a tensor core, x is two bf16.
+    const bool is_split = tile.instruction != nullptr && !blocks->format.int8_activations;
+    const CLSimpleKernel::Geometry launch{
+        narrow(m * ceil_div(n, tile.columns)) * tile.items, static_cast<size_t>(tile.items),
+        2 * tile.columns * ceil_div(k, tile.items), is_split ? 0x1p-15 : 0};
     Pipeline pipeline(context.backend, request);
     KernelPtr kernel = simple_kernel(context, program, launch, bind_all, "gemv " + tile.name());
     pipeline.add_output(std::move(kernel), with_rows_of_weights(pipeline, op));

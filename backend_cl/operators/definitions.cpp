@@ -42,6 +42,23 @@ const char* word_type(size_t bytes) {
     return names[std::countr_zero(bytes)];
 }
 
+std::string cast_expression(DType from, DType to, const std::string& x) {
+    if (from == to) {
+        return x;
+    }
+    const std::string value =
+        fmt::format("{}({})", is_16_bit_float(from) ? fmt::format("from_{}", from) : "", x);
+    if (is_16_bit_float(to)) {
+        return fmt::format("to_{}((float){})", to, value);
+    }
+    if (to == DType::boolean) {
+        return fmt::format("({} != 0)", value);
+    }
+    return is_float(from) && is_integer(to)
+               ? fmt::format("(isnan({0}) ? 0 : convert_{1}_sat({0}))", value, type_name(to))
+               : fmt::format("(({}){})", type_name(to), value);
+}
+
 void define_index(CLProgram& program, int64_t largest) {
     program.define("INDEX", largest <= max_int_index ? "int" : "long");
 }
@@ -109,6 +126,7 @@ RowMapping::RowMapping(CLProgram& program, int64_t length, size_t largest_group)
     : items(std::min<int64_t>(length <= 64     ? 8
                               : length <= 256  ? 16
                               : length <= 1024 ? 64
+                              : length <= 2048 ? 128
                                                : 256,
                               static_cast<int64_t>(largest_group))),
       group(std::clamp<size_t>(128, items, largest_group)) {

@@ -11,6 +11,9 @@ const char* type_name(DType dtype);
 /// An unsigned scalar or vector type of 1, 2, 4, 8 or 16 bytes.
 const char* word_type(size_t bytes);
 
+/// A Cast of an expression, between the types that store them.
+std::string cast_expression(DType from, DType to, const std::string& x);
+
 /// Defines INDEX as int if that holds every index up to `largest`, with room for dummy work-items.
 void define_index(CLProgram& program, int64_t largest);
 

@@ -5,13 +5,15 @@
 
 namespace tandem::opencl {
 
-/// The parameters of kernels/projection.cl.
+/// The parameters of kernels/projection.cl and block_projection.cl.
 struct ProjectionTile {
     int64_t items;
     int64_t columns;
-    bool dp4a = false;
+    int64_t steps = 2;
+    const char* instruction = nullptr;  ///< That of kernels/nvidia_units.h, if it is used.
 
     std::string name() const;
+    bool operator==(const ProjectionTile&) const = default;
 };
 
 /// A request's operator, which may be a BlockMatMul alone.

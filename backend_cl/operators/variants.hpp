@@ -27,10 +27,14 @@ Variants by_group_size(size_t largest, const std::function<KernelPtr(size_t)>& b
 Variants elementwise_variants(CLContext& context, const Request& request);
 Variants copy_variants(CLContext& context, const Request& request, const CopyRegions& regions);
 
+/// Whether a copy transposes matrices that are wide enough to keep a tile's work-items busy.
+bool suits_tiles(const CopyRegion& region);
+
 // `variants_for` finds an operator among these.
 Variants op_variants(CLContext&, const Request&, const Reduce&);
 Variants op_variants(CLContext&, const Request&, const Softmax&);
 Variants op_variants(CLContext&, const Request&, const Norm&);
+Variants op_variants(CLContext&, const Request&, const GroupNorm&);
 Variants op_variants(CLContext&, const Request&, const Attention&);
 Variants op_variants(CLContext&, const Request&, const BlockMatMul&);
 Variants op_variants(CLContext&, const Request&, const Projection&);
@@ -41,6 +45,7 @@ Variants op_variants(CLContext&, const Request&, const Conv&);
 Variants op_variants(CLContext&, const Request&, const Pool&);
 Variants op_variants(CLContext&, const Request&, const ImageOp&);
 Variants op_variants(CLContext&, const Request&, const Custom&);
+Variants op_variants(CLContext&, const Request&, const Fused&);
 
 // These have one way each.
 KernelPtr op_kernel(CLContext&, const Request&, const Gather&);

@@ -132,7 +132,9 @@ void CLTuner::tune(std::span<const Request> requests, const TuningOptions& optio
     }
     std::vector<const Request*> open = distinct(requests);
     std::erase_if(open, [&](const Request* r) {
-        return stored_choice(*r).value_or(TunedChoice{}).mode >= options.mode;
+        // The CPU cannot run fused steps, so nothing could vouch for another choice.
+        return std::holds_alternative<Fused>(r->op) ||
+               stored_choice(*r).value_or(TunedChoice{}).mode >= options.mode;
     });
 
     const Stopwatch stopwatch(tuning_clock);

@@ -21,6 +21,7 @@ StencilFunction pool(PoolKind kind, DType dtype);
 StencilFunction depthwise(const SlidingAxis& x);
 void any_depthwise(const Stencil& stencil);
 void normalise(const NormRows& job);
+void column_moments(const ColumnMoments& job);
 void resample(const Resampling& job);
 void advance_cells(const CellUnits& units);
 void dot_rows(const HeadRows& keys, const float* query, float* scores);

@@ -75,6 +75,30 @@ __attribute__((flatten)) void normalise(const NormRows& job) {
     }
 }
 
+__attribute__((flatten)) void column_moments(const ColumnMoments& job) {
+    for (int64_t first = 0; first < job.columns; first += lanes) {
+        const int64_t count = smaller(job.columns - first, lanes);
+        const auto at = [&](int64_t row) {
+            const float* from = job.input + row * job.columns + first;
+            return count == lanes ? load(from) : load(from, count);
+        };
+        Floats moments[3] = {0.0F, 0.0F, 0.0F};
+        for (int64_t row = 0; row < job.rows; ++row) {
+            moments[0] += at(row);
+        }
+        moments[0] /= static_cast<float>(job.rows);
+        for (int64_t row = 0; row < job.rows; ++row) {
+            const Floats x = at(row) - moments[0];
+            moments[1] += x;
+            moments[2] = multiply_add(x, x, moments[2]);
+        }
+        TANDEM_FOR (i, 3) {
+            float* to = job.moments + i * job.columns + first;
+            count == lanes ? store(to, moments[i]) : store(to, moments[i], count);
+        }
+    }
+}
+
 __attribute__((flatten)) void resample(const Resampling& job) {
     for (int64_t row = 0; row < job.count; ++row) {
         const auto sum_taps = [&](auto sum, auto element) {

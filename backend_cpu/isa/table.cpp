@@ -23,6 +23,7 @@ constinit const IsaTable table = {
     .depthwise = depthwise,
     .softmax = softmax,
     .normalise = normalise,
+    .column_moments = column_moments,
     .resample = resample,
     .advance_cells = advance_cells,
     .dot_rows = dot_rows,

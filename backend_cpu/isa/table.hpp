@@ -161,6 +161,15 @@ struct NormRows {
     bool centred;
 };
 
+/// Of each column of a block of contiguous rows, a first estimate of its mean, and the sums of its
+/// differences from that and of their squares. `moments` is those three rows.
+struct ColumnMoments {
+    const float* input;
+    float* moments;
+    int64_t rows;
+    int64_t columns;
+};
+
 /// Keys or values, as one query meets them.
 struct HeadRows {
     const float* data;
@@ -225,6 +234,7 @@ struct IsaTable {
 
     void (*softmax)(const float* input, float* output, int64_t rows, int64_t length, bool log);
     void (*normalise)(const NormRows&);
+    void (*column_moments)(const ColumnMoments&);
     void (*resample)(const Resampling&);
     void (*advance_cells)(const CellUnits&);
     void (*dot_rows)(const HeadRows&, const float* query, float* scores);

@@ -50,7 +50,8 @@ std::shared_ptr<const Backend::CachedKernel> Backend::kernel_for(const Request& 
 
 void Backend::run_once(const Request& request, std::span<const Place> inputs, Place output) {
     const auto cached = kernel_for(request);
-    const std::optional<int64_t> length = request.checked_length();
+    const std::optional<int64_t> length =
+        request.inputs.empty() ? std::nullopt : checked_length(request.op, request.inputs[0].shape);
     if (!length) {
         return run_once(*cached->kernel, inputs, output);
     }

@@ -8,7 +8,7 @@
 
 #include "buffer.hpp"
 #include "constant.hpp"
-#include "epilogue.hpp"
+#include "graph.hpp"
 #include "lru_cache.hpp"
 #include "op_traits.hpp"
 
@@ -24,7 +24,8 @@ struct Arguments {
     Place output;
     Place workspace{};
     const ProfilingQueue* profiling = nullptr;
-    /// An i64 that starts as 0, which is a valid index. A kernel stores a bad index in it.
+    /// An i64 that starts as 0, which is a valid index. A kernel stores a bad index in it. Fused
+    /// steps have one for each that checks its indices, in order.
     Place fault{};
 };
 
@@ -80,16 +81,6 @@ struct Request {
     }
 
     Cost cost() const { return cost_of(op, inputs, output); }
-
-    /// The length of the axis that its indices are checked against, if they are.
-    std::optional<int64_t> checked_length() const {
-        if (std::holds_alternative<UpdateRows>(op)) {
-            return inputs[0].shape[2];
-        }
-        const auto* gather = std::get_if<Gather>(&op);
-        return gather != nullptr && gather->checked ? std::optional(inputs[0].shape[gather->axis])
-                                                    : std::nullopt;
-    }
 };
 
 class Backend : public std::enable_shared_from_this<Backend> {
@@ -103,6 +94,10 @@ public:
 
     /// A buffer with these contents, which must not change. It may be the same buffer.
     virtual BufferPtr adopt(const HostBufferPtr& constant, DType dtype) = 0;
+
+    /// Makes Fused nodes of the steps that it can run together. The graph's first inputs are
+    /// `caches` KV caches, which are updated in place.
+    virtual void fuse(Graph& /*graph*/, size_t /*caches*/) const {}
 
     /// Is told a plan's requests before any is prepared, so that it can tune them, with `reference`
     /// for the right results, and build their programs together.

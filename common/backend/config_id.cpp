@@ -46,6 +46,19 @@ std::string blocks_text(const BlockMatMul& op) {
                        op.format.int8_activations ? " int8" : "");
 }
 
+std::string fused_text(const Graph& steps) {
+    std::string text;
+    for (const Node& node : steps.nodes) {
+        if (node.op) {
+            text += fmt::format(
+                " ({} of {})",
+                config_id({*node.op, steps.input_types(node), node.type, node.epilogue}),
+                fmt::join(node.inputs, " "));
+        }
+    }
+    return text;
+}
+
 /// The attributes that the types do not show.
 std::string attributes_of(const Request& request) {
     using Text = std::string;
@@ -69,6 +82,7 @@ std::string attributes_of(const Request& request) {
         },
         [](const Gather& op) { return fmt::format(" axis {}", op.axis); },
         [](const Resample& op) { return fmt::format(" axis {}", op.axis); },
+        [](const GroupNorm& op) { return fmt::format(" groups {}", op.groups); },
         [](const Scan& op) { return fmt::format(" axis {}", op.axis); },
         [&](const Attention& op) {
             const AttentionGeometry g = op.geometry(request.inputs);
@@ -77,6 +91,7 @@ std::string attributes_of(const Request& request) {
                                op.window ? fmt::format(", window {}", *op.window) : "");
         },
         [](const ImageOp& op) { return image_text(op); },
+        [](const Fused& op) { return fused_text(*op.steps); },
         [&](const Custom& op) { return custom_text(op, request); },
         [](const auto&) { return Text(); }};
     return std::visit(text, request.op);

@@ -3,26 +3,6 @@
 namespace tandem {
 namespace {
 
-/// Where the output's elements are in the one input.
-View source_of(const Request& request) {
-    const Shape& input = request.inputs[0].shape;
-    const Window output = Window::of(request.output.shape);
-    const Overloaded source{
-        [&](const Transpose& op) { return View::strided(0, op.permute(dense_strides(input))); },
-        [&](const Expand&) { return View::dense(output.for_operand(input)); },
-        [&](const Slice& op) {
-            PerAxis strides = dense_strides(input);
-            int64_t offset = 0;
-            for (int axis = 0; axis < strides.rank(); ++axis) {
-                offset += op.starts[axis] * strides[axis];
-                strides[axis] *= op.steps[axis];
-            }
-            return View::strided(offset, strides);
-        },
-        [&](const auto&) { return View::dense(output); }};
-    return std::visit(source, request.op);
-}
-
 CopyRegions concat_regions(int axis, TensorTypes inputs, const Shape& output) {
     const PerAxis strides = dense_strides(output);
     CopyRegions regions;
@@ -38,6 +18,24 @@ CopyRegions concat_regions(int axis, TensorTypes inputs, const Shape& output) {
 
 }  // namespace
 
+View source_of(const Op& any, const Shape& input, const Shape& output) {
+    const Window window = Window::of(output);
+    const Overloaded source{
+        [&](const Transpose& op) { return View::strided(0, op.permute(dense_strides(input))); },
+        [&](const Expand&) { return View::dense(window.for_operand(input)); },
+        [&](const Slice& op) {
+            PerAxis strides = dense_strides(input);
+            int64_t offset = 0;
+            for (int axis = 0; axis < strides.rank(); ++axis) {
+                offset += op.starts[axis] * strides[axis];
+                strides[axis] *= op.steps[axis];
+            }
+            return View::strided(offset, strides);
+        },
+        [&](const auto&) { return View::dense(window); }};
+    return std::visit(source, any);
+}
+
 CopyRegions regions_of(const Request& request) {
     const Shape& output = request.output.shape;
     if (const auto* pad = std::get_if<Pad>(&request.op)) {
@@ -47,7 +45,8 @@ CopyRegions regions_of(const Request& request) {
         return concat_regions(concat->axis, request.inputs, output);
     }
     CopyRegions regions;
-    add_region(regions, 0, output, source_of(request), View::dense(Window::of(output)));
+    add_region(regions, 0, output, source_of(request.op, request.inputs[0].shape, output),
+               View::dense(Window::of(output)));
     return regions;
 }
 

@@ -27,6 +27,9 @@ using CopyRegions = std::vector<CopyRegion>;
 /// The request is for a Rearrangement.
 CopyRegions regions_of(const Request& request);
 
+/// Where the elements of a Transpose, a Slice, an Expand or a plain copy are in its input.
+View source_of(const Op& op, const Shape& input, const Shape& output);
+
 CopyRegions pad_regions(const Pad& pad, const Shape& input, const Shape& output);
 
 /// Appends the region that copies a box of the given extents, unless the box is empty.

@@ -35,7 +35,7 @@ struct Requantize {
 
 using EpilogueStep = std::variant<Unary, Combine, Cast, Requantize>;
 
-/// Elementwise f32 steps that products, Conv, Unary and Binary apply as they store. The result is
+/// Elementwise f32 steps that the operators of `takes_epilogue` apply as they store. The result is
 /// that of the same operators unfused, but that 16-bit floats are rounded only once. The operands
 /// follow the operator's own inputs. After integer accumulators the first step is a Cast to f32,
 /// and the last may be a Requantize.

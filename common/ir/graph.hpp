@@ -14,7 +14,7 @@ using ConstantPtr = std::shared_ptr<const Constant>;
 
 using NodeId = size_t;
 
-/// One value: an input, a constant, or an operator's result.
+/// One value: an input, a constant, an operator's result, or else one that a Fused node writes.
 struct Node {
     TensorType type;
     std::optional<Op> op{};
@@ -37,6 +37,8 @@ struct Graph {
     std::vector<Node> nodes;
     size_t input_count = 0;
     std::vector<NodeId> outputs;
+
+    std::vector<TensorType> input_types(const Node& node) const;
 };
 
 /// For each node, how many times it is an output, or an input of a node that leads to one.
@@ -57,6 +59,10 @@ std::vector<int> count_uses(size_t nodes, const std::vector<NodeId>& outputs, No
 }
 
 std::vector<int> use_counts(const Graph& graph);
+
+/// For each node, the one whose memory its value is in. That is itself, unless it only renames its
+/// input's bytes.
+std::vector<NodeId> owners_of(const Graph& graph);
 
 /// Some of a list with a value for each node.
 template <class T>

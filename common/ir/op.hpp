@@ -8,6 +8,7 @@
 #include "ops/custom.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/fourier.hpp"
+#include "ops/fused.hpp"
 #include "ops/indexing.hpp"
 #include "ops/matmul.hpp"
 #include "ops/projection.hpp"
@@ -21,10 +22,10 @@ namespace tandem {
 /// An operator: plain attributes, a name and a shape rule. Each has one output, in which any
 /// that it has several of are stacked.
 using Op = std::variant<Unary, Binary, Where, Cast, Quantize, Dequantize, Reduce, Scan, Softmax,
-                        Norm, MatMul, BlockMatMul, Projection, Conv, ConvPair, Pool, Attention,
-                        UpdateRows, Rotary, Reshape, Bitcast, Transpose, Slice, Expand, Concat, Pad,
-                        Gather, Resample, Scatter, ArgSort, ArgBest, NonMaxSuppression, RoiAlign,
-                        Recurrent, Fft, Random, ImageOp, Custom>;
+                        Norm, GroupNorm, MatMul, BlockMatMul, Projection, Conv, ConvPair, Pool,
+                        Attention, UpdateRows, Rotary, Reshape, Bitcast, Transpose, Slice, Expand,
+                        Concat, Pad, Gather, Resample, Scatter, ArgSort, ArgBest, NonMaxSuppression,
+                        RoiAlign, Recurrent, Fft, Random, ImageOp, Custom, Fused>;
 
 const char* name_of(const Op& op);
 

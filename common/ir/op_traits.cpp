@@ -67,6 +67,7 @@ OpTraits traits(const Pool& op) {
 
 OpTraits traits(const Softmax&) { return {Math::pointwise, Narrowing::with_inputs}; }
 OpTraits traits(const Norm&) { return {Math::summation, Narrowing::with_inputs}; }
+OpTraits traits(const GroupNorm&) { return {Math::summation, Narrowing::with_inputs}; }
 OpTraits traits(const Resample&) { return {Math::summation, Narrowing::with_inputs, 1}; }
 OpTraits traits(const MatMul&) { return {Math::matmul, Narrowing::always}; }
 OpTraits traits(const BlockMatMul&) { return {Math::matmul, Narrowing::always, 1}; }
@@ -102,7 +103,7 @@ OpTraits traits_of(const Op& op) {
 
 bool takes_epilogue(const Op& op, DType input, DType output) {
     const auto takes = [&]<class Specific>(const Specific&) {
-        return one_of<Specific, Unary, Binary>
+        return one_of<Specific, Unary, Binary, GroupNorm>
                    ? widened(output) == DType::f32
                    : one_of<Specific, MatMul, BlockMatMul, Conv> && has_tiled_product(input);
     };
@@ -113,6 +114,14 @@ bool aliases_input(const Op& op, const Shape& input) {
     const auto* transpose = std::get_if<Transpose>(&op);
     return transpose != nullptr ? transpose->keeps_order(input)
                                 : std::holds_alternative<Reshape>(op);
+}
+
+std::optional<int64_t> checked_length(const Op& op, const Shape& input) {
+    if (std::holds_alternative<UpdateRows>(op)) {
+        return input[2];
+    }
+    const auto* gather = std::get_if<Gather>(&op);
+    return gather != nullptr && gather->checked ? std::optional(input[gather->axis]) : std::nullopt;
 }
 
 std::optional<ChannelsLastForm> channels_last_form(const Op& any, TensorTypes inputs, int rank) {

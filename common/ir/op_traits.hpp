@@ -64,6 +64,9 @@ bool takes_epilogue(const Op& op, DType input, DType output);
 /// Whether its result is its input's bytes, so that the two can share memory.
 bool aliases_input(const Op& op, const Shape& input);
 
+/// The length of the axis of its first input that its indices are checked against, if they are.
+std::optional<int64_t> checked_length(const Op& op, const Shape& input);
+
 /// An operator for tensors with their channels last.
 struct ChannelsLastForm {
     Op op;

@@ -22,8 +22,52 @@ using Mask = std::function<void(Masking&)>;
 struct Pattern {
     Attention op{.scale = 1, .rule = Attention::Rule::unfused};
     double scale = 1;
-    std::vector<Mask> masks;
+    std::optional<Tensor> head_factors{};
+    Shape scores{};  ///< As [batch, heads, queries, keys].
+    std::vector<Mask> masks{};
+    int64_t mask_batch = 1;
 };
+
+/// The input of a reshape that keeps each matrix whole, or else the value itself.
+Tensor before_regrouping(const Rewriter& rewriter, const Tensor& value) {
+    const auto match = rewriter.produced_only_by<Reshape>(value);
+    const auto matrix = [](const Tensor& x) { return axes_from(x.shape(), x.shape().rank() - 2); };
+    return match && std::min(value.shape().rank(), match->inputs[0].shape().rank()) >= 2 &&
+                   matrix(match->inputs[0]) == matrix(value)
+               ? match->inputs[0]
+               : value;
+}
+
+/// The shape in which attention takes a mask of scores that may have been regrouped, as those of
+/// windows are by their images.
+std::optional<Shape> mask_shape(const Shape& mask, const Shape& scores, Pattern& pattern) {
+    if (std::max(mask.rank(), scores.rank()) > 5) {
+        return std::nullopt;
+    }
+    const Shape own = with_rank(mask, 5);
+    const Shape frame = with_rank(scores, 5);
+    const Shape merged{own[0] * own[1], own[2], own[3], own[4]};
+    const bool fits = merged[0] * merged[1] == 1 ||
+                      (frame[2] == pattern.scores[1] && (own[0] == 1 || own[1] == frame[1]));
+    if (!fits || (merged[0] > 1 && pattern.mask_batch > 1 && merged[0] != pattern.mask_batch)) {
+        return std::nullopt;
+    }
+    pattern.mask_batch = std::max(pattern.mask_batch, merged[0]);
+    return merged;
+}
+
+/// The scores before a constant factor for each head, which the queries can take instead.
+Tensor without_head_factors(const Rewriter& rewriter, const Tensor& value, Pattern& pattern) {
+    for (const auto& [scores, factors] : rewriter.operands_of(value, BinaryKind::multiply)) {
+        if (!is_traced(factors) && scores.shape() == value.shape() && value.shape().rank() == 4 &&
+            with_rank(factors.shape(), 4) == Shape{1, value.shape()[1], 1, 1} &&
+            std::ranges::all_of(as(factors, DType::f32).to_vector<float>(), is_moderate)) {
+            pattern.head_factors = factors;
+            return scores;
+        }
+    }
+    return value;
+}
 
 Tensor without_scale(const Rewriter& rewriter, Tensor value, Pattern& pattern) {
     for (;;) {
@@ -64,6 +108,7 @@ Tensor without_cap(const Rewriter& rewriter, const Tensor& value, Pattern& patte
 /// The scores that a softmax was taken of, unless something else reads the probabilities.
 std::optional<Tensor> scores_of(const Rewriter& rewriter, Tensor probabilities, Pattern& pattern) {
     int uses = 1;
+    probabilities = before_regrouping(rewriter, probabilities);
     if (const auto choice = rewriter.produced_only_by<Where>(probabilities)) {
         const auto test = rewriter.operands_of(choice->inputs[0], BinaryKind::not_equal);
         probabilities = choice->inputs[2];
@@ -82,40 +127,49 @@ std::optional<Tensor> scores_of(const Rewriter& rewriter, Tensor probabilities, 
 }
 
 /// Looks through masks, and then through scales, for the product of the queries and the keys.
-std::optional<Match<MatMul>> product_in(const Rewriter& rewriter, const Tensor& scores,
+std::optional<Match<MatMul>> product_in(const Rewriter& rewriter, const Tensor& given,
                                         Pattern& pattern, int masks_left) {
-    const auto masked = [&](const Tensor& inner, const Mask& mask) {
-        const auto found = masks_left > 0 && inner.shape() == scores.shape()
-                               ? product_in(rewriter, inner, pattern, masks_left - 1)
+    const Tensor scores = before_regrouping(rewriter, given);
+    using MaskWith = std::function<void(const Tensor&, Masking&)>;
+    const auto masked = [&](const Tensor& inner, const Tensor& operand, const MaskWith& mask) {
+        Pattern deeper = pattern;
+        const std::optional<Shape> shape = mask_shape(operand.shape(), scores.shape(), deeper);
+        const auto found = masks_left > 0 && shape && inner.shape() == scores.shape()
+                               ? product_in(rewriter, inner, deeper, masks_left - 1)
                                : std::nullopt;
         if (found) {
-            pattern.masks.push_back(mask);
+            pattern = deeper;
+            pattern.masks.emplace_back(
+                [=](Masking& total) { mask(reshape(operand, *shape), total); });
         }
         return found;
     };
     for (const std::array<Tensor, 2>& terms : rewriter.operands_of(scores, BinaryKind::add)) {
         const auto expanded = rewriter.produced_by<Expand>(terms[1]);
-        const auto add = [term = expanded ? expanded->inputs[0] : terms[1]](Masking& total) {
+        const auto add = [](const Tensor& term, Masking& total) {
             total.shift = total.shift ? *total.shift + widened(term) : widened(term);
         };
-        if (auto found = masked(terms[0], add)) {
+        if (auto found = masked(terms[0], expanded ? expanded->inputs[0] : terms[1], add)) {
             return found;
         }
     }
     const auto choice = rewriter.produced_by<Where>(scores);
     for (const size_t side : {1, 2}) {
         if (choice && number_in(choice->inputs[side])) {
-            return masked(choice->inputs[3 - side], [in = choice->inputs, side](Masking& total) {
-                const Tensor kept = side == 1 ? ~in[0] : in[0];
-                total.shift =
-                    where(kept, total.shift ? Operand(*total.shift) : 0, widened(in[side]));
+            const auto replace = [fill = choice->inputs[side], side](const Tensor& test,
+                                                                     Masking& total) {
+                const Tensor kept = side == 1 ? ~test : test;
+                total.shift = where(kept, total.shift ? Operand(*total.shift) : 0,
+                                    reshape(widened(fill), {}));
                 total.kept = total.kept ? *total.kept & kept : kept;
-            });
+            };
+            return masked(choice->inputs[3 - side], choice->inputs[0], replace);
         }
     }
     Pattern scaled = pattern;
-    const auto found = rewriter.produced_only_by<MatMul>(
-        without_cap(rewriter, without_scale(rewriter, scores, scaled), scaled));
+    const Tensor unscaled = without_cap(rewriter, without_scale(rewriter, scores, scaled), scaled);
+    const auto found =
+        rewriter.produced_only_by<MatMul>(without_head_factors(rewriter, unscaled, scaled));
     pattern = found ? scaled : pattern;
     return found;
 }
@@ -157,7 +211,7 @@ void append_masks(const std::vector<Mask>& masks, int64_t keys, std::vector<Tens
 }
 
 std::optional<Tensor> as_attention(const Rewriter& rewriter, const Tensor& probabilities) {
-    Pattern pattern;
+    Pattern pattern{.scores = with_rank(probabilities.shape(), 4)};
     const std::optional<Tensor> scores = scores_of(rewriter, probabilities, pattern);
     const auto product = scores ? product_in(rewriter, *scores, pattern, 3) : std::nullopt;
     if (!product) {
@@ -180,6 +234,9 @@ std::optional<Tensor> as_attention(const Rewriter& rewriter, const Tensor& proba
             return std::nullopt;
         }
         input = own.rank() == 4 ? input : reshape_early(rewriter, input, with_rank(own, 4));
+    }
+    if (pattern.head_factors) {
+        inputs[0] = inputs[0] * as(*pattern.head_factors, inputs[0].dtype());
     }
     const int64_t keys = inputs[1].shape()[2];
     share_heads(rewriter, inputs);

@@ -23,7 +23,7 @@ Graph rewritten(Graph given, const Device& host, const Backend& backend,
             graph = Rewriting(whole, host);
             graph.pass({merge_products(whole)});
         }
-        graph.pass({swap_rows_late, simplify, choose_layout});
+        graph.pass({swap_rows_late, norm_channels_last, simplify, choose_layout});
         graph.pass({simplify, fold_into_weights, view_packed_heads, view_heads});
         if (graph.has_node(&Node::as<ImageOp>)) {
             graph.pass({fuse_images});

@@ -48,6 +48,9 @@ std::optional<Tensor> swap_rows_late(const Rewriter& rewriter);
 /// Those between two convolutions meet and cancel.
 std::optional<Tensor> choose_layout(const Rewriter& rewriter);
 
+/// Makes a GroupNorm of a group or instance norm whose input has just had its channels last.
+std::optional<Tensor> norm_channels_last(const Rewriter& rewriter);
+
 /// Folds a constant scale or shift for each channel, such as batch norm's, into a convolution.
 std::optional<Tensor> fold_into_weights(const Rewriter& rewriter);
 

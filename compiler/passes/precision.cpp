@@ -72,7 +72,7 @@ std::optional<Tensor> lower_precision(const Rewriter& rewriter, DType low) {
         return cast(dispatch(*rewriter.node.op, inputs), DType::f32);
     }
     // Whatever a norm is given, its result is small.
-    return rewriter.node.as<Norm>()
+    return rewriter.node.as<Norm>() || rewriter.node.as<GroupNorm>()
                ? std::optional(cast(cast(rewriter.unchanged(), low), DType::f32))
                : std::nullopt;
 }

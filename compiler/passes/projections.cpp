@@ -105,13 +105,13 @@ bool are_alike(const Graph& graph, const Node& a, const Node& b) {
 }
 
 /// A Projection with its own inputs, and an epilogue whose operands are counted from 0.
-struct Fused {
+struct ProjectionParts {
     Projection op;
     std::vector<Tensor> inputs;
     Epilogue epilogue;
     std::vector<Tensor> operands;
 
-    Fused(Projection projection, const std::vector<Tensor>& all, const Epilogue& steps)
+    ProjectionParts(Projection projection, const std::vector<Tensor>& all, const Epilogue& steps)
         : op(projection),
           inputs(all.begin(), all.end() - static_cast<int64_t>(operand_count(steps))),
           epilogue(with_operands_moved(steps, -std::ssize(inputs))),
@@ -122,7 +122,7 @@ struct Fused {
     }
 };
 
-void take_in_norm(const Rewriter& rewriter, Fused& fused) {
+void take_in_norm(const Rewriter& rewriter, ProjectionParts& fused) {
     const auto norm = rewriter.produced_by<Norm>(fused.inputs[0]);
     if (norm && !norm->op.centred && norm->inputs.size() == 2) {
         fused.op.norm = norm->op;
@@ -132,7 +132,7 @@ void take_in_norm(const Rewriter& rewriter, Fused& fused) {
 }
 
 /// The epilogue may start with the product by a sibling's result. Either of the two has the gate.
-void take_in_gate(const Rewriter& rewriter, Fused& fused) {
+void take_in_gate(const Rewriter& rewriter, ProjectionParts& fused) {
     const bool is_gate = fused.starts_with_unary();
     const size_t steps = is_gate ? 2 : 1;
     const Combine* step =
@@ -142,7 +142,8 @@ void take_in_gate(const Rewriter& rewriter, Fused& fused) {
         return;
     }
     const Node& node = *rewriter.tracer.producer(fused.operands[0]);
-    const Fused other(*node.as<Projection>(), rewriter.tracer.inputs_of(node), node.epilogue);
+    const ProjectionParts other(*node.as<Projection>(), rewriter.tracer.inputs_of(node),
+                                node.epilogue);
     const auto same_norm = [&] {
         const Tensor& own = fused.inputs.back();
         const Tensor& theirs = other.inputs.back();
@@ -207,7 +208,7 @@ std::optional<Tensor> fuse_projection(const Rewriter& rewriter, int64_t most_row
     if (!op) {
         return std::nullopt;
     }
-    Fused fused(*op, rewriter.inputs, node.epilogue);
+    ProjectionParts fused(*op, rewriter.inputs, node.epilogue);
     if (node.type.shape.count() <= most_rows * node.type.shape[-1]) {
         take_in_norm(rewriter, fused);
         take_in_gate(rewriter, fused);

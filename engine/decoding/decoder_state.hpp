@@ -9,8 +9,7 @@ namespace tandem {
 struct DecoderCall {
     std::vector<Tensor> inputs;  ///< All the model's, and so its pasts too.
     std::vector<Tensor> outputs;
-    std::optional<int64_t>
-        row;  ///< The one token that the logits are for, if they are not for all.
+    std::optional<int64_t> row;  ///< The one token that the logits are for, unless all are.
 };
 
 struct Decoder::State {

@@ -10,8 +10,7 @@ struct Generation::State {
     Decoder decoder;
     GenerateOptions options;
     TokenSampler sampler;
-    std::vector<int64_t>
-        pending;  ///< The tokens that have yet to be run. There are none at the end.
+    std::vector<int64_t> pending;  ///< The tokens yet to be run. There are none at the end.
     int64_t given = 0;
     int64_t length = 0;  ///< The decoder's, as this left it.
 };

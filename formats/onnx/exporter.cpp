@@ -247,6 +247,9 @@ private:
     static Name write(const Custom&) {
         fail(ErrorCode::unsupported, "ONNX cannot hold a kernel of your own");
     }
+    static Name write(const Fused&) {
+        fail(ErrorCode::unsupported, "fused steps are written one at a time");
+    }
 
     Name write(const Reduce& op) {
         return graph_.node("Reduce" + word_for(op.name(), dtype()),
@@ -261,6 +264,18 @@ private:
         const Name y = graph_.node(op.centred ? "LayerNormalization" : "RMSNormalization", inputs,
                                    {{"epsilon", op.epsilon}});
         return shifts && !op.centred ? graph_.node("Add", {y, in_[2]}) : y;
+    }
+
+    Name write(const GroupNorm& op) {
+        const auto all = [&](double value) {
+            return graph_.constant(Tensor::full(host_, {dtype(), {op.groups}}, value));
+        };
+        const Shape first = Transpose{to_channels_first(rank())}.permute(request_.output.shape);
+        const Name rows = reshaped(transposed(in_[0], to_channels_first(rank())),
+                                   {first[0], op.groups, first.count() / first[0] / op.groups});
+        const Name y =
+            graph_.node("InstanceNormalization", {rows, all(1), all(0)}, {{"epsilon", op.epsilon}});
+        return transposed(reshaped(y, first), to_channels_last(rank()));
     }
 
     Name write(const MatMul& op) {
@@ -352,7 +367,9 @@ private:
         for (size_t i = 0; i < 3; ++i) {
             inputs[i] = viewed(i, op.views[i]);
         }
-        if (inputs.size() > 4 || op.window || op.soft_cap > 0 || op.has_sinks || op.has_lengths) {
+        const AttentionGeometry g = op.geometry(request_.inputs);
+        if (inputs.size() > 4 || op.window || op.soft_cap > 0 || op.has_sinks || op.has_lengths ||
+            (g.mask_batch > 1 && g.mask_batch < g.batch)) {
             Settings settings{{"scale", op.scale},
                               {"rule", static_cast<int64_t>(op.rule)},
                               {"soft_cap", op.soft_cap},
@@ -368,7 +385,6 @@ private:
                               op.tokens_first);
         }
         if (op.causal.value_or(0) != 0) {
-            const AttentionGeometry g = op.geometry(request_.inputs);
             const Name seen = graph_.constant(causal_mask(host_, g.queries, g.keys, *op.causal));
             inputs.resize(4);
             inputs[3] = in_.size() > 3

@@ -18,8 +18,7 @@ struct Attribute {
     std::vector<std::string> texts;
     std::optional<Tensor> tensor;
     std::shared_ptr<GraphProto> graph;
-    std::string
-        reference;  ///< In a function, the caller's attribute that gives this one its value.
+    std::string reference;  ///< In a function, the caller's attribute that gives its value.
 };
 
 using Attributes = std::map<std::string, Attribute, std::less<>>;

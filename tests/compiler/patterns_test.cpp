@@ -51,6 +51,26 @@ TEST(Recognition, ANormAcrossChannelsStaysChannelsLast) {
                 ElementsAre("transpose", "conv", "layer_norm", "conv", "transpose"));
 }
 
+TEST(Recognition, AGroupNormStaysChannelsLast) {
+    const auto function = [](const Tensor& x) -> Tensors {
+        const Tensor y =
+            group_norm(conv(x, constant({8, 4, 1, 1})), 2, constant({8}), constant({8}));
+        return {conv(silu(y), constant({8, 8, 1, 1}))};
+    };
+    EXPECT_THAT(
+        checked_steps(cpu_device(), {2, 4, 5, 6}, function),
+        ElementsAre("transpose", "conv", "group_norm+multiply+add+silu", "conv", "transpose"));
+}
+
+TEST(Recognition, AttentionInWindowsTakesTheirMasks) {
+    const auto function = [](const Tensor& x) -> Tensors {
+        const Tensor scores = matmul(x, transpose(x, {0, 1, 3, 2}));
+        const Tensor masked = reshape(scores, {2, 4, 3, 9, 9}) + constant({4, 1, 9, 9});
+        return {matmul(softmax(reshape(masked, scores.shape())), x)};
+    };
+    EXPECT_THAT(checked_steps(cpu_device(), {8, 3, 9, 16}, function), ElementsAre("attention"));
+}
+
 TEST(Recognition, ANormsSharedValuesAreKept) {
     const auto function = [](const Tensor& x) -> Tensors {
         const Tensor centred = x - mean(x, {-1}, true);

@@ -24,7 +24,7 @@ struct Mutation {
 constexpr Mutation mutations[] = {
     {"a skipped last term", "min((int)K_PER_SPLIT, (int)GEMM_K - k_begin)", "min((int)K_PER_SPLIT, (int)GEMM_K - k_begin - 4)"},
     {"a dropped bias", "ADDEND(BIAS, bias, adds.x", "ADDEND(BIAS, bias, 0"},
-    {"one element off by 1%", "(output) + at_, value_,", "(output) + at_, value_ * (float4)(at_ == 4 ? 1.01f : 1.0f, 1.0f, 1.0f, 1.0f),"},
+    {"one element off by 1%", "(output) + (at), result_,", "(output) + (at), result_ * (float4)((at) == 4 ? 1.01f : 1.0f, 1.0f, 1.0f, 1.0f),"},
     {"sums kept in f16", "#define MULTIPLY_ADD fma", "#define ROUNDED(x) (float4)(from_f16(to_f16(x.s0)), from_f16(to_f16(x.s1)), from_f16(to_f16(x.s2)), from_f16(to_f16(x.s3)))\n#define MULTIPLY_ADD(a, b, c) ROUNDED(fma(a, b, c))"},
     {"an off-by-one index", "(uint)position < (uint)axis.input", "(uint)position < (uint)axis.input - 1"},
     {"an off-by-one index", "index < 0 ? index + sizes.x : index", "index < 0 ? index + sizes.x : max(index - 1, 0L)"},

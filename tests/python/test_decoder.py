@@ -53,16 +53,22 @@ def test_each_step_on_a_device_passes_the_check(device, form, bits, level, share
     report = tandem.check_decoder(decoder, IDS[:7].tolist(), 3)
     assert report.passed, str(report)
     assert not any(step.inconclusive for step in report.steps)
-    assert ["update_rows"] in [step.operators for step in report.steps]
+    assert any("update_rows" in step.operators for step in report.steps)
     assert "token 3: logits" in [step.name for step in report.steps]
     assert decoder.length == 10
 
 
 @each_form
-def test_a_layer_takes_seven_steps_on_opencl(form, opencl):
-    steps = [step.operators[0] for step in decoder_of(decoder_model(form), opencl).prepare().steps]
-    layer = ["projection", "rotary", "update_rows", "attention", *["projection"] * 3]
-    assert steps[-8:] == [*layer, "projection"]
+def test_a_layer_takes_five_steps_on_opencl(form, opencl):
+    steps = [step.operators[-1] for step in decoder_of(decoder_model(form), opencl).prepare().steps]
+    assert steps[-6:] == ["projection", "attention", "add", "projection", "add", "projection"]
+
+
+@each_form
+def test_a_long_prompt_takes_no_more_steps_than_a_short_one(form):
+    decoder = decoder_of(decoder_model(form))
+    short, long = (tandem.check_decoder(decoder, IDS[:count].tolist(), 1) for count in (8, 64))
+    assert [step.operators for step in long.steps] == [step.operators for step in short.steps]
 
 
 @each_form

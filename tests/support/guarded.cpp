@@ -84,13 +84,18 @@ private:
 
 class GuardedBackend final : public Backend {
 public:
-    GuardedBackend(const Device& device, Prepare prepare)
-        : device_(device), prepare_(std::move(prepare)), info_(device.info()) {
+    GuardedBackend(const Device& device, Prepare prepare, Fusing fusing)
+        : device_(device), prepare_(std::move(prepare)), fusing_(fusing), info_(device.info()) {
         info_.kind = DeviceKind::opencl_accelerator;  // Its buffers are not plain host memory.
     }
 
     const DeviceInfo& info() const override { return info_; }
     void finish() override { device_.finish(); }
+    void fuse(Graph& graph, size_t caches) const override {
+        if (fusing_ == Fusing::on) {
+            backend_of(device_).fuse(graph, caches);
+        }
+    }
 
     BufferPtr allocate(size_t bytes) override {
         if (is_simulated()) {
@@ -116,6 +121,7 @@ public:
 private:
     Device device_;
     Prepare prepare_;
+    Fusing fusing_;
     DeviceInfo info_;
 };
 
@@ -123,8 +129,9 @@ private:
 
 bool is_simulated() { return !environment("TANDEM_TEST_SIMULATED").empty(); }
 
-Device guarded(const Device& device, Prepare prepare) {
-    return Internals::device({std::make_shared<GuardedBackend>(device, std::move(prepare)), {}});
+Device guarded(const Device& device, Prepare prepare, Fusing fusing) {
+    return Internals::device(
+        {std::make_shared<GuardedBackend>(device, std::move(prepare), fusing), {}});
 }
 
 }  // namespace tandem::test

@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 
 #include "support/fixtures.hpp"
-#include "support/guarded.hpp"
 
 namespace tandem::test {
 
@@ -13,12 +12,12 @@ Tensor constant(const Shape& shape, DType dtype) {
 
 std::vector<std::string> checked_steps(const Device& device, const Shape& shape,
                                        const std::function<Tensors(Tensor)>& function,
-                                       Precision precision) {
+                                       Precision precision, Fusing fusing) {
     const Tensor input = constant(shape);
     const Model model =
         Model::trace([&](const Tensors& x) { return function(x[0]); }, {input.type()});
-    const Plan plan =
-        model.compile(guarded(device), {.precision = precision, .allow_fallback = false});
+    const Plan plan = model.compile(guarded(device, {}, fusing),
+                                    {.precision = precision, .allow_fallback = false});
     const Tensors fused = plan.run({input});
     const Tensors unfused = model.compile(cpu_device(), {.optimize = false}).run({input});
     const Tolerance tolerance{.of_largest = precision == Precision::f32   ? 1e-5

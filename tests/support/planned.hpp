@@ -1,6 +1,7 @@
 #pragma once
 
 #include "array.hpp"
+#include "support/guarded.hpp"
 
 namespace tandem::test {
 
@@ -13,6 +14,7 @@ Tensor constant(const Shape& shape, DType dtype = DType::f32);
 /// optimised steps, such as "conv+relu". Those that store a 16-bit float end in its name.
 std::vector<std::string> checked_steps(const Device& device, const Shape& shape,
                                        const std::function<Tensors(Tensor)>& function,
-                                       Precision precision = Precision::f32);
+                                       Precision precision = Precision::f32,
+                                       Fusing fusing = Fusing::off);
 
 }  // namespace tandem::test

@@ -52,11 +52,15 @@ AttentionGeometry Attention::geometry(TensorTypes inputs) const {
         check_one_for_each_sequence("lengths", inputs.back(), q[0]);
     }
     AttentionGeometry::Strides mask;
+    int64_t mask_batch = 1;
     if (masks > 0) {
         mask = dense_view(inputs[3].shape).strides;
         const Shape scores{q[0], q[1], q[2], k[2]};
+        mask_batch = inputs[3].shape[0];
+        const Shape period{mask_batch, q[1], q[2], k[2]};
         require(inputs[3].dtype == DType::f32 && inputs[3].shape[3] == k[2] &&
-                    broadcast(inputs[3].shape, scores) == scores,
+                    (mask_batch == q[0] || (mask_batch > 0 && q[0] % mask_batch == 0)) &&
+                    broadcast(inputs[3].shape, period) == period,
                 "the mask {} does not fit the scores {}", inputs[3], scores);
         require(masks == 1 || inputs[4] == TensorType{DType::boolean, inputs[3].shape},
                 "the kept scores must be marked in the shape of the mask, {}", inputs[3].shape);
@@ -74,6 +78,7 @@ AttentionGeometry Attention::geometry(TensorTypes inputs) const {
             .value = value,
             .output = dense_view(output, tokens_first).strides,
             .mask = mask,
+            .mask_batch = mask_batch,
             .masks = masks};
 }
 

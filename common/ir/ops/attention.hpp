@@ -30,7 +30,8 @@ struct AttentionGeometry {
     Strides value;
     Strides output;
     Strides mask;
-    int masks;  ///< 1 with a mask, and 2 if its kept scores are marked too.
+    int64_t mask_batch;  ///< It divides the batch, along which the mask repeats.
+    int masks;           ///< 1 with a mask, and 2 if its kept scores are marked too.
 };
 
 /// [batch, heads, tokens, head_dim], somewhere in a tensor of any shape.
@@ -46,7 +47,8 @@ HeadsView dense_view(const Shape& stored, bool tokens_first = false);
 
 /// softmax(scale Q K^T + mask) V. The inputs are these, of which only the first three are needed:
 /// - Q, K and V, as [batch, heads, tokens, head_dim].
-/// - An f32 mask that broadcasts to [batch, heads, queries, keys] and has every key.
+/// - An f32 mask that broadcasts to [batch, heads, queries, keys] and has every key. A shorter
+///   batch of masks repeats, as those of an image's windows do.
 /// - A bool tensor of the mask's shape. Where that is false, the mask stands in the score's place.
 /// - f32 sinks [heads], each the score of one more key whose value is 0.
 /// - i64 lengths [batch] or [1]. It is as if the keys past a length were cut off, and the causal

@@ -34,6 +34,17 @@ TensorType Norm::infer(TensorTypes inputs) {
     return {layer_dtype(inputs), input};
 }
 
+TensorType GroupNorm::infer(TensorTypes inputs) const {
+    const Shape& input = inputs[0].shape;
+    require(input.rank() >= 2 && groups > 0 && input[-1] % groups == 0,
+            "{} groups do not divide the channels of {}", groups, input);
+    return {layer_dtype(inputs), input};
+}
+
+ReduceGeometry GroupNorm::geometry(const Shape& input) {
+    return Reduce{ReduceKind::mean, 1, input.rank() - 1}.geometry(input);
+}
+
 TensorType Softmax::infer(TensorTypes inputs) {
     require(inputs[0].shape.rank() > 0, "the input must have an axis, but is a scalar");
     return {layer_dtype(inputs), inputs[0].shape};

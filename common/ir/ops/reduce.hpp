@@ -45,6 +45,19 @@ struct Norm {
     bool operator==(const Norm&) const = default;
 };
 
+/// A centred Norm over all the pixels of each group of channels. The channels are last, and a scale
+/// and a bias are left to its epilogue.
+struct GroupNorm {
+    int64_t groups;
+    float epsilon;
+
+    static const char* name() { return "group_norm"; }
+    TensorType infer(TensorTypes inputs) const;
+    /// The images, their pixels and their channels.
+    static ReduceGeometry geometry(const Shape& input);
+    bool operator==(const GroupNorm&) const = default;
+};
+
 /// Softmax, or its logarithm, along the last axis.
 struct Softmax {
     bool log = false;

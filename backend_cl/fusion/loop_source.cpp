@@ -1,0 +1,310 @@
+#include "fusion/loop_source.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "copy_regions.hpp"
+#include "fusion/expressions.hpp"
+
+namespace tandem::opencl {
+namespace {
+
+/// An argument of kernels/loop.h's `split`, with one more number.
+cl_int4 divisor_of(int64_t extent, int64_t more = 0) {
+    const int shift = std::bit_width(static_cast<std::uint64_t>(extent - 1));
+    const int64_t factor = (((int64_t{1} << shift) - extent) << 32) / extent + 1;
+    return {{narrow(extent), static_cast<cl_int>(factor), shift, static_cast<cl_int>(more)}};
+}
+
+std::string lane_of(const std::string& packet, int lanes) {
+    return packet + (lanes == 1 ? "[0]" : "[l]");
+}
+
+}  // namespace
+
+bool LoopSource::can_write(const Request& request) {
+    const auto suits = [](const TensorType& type) {
+        return type.dtype != DType::f64 && type.shape.count() > 0 && type.shape.count() < 1 << 30;
+    };
+    const auto by_element = []<class Specific>(const Specific&) {
+        return Elementwise<Specific> || Rearrangement<Specific> || one_of<Specific, Gather>;
+    };
+    return std::visit(by_element, request.op) && suits(request.output) &&
+           std::ranges::all_of(request.inputs, suits);
+}
+
+LoopSource::LoopSource(const Graph& steps) : steps_(steps) {
+    for (NodeId id = 0; id < steps.nodes.size(); ++id) {
+        if (const auto* gather = steps.nodes[id].as<Gather>(); gather && gather->checked) {
+            fault_slots_.emplace(id, fault_slots_.size());
+        }
+    }
+    // Results of one size are made together, and so share their work.
+    const auto count_of = [&](size_t output) {
+        return steps.nodes[steps.outputs[output]].type.shape.count();
+    };
+    std::vector<bool> done(steps.outputs.size());
+    for (size_t first = 0; first < done.size(); ++first) {
+        if (done[first]) {
+            continue;
+        }
+        const int64_t count = count_of(first);
+        const int lanes = count % 4 == 0 ? 4 : 1;
+        items_ = std::max(items_, count / lanes);
+        body_ += fmt::format("if (item < {}.x) {{\n",
+                             number(steps.nodes.size(), first, {{narrow(count / lanes)}}));
+        const Packet at{index("uint", fmt::format("item * {}", lanes)), lanes};
+        std::string stores;
+        for (size_t i = first; i < done.size(); ++i) {
+            if (count_of(i) == count) {
+                done[i] = true;
+                stores += fmt::format("STORE_{}({}, out{}, {}, {});\n", lanes,
+                                      type_name(steps.nodes[steps.outputs[i]].type.dtype), i,
+                                      at.index, value(steps.outputs[i], at));
+            }
+        }
+        body_ += stores + "}\n";
+        known_.clear();
+    }
+}
+
+bool LoopSource::fits_arguments() const {
+    const size_t buffers = steps_.input_count + steps_.outputs.size() + 1;
+    return 16 * (buffers + numbers_.size()) <= 1024;
+}
+
+CLProgram LoopSource::program() const {
+    std::vector<std::string> parameters;
+    const auto add = [&](size_t count, const char* form) {
+        for (size_t i = 0; i < count; ++i) {
+            parameters.push_back(fmt::format(fmt::runtime(form), i));
+        }
+    };
+    add(steps_.input_count, "BUFFER(in{})");
+    add(steps_.outputs.size(), "BUFFER(out{})");
+    add(checks_indices() ? 1 : 0, "BUFFER(faults)");
+    add(numbers_.size(), "int4 n{}");
+    return {"loop", fmt::format("#include \"loop.h\"\n{}kernel void loop({}) {{\n"
+                                "const uint item = get_global_id(0);\n{}}}\n",
+                                integer_formulas(steps_), fmt::join(parameters, ", "), body_)};
+}
+
+LoopSource::Lane LoopSource::value(NodeId id, const Packet& at) {
+    const auto found = known_.find({id, at});
+    return found != known_.end() ? found->second
+                                 : known_.emplace(std::pair(id, at), compute(id, at)).first->second;
+}
+
+LoopSource::Lane LoopSource::compute(NodeId id, const Packet& at) {
+    const Node& node = steps_.nodes[id];
+    if (!node.op) {
+        return node.constant ? scalar(id) : load(id, at);
+    }
+    const Overloaded write{
+        [&](const Elementwise auto&) { return elementwise(id, at); },
+        [&](const Concat&) { return concatenated(id, at); },
+        [&](const Pad&) { return padded(id, at); },
+        [&](const Gather&) { return gathered(id, at); },
+        [&](const Bitcast& op) {
+            return fmt::format("as_{}({})", type_name(op.to), value(node.inputs[0], at));
+        },
+        [&](const auto&) {
+            const Shape& input = steps_.nodes[node.inputs[0]].type.shape;
+            return viewed(id, 0, source_of(*node.op, input, node.type.shape), at);
+        }};
+    return std::visit(write, *node.op);
+}
+
+LoopSource::Lane LoopSource::load(NodeId id, const Packet& at) {
+    const std::string name = fmt::format("v{}", variables_++);
+    body_ += fmt::format("LOAD_{}({}, {}, in{}, {});\n", at.lanes,
+                         type_name(steps_.nodes[id].type.dtype), name, id, at.index);
+    return lane_of(name, at.lanes);
+}
+
+LoopSource::Lane LoopSource::scalar(NodeId id) {
+    const Node& node = steps_.nodes[id];
+    cl_int4 bits{};
+    std::memcpy(bits.s, node.constant->values()->data(), node.type.bytes());
+    const std::string name = number(id, 0, bits);
+    const DType dtype = node.type.dtype;
+    return size_of(dtype) == 8
+               ? fmt::format("as_{}({}.xy)", type_name(dtype), name)
+               : fmt::format("as_{}(({}){}.x)", type_name(dtype), word_type(size_of(dtype)), name);
+}
+
+LoopSource::Lane LoopSource::elementwise(NodeId id, const Packet& at) {
+    const Node& node = steps_.nodes[id];
+    const Window window = Window::of(node.type.shape);
+    std::vector<Lane> operands;
+    for (const NodeId input : node.inputs) {
+        // An epilogue's operand may have the shape of a reshape that it was fused across.
+        const Shape& shape = steps_.nodes[input].type.shape;
+        const bool is_whole = shape.count() == node.type.shape.count();
+        operands.push_back(viewed(id, operands.size(),
+                                  View::dense(is_whole ? window : window.for_operand(shape)), at));
+    }
+    const std::string name = declare(node.type.dtype, at.lanes);
+    body_ += fmt::format(
+        "TANDEM_FOR (l, {}) {}[l] = {};\n", at.lanes, name,
+        expression_of({*node.op, steps_.input_types(node), node.type, node.epilogue}, operands));
+    return lane_of(name, at.lanes);
+}
+
+LoopSource::Lane LoopSource::viewed(NodeId id, size_t input, View view, const Packet& at) {
+    const NodeId source = steps_.nodes[id].inputs[input];
+    const TensorType& type = steps_.nodes[source].type;
+    const Window window = Window::of(steps_.nodes[id].type.shape).collapse({&view, 1});
+    const int rank = std::max(window.rank(), 1);
+    if (type.shape.count() == 1) {
+        return value(source, {"0", 1});
+    }
+    if (rank == 1 && view.offset == 0 && view.strides[0] == 1) {
+        return value(source, at);
+    }
+    const auto from = [&](const Packet& own) {
+        const auto axis = [&](int d, const cl_int4& numbers) {
+            return number(id, input * Window::dimensions + d, numbers);
+        };
+        std::string place = fmt::format("(uint2)({}, 0)", own.index);
+        for (int d = 0; d + 1 < rank; ++d) {
+            place = fmt::format("walk({}, {})", place,
+                                axis(d, divisor_of(window[d].end, view.strides[d])));
+        }
+        const cl_int4 last{{narrow(view.offset), 0, 0, narrow(view.strides[rank - 1])}};
+        return value(
+            source,
+            {index("uint", fmt::format("arrive({}, {})", place, axis(rank - 1, last))), own.lanes});
+    };
+    const auto is_whole = [&](int64_t elements) { return elements % at.lanes == 0; };
+    if (at.lanes == 1 || (is_whole(window[0].end) && view.strides[0] == 0)) {
+        return from({at.index, 1});
+    }
+    const bool keeps_packets = is_whole(window[0].end) && view.strides[0] == 1 &&
+                               is_whole(view.offset) &&
+                               std::all_of(view.strides.begin() + 1, view.strides.end(), is_whole);
+    return keeps_packets ? from(at) : lane_by_lane(type.dtype, at, from);
+}
+
+LoopSource::Lane LoopSource::concatenated(NodeId id, const Packet& at) {
+    const Node& node = steps_.nodes[id];
+    const int64_t rows = count_between(node.type.shape, 0, node.as<Concat>()->axis);
+    const auto width_of = [&](NodeId part) { return steps_.nodes[part].type.shape.count() / rows; };
+    if (std::ranges::any_of(node.inputs,
+                            [&](NodeId part) { return width_of(part) % at.lanes != 0; })) {
+        return lane_by_lane(node.type.dtype, at,
+                            [&](const Packet& own) { return concatenated(id, own); });
+    }
+    const std::string place = index(
+        "uint2", fmt::format("split({}, {})", at.index, number(id, 0, divisor_of(width_of(id)))));
+    const std::string name = declare(node.type.dtype, at.lanes);
+    int64_t start = 0;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+        const int64_t width = width_of(node.inputs[i]);
+        const std::string part =
+            number(id, i + 1, {{narrow(start), narrow(start + width), narrow(width)}});
+        const std::string test =
+            i + 1 < node.inputs.size() ? fmt::format("if ({}.y < {}.y)", place, part) : "";
+        branch((i > 0 ? "else " : "") + test, name, at.lanes, [&] {
+            const std::string own = fmt::format("{0}.x * {1}.z + {0}.y - {1}.x", place, part);
+            return value(node.inputs[i], {index("uint", own), at.lanes});
+        });
+        start += width;
+    }
+    return lane_of(name, at.lanes);
+}
+
+LoopSource::Lane LoopSource::padded(NodeId id, const Packet& at) {
+    const Node& node = steps_.nodes[id];
+    const Pad& op = *node.as<Pad>();
+    const Shape& input = steps_.nodes[node.inputs[0]].type.shape;
+    const char* mode = op.mode == PadMode::constant  ? "pad_constant"
+                       : op.mode == PadMode::reflect ? "pad_reflect"
+                       : op.mode == PadMode::wrap    ? "pad_wrap"
+                                                     : "pad_edge";
+    std::string place = fmt::format("(uint2)({}, 1)", at.index);
+    for (int axis = input.rank() - 1; axis >= 0; --axis) {
+        const int64_t inner = count_between(input, axis + 1, input.rank());
+        if (node.type.shape[axis] == input[axis]) {
+            continue;
+        }
+        if (inner % at.lanes != 0) {
+            return lane_by_lane(node.type.dtype, at,
+                                [&](const Packet& own) { return padded(id, own); });
+        }
+        const auto key = 2 * static_cast<size_t>(axis);
+        const std::string cells = number(id, key, divisor_of(inner, input[axis]));
+        place =
+            fmt::format("{}({}, {}, {})", mode, place, cells,
+                        number(id, key + 1, divisor_of(node.type.shape[axis], op.before[axis])));
+    }
+    place = index("uint2", place);
+    const std::string name = declare(node.type.dtype, at.lanes);
+    branch(fmt::format("if ({}.y)", place), name, at.lanes,
+           [&] { return value(node.inputs[0], {place + ".x", at.lanes}); });
+    branch("else", name, at.lanes, [&] { return value(node.inputs[1], {"0", 1}); });
+    return lane_of(name, at.lanes);
+}
+
+LoopSource::Lane LoopSource::gathered(NodeId id, const Packet& at) {
+    const Node& node = steps_.nodes[id];
+    const Gather& op = *node.as<Gather>();
+    const GatherGeometry g = op.geometry(steps_.input_types(node));
+    if (at.lanes > 1 && (op.elementwise || g.inner % at.lanes != 0)) {
+        return lane_by_lane(node.type.dtype, at,
+                            [&](const Packet& own) { return gathered(id, own); });
+    }
+    const std::string inner = number(id, 0, divisor_of(g.inner));
+    const std::string axis = number(id, 1, divisor_of(g.count, g.length));
+    const std::string cell = index("uint2", fmt::format("split({}, {})", at.index, inner));
+    const std::string slice = index("uint2", fmt::format("split({}.x, {})", cell, axis));
+    const Lane given = value(node.inputs[1], {op.elementwise ? at.index : slice + ".y", 1});
+    if (op.checked) {
+        body_ += fmt::format("report({}, {}.w, POINTER(long, faults) + {});\n", given, axis,
+                             fault_slots_.at(id));
+    }
+    const std::string place = fmt::format("({0}.x * {1}.w + taken({2}, {1}.w)) * {3}.x + {4}.y",
+                                          slice, axis, given, inner, cell);
+    return value(node.inputs[0], {index("uint", place), at.lanes});
+}
+
+LoopSource::Lane LoopSource::lane_by_lane(DType dtype, const Packet& at,
+                                          const std::function<Lane(const Packet&)>& one) {
+    const std::string name = declare(dtype, at.lanes);
+    const auto before = known_;
+    body_ += fmt::format("TANDEM_FOR (lane, {}) {{\n", at.lanes);
+    const Lane element = one({index("uint", at.index + " + lane"), 1});
+    body_ += fmt::format("{}[lane] = {};\n}}\n", name, element);
+    known_ = before;
+    return lane_of(name, at.lanes);
+}
+
+void LoopSource::branch(const std::string& head, const std::string& target, int lanes,
+                        const std::function<Lane()>& body) {
+    const auto before = known_;
+    body_ += head + " {\n";
+    const Lane element = body();
+    body_ += fmt::format("TANDEM_FOR (l, {}) {}[l] = {};\n}}\n", lanes, target, element);
+    known_ = before;
+}
+
+std::string LoopSource::declare(DType dtype, int lanes) {
+    std::string name = fmt::format("v{}", variables_++);
+    body_ += fmt::format("{} {}[{}];\n", type_name(dtype), name, lanes);
+    return name;
+}
+
+std::string LoopSource::index(const char* type, const std::string& expression) {
+    std::string name = fmt::format("i{}", variables_++);
+    body_ += fmt::format("const {} {} = {};\n", type, name, expression);
+    return name;
+}
+
+std::string LoopSource::number(NodeId id, size_t key, const cl_int4& value) {
+    const auto [place, is_new] = number_places_.emplace(std::pair(id, key), numbers_.size());
+    numbers_.insert(numbers_.end(), is_new ? 1 : 0, value);
+    return fmt::format("n{}", place->second);
+}
+
+}  // namespace tandem::opencl

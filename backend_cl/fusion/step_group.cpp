@@ -1,0 +1,72 @@
+#include <algorithm>
+
+#include "fusion/fusion.hpp"
+
+namespace tandem::opencl {
+
+StepGroup::StepGroup(const Graph& graph, const std::vector<NodeId>& owners,
+                     std::vector<NodeId> members, std::vector<NodeId> results, bool keeps_scalars)
+    : members_(std::move(members)) {
+    const auto is_kept = [&](NodeId id) {
+        return keeps_scalars && graph.nodes[id].constant && graph.nodes[id].type.shape.count() == 1;
+    };
+    std::map<NodeId, NodeId> inside;
+    const auto add = [&](Node node) {
+        steps_.nodes.push_back(std::move(node));
+        return steps_.nodes.size() - 1;
+    };
+    for (const NodeId member : members_) {
+        for (const NodeId input : graph.nodes[member].inputs) {
+            const NodeId owner = owners[input];
+            if (!inside.contains(owner) && !is_kept(owner) &&
+                !std::ranges::binary_search(members_, owner)) {
+                inside[owner] = add({graph.nodes[owner].type});
+                inputs_.push_back(owner);
+            }
+        }
+    }
+    steps_.input_count = inputs_.size();
+
+    for (const NodeId member : members_) {
+        Node step = graph.nodes[member];
+        for (NodeId& input : step.inputs) {
+            const NodeId owner = owners[input];
+            const TensorType& type = graph.nodes[input].type;
+            if (!inside.contains(owner)) {
+                inside[owner] = add(graph.nodes[owner]);
+            }
+            input = type == graph.nodes[owner].type
+                        ? inside[owner]
+                        : add({.type = type, .op = Reshape{type.shape}, .inputs = {inside[owner]}});
+        }
+        inside[member] = add(std::move(step));
+    }
+    for (const NodeId result : results) {
+        steps_.outputs.push_back(inside.at(result));
+    }
+}
+
+void StepGroup::replace_in(Graph& graph, const std::vector<NodeId>& places) && {
+    Node fused{
+        .type = steps_.nodes.back().type, .inputs = inputs_, .name = steps_.nodes.back().name};
+    fused.inputs.insert(fused.inputs.end(), places.begin(), places.end());
+    for (const NodeId member : members_) {
+        Node& step = graph.nodes[member];
+        for (const std::string& name :
+             step.stands_for.empty() ? std::vector{step.name} : step.stands_for) {
+            if (!name.empty() && std::ranges::count(fused.stands_for, name) == 0) {
+                fused.stands_for.push_back(name);
+            }
+        }
+        step = {step.type};
+    }
+    fused.op = Fused{std::make_shared<const Graph>(std::move(steps_))};
+    graph.nodes[members_.back()] = std::move(fused);
+}
+
+NodeId without_reshapes(const Graph& steps, NodeId id) {
+    const Node& node = steps.nodes[id];
+    return node.as<Reshape>() != nullptr ? node.inputs[0] : id;
+}
+
+}  // namespace tandem::opencl

@@ -1,0 +1,7 @@
+#include "graph.hpp"
+
+namespace tandem {
+
+TensorType Fused::infer(TensorTypes /*inputs*/) const { return steps->nodes.back().type; }
+
+}  // namespace tandem

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+
+#include "types.hpp"
+
+namespace tandem {
+
+struct Graph;
+
+/// Steps that a backend runs together, with the results that they would give one at a time. Its
+/// own result is their last output. Inputs: theirs, and then where their other outputs are to go.
+struct Fused {
+    std::shared_ptr<const Graph> steps;
+
+    static const char* name() { return "fused"; }
+    TensorType infer(TensorTypes inputs) const;
+    bool operator==(const Fused&) const = default;
+};
+
+}  // namespace tandem
