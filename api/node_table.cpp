@@ -21,7 +21,7 @@ std::uint32_t hash_of(const Node& node) {
 /// Shapes, flags and positions are known by their contents, and other constants by their address.
 bool is_known_by_contents(const Internals::TensorState& state) {
     const size_t most_bytes = state.type.dtype == DType::i64 ? 1 << 15 : 128;
-    return state.type.bytes() <= most_bytes && !(state.constant && state.constant->cost() > 0);
+    return state.type.bytes() <= most_bytes && (!state.constant || state.constant->cost() == 0);
 }
 
 const void* address_of(const Tensor& tensor) {

@@ -222,7 +222,7 @@ TestCases region_pooling(int64_t samples, RoiMode mode, DType dtype) {
         std::vector<Real> terms;
         for (const Real y : points(1, 2, i[2])) {
             for (const Real z : points(0, 4, i[3])) {
-                const bool outside = y < -1 || y > 9 || z < -1 || z > 11;
+                const bool is_outside = y < -1 || y > 9 || z < -1 || z > 11;
                 const Real down = std::clamp<Real>(y, 0, 8);
                 const Real across = std::clamp<Real>(z, 0, 10);
                 for_each_index({2, 2}, [&](const Index& tap) {
@@ -231,9 +231,9 @@ TestCases region_pooling(int64_t samples, RoiMode mode, DType dtype) {
                     const Real pixel =
                         x.at({static_cast<int64_t>(images.at({i[0]})), i[1],
                               std::min<int64_t>(row, 8), std::min<int64_t>(column, 10)});
-                    terms.push_back(outside ? 0
-                                            : pixel * (1 - std::abs(down - row)) *
-                                                  (1 - std::abs(across - column)));
+                    terms.push_back(is_outside ? 0
+                                               : pixel * (1 - std::abs(down - row)) *
+                                                     (1 - std::abs(across - column)));
                 });
             }
         }

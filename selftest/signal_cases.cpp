@@ -94,7 +94,7 @@ TestCases recurrence(const std::string& kind, int64_t steps, int64_t batch, int6
     });
     const Array b = random({2, 2 * rows});
     const Array initial = random({2, batch, hidden});
-    const Array lengths =
+    const Array own_steps =
         generate({batch}, DType::i64, [&](const Index& i) { return steps - i[0] % steps; });
 
     // Each step's h, and then the last states.
@@ -134,7 +134,7 @@ TestCases recurrence(const std::string& kind, int64_t steps, int64_t batch, int6
         state += "_row";
     }
     writer.node("Concat", outputs, {"all"}, {{"axis", int64_t{0}}});
-    return {{.inputs = {x, lengths},
+    return {{.inputs = {x, own_steps},
              .operation = [writer](const Tensors& t) { return load(writer)(t)[0]; },
              .expected = expected,
              .tolerance = summed,

@@ -17,7 +17,7 @@ public:
     /// Both lists are in order, and end with the same step. Constants of one element may be kept
     /// inside, where they need no buffer.
     StepGroup(const Graph& graph, const std::vector<NodeId>& owners, std::vector<NodeId> members,
-              std::vector<NodeId> results, bool keeps_scalars);
+              const std::vector<NodeId>& results, bool keeps_scalars);
 
     const Graph& steps() const { return steps_; }
 

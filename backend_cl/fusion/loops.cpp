@@ -89,8 +89,8 @@ private:
         // An index that is never used must be reported all the same.
         const bool skips =
             input == 0 && (node.as<Slice>() != nullptr || node.as<Gather>() != nullptr);
-        return !(repeats && count > few_elements && member.arithmetic > 3) &&
-               !(skips && member.checks_indices);
+        const bool wastes = repeats && count > few_elements && member.arithmetic > 3;
+        return !wastes && (!skips || !member.checks_indices);
     }
 
     void join(NodeId id) {

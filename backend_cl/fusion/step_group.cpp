@@ -5,7 +5,8 @@
 namespace tandem::opencl {
 
 StepGroup::StepGroup(const Graph& graph, const std::vector<NodeId>& owners,
-                     std::vector<NodeId> members, std::vector<NodeId> results, bool keeps_scalars)
+                     std::vector<NodeId> members, const std::vector<NodeId>& results,
+                     bool keeps_scalars)
     : members_(std::move(members)) {
     const auto is_kept = [&](NodeId id) {
         return keeps_scalars && graph.nodes[id].constant && graph.nodes[id].type.shape.count() == 1;

@@ -180,7 +180,7 @@ nb::object in_order(const Model& model, nb::handle by_place, nb::handle by_name)
         }
         return names;
     };
-    if (nb::len(by_name) == 0 && !(nb::len(by_place) == 1 && is_group(by_place[0]))) {
+    if (nb::len(by_name) == 0 && (nb::len(by_place) != 1 || !is_group(by_place[0]))) {
         return nb::borrow(by_place);
     }
     return from_package("_arrays", "in_order")(

@@ -110,7 +110,7 @@ std::optional<std::uint64_t> take_seed(const Model& model, const nb::kwargs& by_
         return std::ranges::count(inputs, "seed", &ValueInfo::name) > 0;
     };
     std::optional<std::uint64_t> seed;
-    if (by_name.size() > 0 && !has_it(model.inputs()) && !has_it(model.optional_inputs()) &&
+    if (!by_name.empty() && !has_it(model.inputs()) && !has_it(model.optional_inputs()) &&
         !nb::try_cast(by_name.attr("pop")("seed", nb::none()), seed)) {
         refuse("seed must be a whole number from 0 to 2**64 - 1, or None");
     }
