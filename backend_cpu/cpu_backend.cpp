@@ -104,10 +104,8 @@ private:
                    : prepare_conv(context_, request, geometry);
     }
 
-    KernelPtr choose(const Pool& op, const Request& request) const {
-        return op.options.layout == Layout::channels_first
-                   ? prepare_through_channels_last(context_.backend, request)
-                   : prepare_pool(context_, request);
+    KernelPtr choose(const Pool&, const Request& request) const {
+        return prepare_pool(context_, request);
     }
 
     std::shared_ptr<BufferPool> buffers_ = std::make_shared<BufferPool>();

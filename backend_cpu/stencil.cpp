@@ -80,7 +80,17 @@ KernelPtr prepare_depthwise(const Context& context, const Request& request,
 
 KernelPtr prepare_pool(const Context& context, const Request& request) {
     const auto& op = std::get<Pool>(request.op);
-    return std::make_unique<StencilKernel>(context, request, op.geometry(request.inputs),
+    SlidingWindow geometry = op.geometry(request.inputs);
+    if (op.options.layout == Layout::channels_first) {
+        // Vectors run along a plane's rows, but a window in the padding takes one to itself.
+        const SlidingAxis& x = geometry.x;
+        if (x.stride != 1 || x.output < 8 * (1 + x.pad_start + x.pad_end)) {
+            return prepare_through_channels_last(context.backend, request);
+        }
+        geometry.batch *= std::exchange(geometry.input_channels, 1);
+        geometry.output_channels = 1;
+    }
+    return std::make_unique<StencilKernel>(context, request, geometry,
                                            context.isa.pool(op.kind, request.output.dtype));
 }
 

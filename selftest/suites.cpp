@@ -255,6 +255,7 @@ std::vector<TestSuite> all_suites() {
         CASE(pool_channels, sweep({1, 3, 4, 8, 17, 32, 70}, OF_X(pooling({2, x, 7, 8}, {.kernel = {3, 3}, .strides = {2}, .pads = {1}})))),
         CASE(pool_ceil_mode, sweep({4, 5, 6, 7}, OF_X(pooling({1, 4, x, 5}, {.kernel = {3, 2}, .strides = {2, 3}, .pads = {1}, .ceil_mode = true, .count_include_pad = true})))),
         CASE(pool_dilated, pooling({1, 5, 9, 9}, {.kernel = {2, 3}, .pads = {1, 2, 0, 1}, .dilations = {3, 2}})),
+        CASE(pool_long_rows, sweep({23, 40, 149}, OF_X(pooling({2, 3, 4, x}, {.kernel = {2, 3}, .pads = {1, 1, 0, 1}, .dilations = {1, 2}, .count_include_pad = x == 40}, {f32, u8})))),
         CASE(pool_1d, pooling({2, 4, 19}, {.kernel = {4}, .strides = {3}})),
         CASE(pool_integers, sweep({5, 68}, OF_X(pooling({1, x, 5, 5}, {.kernel = {2, 2}, .pads = {1}}, {i8, u8, i64})))),
         CASE(pool_3d, pooling({2, 3, 5, 6, 7}, {.kernel = {3, 2, 3}, .strides = {2}, .pads = {1}, .ceil_mode = true})),

@@ -1,4 +1,5 @@
 // Pooling and any depthwise convolution: vectors run across the channels of one output pixel.
+// Where windows are pooled a pixel apart, they run on into the next pixels.
 #include "isa/entries.h"
 #include "isa/reducers.h"
 #include "isa/taps.h"
@@ -31,6 +32,7 @@ TANDEM_INLINE void for_each_tap(const SlidingWindow& geometry, const Pixel& pixe
 
 struct Depthwise {
     using Element = float;
+    static constexpr bool treats_channels_alike = false;
 
     template <int vectors, bool ragged>
     static void run(const Stencil& job, const Pixel& pixel, int64_t channel,
@@ -56,6 +58,7 @@ struct Depthwise {
 template <class T, class Reducer>
 struct Pooling {
     using Element = T;
+    static constexpr bool treats_channels_alike = true;
 
     template <int vectors, bool ragged>
     static void run(const Stencil& job, const Pixel& pixel, int64_t channel,
@@ -80,14 +83,14 @@ struct Pooling {
 
 /// Covers the channels with runs of `vectors` vectors, and then with ever shorter ones.
 template <class Kernel, int vectors>
-TANDEM_INLINE void run_channels(const Stencil& job, const Pixel& pixel, int64_t channel) {
+TANDEM_INLINE void run_channels(const Stencil& job, const Pixel& pixel, int64_t channel,
+                                int64_t channels) {
     constexpr int width = vectors * lanes_of<typename Kernel::Element>;
-    const int64_t channels = job.geometry->input_channels;
     for (; channel + width <= channels; channel += width) {
         Kernel::run(job, pixel, channel, Columns<vectors, false>{});
     }
     if constexpr (vectors > 1) {
-        run_channels<Kernel, vectors / 2>(job, pixel, channel);
+        run_channels<Kernel, vectors / 2>(job, pixel, channel, channels);
     } else if (channel < channels) {
         Kernel::run(job, pixel, channel, Columns<1, true>{channels - channel});
     }
@@ -101,10 +104,16 @@ __attribute__((flatten)) void run_row(const Stencil& stencil) {
     job.geometry = &geometry;
 
     const TapRange rows = taps_of(geometry.y, job.y);
-    for (int64_t x = job.first_x; x < job.last_x; ++x) {
-        const Pixel pixel{rows, taps_of(geometry.x, x), x - job.first_x,
+    const SlidingAxis& axis = geometry.x;
+    const int64_t whole_end = axis.input + axis.pad_start - (axis.kernel - 1) * axis.dilation;
+    for (int64_t x = job.first_x; x < job.last_x;) {
+        const Pixel pixel{rows, taps_of(axis, x), x - job.first_x,
                           (x - job.first_x) * geometry.input_channels};
-        run_channels<Kernel, vectors>(job, pixel, 0);
+        const bool runs_on =
+            Kernel::treats_channels_alike && axis.stride == 1 && pixel.x.count == axis.kernel;
+        const int64_t end = !runs_on ? x + 1 : whole_end < job.last_x ? whole_end : job.last_x;
+        run_channels<Kernel, vectors>(job, pixel, 0, (end - x) * geometry.input_channels);
+        x = end;
     }
 }
 

@@ -131,13 +131,15 @@ std::optional<ChannelsLastForm> channels_last_form(const Op& any, TensorTypes in
     }
     const Transpose to_last{to_channels_last(rank)};
     const auto moved = [&](int axis) { return static_cast<int>(to_channels_first(rank)[axis]); };
-    const auto spatial = [](auto op) -> Form {
+    const auto spatial = [](auto op, bool is_preferred) -> Form {
         const Layout before = std::exchange(op.options.layout, Layout::channels_last);
-        return before == Layout::channels_last ? Form() : Form(ChannelsLastForm{op, 1, true});
+        return before == Layout::channels_last ? Form()
+                                               : Form(ChannelsLastForm{op, 1, is_preferred});
     };
     const Overloaded form{
-        [&](const Conv& op) { return spatial(op); },
-        [&](const Pool& op) { return spatial(op); },
+        [&](const Conv& op) { return spatial(op, true); },
+        // Windows that are a pixel apart fill vectors in either layout.
+        [&](const Pool& op) { return spatial(op, op.geometry(inputs).x.stride > 1); },
         [&](const Concat& op) { return Form(ChannelsLastForm{Concat{moved(op.axis)}}); },
         [&](const Resample& op) { return Form(ChannelsLastForm{Resample{moved(op.axis)}, 1}); },
         [&](const Gather& op) {
