@@ -249,6 +249,7 @@ std::vector<TestSuite> all_suites() {
         CASE(depthwise_widths, sweep({1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 14, 15, 30}, OF_X(convolution({1, 20, 4, x}, {20, 1, 3, 3}, {.pads = {1}, .groups = 20})))),
         CASE(depthwise_strided, sweep({3, 5}, OF_X(convolution({1, 40, 29, 30}, {40, 1, x, x}, {.strides = {2}, .pads = {x / 2}, .groups = 40})))),
         CASE(depthwise_wide, sweep({5, 7}, OF_X(convolution({1, 36, 9, 5 * x}, {36, 1, 8 - x, x}, {.pads = {0, x + 1, 4, 1}, .dilations = {2, 1}, .groups = 36})))),
+        CASE(depthwise_widest, sweep({8, 31, 56, 57}, OF_X(convolution({1, 19, 3, 90}, {19, 1, 2, x}, {.pads = {1, x, 0, 2}, .groups = 19})))),
         CASE(depthwise_outside, convolution({1, 8, 2, 2}, {8, 1, 2, 2}, {.pads = {4}, .dilations = {3}, .groups = 8})),
         CASE(depthwise_epilogues, sweep({16, 19}, OF_X(epilogues({2, x, 6, 7}, {x, 1, 3, 3}, x)))),
 

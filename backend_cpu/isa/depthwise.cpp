@@ -1,5 +1,6 @@
 // Depthwise convolution with a common width and stride. A vector of channels slides along a run of
 // outputs, so that each input is loaded once for all the taps of a kernel row that meet it.
+// A wider row is taken in pieces of width 1.
 #include "isa/entries.h"
 #include "isa/taps.h"
 #include "isa/tile_epilogue.h"
@@ -15,9 +16,10 @@ struct PixelRun {
     const float* image;  ///< At the first kernel row inside the image. Its start may be padding.
     const float* weights;
     int64_t kernel_rows;
+    int64_t kernel_width;
     int64_t row_stride;
     int64_t channels;
-    unsigned inside;  ///< A bit for each input pixel of a row.
+    uint64_t inside;  ///< A bit for each input pixel of a row.
     int64_t pixels;
     int64_t offset;  ///< In the output.
 };
@@ -37,22 +39,24 @@ TANDEM_INLINE void slide(const Stencil& job, const PixelRun& run, int64_t channe
     }
 #pragma GCC unroll 1
     for (int64_t row = 0; row < run.kernel_rows; ++row) {
-        Floats weights[width];
-        TANDEM_FOR (tap, width) {
-            weights[tap] = columns.read(weight, 0);
-            advance(weight, step);
-        }
-        const float* input = run.image + row * run.row_stride + channel;
-        TANDEM_FOR (x, inputs) {
-            if (!edge || __builtin_expect((run.inside & 1U << x) != 0, 1)) {
-                const Floats value = columns.read(input, 0);
-                TANDEM_FOR (p, run_pixels) {
-                    if (const int tap = x - p * stride; tap >= 0 && tap < width) {
-                        accumulate(sums[p], value, weights[tap]);
+        for (int64_t piece = 0; piece < (width == 1 ? run.kernel_width : 1); ++piece) {
+            Floats weights[width];
+            TANDEM_FOR (tap, width) {
+                weights[tap] = columns.read(weight, 0);
+                advance(weight, step);
+            }
+            const float* input = run.image + row * run.row_stride + piece * step + channel;
+            TANDEM_FOR (x, inputs) {
+                if (!edge || __builtin_expect((run.inside >> piece & 1U << x) != 0, 1)) {
+                    const Floats value = columns.read(input, 0);
+                    TANDEM_FOR (p, run_pixels) {
+                        if (const int tap = x - p * stride; tap >= 0 && tap < width) {
+                            accumulate(sums[p], value, weights[tap]);
+                        }
                     }
                 }
+                advance(input, step);
             }
-            advance(input, step);
         }
     }
 
@@ -89,23 +93,25 @@ __attribute__((flatten)) void slide_row(const Stencil& stencil) {
     const SlidingWindow g = *job.geometry;
     const int64_t channels = g.input_channels;
     const TapRange rows = taps_of(g.y, job.y);
-    constexpr int64_t inputs = span_of(width, stride);
+    const int64_t kernel_width = width == 1 ? g.x.kernel : width;
+    const int64_t inputs = span_of(1, stride) + kernel_width - 1;
     for (int64_t x = job.first_x; x < job.last_x; x += run_pixels) {
         const int64_t left = x * stride - g.x.pad_start;
         const auto below = [&](int64_t limit) {
-            return limit > left ? (1U << smaller(limit - left, inputs)) - 1 : 0U;
+            return limit > left ? (1ULL << smaller(limit - left, inputs)) - 1 : 0ULL;
         };
         const PixelRun run{
             static_cast<const float*>(job.image) + (rows.input * g.x.input + left) * channels,
-            job.weights + rows.first * width * channels,
+            job.weights + rows.first * kernel_width * channels,
             rows.count,
+            kernel_width,
             g.y.dilation * g.x.input * channels,
             channels,
             below(g.x.input) & ~below(0),
             smaller(run_pixels, job.last_x - x),
             (x - job.first_x) * channels};
         int64_t channel = 0;
-        if (run.inside == (1U << inputs) - 1 && run.pixels == run_pixels) {
+        if (run.inside == (1ULL << inputs) - 1 && run.pixels == run_pixels) {
             for (; channel + lanes <= channels; channel += lanes) {
                 slide<width, stride, false>(job, run, channel, Columns<1, false>{});
             }
@@ -131,13 +137,16 @@ StencilFunction depthwise(const SlidingAxis& x) {
                    {5, 1, slide_row<5, 1>},
                    {5, 2, slide_row<5, 2>},
                    {7, 1, slide_row<7, 1>}};
+    if (x.dilation > 1 || x.output < run_pixels / 2) {
+        return any_depthwise;
+    }
     for (const auto& slider : sliders) {
-        if (x.kernel == slider.width && x.stride == slider.stride && x.dilation == 1 &&
-            x.output >= run_pixels / 2) {
+        if (x.kernel == slider.width && x.stride == slider.stride) {
             return slider.function;
         }
     }
-    return any_depthwise;
+    const bool is_wide = x.stride == 1 && x.kernel > 7 && x.kernel + run_pixels <= 64;
+    return is_wide ? slide_row<1, 1> : any_depthwise;
 }
 
 }  // namespace tandem::cpu::TANDEM_ISA
