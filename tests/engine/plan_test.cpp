@@ -55,11 +55,18 @@ TEST_P(Plans, AValueWithTwoUsersOrThatIsAnOutputIsNotAbsorbed) {
 
 TEST_P(Plans, APoolThatIsReadTwice) {
     const auto function = [](const Tensor& x) -> Tensors {
-        const Tensor p = max_pool(x, {.kernel = {2, 2}});
+        const Tensor p = max_pool(x, {.kernel = {2, 2}, .strides = {2, 2}});
         return {p + relu(p)};
     };
     EXPECT_THAT(checked_steps(device(), images, function),
                 ElementsAre("transpose", "max_pool", "relu+add", "transpose"));
+}
+
+TEST_P(Plans, APoolWithNoStrideKeepsItsLayout) {
+    const auto function = [](const Tensor& x) -> Tensors {
+        return {max_pool(x, {.kernel = {2, 2}})};
+    };
+    EXPECT_THAT(checked_steps(device(), images, function), ElementsAre("max_pool"));
 }
 
 TEST_P(Plans, AConcatenationThenAProduct) {
