@@ -72,12 +72,39 @@ def test_kokoros_waveform_agrees_without_the_phase_of_noise(device, tmp_path, re
     assert worst < 0.02
 
 
+def deciding_values(graph):
+    """The anchors' scores, and the boxes of each non-maximum suppression."""
+    first = {node.op_type: node for node in reversed(graph.node)}
+    (level,) = (node for node in graph.node if first["TopK"].input[0] in node.output)
+    names = [level.input[0], first["Sigmoid"].output[0]]
+    for branch in (attribute.g for node in graph.node for attribute in node.attribute):
+        kinds = {node.op_type: node for node in branch.node}
+        names += kinds["ReduceMax"].input[:1] if "NonMaxSuppression" in kinds else []
+    return names
+
+
 @pytest.mark.parametrize("name", detectors.BUILDERS)
-def test_a_detector(name, device):
-    for actual, expected in both(
-        detectors.exported(name, zoo.MODELS), detectors.pictures()[:2], device
-    ):
+def test_a_detector(name, device, tmp_path):
+    """Rounding can swap two scores, or tip an overlap past 0.7, and then other boxes are kept.
+
+    So the values that decide are compared, and ONNX Runtime goes on from Tandem's.
+    """
+    model = onnx.load(detectors.exported(name, zoo.MODELS))
+    graph, count, shared = model.graph, len(model.graph.output), deciding_values(model.graph)
+    graph.output.extend(onnx.ValueInfoProto(name=value) for value in shared)
+    plan = tandem.Model.from_bytes(model.SerializeToString()).compile(device)
+    makers = {node.output[0]: node for node in graph.node}
+    for value, output in zip(shared, graph.output[count:], strict=True):
+        makers[value].output[0] = output.name = f"own {value}"
+        graph.input.append(onnx.helper.make_tensor_value_info(value, onnx.TensorProto.FLOAT, None))
+    onnx.save(model, tmp_path / "model.onnx")
+    session = runner.session(tmp_path / "model.onnx")
+
+    for feeds in detectors.pictures()[:2]:
+        actual = [tensor.numpy() for tensor in plan.run(feeds)]
+        expected = session.run(None, feeds | dict(zip(shared, actual[count:], strict=True)))
+        assert max(map(distance, actual[count:], expected[count:])) < 1e-4
         assert len(expected[0]) == 100
         nearest = np.abs(expected[0][:, None] - actual[0]).max(2).argmin(1)
-        for ours, theirs in zip(actual, expected, strict=True):
+        for ours, theirs in zip(actual[:count], expected[:count], strict=True):
             assert distance(ours[nearest], theirs) < 2e-3
