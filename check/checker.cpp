@@ -1,6 +1,6 @@
 #include "checker.hpp"
 
-#include "onnx/exporter.hpp"
+#include "onnx/reproducer.hpp"
 
 namespace tandem {
 

@@ -30,7 +30,4 @@ private:
     Graph steps_;
 };
 
-/// The node of fused steps whose bytes a value is.
-NodeId without_reshapes(const Graph& steps, NodeId id);
-
 }  // namespace tandem::opencl

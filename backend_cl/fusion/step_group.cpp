@@ -65,9 +65,4 @@ void StepGroup::replace_in(Graph& graph, const std::vector<NodeId>& places) && {
     graph.nodes[members_.back()] = std::move(fused);
 }
 
-NodeId without_reshapes(const Graph& steps, NodeId id) {
-    const Node& node = steps.nodes[id];
-    return node.as<Reshape>() != nullptr ? node.inputs[0] : id;
-}
-
 }  // namespace tandem::opencl

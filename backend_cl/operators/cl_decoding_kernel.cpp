@@ -1,5 +1,4 @@
 // Attention for one query.
-#include "fusion/fusion.hpp"
 #include "operators/attention_launch.hpp"
 #include "pipeline.hpp"
 
@@ -48,9 +47,7 @@ struct DecodingSteps {
             slots[0] = packed.inputs[0];
             slots.insert(slots.end(), packed.inputs.begin() + 1, packed.inputs.end());
         }
-        for (Pipeline::Slot& slot : slots) {
-            slot = without_reshapes(steps, slot);
-        }
+        slots = values_at(owners_of(steps), slots);
     }
 
     bool updates() const { return slots.size() > inputs.size(); }

@@ -111,7 +111,7 @@ __attribute__((flatten)) void run_row(const Stencil& stencil) {
                           (x - job.first_x) * geometry.input_channels};
         const bool runs_on =
             Kernel::treats_channels_alike && axis.stride == 1 && pixel.x.count == axis.kernel;
-        const int64_t end = !runs_on ? x + 1 : whole_end < job.last_x ? whole_end : job.last_x;
+        const int64_t end = runs_on ? smaller(whole_end, job.last_x) : x + 1;
         run_channels<Kernel, vectors>(job, pixel, 0, (end - x) * geometry.input_channels);
         x = end;
     }

@@ -1,10 +1,8 @@
 // Each operator in ONNX's words, in the form that the importer and the passes turn back into it.
 #include "onnx/exporter.hpp"
 
-#include "files.hpp"
 #include "functions/attention_parts.hpp"
 #include "onnx/tensors.hpp"
-#include "onnx/writer.hpp"
 
 namespace tandem::onnx {
 namespace {
@@ -37,7 +35,6 @@ Integers list_of(const PerAxis& values) { return {values.begin(), values.end()};
 
 int64_t number(bool flag) { return flag ? 1 : 0; }
 
-/// Writes the nodes that do a request's work, on values that the graph has already.
 class Exporter {
 public:
     Exporter(GraphWriter& graph, const Device& host, const Request& request,
@@ -432,6 +429,11 @@ private:
 
 }  // namespace
 
+GraphWriter::Name export_request(GraphWriter& writer, const Device& host, const Request& request,
+                                 std::vector<GraphWriter::Name> inputs) {
+    return Exporter(writer, host, request, std::move(inputs)).result();
+}
+
 std::string export_graph(const Graph& graph, const ModelSource& source) {
     GraphWriter writer;
     std::vector<Name> names;
@@ -442,14 +444,9 @@ std::string export_graph(const Graph& graph, const ModelSource& source) {
                                 : writer.input(source.inputs[names.size()].name, node.type));
             continue;
         }
-        std::vector<Name> inputs;
-        std::vector<TensorType> types;
-        for (const NodeId input : node.inputs) {
-            inputs.push_back(names[input]);
-            types.push_back(graph.nodes[input].type);
-        }
-        names.push_back(
-            Exporter(writer, source.host, {*node.op, types, node.type}, inputs).result());
+        names.push_back(export_request(writer, source.host,
+                                       {*node.op, graph.input_types(node), node.type},
+                                       values_at(names, node.inputs)));
     }
     for (size_t i = 0; i < graph.outputs.size(); ++i) {
         // In a chain, the last model's output may have the name of the first's input.
@@ -460,43 +457,6 @@ std::string export_graph(const Graph& graph, const ModelSource& source) {
         writer.output(name, names[graph.outputs[i]], graph.nodes[graph.outputs[i]].type);
     }
     return writer.model();
-}
-
-void export_step(const Request& request, const std::vector<Tensor>& inputs, const Tensor& output,
-                 const std::filesystem::path& folder) {
-    size_t varying = 0;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-        varying += request.constant(i) ? 0 : 1;
-    }
-    // Numbers of one width keep the files in order in a shell's `input_*.pb`.
-    const size_t digits = std::to_string(std::max<size_t>(varying, 1) - 1).size();
-    const auto name_at = [&](size_t position) {
-        return fmt::format("input_{:0{}}", position, digits);
-    };
-
-    GraphWriter writer;
-    std::vector<Name> names;
-    for (size_t i = 0, position = 0; i < inputs.size(); ++i) {
-        names.push_back(request.constant(i) ? writer.constant(inputs[i])
-                                            : writer.input(name_at(position++), inputs[i].type()));
-    }
-    writer.output("output_0", Exporter(writer, inputs[0].device(), request, names).result(),
-                  request.output);
-
-    std::error_code error;
-    if (std::filesystem::exists(folder / "model.onnx", error)) {
-        fail(ErrorCode::bad_file, "{} is there already, and is left as it is",
-             path_context(folder / "model.onnx"));
-    }
-    std::filesystem::create_directories(folder, error);
-    for (size_t i = 0, position = 0; i < inputs.size(); ++i) {
-        if (!request.constant(i)) {
-            const std::string name = name_at(position++);
-            write_file_atomically(folder / (name + ".pb"), {tensor_proto(name, inputs[i])});
-        }
-    }
-    write_file_atomically(folder / "output_0.pb", {tensor_proto("", output)});
-    write_file_atomically(folder / "model.onnx", {writer.model()});
 }
 
 }  // namespace tandem::onnx

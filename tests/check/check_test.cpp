@@ -1,6 +1,6 @@
 #include <fmt/ranges.h>
 
-#include "onnx/exporter.hpp"
+#include "onnx/reproducer.hpp"
 #include "onnx_writer.hpp"
 #include "output_check.hpp"
 #include "random_models.hpp"

@@ -65,10 +65,7 @@ bool runs_on_bare_opencl(const Graph& graph) {
         static_cast<opencl::CLBackend&>(backend_of(*opencl_device())).context();
     const auto extensions = std::exchange(context.options.extensions, {});
     const auto has_kernel = [&](const Node& node) {
-        std::vector<TensorType> types;
-        for (const NodeId input : node.inputs) {
-            types.push_back(graph.nodes[input].type);
-        }
+        const std::vector<TensorType> types = graph.input_types(node);
         try {
             return !node.op || !opencl::variants_for(context, {*node.op, types, node.type}).empty();
         } catch (const Error& error) {
