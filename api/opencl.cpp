@@ -39,7 +39,7 @@ cl_command_queue cl_queue_of(const Device& device) {
 
 cl_mem cl_mem_of(const Tensor& tensor) {
     opencl_backend(tensor.device());
-    return static_cast<const opencl::CLBuffer&>(*buffer_of(tensor)).handle()();
+    return static_cast<const opencl::CLBuffer&>(*buffer_of(tensor)).bound().handle();
 }
 
 Device adopt_context(cl_context context, cl_device_id device, const DeviceOptions& options) {

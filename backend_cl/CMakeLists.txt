@@ -2,9 +2,10 @@
 # the forwarders, and the macros that send CLHPP to them. A function left out fails to link.
 set(functions
     clBuildProgram clCreateBuffer clCreateCommandQueue clCreateContext clCreateKernel
-    clCreateProgramWithBinary clCreateProgramWithSource clEnqueueMapBuffer clEnqueueNDRangeKernel
+    clCreateProgramWithBinary clCreateProgramWithSource clEnqueueMapBuffer
+    clEnqueueMarkerWithWaitList clEnqueueNDRangeKernel
     clEnqueueReadBuffer clEnqueueUnmapMemObject clEnqueueWriteBuffer clFinish clFlush
-    clGetCommandQueueInfo clGetDeviceIDs clGetDeviceInfo
+    clGetCommandQueueInfo clGetDeviceIDs clGetDeviceInfo clGetEventInfo
     clGetEventProfilingInfo clGetKernelWorkGroupInfo clGetMemObjectInfo clGetPlatformIDs
     clGetPlatformInfo clGetProgramBuildInfo clGetProgramInfo clReleaseCommandQueue clReleaseContext
     clReleaseDevice clReleaseEvent clReleaseKernel clReleaseMemObject clReleaseProgram

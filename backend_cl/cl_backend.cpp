@@ -24,7 +24,7 @@ std::shared_ptr<Backend> adopt_handles(const CLHandles& handles, const Storage& 
 CLBackend::CLBackend(const CLHandles& handles, const CLDeviceOptions& options, std::string id,
                      const Storage& storage)
     : context_(*this, handles, options, ProgramCache(in_cache(storage, "programs"))),
-      allocator_(std::make_shared<CLAllocator>(context_.context, context_.queue.handle, options)),
+      allocator_(std::make_shared<CLAllocator>(context_.context, context_.device, context_.queue.handle, options)),
       tuner_(context_,
              storage.tuning_file.empty() ? in_cache(storage, "tuning.json") : storage.tuning_file,
              !storage.tuning_file.empty()),
@@ -63,12 +63,13 @@ BufferPtr CLBackend::adopt(cl_mem memory, size_t bytes) {
           "describe a buffer");
     require(reinterpret_cast<std::uintptr_t>(host) % 32 == 0,
             "the cl_mem's host memory must be aligned to 32 bytes");
-    return std::make_shared<CLBuffer>(allocator_, buffer, 0);
+    return std::make_shared<CLBuffer>(allocator_, CLMemory{buffer});
 }
 
 void CLBackend::fuse(Graph& graph, size_t caches) const {
+    delay_widenings(graph);
     fuse_cached_attention(context_, graph, caches);
-    fuse_loops(graph);
+    fuse_loops(context_, graph);
 }
 
 void CLBackend::precompile(std::span<const Request> requests, const TuningOptions& tuning,

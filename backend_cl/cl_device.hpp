@@ -21,9 +21,17 @@ public:
     void precompile(std::span<const Request> requests, const TuningOptions& tuning,
                     Backend& reference) override;
     KernelPtr prepare(const Request& request) override;
+    bool can_link() const override { return context_.matrix_unit->can_link() && !context_.debug; }
+    Links link(std::span<const KernelCall> calls, std::span<const BufferPtr> variables) override {
+        return context_.matrix_unit->link(context_, calls, variables);
+    }
+    void end_run(std::span<Buffer* const> inputs, std::span<Buffer* const> new_outputs) override {
+        allocator_->end_run(inputs, new_outputs);
+    }
     int programs_built() const override { return context_.compiler.builds(); }
     std::unique_ptr<Timer> make_timer() override;
     void finish() override;
+    bool loads_quads() const override { return true; }
     std::optional<int64_t> projection_rows() const override { return context_.tuning.gemv_rows; }
 
     CLContext& context() { return context_; }

@@ -22,13 +22,16 @@ void MatrixUnit::require_ordering(CLContext&) {
     fail(ErrorCode::unsupported, "OpenCL does not order the memory of different work-groups");
 }
 
+MatrixUnit::ProbeResult& MatrixUnit::result_of(const std::string& form) {
+    const std::scoped_lock lock(mutex_);
+    return probed_[form];
+}
+
 bool MatrixUnit::works(const std::string& form, const std::function<bool()>& probe) {
-    ProbeResult& result = [&]() -> ProbeResult& {
-        const std::scoped_lock lock(mutex_);
-        return probed_[form];
-    }();
+    ProbeResult& result = result_of(form);
     const std::scoped_lock lock(result.probing);
     if (!result.works) {
+        result.is_under_way = true;
         try {
             result.works = probe();
         } catch (const Error& error) {
@@ -37,6 +40,7 @@ bool MatrixUnit::works(const std::string& form, const std::function<bool()>& pro
             }
             result.works = false;
         }
+        result.is_under_way = false;
     }
     return *result.works;
 }

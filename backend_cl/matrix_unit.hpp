@@ -49,11 +49,21 @@ public:
         return false;
     }
 
+    /// Up to how many elements a step that copies them costs less than a hook in its kernels does.
+    virtual int64_t few_to_copy() const { return 0; }
+
     /// Whether its kernels use `CLQueue::counters`.
     virtual bool needs_counters() const { return false; }
 
     /// Declines unless those let one work-group see what others have stored in the same launch.
     virtual void require_ordering(CLContext& context);
+
+    /// As `Backend::can_link` and `Backend::link`.
+    virtual bool can_link() const { return false; }
+    virtual Links link(CLContext& /*context*/, std::span<const KernelCall> /*calls*/,
+                       std::span<const BufferPtr> /*variables*/) {
+        return {};
+    }
 
     /// Empty unless a setting holds the unit back. Tuning results are kept apart by it.
     virtual std::string restriction() const { return ""; }
@@ -64,11 +74,17 @@ public:
     /// Declines unless it does.
     void require_working(const std::string& form, const std::function<bool()>& probe);
 
+    /// Whether another thread is finding that out.
+    bool is_probing(const std::string& form) { return result_of(form).is_under_way; }
+
 private:
     struct ProbeResult {
         Mutex probing;
+        std::atomic<bool> is_under_way = false;
         std::optional<bool> works;
     };
+
+    ProbeResult& result_of(const std::string& form);
 
     Mutex mutex_;
     std::map<std::string, ProbeResult> probed_;

@@ -4,7 +4,7 @@ A quarter of them are held out: nothing in the compiler is written or tuned by l
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -29,6 +29,7 @@ class Architecture:
     build: Callable[[], torch.nn.Module]
     shape: tuple[int, ...] = (3, 224, 224)  # Of one example.
     takes_tokens: bool = False
+    needs_dynamo: bool = False  # The TorchScript exporter, which is quicker, fails on it.
 
 
 def from_torchvision(name: str, side: int = 224, **options: Any) -> Architecture:
@@ -103,7 +104,7 @@ STUDIED = {
     "poolformer": from_timm("poolformer_s12"),
     "maxvit": from_timm("maxvit_nano_rw_256", 256),
     "mixer": from_timm("mixer_s16_224"),
-    "eva02": from_timm("eva02_tiny_patch14_224"),
+    "eva02": replace(from_timm("eva02_tiny_patch14_224"), needs_dynamo=True),
     "retinanet": detector("retinanet_resnet50_fpn_v2"),
     "rt_detr": from_transformers("RTDetrForObjectDetection", 3, 320, 320),
     "lraspp": segmenter("lraspp_mobilenet_v3_large"),

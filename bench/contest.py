@@ -37,10 +37,10 @@ class Contest:
         return row(self.work, self.unit, self.peer_name, pairs)
 
 
-def median_seconds(call: Callable[[], object], runs: int = 0) -> float:
-    """Warms up for 0.2 s, and measures for 1 s or some runs, as `tandem bench` does."""
+def median_seconds(call: Callable[[], object], runs: int = 0, warm_up: float = 0.2) -> float:
+    """Warms up for some seconds, and measures for 1 s or some runs, as `tandem bench` does."""
     times: list[float] = []
-    for least, budget in ((3, 0.2), (runs, 0.0) if runs else (3, 1.0)):
+    for least, budget in ((3, warm_up), (runs, 0.0) if runs else (3, 1.0)):
         times.clear()
         while len(times) < least or sum(times) < budget:
             start = time.perf_counter()

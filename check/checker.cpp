@@ -1,5 +1,7 @@
 #include "checker.hpp"
 
+#include <utility>
+
 #include "onnx/reproducer.hpp"
 
 namespace tandem {
@@ -55,6 +57,22 @@ void Checker::take_once(const Step& step, const StepInfo& info, const Arguments&
         kept = std::move(latest);
     }
     report_.steps.pop_back();
+}
+
+void Checker::compare_linked(const Tensor& alone, const Tensor& linked) {
+    if (!linked_ || linked_->passed) {
+        linked_ = {.name = "linked launches",
+                   .info = {.operators = {"all the steps"},
+                            .kernel = "linked launches",
+                            .output = linked.type()}};
+        compare(linked.to(target_.cpu), {alone.to(target_.cpu)}, *linked_);
+    }
+}
+
+void Checker::report_linked() {
+    if (linked_) {
+        report_.steps.push_back(*std::exchange(linked_, std::nullopt));
+    }
 }
 
 bool Checker::is_worse(const CheckStep& step, const CheckStep& other) {

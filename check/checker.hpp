@@ -17,6 +17,12 @@ public:
     /// failure, or else its worst pass.
     void take_once(const Step& step, const StepInfo& info, const Arguments& arguments);
 
+    /// An output of linked launches must have the bits that the steps give one at a time.
+    void compare_linked(const Tensor& alone, const Tensor& linked);
+
+    /// Adds the first of those comparisons that failed, or else the last, if there has been any.
+    void report_linked();
+
     StepNumbers numbers;
 
 private:
@@ -57,6 +63,7 @@ private:
     std::unique_ptr<Timer> timer_;
     std::optional<Shadow> shadow_;
     std::vector<std::byte> poison_;
+    std::optional<CheckStep> linked_;
 };
 
 }  // namespace tandem

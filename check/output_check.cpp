@@ -184,9 +184,9 @@ std::vector<CheckStep> check_outputs(const Internals::PlanState& plan,
     }
 
     const auto fails = [](const CheckStep& step) { return step.error > step.bound; };
-    const auto run_with = [&](const StepRunner& runner) {
+    const auto run_with = [&](const decltype(StepRunner::run)& runner) {
         try {
-            return run_plain({runner});
+            return run_plain({.runner = {runner}});
         } catch (const Error& error) {
             // A disturbed float may have become an index or a size that is not valid.
             if (error.code() != ErrorCode::invalid_argument) {

@@ -43,6 +43,9 @@ ExitCode bench_command(const Options& options) {
         device.finish();
     });
 
+    const double warm_up_ms = milliseconds_of(
+        [&] { info.launches = plan->describe(inputs, {.warm_up = true}).launches; });
+
     const auto run = [&] {
         plan->run(inputs, {.seed = 0});
         device.finish();
@@ -65,6 +68,7 @@ ExitCode bench_command(const Options& options) {
                     {"runs", times.size()},
                     {"load_ms", load_ms},
                     {"compile_ms", compile_ms},
+                    {"warm_up_ms", warm_up_ms},
                     {"launches", info.launches},
                     {"workspace_bytes", info.workspace_bytes},
                     {"programs_built", info.programs_built},

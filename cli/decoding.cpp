@@ -62,6 +62,7 @@ ExitCode bench_decoding(const Options& options) {
         decoding.emplace(*model, device, options.compile, options);
         run();
     });
+    const PlanInfo info = decoding->decoder.prepare();
     prompt_ms.clear();
     tokens_ms.clear();
     for (double total = 0; options.runs > 0 ? std::ssize(tokens_ms) < options.runs
@@ -72,7 +73,6 @@ ExitCode bench_decoding(const Options& options) {
         1e3 * static_cast<double>(decoding->prompt.size()) / median_of(prompt_ms);
     const double rate = 1e3 * static_cast<double>(decoding->new_tokens) / median_of(tokens_ms);
     const double compile_ms = std::max(first_ms - median_of(prompt_ms) - median_of(tokens_ms), 0.0);
-    const PlanInfo info = decoding->decoder.prepare();
 
     std::vector<StepProfile> steps;
     if (!options.trace_file.empty()) {

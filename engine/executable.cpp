@@ -21,45 +21,24 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, ArenaPool& a
     ArenaPool::Arena arena = arenas.acquire(backend_of(device_), info().workspace_bytes);
     BufferPtr faults = take_faults();
 
-    std::vector<BufferPtr> fetched;
-    const auto place = [&](const Location& location) -> Place {
-        switch (location.kind) {
-        case Location::Kind::arena:
-            return {arena.buffer.get(), location.index};
-        case Location::Kind::input:
-            return {input_buffers[location.index].get()};
-        case Location::Kind::output:
-            return {Internals::of(outputs[location.index]).buffer.get()};
-        case Location::Kind::constant:
-            return {schedule_.constants[location.index].get()};
-        case Location::Kind::streamed:
-            return {
-                fetched.emplace_back(schedule_.streamed[location.index]->on(backend_of(device_)))
-                    .get()};
-        case Location::Kind::fault:
-            return {faults.get(), location.index * sizeof(int64_t)};
-        default:
-            return {};
-        }
-    };
-
-    std::vector<Place> places;
-    places.reserve(max_fused_inputs);  // Only a concatenation has more.
-    for (size_t i = 0; i < schedule_.steps.size(); ++i) {
-        const Step& step = schedule_.steps[i];
-        limits::stop_if_cancelled(settings.options);
-        places.clear();
-        fetched.clear();
-        for (const Location& input : step.inputs) {
-            places.push_back(place(input));
-        }
-        const Arguments arguments{places, place(step.output), place(step.workspace), nullptr,
-                                  place(step.fault)};
-        if (settings.runner) {
-            settings.runner(step, info().steps[i], arguments);
-        } else {
-            step.kernel->run(arguments);
-        }
+    Variables variables{arena.buffer.get(), faults.get()};
+    variables.reserve(variables.size() + inputs.size() + outputs.size());
+    std::ranges::transform(input_buffers, std::back_inserter(variables), &BufferPtr::get);
+    for (const Tensor& output : outputs) {
+        variables.push_back(Internals::of(output).buffer.get());
+    }
+    const bool warms_up = settings.options != nullptr && settings.options->warm_up;
+    run_steps(variables,
+              settings.runner.run ? StepLinker::When::never
+              : warms_up          ? StepLinker::When::now
+                                  : StepLinker::When::in_background,
+              settings);
+    if (settings.runner.compare_linked) {
+        compare_linked(variables, settings);
+    }
+    if (settings.offered.empty()) {
+        backend_of(device_).end_run(std::span(variables).subspan(2, inputs.size()),
+                                    std::span(variables).last(outputs.size()));
     }
     arenas.release(std::move(arena));
     if (settings.meanwhile) {
@@ -67,6 +46,71 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, ArenaPool& a
     }
     report_faults(std::move(faults));
     return outputs;
+}
+
+void Executable::run_steps(const Variables& variables, StepLinker::When linking,
+                           const RunSettings& settings) const {
+    std::vector<BufferPtr> fetched;
+    const auto place = [&](const Location& location) -> Place {
+        if (location.kind != Location::Kind::streamed) {
+            return StepLinker::place_of(schedule_, location, variables);
+        }
+        return {fetched.emplace_back(schedule_.streamed[location.index]->on(backend_of(device_)))
+                    .get()};
+    };
+    const std::vector<const LinkedSteps*> links = linker_.links_for_run(linking);
+    auto link = links.begin();
+    std::vector<Place> places;
+    places.reserve(max_fused_inputs);  // Only a concatenation has more.
+    for (size_t i = 0; i < schedule_.steps.size(); ++i) {
+        limits::stop_if_cancelled(settings.options);
+        if (link != links.end() && (*link)->first == i) {
+            (*link)->run(variables);
+            i += (*link++)->count - 1;
+            continue;
+        }
+        const Step& step = schedule_.steps[i];
+        places.clear();
+        fetched.clear();
+        for (const Location& input : step.inputs) {
+            places.push_back(place(input));
+        }
+        const Arguments arguments{places, place(step.output), place(step.workspace), nullptr,
+                                  place(step.fault)};
+        if (settings.runner.run) {
+            settings.runner.run(step, info().steps[i], arguments);
+        } else {
+            step.kernel->run(arguments);
+        }
+    }
+}
+
+void Executable::compare_linked(Variables variables, const RunSettings& settings) const {
+    if (linker_.links_for_run(StepLinker::When::now).empty()) {
+        return;
+    }
+    const auto outputs_of = [&](StepLinker::When linking) {
+        // What the run before left must not stand in for work that is not done.
+        variables[0]->write(0, std::vector(info().workspace_bytes, std::byte{0xff}));
+        std::vector<Tensor> outputs = make_outputs({}, {});
+        std::ranges::transform(outputs, variables.end() - std::ssize(outputs),
+                               [](const Tensor& output) { return buffer_of(output).get(); });
+        run_steps(variables, linking, {.options = settings.options});
+        return outputs;
+    };
+    const std::vector<Tensor> alone = outputs_of(StepLinker::When::never);
+    const std::vector<Tensor> linked = outputs_of(StepLinker::When::now);
+    for (size_t i = 0; i < alone.size(); ++i) {
+        settings.runner.compare_linked(alone[i], linked[i]);
+    }
+}
+
+PlanInfo Executable::linked_info() const {
+    PlanInfo linked = info();
+    for (const LinkedSteps* link : linker_.links_for_run(StepLinker::When::now)) {
+        linked.launches -= link->launches() - 1;
+    }
+    return linked;
 }
 
 void Executable::check_memory(const RunSettings& settings) const {

@@ -3,12 +3,19 @@
 #include "arena_pool.hpp"
 #include "coverage.hpp"
 #include "schedule.hpp"
+#include "step_linker.hpp"
 #include "tensor_memory.hpp"
 
 namespace tandem {
 
-/// Runs each step in an executable's stead, to time or check it.
-using StepRunner = std::function<void(const Step&, const StepInfo&, const Arguments&)>;
+/// Comes between an executable and its steps, to time or check them.
+struct StepRunner {
+    /// Runs each step in the executable's stead.
+    std::function<void(const Step&, const StepInfo&, const Arguments&)> run{};
+    /// If some steps are linked, this is then given an output from a run that launches each step
+    /// alone, and the same from one that does not.
+    std::function<void(const Tensor&, const Tensor&)> compare_linked{};
+};
 
 /// What is special about one run.
 struct RunSettings {
@@ -29,9 +36,14 @@ struct RunSettings {
 class Executable {
 public:
     Executable(Device device, Schedule schedule)
-        : device_(std::move(device)), schedule_(std::move(schedule)) {}
+        : device_(std::move(device)),
+          schedule_(std::move(schedule)),
+          linker_(backend_of(device_), schedule_) {}
 
     const PlanInfo& info() const { return schedule_.info; }
+
+    /// The same once its steps have been linked, which this waits for.
+    PlanInfo linked_info() const;
 
     /// Of the constants that it alone keeps in memory.
     size_t own_bytes() const { return schedule_.folded_bytes + schedule_.own_weight_bytes; }
@@ -46,6 +58,11 @@ public:
     void check_memory(const RunSettings& settings) const;
 
 private:
+    using Variables = StepLinker::Variables;
+
+    void run_steps(const Variables& variables, StepLinker::When linking,
+                   const RunSettings& settings) const;
+    void compare_linked(Variables variables, const RunSettings& settings) const;
     std::vector<Tensor> make_outputs(std::span<const Tensor> inputs,
                                      std::span<const Tensor> offered) const;
     BufferPtr take_faults() const;
@@ -53,6 +70,7 @@ private:
 
     Device device_;
     Schedule schedule_;
+    mutable StepLinker linker_;
     mutable Mutex mutex_;
     mutable std::vector<BufferPtr> idle_faults_;  ///< Each has a zero for every check.
 };

@@ -85,7 +85,7 @@ std::vector<StepProfile> Plan::profile(const std::vector<Tensor>& inputs) const 
     const RunOptions repeatable{.seed = 0};
     Internals::of(*this).run(
         inputs,
-        {.runner = time, .options = &repeatable, .observer = [&](const PlanInfo&, bool is_in_loop) {
+        {.runner = {time}, .options = &repeatable, .observer = [&](const PlanInfo&, bool is_in_loop) {
              numbers.begin_stage(is_in_loop);
          }});
     return steps;

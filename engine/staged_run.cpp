@@ -108,7 +108,10 @@ StagePtr StagedRun::compile(const std::string& node, Stage::Ending ending) {
 
 std::vector<Tensor> StagedRun::execute(const Stage& stage) {
     if (settings_.observer) {
-        settings_.observer(stage.executable->info(), settings_.is_in_loop);
+        const Executable& executable = *stage.executable;
+        const bool is_linked = settings_.options != nullptr && settings_.options->warm_up;
+        settings_.observer(is_linked ? executable.linked_info() : executable.info(),
+                           settings_.is_in_loop);
     }
     RunSettings own{
         .runner = settings_.runner, .options = settings_.options, .bytes_held = bytes_held()};

@@ -126,6 +126,19 @@ TestCases channels_last_group_norm(const Shape& images, int64_t groups);
 /// As Swin spells it, with a factor and a bias for each head, and a mask for each window.
 TestCases windowed_attention(int64_t images, int64_t windows, int64_t head_dim);
 
+/// A product with a gate for each image before it, and a shift for each after it.
+TestCases hooked_product(int64_t m, int64_t n, int64_t k, DType dtype);
+/// A softmax, a norm and sums, each of a tensor plus the transpose of another.
+TestCases hooked_rows(const Shape& shape, DType dtype);
+TestCases hooked_transposition(DType dtype);
+/// Layers that are concatenated, of which the first has `width` channels.
+TestCases branches(int64_t side, int64_t width, DType dtype);
+TestCases shuffled_channels(DType dtype);
+/// An infinity and a NaN must stay within their groups.
+TestCases narrow_groups(int64_t width, int64_t side, DType dtype);
+/// A product is quantised, dequantised, added to another such tensor and quantised again.
+TestCases quantized_residual(int64_t n, float scale);
+
 /// Attention on a cache that holds NaN past each sequence's length, and a mask if it is wanted.
 TestCases cached_attention(const Shape& queries, const Shape& cache, const Index& lengths,
                            AttentionOptions options = {.causal = true}, bool has_sinks = false,

@@ -52,7 +52,7 @@ void fuse_cached_attention(const CLContext& context, Graph& graph, size_t caches
             steps.insert(steps.begin(), node.inputs[0]);
         }
         const NodeId cache = update.inputs[0];
-        StepGroup(graph, owners, steps, {updated, id}, false).replace_in(graph, {cache});
+        StepGroup(graph, owners, steps, {updated, id}, std::nullopt).replace_in(graph, {cache});
     }
 }
 

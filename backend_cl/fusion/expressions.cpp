@@ -1,6 +1,7 @@
 #include "fusion/expressions.hpp"
 
 #include <bit>
+#include <cstring>
 
 #include "operators/definitions.hpp"
 
@@ -51,9 +52,13 @@ std::string expression_of(const Request& request, const std::vector<std::string>
         [&](const Unary& op) { return applied(op, from, in(0)); },
         [&](const Binary& op) { return applied(op.kind, from, in(0), in(1)); },
         [&](const Quantize&) {
-            return cast_expression(
-                DType::f32, to,
-                fmt::format("formula_quantize({}, (float2)({}, {}))", in(0), in(1), in(2)));
+            float scale = 0;
+            if (const ConstantPtr constant = request.constant(1)) {
+                std::memcpy(&scale, constant->values()->data(), sizeof(scale));
+            }
+            return cast_expression(DType::f32, to,
+                                   fmt::format("formula_{}({}, (float2)({}, {}))",
+                                               quantize_formula(scale, to), in(0), in(1), in(2)));
         },
         [&](const auto&) {
             return fmt::format("formula_dequantize({})", fmt::join(operands, ", "));
@@ -83,7 +88,7 @@ std::string integer_formulas(const Graph& steps) {
             "#define UNSIGNED_T {1}\n#define SUFFIX _{0}\n#include \"formulas.h\"\n",
             type_name(dtype), size_of(dtype) == 8 ? "ulong" : "uint");
     }
-    return source;
+    return source.empty() ? "" : source + "#undef T\n#undef UNSIGNED_T\n#define T float\n";
 }
 
 }  // namespace tandem::opencl

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "copy_regions.hpp"
 #include "fusion/expressions.hpp"
@@ -23,6 +24,17 @@ std::string lane_of(const std::string& packet, int lanes) {
 
 }  // namespace
 
+std::vector<ConcatPart> concat_parts(const Graph& steps, const Node& concat) {
+    const int64_t rows = count_between(concat.type.shape, 0, concat.as<Concat>()->axis);
+    std::vector<ConcatPart> parts;
+    for (const NodeId input : concat.inputs) {
+        parts.push_back({parts.empty() ? 0 : parts.back().start + parts.back().width,
+                         steps.nodes[input].type.shape.count() / rows,
+                         concat.type.shape.count() / rows});
+    }
+    return parts;
+}
+
 bool LoopSource::can_write(const Request& request) {
     const auto suits = [](const TensorType& type) {
         return type.dtype != DType::f64 && type.shape.count() > 0 && type.shape.count() < 1 << 30;
@@ -30,64 +42,76 @@ bool LoopSource::can_write(const Request& request) {
     const auto by_element = []<class Specific>(const Specific&) {
         return Elementwise<Specific> || Rearrangement<Specific> || one_of<Specific, Gather>;
     };
-    return std::visit(by_element, request.op) && suits(request.output) &&
+    constexpr int64_t most_taps = 4;
+    const bool has_few_taps = std::holds_alternative<Resample>(request.op) &&
+                              request.inputs[1].shape[1] <= most_taps;
+    return (std::visit(by_element, request.op) || has_few_taps) && suits(request.output) &&
            std::ranges::all_of(request.inputs, suits);
 }
 
-LoopSource::LoopSource(const Graph& steps) : steps_(steps) {
+LoopSource::LoopSource(const Graph& steps, std::string prefix) : steps_(steps), prefix_(std::move(prefix)) {
     for (NodeId id = 0; id < steps.nodes.size(); ++id) {
         if (const auto* gather = steps.nodes[id].as<Gather>(); gather && gather->checked) {
             fault_slots_.emplace(id, fault_slots_.size());
         }
     }
-    // Results of one size are made together, and so share their work.
-    const auto count_of = [&](size_t output) {
-        return steps.nodes[steps.outputs[output]].type.shape.count();
-    };
-    std::vector<bool> done(steps.outputs.size());
-    for (size_t first = 0; first < done.size(); ++first) {
-        if (done[first]) {
-            continue;
+}
+
+void LoopSource::give(NodeId id, const Packet& at, const std::string& array) {
+    given_ = id;
+    known_[{id, at}] = lane_of(array, at.lanes);
+}
+
+std::string LoopSource::placed(NodeId id, const ConcatPart& part, const Packet& at) {
+    return index("uint", fmt::format("arrive(walk((uint2)({}, 0), {}), {})", at.index,
+                                     number(id, 0, divisor_of(part.width, 1)),
+                                     number(id, 1, {{narrow(part.start), 0, 0, narrow(part.pitch)}})));
+}
+
+std::string LoopSource::store(size_t output, const Packet& at, const Lane& lane) {
+    return fmt::format("STORE_{}({}, {}, {}, {});\n", at.lanes,
+                       type_name(steps_.nodes[steps_.outputs[output]].type.dtype),
+                       buffer(steps_.input_count + output), at.index, lane);
+}
+
+std::vector<std::pair<DType, std::string>> LoopSource::read_at(const Packet& at) const {
+    std::vector<std::pair<DType, std::string>> inputs;
+    for (size_t i = 0; i < buffers_.size(); ++i) {
+        if (buffers_[i] < steps_.input_count && known_.contains({buffers_[i], at})) {
+            inputs.emplace_back(steps_.nodes[buffers_[i]].type.dtype, fmt::format("b{}", i));
         }
-        const int64_t count = count_of(first);
-        const int lanes = count % 4 == 0 ? 4 : 1;
-        items_ = std::max(items_, count / lanes);
-        body_ += fmt::format("if (item < {}.x) {{\n",
-                             number(steps.nodes.size(), first, {{narrow(count / lanes)}}));
-        const Packet at{index("uint", fmt::format("item * {}", lanes)), lanes};
-        std::string stores;
-        for (size_t i = first; i < done.size(); ++i) {
-            if (count_of(i) == count) {
-                done[i] = true;
-                stores += fmt::format("STORE_{}({}, out{}, {}, {});\n", lanes,
-                                      type_name(steps.nodes[steps.outputs[i]].type.dtype), i,
-                                      at.index, value(steps.outputs[i], at));
-            }
-        }
-        body_ += stores + "}\n";
-        known_.clear();
     }
+    return inputs;
 }
 
-bool LoopSource::fits_arguments() const {
-    const size_t buffers = steps_.input_count + steps_.outputs.size() + 1;
-    return 16 * (buffers + numbers_.size()) <= 1024;
+std::string LoopSource::take_body() {
+    known_.clear();
+    return std::exchange(body_, "");
 }
 
-CLProgram LoopSource::program() const {
-    std::vector<std::string> parameters;
-    const auto add = [&](size_t count, const char* form) {
-        for (size_t i = 0; i < count; ++i) {
-            parameters.push_back(fmt::format(fmt::runtime(form), i));
+std::string LoopSource::preamble() const { return "#include \"loop.h\"\n" + integer_formulas(steps_); }
+
+std::vector<std::pair<std::string, std::string>> LoopSource::parameters() const {
+    std::vector<std::pair<std::string, std::string>> all;
+    for (size_t i = 0; i < buffers_.size(); ++i) {
+        all.emplace_back("global uchar* restrict", fmt::format("b{}_buffer", i));
+        all.emplace_back("long", fmt::format("b{}_offset", i));
+    }
+    for (size_t i = 0; i < numbers_.size(); ++i) {
+        all.emplace_back("int4", fmt::format("n{}", i));
+    }
+    return all;
+}
+
+BindArguments LoopSource::binder() const {
+    return [buffers = buffers_, numbers = numbers_](ArgumentBinder& bind, const Arguments& a) {
+        for (const size_t slot : buffers) {
+            bind(slot < a.inputs.size() ? a.inputs[slot] : slot == a.inputs.size() ? a.output : a.fault);
+        }
+        for (const cl_int4& number : numbers) {
+            bind(number);
         }
     };
-    add(steps_.input_count, "BUFFER(in{})");
-    add(steps_.outputs.size(), "BUFFER(out{})");
-    add(checks_indices() ? 1 : 0, "BUFFER(faults)");
-    add(numbers_.size(), "int4 n{}");
-    return {"loop", fmt::format("#include \"loop.h\"\n{}kernel void loop({}) {{\n"
-                                "const uint item = get_global_id(0);\n{}}}\n",
-                                integer_formulas(steps_), fmt::join(parameters, ", "), body_)};
 }
 
 LoopSource::Lane LoopSource::value(NodeId id, const Packet& at) {
@@ -101,11 +125,16 @@ LoopSource::Lane LoopSource::compute(NodeId id, const Packet& at) {
     if (!node.op) {
         return node.constant ? scalar(id) : load(id, at);
     }
+    if (id == given_) {
+        strays_ = true;
+        return "0";
+    }
     const Overloaded write{
         [&](const Elementwise auto&) { return elementwise(id, at); },
         [&](const Concat&) { return concatenated(id, at); },
         [&](const Pad&) { return padded(id, at); },
         [&](const Gather&) { return gathered(id, at); },
+        [&](const Resample&) { return resampled(id, at); },
         [&](const Bitcast& op) {
             return fmt::format("as_{}({})", type_name(op.to), value(node.inputs[0], at));
         },
@@ -118,8 +147,8 @@ LoopSource::Lane LoopSource::compute(NodeId id, const Packet& at) {
 
 LoopSource::Lane LoopSource::load(NodeId id, const Packet& at) {
     const std::string name = fmt::format("v{}", variables_++);
-    body_ += fmt::format("LOAD_{}({}, {}, in{}, {});\n", at.lanes,
-                         type_name(steps_.nodes[id].type.dtype), name, id, at.index);
+    body_ += fmt::format("LOAD_{}({}, {}, {}, {});\n", at.lanes,
+                         type_name(steps_.nodes[id].type.dtype), name, buffer(id), at.index);
     return lane_of(name, at.lanes);
 }
 
@@ -138,17 +167,20 @@ LoopSource::Lane LoopSource::elementwise(NodeId id, const Packet& at) {
     const Node& node = steps_.nodes[id];
     const Window window = Window::of(node.type.shape);
     std::vector<Lane> operands;
+    std::vector<ConstantPtr> constants;
     for (const NodeId input : node.inputs) {
         // An epilogue's operand may have the shape of a reshape that it was fused across.
         const Shape& shape = steps_.nodes[input].type.shape;
         const bool is_whole = shape.count() == node.type.shape.count();
+        constants.push_back(steps_.nodes[input].constant);
         operands.push_back(viewed(id, operands.size(),
                                   View::dense(is_whole ? window : window.for_operand(shape)), at));
     }
     const std::string name = declare(node.type.dtype, at.lanes);
     body_ += fmt::format(
         "TANDEM_FOR (l, {}) {}[l] = {};\n", at.lanes, name,
-        expression_of({*node.op, steps_.input_types(node), node.type, node.epilogue}, operands));
+        expression_of({*node.op, steps_.input_types(node), node.type, node.epilogue, constants},
+                      operands));
     return lane_of(name, at.lanes);
 }
 
@@ -189,19 +221,16 @@ LoopSource::Lane LoopSource::viewed(NodeId id, size_t input, View view, const Pa
 
 LoopSource::Lane LoopSource::concatenated(NodeId id, const Packet& at) {
     const Node& node = steps_.nodes[id];
-    const int64_t rows = count_between(node.type.shape, 0, node.as<Concat>()->axis);
-    const auto width_of = [&](NodeId part) { return steps_.nodes[part].type.shape.count() / rows; };
-    if (std::ranges::any_of(node.inputs,
-                            [&](NodeId part) { return width_of(part) % at.lanes != 0; })) {
+    const std::vector<ConcatPart> parts = concat_parts(steps_, node);
+    if (std::ranges::any_of(parts, [&](const ConcatPart& part) { return part.width % at.lanes != 0; })) {
         return lane_by_lane(node.type.dtype, at,
                             [&](const Packet& own) { return concatenated(id, own); });
     }
     const std::string place = index(
-        "uint2", fmt::format("split({}, {})", at.index, number(id, 0, divisor_of(width_of(id)))));
+        "uint2", fmt::format("split({}, {})", at.index, number(id, 0, divisor_of(parts[0].pitch))));
     const std::string name = declare(node.type.dtype, at.lanes);
-    int64_t start = 0;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
-        const int64_t width = width_of(node.inputs[i]);
+        const auto [start, width, pitch] = parts[i];
         const std::string part =
             number(id, i + 1, {{narrow(start), narrow(start + width), narrow(width)}});
         const std::string test =
@@ -210,7 +239,6 @@ LoopSource::Lane LoopSource::concatenated(NodeId id, const Packet& at) {
             const std::string own = fmt::format("{0}.x * {1}.z + {0}.y - {1}.x", place, part);
             return value(node.inputs[i], {index("uint", own), at.lanes});
         });
-        start += width;
     }
     return lane_of(name, at.lanes);
 }
@@ -261,12 +289,44 @@ LoopSource::Lane LoopSource::gathered(NodeId id, const Packet& at) {
     const std::string slice = index("uint2", fmt::format("split({}.x, {})", cell, axis));
     const Lane given = value(node.inputs[1], {op.elementwise ? at.index : slice + ".y", 1});
     if (op.checked) {
-        body_ += fmt::format("report({}, {}.w, POINTER(long, faults) + {});\n", given, axis,
+        body_ += fmt::format("report({}, {}.w, POINTER(long, {}) + {});\n", given, axis,
+                             buffer(steps_.input_count + steps_.outputs.size()),
                              fault_slots_.at(id));
     }
     const std::string place = fmt::format("({0}.x * {1}.w + taken({2}, {1}.w)) * {3}.x + {4}.y",
                                           slice, axis, given, inner, cell);
     return value(node.inputs[0], {index("uint", place), at.lanes});
+}
+
+LoopSource::Lane LoopSource::resampled(NodeId id, const Packet& at) {
+    const Node& node = steps_.nodes[id];
+    const DType dtype = node.type.dtype;
+    const GatherGeometry g = node.as<Resample>()->geometry(steps_.input_types(node));
+    if (g.inner % at.lanes != 0) {
+        return lane_by_lane(dtype, at, [&](const Packet& own) { return resampled(id, own); });
+    }
+    const std::string inner = number(id, 0, divisor_of(g.inner));
+    const std::string axis = number(id, 1, divisor_of(g.count, g.length));
+    const std::string cell = index("uint2", fmt::format("split({}, {})", at.index, inner));
+    const std::string slice = index("uint2", fmt::format("split({}.x, {})", cell, axis));
+    const int64_t taps = steps_.nodes[node.inputs[1]].type.shape[1];
+    std::string sum = "0.0f";
+    for (int64_t tap = 0; tap < taps; ++tap) {
+        const Packet entry{index("uint", fmt::format("{}.y * {} + {}", slice, taps, tap)), 1};
+        const Lane row = value(node.inputs[1], entry);
+        const std::string weight = index(
+            "float", fmt::format("weight_of({}, {}.w, {})", row, axis, value(node.inputs[2], entry)));
+        const std::string place =
+            fmt::format("({0}.x * {1}.w + ({2} != 0 ? (uint){3} : 0)) * {4}.x + {5}.y", slice, axis,
+                        weight, row, inner, cell);
+        const Lane term = value(node.inputs[0], {index("uint", place), at.lanes});
+        sum = fmt::format("add_weighted({}, {}, {})", sum, cast_expression(dtype, DType::f32, term),
+                          weight);
+    }
+    const std::string name = declare(dtype, at.lanes);
+    body_ += fmt::format("TANDEM_FOR (l, {}) {}[l] = {};\n", at.lanes, name,
+                         cast_expression(DType::f32, dtype, sum));
+    return lane_of(name, at.lanes);
 }
 
 LoopSource::Lane LoopSource::lane_by_lane(DType dtype, const Packet& at,
@@ -304,7 +364,13 @@ std::string LoopSource::index(const char* type, const std::string& expression) {
 std::string LoopSource::number(NodeId id, size_t key, const cl_int4& value) {
     const auto [place, is_new] = number_places_.emplace(std::pair(id, key), numbers_.size());
     numbers_.insert(numbers_.end(), is_new ? 1 : 0, value);
-    return fmt::format("n{}", place->second);
+    return fmt::format("{}n{}", prefix_, place->second);
+}
+
+std::string LoopSource::buffer(size_t slot) {
+    const size_t place = std::ranges::find(buffers_, slot) - buffers_.begin();
+    buffers_.insert(buffers_.end(), place == buffers_.size() ? 1 : 0, slot);
+    return fmt::format("{}b{}", prefix_, place);
 }
 
 }  // namespace tandem::opencl

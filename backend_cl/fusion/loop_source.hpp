@@ -10,23 +10,17 @@
 
 namespace tandem::opencl {
 
+/// Where each row of one of a concatenation's inputs goes in a row of its result.
+struct ConcatPart {
+    int64_t start;
+    int64_t width;
+    int64_t pitch;
+};
+
+std::vector<ConcatPart> concat_parts(const Graph& steps, const Node& concat);
+
 class LoopSource {
 public:
-    static bool can_write(const Request& request);
-
-    explicit LoopSource(const Graph& steps);
-
-    /// Whether they are within OpenCL's smallest limit.
-    bool fits_arguments() const;
-
-    /// Its parameters are the steps' inputs and outputs, the fault if they check indices, and the
-    /// numbers.
-    CLProgram program() const;
-    bool checks_indices() const { return !fault_slots_.empty(); }
-    const std::vector<cl_int4>& numbers() const { return numbers_; }
-    int64_t items() const { return items_; }
-
-private:
     /// Where a packet starts, as the name of a variable, and its length.
     struct Packet {
         std::string index;
@@ -38,7 +32,44 @@ private:
     /// An expression for a packet's element `l`, in its stored type.
     using Lane = std::string;
 
+    static bool can_write(const Request& request);
+
+    /// The code finds its parameters behind a prefix.
+    explicit LoopSource(const Graph& steps, std::string prefix = "");
+
+    /// Adds the statements that make a step's packet to the body, unless they are there.
     Lane value(NodeId id, const Packet& at);
+
+    /// Has an array stand for a step's packet. Its other packets cannot be had.
+    void give(NodeId id, const Packet& at, const std::string& array);
+    bool strays() const { return strays_; }
+
+    /// The index in a concatenation of a part's packet.
+    std::string placed(NodeId id, const ConcatPart& part, const Packet& at);
+
+    /// The statement that stores a packet of one of the outputs.
+    std::string store(size_t output, const Packet& at, const Lane& lane);
+
+    std::string index(const char* type, const std::string& expression);
+
+    /// The name of an argument. The same key gives the same one.
+    std::string number(NodeId id, size_t key, const cl_int4& value);
+
+    /// The inputs that the body loads at just this packet, with the names of their buffers.
+    std::vector<std::pair<DType, std::string>> read_at(const Packet& at) const;
+
+    /// The statements so far, after which a new body starts.
+    std::string take_body();
+
+    /// What must come before any of the code.
+    std::string preamble() const;
+
+    /// The type and the name of each that the code has used.
+    std::vector<std::pair<std::string, std::string>> parameters() const;
+    size_t argument_bytes() const { return 16 * (buffers_.size() + numbers_.size()); }
+    BindArguments binder() const;
+
+private:
     Lane compute(NodeId id, const Packet& at);
     Lane load(NodeId id, const Packet& at);
     Lane scalar(NodeId id);
@@ -46,6 +77,7 @@ private:
     Lane concatenated(NodeId id, const Packet& at);
     Lane padded(NodeId id, const Packet& at);
     Lane gathered(NodeId id, const Packet& at);
+    Lane resampled(NodeId id, const Packet& at);
 
     /// A step's input, whose elements a view places for each of the step's own.
     Lane viewed(NodeId id, size_t input, View view, const Packet& at);
@@ -58,19 +90,21 @@ private:
                 const std::function<Lane()>& body);
 
     std::string declare(DType dtype, int lanes);
-    std::string index(const char* type, const std::string& expression);
 
-    /// The name of an argument. The same key gives the same one.
-    std::string number(NodeId id, size_t key, const cl_int4& value);
+    /// The name of a buffer, by its place among the inputs, the outputs and then the fault.
+    std::string buffer(size_t slot);
 
     const Graph& steps_;
+    std::string prefix_;
     std::string body_;
+    std::vector<size_t> buffers_;
     std::vector<cl_int4> numbers_;
     std::map<std::pair<NodeId, size_t>, size_t> number_places_;
     std::map<std::pair<NodeId, Packet>, Lane> known_;
     std::map<NodeId, size_t> fault_slots_;
+    std::optional<NodeId> given_;
+    bool strays_ = false;
     int variables_ = 0;
-    int64_t items_ = 0;
 };
 
 }  // namespace tandem::opencl

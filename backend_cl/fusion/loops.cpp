@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "fusion/fusion.hpp"
+#include "fusion/hosts.hpp"
 #include "fusion/loop_source.hpp"
+#include "fusion/placing.hpp"
 
 namespace tandem::opencl {
 namespace {
@@ -16,25 +17,13 @@ constexpr int most_reindexings = 24;
 /// Up to this many elements, a launch costs more than working them out again does.
 constexpr int64_t few_elements = 1 << 16;
 
-/// Up to this many, it also costs more than a transposition's scattered reads do.
-constexpr int64_t few_to_transpose = 1 << 19;
-
 class LoopFinder {
 public:
-    explicit LoopFinder(Graph& graph)
+    LoopFinder(const CLContext& context, Graph& graph)
         : graph_(graph),
           owners_(owners_of(graph)),
-          reads_(graph.nodes.size()),
-          members_(graph.nodes.size()) {
-        for (NodeId id = 0; id < graph.nodes.size(); ++id) {
-            for (const NodeId input : graph.nodes[id].inputs) {
-                reads_[owners_[input]] += owners_[id] == id ? 1 : 0;
-            }
-        }
-        for (const NodeId output : graph.outputs) {
-            ++reads_[owners_[output]];
-        }
-    }
+          placer_(context, graph, owners_),
+          members_(graph.nodes.size()) {}
 
     void run() {
         for (NodeId id = 0; id < graph_.nodes.size(); ++id) {
@@ -44,11 +33,13 @@ public:
             }
             if (traits_of(*node.op).updates_input) {
                 close_all();  // Or a read of the old values could come after it.
+                placer_.fence_at(id);
             }
             const bool joins = can_join(node);
             for (size_t i = 0; i < node.inputs.size(); ++i) {
                 if (!joins || !can_take_in(node, i)) {
-                    close(members_[owners_[node.inputs[i]]].group);
+                    close(members_[owners_[node.inputs[i]]].group,
+ joins || i > 0 ? std::nullopt : std::optional(id));
                 }
             }
             if (joins) {
@@ -56,6 +47,7 @@ public:
             }
         }
         close_all();
+        placer_.finish();
     }
 
 private:
@@ -74,10 +66,18 @@ private:
 
     bool can_join(const Node& node) const {
         const std::vector<TensorType> inputs = graph_.input_types(node);
-        const Request request{*node.op, inputs, node.type, node.epilogue};
-        return LoopSource::can_write(request) &&
-               (node.as<Transpose>() == nullptr || node.type.shape.count() <= few_to_transpose ||
-                !suits_tiles(regions_of(request)[0]));
+        return LoopSource::can_write({*node.op, inputs, node.type, node.epilogue}) &&
+               (!is_large_transposition(graph_, node) || reads_little(node));
+    }
+
+    /// Whether a step's input is being made from far less, which the caches then hold.
+    bool reads_little(const Node& node) const {
+        const auto group = open_.find(members_[owners_[node.inputs[0]]].group);
+        size_t bytes = 0;
+        for (const NodeId id : group != open_.end() ? group->second.operands : std::set<NodeId>()) {
+            bytes += graph_.nodes[id].type.bytes();
+        }
+        return bytes > 0 && 8 * bytes <= node.type.bytes();
     }
 
     bool can_take_in(const Node& node, size_t input) const {
@@ -88,8 +88,10 @@ private:
                              node.as<Pad>() == nullptr;
         // An index that is never used must be reported all the same.
         const bool skips =
-            input == 0 && (node.as<Slice>() != nullptr || node.as<Gather>() != nullptr);
-        const bool wastes = repeats && count > few_elements && member.arithmetic > 3;
+            input == 0 && (node.as<Slice>() != nullptr || node.as<Gather>() != nullptr || node.as<Resample>() != nullptr);
+        const bool wastes = node.as<Resample>() != nullptr
+                                ? member.arithmetic > 2 || member.reindexings > 4
+                                : repeats && count > few_elements && member.arithmetic > 3;
         return !wastes && (!skips || !member.checks_indices);
     }
 
@@ -98,6 +100,8 @@ private:
         const OpTraits traits = traits_of(*node.op);
         Member own{id, traits.computes() ? 1 + static_cast<int>(node.epilogue.size()) : 0, 0,
                    checked_length(*node.op, graph_.nodes[node.inputs[0]].type.shape).has_value()};
+        const int taps = node.as<Resample>() ? static_cast<int>(graph_.nodes[node.inputs[1]].type.shape[1]) : 1;
+        own.arithmetic *= taps;
         Group group;
         std::set<NodeId> sources;
         for (const NodeId input : node.inputs) {
@@ -108,13 +112,13 @@ private:
             const bool reindexes =
                 !traits.is_elementwise ||
                 graph_.nodes[source].type.shape.count() != node.type.shape.count();
-            const int reindexings = own.reindexings + member.reindexings + (reindexes ? 1 : 0);
+            const int reindexings = own.reindexings + taps * member.reindexings + (reindexes ? 1 : 0);
             if (reindexings > most_reindexings ||
                 !absorb(member.group, id, group, sources.size())) {
                 close(member.group);
             }
             if (members_[source].group == id) {
-                own.arithmetic = std::min(own.arithmetic + member.arithmetic, 100);
+                own.arithmetic = std::min(own.arithmetic + taps * member.arithmetic, 100);
                 own.reindexings = reindexings;
                 own.checks_indices = own.checks_indices || member.checks_indices;
             } else if (!graph_.nodes[source].constant ||
@@ -143,35 +147,10 @@ private:
         return true;
     }
 
-    /// Whether a step's own kernel would take several launches.
-    bool has_pieces(const Node& node) const {
-        const std::vector<TensorType> inputs = graph_.input_types(node);
-        const Request request{*node.op, inputs, node.type, node.epilogue};
-        return traits_of(*node.op).is_elementwise
-                   ? Broadcast(request.own_inputs(), node.type.shape).window.rank() > 3
-                   : node.as<Concat>() != nullptr || node.as<Pad>() != nullptr;
-    }
-
-    void close(NodeId last) {
-        const auto found = open_.extract(last);
-        if (found.empty() ||
-            (found.mapped().steps.size() == 1 && !has_pieces(graph_.nodes[last]))) {
-            return;
-        }
-        std::vector<NodeId> steps = found.mapped().steps;
-        std::ranges::sort(steps);
-        for (const NodeId step : steps) {
-            for (const NodeId input : graph_.nodes[step].inputs) {
-                reads_[owners_[input]] -= members_[owners_[input]].group == last ? 1 : 0;
-            }
-        }
-        std::vector<NodeId> results;
-        std::ranges::copy_if(steps, std::back_inserter(results),
-                             [&](NodeId step) { return reads_[step] > 0; });
-        StepGroup group(graph_, owners_, steps, results, true);
-        if (LoopSource(group.steps()).fits_arguments()) {
-            results.pop_back();
-            std::move(group).replace_in(graph_, results);
+    void close(NodeId last, std::optional<NodeId> reader = {}) {
+        if (auto found = open_.extract(last); !found.empty()) {
+            std::ranges::sort(found.mapped().steps);
+            placer_.place(found.mapped().steps, reader);
         }
     }
 
@@ -181,15 +160,15 @@ private:
         }
     }
 
-    Graph& graph_;
+    const Graph& graph_;
     std::vector<NodeId> owners_;
-    std::vector<int> reads_;  ///< Of each owner, less those within its group once that closes.
+    GroupPlacer placer_;
     std::vector<Member> members_;
     std::map<NodeId, Group> open_;
 };
 
 }  // namespace
 
-void fuse_loops(Graph& graph) { LoopFinder(graph).run(); }
+void fuse_loops(const CLContext& context, Graph& graph) { LoopFinder(context, graph).run(); }
 
 }  // namespace tandem::opencl

@@ -6,10 +6,14 @@ namespace tandem::opencl {
 
 StepGroup::StepGroup(const Graph& graph, const std::vector<NodeId>& owners,
                      std::vector<NodeId> members, const std::vector<NodeId>& results,
-                     bool keeps_scalars)
+                     const std::optional<std::vector<NodeId>>& hosts)
     : members_(std::move(members)) {
     const auto is_kept = [&](NodeId id) {
-        return keeps_scalars && graph.nodes[id].constant && graph.nodes[id].type.shape.count() == 1;
+        const auto reads_it = [&](NodeId host) {
+            return std::ranges::count(graph.nodes[host].inputs, id) > 0;
+        };
+        return hosts && graph.nodes[id].constant && graph.nodes[id].type.shape.count() == 1 &&
+               std::ranges::none_of(*hosts, reads_it);
     };
     std::map<NodeId, NodeId> inside;
     const auto add = [&](Node node) {
@@ -45,11 +49,14 @@ StepGroup::StepGroup(const Graph& graph, const std::vector<NodeId>& owners,
     for (const NodeId result : results) {
         steps_.outputs.push_back(inside.at(result));
     }
+    for (const NodeId host : hosts.value_or(std::vector<NodeId>())) {
+        hosts_.push_back(inside.at(host));
+    }
 }
 
-void StepGroup::replace_in(Graph& graph, const std::vector<NodeId>& places) && {
+void StepGroup::replace_in(Graph& graph, const std::vector<NodeId>& places, bool is_in_place) && {
     Node fused{
-        .type = steps_.nodes.back().type, .inputs = inputs_, .name = steps_.nodes.back().name};
+        .type = steps_.nodes.back().type, .inputs = inputs_, .name = steps_.nodes[hosts_.empty() ? steps_.nodes.size() - 1 : hosts_[0]].name};
     fused.inputs.insert(fused.inputs.end(), places.begin(), places.end());
     for (const NodeId member : members_) {
         Node& step = graph.nodes[member];
@@ -61,7 +68,7 @@ void StepGroup::replace_in(Graph& graph, const std::vector<NodeId>& places) && {
         }
         step = {step.type};
     }
-    fused.op = Fused{std::make_shared<const Graph>(std::move(steps_))};
+    fused.op = Fused{std::make_shared<const Graph>(std::move(steps_)), hosts_, is_in_place};
     graph.nodes[members_.back()] = std::move(fused);
 }
 

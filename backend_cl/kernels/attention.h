@@ -110,6 +110,15 @@ typedef struct {
      row_max,                                                         \
      factor}
 
+static inline float plain_product(global const stored_t* query, global const stored_t* key, int head_dim) {
+    float sum = 0.0f;
+    UNROLL_BY(1)
+    for (int d = 0; d < head_dim; ++d) {
+        sum = fma(WIDEN(STORED)(query[d]), WIDEN(STORED)(key[d]), sum);
+    }
+    return sum;
+}
+
 // Up to four outputs by a plain loop, for a row whose accumulators are not finite. Those take in
 // hidden values at a weight of 0, and can overflow before they are normalised.
 static inline float4 attend_directly(Row r, int column, int count) {
@@ -118,12 +127,7 @@ static inline float4 attend_directly(Row r, int column, int count) {
         if (r.has_mask && is_hidden(r.masks.shifts[r.row * r.masks.stride + key])) {
             continue;
         }
-        float score = 0.0f;
-        for (int d = 0; d < r.head_dim; ++d) {
-            score = fma(WIDEN(STORED)(r.query[d]), WIDEN(STORED)(r.keys[key * r.key_stride + d]),
-                        score);
-        }
-        score = score_of(score, r.factors);
+        float score = score_of(plain_product(r.query, r.keys + key * r.key_stride, r.head_dim), r.factors);
         score = r.has_mask ? masked(score, r.masks, r.row, key) : score;
         const float weight =
             r.factor == 0.0f ? 0.0f : exp(fmin(score - r.row_max, 0.0f)) * r.factor;

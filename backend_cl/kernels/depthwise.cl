@@ -4,8 +4,9 @@
 #include "epilogue.h"
 #include "sliding.h"
 
-kernel void depthwise(BUFFER(input), BUFFER(weights), BUFFER(output), SLIDING(conv),
+kernel void depthwise(HOOK_PARAMETERS BUFFER(input), BUFFER(weights), BUFFER(output), SLIDING(conv),
                       EPILOGUE_PARAMETERS) {
+    FIND_HOOKS();
     const Sliding s = SLIDING_OF(conv);
     const uindex_t quads = (s.input_channels + 3) / 4;
     const uindex_t runs = (s.x.output + PIXELS - 1) / PIXELS;

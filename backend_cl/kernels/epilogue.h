@@ -1,11 +1,11 @@
 // The epilogue of four neighbouring columns of a product, as the host's SplitEpilogue says. The
 // host defines OUTPUT_ALIGNED, the kinds of the OUTPUT, the BIAS and the other operands (STORED),
-// and for the rest STEP_PARAMETERS and STEPS, a list of the steps below.
+// MAY_ADD_BIAS, MAY_ADD_RESIDUAL and MAY_CLAMP, and for the rest STEP_PARAMETERS and STEPS, a list of the steps below.
 #ifndef TANDEM_EPILOGUE_H
 #define TANDEM_EPILOGUE_H
 
 #include "formulas.h"
-#include "storage.h"
+#include "hooks.h"
 
 #define output_t TYPE(OUTPUT)
 
@@ -13,7 +13,7 @@
 #define EPILOGUE_PARAMETERS BUFFER(bias), BUFFER(residual), int2 adds, float2 bounds STEP_PARAMETERS
 
 #define OPERAND_scalar(name) ((float4)(WIDEN(STORED)(*POINTER(stored_t, name))))
-#define OPERAND_row(name) LOAD4(STORED)(POINTER(stored_t, name) + column_, count_, OUTPUT_ALIGNED)
+#define OPERAND_row(name) LOAD4(STORED)(POINTER(stored_t, name) + column_, width_, OUTPUT_ALIGNED)
 #define OPERAND_whole(name) LOAD4(STORED)(POINTER(stored_t, name) + at_, count_, OUTPUT_ALIGNED)
 
 #define UNARY_STEP(f, p) \
@@ -30,18 +30,19 @@
 #define ADDEND(kind, name, present, at, count)                                      \
     (present ? LOAD4(kind)(POINTER(TYPE(kind), name) + (at), count, OUTPUT_ALIGNED) \
              : (float4)(-0.0f))
-#define BIAS_AT(column, count) ADDEND(BIAS, bias, adds.x, column, count)
-#define RESIDUAL_AT(at, count) ADDEND(STORED, residual, adds.y, at, count)
+#define BIAS_AT(column, count) ADDEND(BIAS, bias, MAY_ADD_BIAS && adds.x, column, count)
+#define RESIDUAL_AT(at, count) ADDEND(STORED, residual, MAY_ADD_RESIDUAL && adds.y, at, count)
 
 // Applies what follows the two additions to the first `count` lanes of `value`, which belong at
-// `at` in the output.
-#define ACTIVATE(result, value, at, column, count) \
+// `at` in the output. `width` of those columns exist, even if their row does not.
+#define ACTIVATE(result, value, at, column, width, count) \
     do {                                           \
         float4 value_ = (value);                   \
         const index_t at_ = (at);                  \
         const index_t column_ = (column);          \
+        const index_t width_ = (width);  \
         const index_t count_ = (count);            \
-        UNARY_STEP(formula_clip, bounds)           \
+        if (MAY_CLAMP) UNARY_STEP(formula_clip, bounds)           \
         STEPS                                      \
         result = value_;                           \
     } while (0)
@@ -49,8 +50,8 @@
 #define ACTIVATE_AND_STORE(output, value, at, column, count)             \
     do {                                                                 \
         float4 result_;                                                  \
-        ACTIVATE(result_, value, at, column, count);                     \
-        STORE4(OUTPUT)((output) + (at), result_, count, OUTPUT_ALIGNED); \
+        ACTIVATE(result_, value, at, column, count, count);                     \
+        STORE_OUTPUT(OUTPUT, output, at, result_, count, OUTPUT_ALIGNED); \
     } while (0)
 
 // The whole epilogue.

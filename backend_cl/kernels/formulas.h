@@ -12,9 +12,6 @@
 #ifndef SUFFIX
 #define SUFFIX
 #endif
-#ifndef RECIPROCAL
-#define RECIPROCAL(x) (1 / (x))
-#endif
 
 // A formula's name may be a macro of the driver's, so it is pasted before it can be expanded.
 #define UNARY(name) static inline T JOIN(formula_##name, SUFFIX)(T x, float2 p)
@@ -26,7 +23,9 @@
 #define formula_less_equal(a, b) ((a) <= (b))
 #define formula_where(condition, a, b) ((condition) ? (a) : (b))
 
-#define formula_dequantize(x, scale, zero) (((float)(x) - (zero)) * (scale))
+// A GPU converts narrow integers more slowly than it puts them under an exponent.
+#define formula_dequantize(x, scale, zero)                                                        \
+    (((sizeof(x) < 4 ? as_float(0x4b400000 + (int)(x)) - 0x1.8p23f : (float)(x)) - (zero)) * (scale))
 
 // These also take vectors of words.
 #define formula_bitwise_and(a, b) ((a) & (b))
@@ -120,15 +119,39 @@ FROM_LIBRARY(asinh)
 FROM_LIBRARY(acosh)
 FROM_LIBRARY(atanh)
 
+// NVIDIA's correctly rounded one has a branch, which keeps an epilogue's loads from going out
+// together. This is within one unit in the last place, also where it is subnormal.
+static inline T reciprocal(T x) {
+#if defined(__NV_CL_C_VERSION) && !defined(DOUBLE)
+    asm("rcp.approx.f32 %0, %0;" : "+f"(x));
+    return x;
+#else
+    return 1 / x;
+#endif
+}
+
 UNARY(negative) { return -x; }
 UNARY(abs) { return fabs(x); }
 UNARY(round) { return rint(x); }
 UNARY(leaky_relu) { return x < 0 ? x * p.x : x; }
 UNARY(elu) { return x < 0 ? expm1(x) * p.x : x; }
-UNARY(sigmoid) { return RECIPROCAL(1 + exp(-x)); }
+UNARY(sigmoid) { return reciprocal(1 + exp(-x)); }
 UNARY(silu) { return x * formula_sigmoid(x, p); }
-UNARY(gelu) { return x * 0.5f * (1 + erf(x * REAL(0.70710678118654752))); }
 UNARY(softplus) { return formula_relu(x, p) + log1p(exp(-fabs(x))); }
+
+#ifdef DOUBLE
+UNARY(gelu) { return x * 0.5 * (1 + erf(x * 0.70710678118654752)); }
+#else
+// The normal distribution's tail is 2 to the power of a polynomial, to within 2^-23.
+UNARY(gelu) {
+    const float t = fabs(x);
+    float power = fma(fma(5.96957307e-6f, t, -3.39992694e-5f), t, -4.79843904e-4f);
+    power = fma(fma(fma(power, t, 7.46839587e-3f), t, -5.27397506e-2f), t, -0.459142208f);
+    power = fma(fma(power, t, -1.15111089f), t, -1.0f);
+    const float tail = t < 5.5f ? exp2(power) : 0.0f;
+    return x * (x > 0 ? 1 - tail : tail);
+}
+#endif
 
 // From here on tanh rounds to 1, though PoCL's never quite does.
 #define SATURATED (sizeof(T) == 4 ? 9.011f : 19.062f)
@@ -152,6 +175,15 @@ UNARY(gelu_tanh) {
 
 // An epilogue's Requantize. The store saturates.
 UNARY(quantize) { return rint(x / p.x) + p.y; }
+
+// The same for results of 8 bits and a moderate scale. One correction makes the product with its
+// reciprocal the correctly rounded quotient (Brisebarre, Muller and Raina), and a sum rounds that.
+UNARY(quantize_bytes) {
+    const T inverse = 1 / p.x;
+    const T rough = x * inverse;
+    const T quotient = fabs(rough) < 0x1p20f ? fma(fma(-rough, (T)p.x, x), inverse, rough) : rough;
+    return (quotient + 0x1.8p23f) - 0x1.8p23f + p.y;
+}
 
 #undef FROM_LIBRARY
 #endif

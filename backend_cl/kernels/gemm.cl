@@ -65,6 +65,7 @@ typedef struct {
     ARow rows[A_QUADS];
     Tap tap;
     int zero;
+    Hooks hooks;
 } ALoader;
 
 // Up to four elements from a tap on. Integers lose their zero point. Padding stays 0.
@@ -72,7 +73,7 @@ static inline acc4_t load_elements(private const ALoader* loader, global const T
                                    int q, Tap tap, int count) {
     count = present(loader->shape, loader->rows[q], tap) ? count : 0;
     const acc4_t values =
-        LOAD4(A_KIND)(a + locate(loader->shape, loader->rows[q], tap), count, A_ALIGNED);
+        LOAD_INPUT(&loader->hooks, A_KIND, a, locate(loader->shape, loader->rows[q], tap), count, A_ALIGNED);
 #ifdef INTEGERS
     return values - (count > 0 ? loader->zero : 0);
 #else
@@ -165,7 +166,8 @@ static inline void multiply_slice(private acc4_t (*acc)[ITEM_N / 4], local const
 }
 
 GROUP_OF(ITEMS)
-kernel void gemm(GEMM_PARAMETERS, BUFFER(zero), EPILOGUE_PARAMETERS) {
+kernel void gemm(HOOK_PARAMETERS GEMM_PARAMETERS, BUFFER(zero), EPILOGUE_PARAMETERS) {
+    FIND_HOOKS();
     local acc_t slices_a[2][TILE_K * PITCH_M] __attribute__((aligned(16)));
     local acc_t slices_b[2][TILE_K * PITCH_N] __attribute__((aligned(16)));
 
@@ -195,6 +197,7 @@ kernel void gemm(GEMM_PARAMETERS, BUFFER(zero), EPILOGUE_PARAMETERS) {
                                    first_column * (B_TRANSPOSED ? ldb : 1);
     const int a_k = item % QUADS_K * 4;
     ALoader loader;
+    loader.hooks = hooks;
     loader.shape = A_SHAPE;
     loader.tap = tap_of(loader.shape, k_begin + a_k);
     TANDEM_FOR (q, A_QUADS) loader.rows[q] = row_of(loader.shape, ROW_OF_QUAD(q));

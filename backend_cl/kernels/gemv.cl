@@ -17,7 +17,8 @@
 #define SLICES (ITEMS / QUADS)
 
 GROUP_OF(ITEMS)
-kernel void gemv(GEMM_PARAMETERS, EPILOGUE_PARAMETERS) {
+kernel void gemv(HOOK_PARAMETERS GEMM_PARAMETERS, EPILOGUE_PARAMETERS) {
+    FIND_HOOKS();
     local float4 partial[ITEMS];
     const index_t m = GEMM_M;
     const index_t n = GEMM_N;

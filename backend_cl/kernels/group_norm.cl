@@ -24,8 +24,9 @@
 
 // `sizes` is the pixels, the channels, the pixels in a row, and the rows.
 GROUP_OF(ITEMS)
-kernel void group_norm(BUFFER(input), BUFFER(output), int4 sizes, uint groups, float epsilon,
+kernel void group_norm(HOOK_PARAMETERS BUFFER(input), BUFFER(output), int4 sizes, uint groups, float epsilon,
                        EPILOGUE_PARAMETERS) {
+    FIND_HOOKS();
     local float sums[ITEMS];
     local float2 moments[ITEMS];
     const index_t channels = sizes.y;

@@ -2,8 +2,9 @@
 #include "epilogue.h"
 
 // `sizes` starts with the pixels and the channels.
-kernel void group_scale(BUFFER(input), BUFFER(statistics), BUFFER(output), int4 sizes, long items,
+kernel void group_scale(HOOK_PARAMETERS BUFFER(input), BUFFER(statistics), BUFFER(output), int4 sizes, long items,
                         EPILOGUE_PARAMETERS) {
+    FIND_HOOKS();
     const uindex_t item = get_global_id(0);
     if (item >= items) {
         return;

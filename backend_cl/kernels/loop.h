@@ -67,4 +67,13 @@ static inline void report(long index, int length, global long* fault) {
     if (!is_within(index, length)) *fault = index;
 }
 
+// A tap of a Resample counts only if its row exists and its weight is not 0.
+static inline float weight_of(long row, int length, float weight) {
+    return row >= 0 && row < length ? weight : 0.0f;
+}
+
+static inline float add_weighted(float sum, float x, float weight) {
+    return weight != 0.0f ? sum + x * weight : sum;
+}
+
 #endif

@@ -3,17 +3,14 @@
 
 // `flags` says whether it is centred, has a scale, and has a bias.
 GROUP_OF(GROUP)
-kernel void norm(BUFFER(input), BUFFER(scale), BUFFER(bias), BUFFER(output), long2 sizes,
+kernel void norm(HOOK_PARAMETERS BUFFER(input), BUFFER(scale), BUFFER(bias), BUFFER(output), long2 sizes,
                  int4 flags, float epsilon) {
     local float sums[GROUP];
     local float2 moments[GROUP];
-    const index_t length = OWN_LENGTH;
-    global const stored_t* row = POINTER(stored_t, input) + OWN_ROW * length;
-    global stored_t* to = POINTER(stored_t, output) + OWN_ROW * length;
-    HOLD(row)
+    FIND_ROW();
 
     float2 total = 0.0f;
-    FOR_QUADS (q) total = accumulate(total, QUAD(row));
+    FOR_QUADS (q) total = accumulate(total, QUAD(q));
     GROUP_REDUCE(total.x, SUM_OF, sums);
     const float rough = flags.x ? total.x / length : 0.0f;
 
@@ -22,7 +19,7 @@ kernel void norm(BUFFER(input), BUFFER(scale), BUFFER(bias), BUFFER(output), lon
     total = 0.0f;
     float rest = 0.0f;
     FOR_QUADS (q) {
-        const float4 x = first_lanes(QUAD(row) - rough, length - QUAD_AT(q), 0.0f);
+        const float4 x = first_lanes(QUAD(q) - rough, length - QUAD_AT(q), 0.0f);
         total = accumulate(total, x * x);
         rest += (x.x + x.y) + (x.z + x.w);
     }
@@ -36,9 +33,9 @@ kernel void norm(BUFFER(input), BUFFER(scale), BUFFER(bias), BUFFER(output), lon
 
     FOR_QUADS (q) {
         const index_t at = QUAD_AT(q);
-        float4 y = (QUAD(row) - mean) * factor;
+        float4 y = (QUAD(q) - mean) * factor;
         if (flags.y) y *= LOAD4(STORED)(POINTER(stored_t, scale) + at, length - at, ALIGNED);
         if (flags.z) y += LOAD4(STORED)(POINTER(stored_t, bias) + at, length - at, ALIGNED);
-        STORE4(STORED)(to + at, y, length - at, ALIGNED);
+        STORE_QUAD(q, y);
     }
 }

@@ -1,57 +1,62 @@
-// Flash attention in 16 bits, on NVIDIA's tensor cores by mma.sync.
+// Flash attention on NVIDIA's tensor cores by mma.sync.
 //
-//                          64 keys                     PADDED_DIM
+//                          64 keys                    PADDED_VALUE
 //                       +-----------+                +-----------+
-//            PADDED_DIM |    K^T    |        64 keys |     V     |    double-buffered by cp.async
+//           PADDED_HEAD |    K^T    |        64 keys |     V     |    double-buffered by cp.async
 //                       +-----------+                +-----------+
 //   warp 0 +---+        +-----------+                +-----------+
 //   warp 1 | Q |  --->  |  scores,  |  ----------->  |  accumu-  |    16 queries for each warp,
 //   warp 2 |   |        |  then P   |                |  lators   |    all in registers
 //   warp 3 +---+        +-----------+                +-----------+
 //
-// The softmax is online, and P is rounded to the stored type. Its row sums are its product with a
-// matrix of ones. They are thus of the rounded weights, and the results are true means of V's rows.
-//
-// The host defines these, and what attention.h needs:
-//   PADDED_DIM     a multiple of 16 that holds a key, and a value
-//   STORED         f16 or bf16
-//   WEIGHT_SHIFT   the power of two that P is scaled by
-#include "attention.h"
-#include "nvidia_ptx.h"
+// The softmax is online. The host defines these, and what attention.h needs:
+//   PADDED_HEAD, PADDED_VALUE   the dimensions, rounded up to 32 bytes and to 16 elements
+//   STORED, ELEMENT_BYTES       f16, bf16 or f32, and its size
+//   PIECE_BYTES                 up to 16, in which all the rows are whole and aligned
+//   WEIGHT_SHIFT                the power of two that P is scaled by
+#include "nvidia_attention.h"
 
 #define ITEMS 128
-#define CHUNKS (PADDED_DIM / 8)
-#define PITCH (PADDED_DIM * 2 + 16)  // It keeps eight rows on different banks.
-#define TILE_BYTES (64 * PITCH)
-#define MULTIPLY(acc, a, b0, b1) \
-    MMA("m16n8k16.row.col.f32." PTX_TYPE(STORED) "." PTX_TYPE(STORED) ".f32", "+f", acc, a, b0, b1)
+#define KEYS_BYTES (64 * KEY_PITCH)
+#define BLOCK_BYTES (KEYS_BYTES + 64 * VALUE_PITCH)
 
-// A lane has two rows. Of each four accumulators, the first two are in one and the rest in the
-// other.
-#define OWN(i) ((i) / 2 * 4 + r * 2 + (i) % 2)
-
-static inline void load_tile(uint tile, global const stored_t* from, index_t stride, int rows,
-                             int head_dim) {
-    TANDEM_FOR (pass, 64 * CHUNKS / ITEMS) {
-        const int row = (get_local_id(0) + pass * ITEMS) / CHUNKS;
-        const int chunk = (get_local_id(0) + pass * ITEMS) % CHUNKS;
-        start_copy(tile + row * PITCH + chunk * 16, from + (row * stride + chunk * 8),
-                   (row < rows) & (chunk * 8 < head_dim));
+// Copies 64 rows of `bytes`, with zeros past the `rows` and `columns` that exist.
+static inline void load_tile(uint tile, const int bytes, global const stored_t* from,
+                             index_t stride, int rows, int columns) {
+    const uint pieces = bytes / PIECE_BYTES;
+    UNROLL_BY(8)
+    for (int pass = 0; pass < pieces / 2; ++pass) {
+        const int row = ((uint)get_local_id(0) + pass * ITEMS) / pieces;
+        const int byte = ((uint)get_local_id(0) + pass * ITEMS) % pieces * PIECE_BYTES;
+        const uint to = tile + row * (bytes + 16) + byte;
+        global const stored_t* piece = from + (row * stride + byte / ELEMENT_BYTES);
+        const bool there = (row < rows) & (byte < columns * ELEMENT_BYTES);
+#if PIECE_BYTES >= 4
+        START_COPY(PIECE_BYTES, to, piece, there);
+#else
+        asm volatile("st.shared.b16 [%0], %1;" ::"r"(to), "h"((ushort)(there ? *piece : 0)));
+#endif
     }
 }
 
-static inline uint pair_of(float low, float high) {
-    uint bits;
-    asm("cvt.rn." PTX_TYPE(STORED) "x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(high), "f"(low));
-    return bits;
-}
+#define LOAD_BLOCK(place, first)                                                                 \
+    load_tile(place, KEY_BYTES, k + (first) * (index_t)key_strides.z, key_strides.z,             \
+              keys - (first), HEAD_DIM);                                                         \
+    load_tile(place + KEYS_BYTES, VALUE_BYTES, v + (first) * (index_t)value_strides.z,           \
+              value_strides.z, keys - (first), VALUE_DIM);                                       \
+    COMMIT_COPIES()
 
-static inline float shuffle_xor(float value, int flipped_bits) {
-    float other;
-    asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, 0xffffffff;"
-                 : "=f"(other)
-                 : "f"(value), "r"(flipped_bits));
-    return other;
+// Stores two neighbours, of which `count` exist.
+static inline void store_pair(global stored_t* to, float first, float second, int count) {
+    if (PIECE_BYTES == ELEMENT_BYTES) {
+        STORE4(STORED)(to, (float4)(first, second, 0.0f, 0.0f), min(count, 2), false);
+    } else if (count > 0) {
+#if ELEMENT_BYTES == 2
+        *(global uint*)to = pair_of(first, second);
+#else
+        *(global float2*)to = (float2)(first, second);
+#endif
+    }
 }
 
 // e^x 2^shift.
@@ -64,7 +69,7 @@ static inline float scaled_exp(float x, float shift) {
 GROUP_OF(ITEMS)
 kernel void nvidia_attention(ATTENTION_PARAMETERS) {
     // Keys and values, twice. The queries pass through the place of the second keys.
-    local uint4 memory[4 * TILE_BYTES / 16];
+    local uint4 memory[2 * BLOCK_BYTES / 16];
     const uint tiles = LOCAL_ADDRESS(memory);
     const uint lane = get_local_id(0) % 32;
     const int warp_row = get_local_id(0) / 32 * 16;
@@ -77,6 +82,7 @@ kernel void nvidia_attention(ATTENTION_PARAMETERS) {
     const index_t head = group % HEADS;
     const index_t batch = group / blocks / HEADS;
     const int queries = QUERY_COUNT - first_query;
+    AWAIT_EARLIER_LAUNCHES();
     FIND_LENGTH(batch);
     const int keys = min(first_query + 64 + causal_offset, key_count);
     const int start = FIRST_SEEN(first_query) / 128 * 128;
@@ -85,62 +91,57 @@ kernel void nvidia_attention(ATTENTION_PARAMETERS) {
     global const stored_t* k = HEAD(stored_t, key, head / HEADS_PER_KV);
     global const stored_t* v = HEAD(stored_t, value, head / HEADS_PER_KV);
     const Masks masks = MASKS(first_query);
-    load_tile(tiles + 2 * TILE_BYTES, q, query_strides.z, queries, HEAD_DIM);
-    load_tile(tiles, k + start * (index_t)key_strides.z, key_strides.z, keys - start, HEAD_DIM);
-    load_tile(tiles + TILE_BYTES, v + start * (index_t)value_strides.z, value_strides.z,
-              keys - start, VALUE_DIM);
-    COMMIT_COPIES();
+    load_tile(tiles + BLOCK_BYTES, KEY_BYTES, q, query_strides.z, queries, HEAD_DIM);
+    LOAD_BLOCK(tiles, start);
     AWAIT_COPIES(0);
     barrier(CLK_LOCAL_MEM_FENCE);
-    uint4 q_fragments[PADDED_DIM / 16];
-    TANDEM_FOR (d, PADDED_DIM / 16) {
-        q_fragments[d] = load_matrices(tiles + 2 * TILE_BYTES + (warp_row + lane % 16) * PITCH +
+    uint4 q_fragments[SLICES];
+    TANDEM_FOR (d, SLICES) {
+        q_fragments[d] = load_matrices(tiles + BLOCK_BYTES + (warp_row + lane % 16) * KEY_PITCH +
                                        d * 32 + lane / 16 * 16);
     }
 
-    const uint ones = pair_of(1.0f, 1.0f);
     float row_max[2] = {SINK(head), SINK(head)};
     float row_sum[4];
     TANDEM_FOR (i, 4) row_sum[i] = SINKS ? 1 << WEIGHT_SHIFT : 0;
-    float acc[PADDED_DIM / 2] = {0.0f};
+    float acc[PADDED_VALUE / 2] = {0.0f};
     for (int first_key = start; first_key < keys; first_key += 64) {
-        const uint current = tiles + first_key / 64 % 2 * 2 * TILE_BYTES;
+        const uint current = tiles + first_key / 64 % 2 * BLOCK_BYTES;
         AWAIT_COPIES(0);
         barrier(CLK_LOCAL_MEM_FENCE);
         const int next = first_key + 64;
         if (next < keys) {
-            const uint other = tiles + next / 64 % 2 * 2 * TILE_BYTES;
-            load_tile(other, k + next * (index_t)key_strides.z, key_strides.z, keys - next,
-                      HEAD_DIM);
-            load_tile(other + TILE_BYTES, v + next * (index_t)value_strides.z, value_strides.z,
-                      keys - next, VALUE_DIM);
-            COMMIT_COPIES();
+            LOAD_BLOCK(tiles + next / 64 % 2 * BLOCK_BYTES, next);
         }
         if (warp_row >= queries) {
             continue;
         }
 
         float scores[32] = {0.0f};
-        TANDEM_FOR (j, 4) {
-            if (first_key + j * 16 < keys) {
-                TANDEM_FOR (d, PADDED_DIM / 16) {
-                    const uint4 b =
-                        load_matrices(current + (j * 16 + lane % 8 + lane / 16 * 8) * PITCH +
-                                      d * 32 + lane / 8 % 2 * 16);
-                    MULTIPLY(scores + j * 8, q_fragments[d], b.x, b.y);
-                    MULTIPLY(scores + j * 8 + 4, q_fragments[d], b.z, b.w);
-                }
+        multiply_keys(scores, q_fragments, current, keys - first_key);
+#define ROW_AT(i) (y + (i) / 2 % 2 * 8)
+#define KEY_AT(i) (first_key + (i) / 4 * 8 + x + (i) % 2)
+#define LAST_ROW_AT(i) min(ROW_AT(i), queries - 1)
+#define LAST_KEY_AT(i) min(KEY_AT(i), keys - 1)
+#if ELEMENT_BYTES == 4
+        // An infinity has no low part.
+        float zero_if_finite = 0.0f;
+        TANDEM_FOR (i, 32) zero_if_finite = fma(scores[i], 0.0f, zero_if_finite);
+        if (isnan(zero_if_finite)) {
+            TANDEM_FOR (i, 32) {
+                scores[i] = plain_product(q + LAST_ROW_AT(i) * (index_t)query_strides.z,
+                                          k + LAST_KEY_AT(i) * (index_t)key_strides.z, HEAD_DIM);
             }
         }
+#endif
         TANDEM_FOR (i, 32) scores[i] = score_of(scores[i], factors);
-        if (HAS_MASK || WINDOWED || next > min(keys, first_query + causal_offset + 1)) {
+        if (HAS_MASK) {
+            TANDEM_FOR (i, 32) scores[i] = masked(scores[i], masks, LAST_ROW_AT(i), LAST_KEY_AT(i));
+        }
+        if (WINDOWED || next > min(keys, first_query + causal_offset + 1)) {
             TANDEM_FOR (i, 32) {
-                const int row = y + i / 2 % 2 * 8;
-                const int key_index = first_key + i / 4 * 8 + x + i % 2;
-                const bool seen = (key_index < keys) & IN_REACH(first_query + row, key_index);
-                scores[i] = !seen                       ? -INFINITY
-                            : HAS_MASK && row < queries ? masked(scores[i], masks, row, key_index)
-                                                        : scores[i];
+                const bool seen = (KEY_AT(i) < keys) & IN_REACH(first_query + ROW_AT(i), KEY_AT(i));
+                scores[i] = seen ? scores[i] : -INFINITY;
             }
         }
 
@@ -153,26 +154,12 @@ kernel void nvidia_attention(ATTENTION_PARAMETERS) {
             const float rescale = scaled_exp(row_max[r] - origin, 0.0f);
             row_max[r] = new_max;
             TANDEM_FOR (i, 2) row_sum[OWN(i)] *= rescale;
-            TANDEM_FOR (i, PADDED_DIM / 4) acc[OWN(i)] *= rescale;
+            TANDEM_FOR (i, PADDED_VALUE / 4) acc[OWN(i)] *= rescale;
             // The weights are scaled up, so that small ones keep their digits in f16.
             TANDEM_FOR (i, 16) scores[OWN(i)] = scaled_exp(scores[OWN(i)] - origin, WEIGHT_SHIFT);
         }
 
-        TANDEM_FOR (j, 4) {
-            const float* w = scores + j * 8;
-            const uint4 weights = (uint4)(pair_of(w[0], w[1]), pair_of(w[2], w[3]),
-                                          pair_of(w[4], w[5]), pair_of(w[6], w[7]));
-            if (first_key + j * 16 < keys) {
-                MULTIPLY(row_sum, weights, ones, ones);
-                TANDEM_FOR (d, PADDED_DIM / 16) {
-                    const uint4 b = load_matrices_transposed(current + TILE_BYTES +
-                                                             (j * 16 + lane % 16) * PITCH + d * 32 +
-                                                             lane / 16 * 16);
-                    MULTIPLY(acc + d * 8, weights, b.x, b.y);
-                    MULTIPLY(acc + d * 8 + 4, weights, b.z, b.w);
-                }
-            }
-        }
+        multiply_values(acc, row_sum, scores, current + KEYS_BYTES, keys - first_key);
     }
 
     global stored_t* output =
@@ -183,18 +170,16 @@ kernel void nvidia_attention(ATTENTION_PARAMETERS) {
         const int columns = y + r * 8 < queries ? VALUE_DIM : 0;
         float zero_if_finite = 0.0f;
         UNROLL
-        for (int i = 0; i < PADDED_DIM / 4; i += 2) {
+        for (int i = 0; i < PADDED_VALUE / 4; i += 2) {
             zero_if_finite = fma(acc[OWN(i)] + acc[OWN(i + 1)], 0.0f, zero_if_finite);
-            if (i * 4 < columns) {
-                *(global uint*)(line + i * 4 + x) =
-                    pair_of(acc[OWN(i)] * factor, acc[OWN(i + 1)] * factor);
-            }
+            store_pair(line + i * 4 + x, acc[OWN(i)] * factor, acc[OWN(i + 1)] * factor,
+                       columns - i * 4 - x);
         }
         if (isnan(zero_if_finite) && isfinite(factor)) {
             const Row row = ROW_OF(y + r * 8, row_max[r], factor * (1 << WEIGHT_SHIFT));
             for (int column = x; column < columns; column += 8) {
-                const float4 direct = attend_directly(row, column, 2);
-                *(global uint*)(line + column) = pair_of(direct.x, direct.y);
+                const float4 direct = attend_directly(row, column, min(columns - column, 2));
+                store_pair(line + column, direct.x, direct.y, columns - column);
             }
         }
     }

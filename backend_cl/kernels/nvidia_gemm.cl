@@ -20,7 +20,8 @@
 //   A_KIND, B_KIND           the element types, as storage.h names them
 //   ELEMENT_BYTES            their size
 //   ELEMENT_WORD             the unsigned type of that size
-//   A_ALIGNED                whether rows of A are whole, aligned chunks of 16 bytes
+//   A_PIECE                  the bytes, up to 16, in which rows of A are whole and aligned
+//   MERGED                   whether B has the filters of several groups along its diagonal
 //   B_N_MAJOR                whether B is [k][n]. If not, it may come from nvidia_pack.cl
 //   TF32X3                   f32 as three tf32 products of high and low parts, instead of one
 //   OVERLAP                  one stage is still being multiplied as the next starts
@@ -28,11 +29,6 @@
 //   ALLOWS_SPLIT_K           several work-groups may share a tile, each with one range of K
 //   PARTIALS_AT_ONCE         how many of their partial sums the last one loads together
 //   RAW_ACCUMULATORS         if integer results are stored with no epilogue
-#include "nvidia_ptx.h"
-
-// A correctly rounded one has a branch, which keeps the epilogue's loads from going out together.
-#define RECIPROCAL approximate_reciprocal
-
 #include "epilogue.h"
 #if HOPPER
 #include "nvidia_wgmma.h"
@@ -104,6 +100,13 @@ static inline void issue_mma(private Accumulators* acc, uint stage) {
     COMMIT_MMA();
 }
 
+// Loads that take long to issue come after the products have been started.
+#ifdef LOAD_LANES
+#define LOADS_LATE 1
+#else
+#define LOADS_LATE (TF32X3 || A_PIECE < 16)
+#endif
+
 static inline void main_loop(private Accumulators* acc, private Loader* loader, uint ring) {
     const int steps = (loader->remaining + TILE_K - 1) / TILE_K;
     UNROLL_BY(1)
@@ -128,9 +131,9 @@ static inline void main_loop(private Accumulators* acc, private Loader* loader, 
             PUBLISH_STAGE();
             barrier(CLK_LOCAL_MEM_FENCE);
         }
-        if (!TF32X3) load_step(ring + written * STAGE_BYTES, loader);
+        if (!LOADS_LATE) load_step(ring + written * STAGE_BYTES, loader);
         issue_mma(latest, ring + read * STAGE_BYTES);
-        if (TF32X3) load_step(ring + written * STAGE_BYTES, loader);
+        if (LOADS_LATE) load_step(ring + written * STAGE_BYTES, loader);
         read = read + 1 == STAGES ? 0 : read + 1;
         written = written + 1 == STAGES ? 0 : written + 1;
         AWAIT_MMA(latest, OVERLAP);
@@ -184,26 +187,45 @@ static inline bool reduce_split_k(private Accumulators* acc, global uint4* parti
 #define ROW_OF_ACC(block, i) (BLOCK_ROW(block) + lane / 4 + (i) / 2 % 2 * 8)
 #define COLUMN_OF_ACC(i) ((i) / 4 * 8 + lane % 4 * 2 + (i) % 2)
 
-#if TF32X3
-// One element by plain f32 arithmetic, for infinities, NaN and values too large to be scaled.
-static inline float plain_sum(global const float* a, AShape shape, index_t row,
-                              global const float* b, int k, int low_parts) {
-    const ARow own = row_of(shape, row);
-    Tap tap = tap_of(shape, 0);
+#define HAS_PLAIN_SUMS (TF32X3 || (MERGED && ELEMENT_BYTES > 1))
+#if HAS_PLAIN_SUMS
+// One element by plain f32 arithmetic. It is for infinities and NaN, which spoil a product's low
+// parts and other groups' zeros, and for values too large to be scaled. `groups` is the inputs and
+// the outputs of one, and how many are merged.
+static inline float plain_sum(private const Loader* loader, index_t row, int column,
+                              global const b_t* b, int k, int4 groups) {
+    const ARow own = row_of(loader->shape, row);
+    Tap tap = tap_of(loader->shape, 0);
     float sum = 0.0f;
     UNROLL_BY(1)
-    for (int kk = 0; kk < k; ++kk, tap = advance(shape, tap, 1)) {
-        const float low = b[low_parts + kk];
-        const float weight = isnan(b[kk]) ? low : (b[kk] + low) * (1 / TF32X3_SCALE);
-        sum = fma(present(shape, own, tap) ? a[locate(shape, own, tap)] : 0.0f, weight, sum);
+    for (int kk = 0; kk < k; ++kk, tap = advance(loader->shape, tap, 1)) {
+        float weight = WIDEN(B_KIND)(b[kk]);
+#if TF32X3
+        const float low = b[loader->low_parts + kk];
+        weight = isnan(weight) ? low : (weight + low) * (1 / TF32X3_SCALE);
+#endif
+        const bool is_own = !MERGED || kk / groups.x % groups.z == column / groups.y;
+        const index_t at = locate(loader->shape, own, tap);
+        const float x = is_own && present(loader->shape, own, tap)
+                            ? INPUT_ELEMENT(&loader->hooks, A_KIND, loader->a, at)
+                            : 0.0f;
+        sum = fma(x, weight, sum);
     }
     return sum;
 }
 #endif
 
+// Asks for the tile's part of an operand of the epilogue, so that it comes during the main loop.
+#define LINES_OF(type) ((TILE_N * (int)sizeof(type) + 127) / 128)
+#define PREFETCH_TILE(type, operand)                                         \
+    for (int i = item; i < rows * LINES_OF(type); i += ITEMS) {              \
+        const int x = i % LINES_OF(type) * (128 / (int)sizeof(type));        \
+        if (x < columns) prefetch_near(operand + (corner + i / LINES_OF(type) * ldc + x)); \
+    }
+
 GROUP_OF(ITEMS)
-kernel void nvidia_gemm(GEMM_PARAMETERS, BUFFER(zero), BUFFER(partials), global uint* counters,
-                        EPILOGUE_PARAMETERS) {
+kernel void nvidia_gemm(HOOK_PARAMETERS GEMM_PARAMETERS, BUFFER(zero), BUFFER(partials), global uint* counters, int4 groups, EPILOGUE_PARAMETERS) {
+    FIND_HOOKS();
     local uint4 memory[LOCAL_BYTES / 16] __attribute__((aligned(1024)));
 
     LEAVE_UNLESS_REBUILT();
@@ -233,9 +255,9 @@ kernel void nvidia_gemm(GEMM_PARAMETERS, BUFFER(zero), BUFFER(partials), global 
     const index2_t matrices = BATCH_COUNT == 1 ? (index2_t)(0) : OFFSETS_OF(batch, in_batch);
     const index_t ldb = LDB;
     global const b_t* b = POINTER(b_t, b) + (matrices.y + first_column * (B_N_MAJOR ? 1 : ldb));
-    const int zero = ELEMENT_BYTES == 1 ? *POINTER(int, zero) : 0;
 
     Loader loader;
+    loader.hooks = hooks;
     loader.a = POINTER(a_t, a) + matrices.x;
     loader.shape = A_SHAPE;
     TANDEM_FOR (pass, A_PASSES) {
@@ -243,13 +265,25 @@ kernel void nvidia_gemm(GEMM_PARAMETERS, BUFFER(zero), BUFFER(partials), global 
             row_of(loader.shape, first_row + min((int)item / 8 + pass * PASS, rows - 1));
     }
     loader.tap = tap_of(loader.shape, k_begin + item % 8 * CHUNK);
-    loader.padding = (zero & 0xff) * 0x01010101u;
     loader.b = b + (((index_t)item / 8 + (B_N_MAJOR ? k_begin : 0)) * ldb + item % 8 * CHUNK +
                     (B_N_MAJOR ? 0 : k_begin));
     loader.ldb = ldb;
     loader.low_parts = padded_k;
     loader.columns = columns;
     loader.remaining = min((int)K_PER_SPLIT, k - k_begin);
+
+    AWAIT_EARLIER_LAUNCHES();
+    const int zero = ELEMENT_BYTES == 1 ? *POINTER(int, zero) : 0;
+    loader.padding = (zero & 0xff) * 0x01010101u;
+
+    const index_t ldc = LDC;
+    const index_t left_column = first_column + in_batch * (index_t)batch_step.y;
+    const index_t corner = (first_row + in_batch * (index_t)batch_step.x) * ldc + left_column;
+    if (MAY_ADD_BIAS && adds.x && item * 32 < columns) {
+        prefetch_near(POINTER(TYPE(BIAS), bias) + (left_column + item * 32));
+    }
+    if (MAY_ADD_RESIDUAL && adds.y) PREFETCH_TILE(stored_t, POINTER(stored_t, residual))
+    FOR_WHOLE_OPERANDS(PREFETCH_TILE)
 
     Accumulators acc[BLOCKS];
     main_loop(acc, &loader, LOCAL_ADDRESS(memory));
@@ -267,7 +301,7 @@ kernel void nvidia_gemm(GEMM_PARAMETERS, BUFFER(zero), BUFFER(partials), global 
         store_local_pair(LOCAL_ADDRESS(laid_out + ROW_OF_ACC(block, i) * PITCH + COLUMN_OF_ACC(i)),
                          as_uint(acc[block][i]), as_uint(acc[block][i + 1]));
     }
-#if TF32X3
+#if HAS_PLAIN_SUMS
     float zero_if_finite = 0.0f;
     FOR_ACCUMULATORS (block, i, 1) zero_if_finite = fma(acc[block][i], 0.0f, zero_if_finite);
     UNROLL_BY(1)
@@ -276,14 +310,13 @@ kernel void nvidia_gemm(GEMM_PARAMETERS, BUFFER(zero), BUFFER(partials), global 
         const int x = COLUMN_OF_ACC(i % ACCS);
         if (y < rows && x < columns && !isfinite(laid_out[y * PITCH + x])) {
             laid_out[y * PITCH + x] =
-                plain_sum(loader.a, loader.shape, first_row + y, b + x * ldb, k, padded_k);
+                plain_sum(&loader, first_row + y, first_column + x, b + x * ldb, k, groups);
         }
     }
 #endif
     WARP_BARRIER();
 
     global output_t* c = POINTER(output_t, c);
-    const index_t ldc = LDC;
     UNROLL_BY(1)
     for (int piece = 0; piece < BLOCKS * PIECES; ++piece) {
         const int top = BLOCK_ROW(piece / PIECES);
@@ -294,8 +327,8 @@ kernel void nvidia_gemm(GEMM_PARAMETERS, BUFFER(zero), BUFFER(partials), global 
         const int x = lane % (PIECE / 4) * 4;
         const int y = lane / (PIECE / 4);
         const int width = columns - left - x;
-        const index_t column = first_column + left + x + in_batch * (index_t)batch_step.y;
-        const index_t at = (first_row + top + y + in_batch * (index_t)batch_step.x) * ldc + column;
+        const index_t column = left_column + left + x;
+        const index_t at = corner + (top + y) * ldc + left + x;
 #define PASS_ROW(pass) ((pass) * (16 / PIECE_PASSES))
 #define COUNT(pass) (top + y + PASS_ROW(pass) < rows ? width : 0)
 
@@ -306,6 +339,7 @@ kernel void nvidia_gemm(GEMM_PARAMETERS, BUFFER(zero), BUFFER(partials), global 
 #endif
         const float4 shift = BIAS_AT(column, width);
         float4 values[PIECE_PASSES];
+        FinishedQuad results[PIECE_PASSES];
         TANDEM_FOR (pass, PIECE_PASSES) {
             values[pass] = RESIDUAL_AT(at + PASS_ROW(pass) * ldc, COUNT(pass));
         }
@@ -317,12 +351,13 @@ kernel void nvidia_gemm(GEMM_PARAMETERS, BUFFER(zero), BUFFER(partials), global 
             STORE4(i32)(c + (at + PASS_ROW(pass) * ldc), sum, COUNT(pass), OUTPUT_ALIGNED);
 #else
             ACTIVATE(values[pass], convert_float4(sum) + shift + values[pass],
-                     at + PASS_ROW(pass) * ldc, column, COUNT(pass));
+                     at + PASS_ROW(pass) * ldc, column, width, COUNT(pass));
+            results[pass] = FINISH_QUAD(at + PASS_ROW(pass) * ldc, values[pass], COUNT(pass));
 #endif
         }
 #ifndef RAW_ACCUMULATORS
         TANDEM_FOR (pass, PIECE_PASSES) {
-            STORE4(OUTPUT)(c + (at + PASS_ROW(pass) * ldc), values[pass], COUNT(pass),
+            STORE_FINISHED(OUTPUT, c, at + PASS_ROW(pass) * ldc, results[pass], COUNT(pass),
                            OUTPUT_ALIGNED);
         }
 #endif

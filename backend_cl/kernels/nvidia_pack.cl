@@ -7,7 +7,8 @@
 
 // `sizes`: the columns of one matrix, K, the packed rows, and their pitch.
 // `strides`: between columns, along K, and how much of K comes before the next tap of a filter.
-kernel void nvidia_pack(BUFFER(source), BUFFER(target), long4 sizes, long4 strides) {
+// `groups`: the inputs and the outputs of one, and how many lie along the diagonal of each matrix.
+kernel void nvidia_pack(BUFFER(source), BUFFER(target), long4 sizes, long4 strides, int4 groups) {
     // Two neighbouring work-items fill one sector of memory.
     const uindex_t pair = get_global_id(0) / 2;
     const index_t row = pair % (uindex_t)sizes.z;
@@ -23,9 +24,12 @@ kernel void nvidia_pack(BUFFER(source), BUFFER(target), long4 sizes, long4 strid
         (global uint4*)(POINTER(TYPE(B_KIND), target) + (row * (index_t)sizes.w + first));
     const int chunks = (k + CHUNK - 1) / CHUNK;
     const uint tap_length = strides.z;
-#define ELEMENT_AT(kk)                                 \
-    column[tap_length == k ? (kk) * (index_t)strides.y \
-                           : (kk) % tap_length * (index_t)strides.y + (kk) / tap_length]
+    const uint first_own = (uindex_t)row / groups.y % groups.z * groups.x;
+#define INPUT_OF(kk) ((tap_length == k ? (kk) : (kk) % tap_length) - first_own)
+#define ELEMENT_AT(kk)                                                                    \
+    (INPUT_OF(kk) < groups.x                                                              \
+         ? column[INPUT_OF(kk) * (index_t)strides.y + (tap_length == k ? 0 : (kk) / tap_length)] \
+         : 0)
 
     union {
         uint4 words;

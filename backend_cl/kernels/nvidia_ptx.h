@@ -23,15 +23,43 @@ static inline void start_copy(uint to, global const void* from, bool there) {
                  "r"(there ? 16 : 0));
 }
 
+// The same for 16 bytes, or for 8 or 4, which go through the L1 cache.
+#define START_COPY(bytes, to, from, there) JOIN(START_COPY_, bytes)(to, from, there)
+#define START_COPY_16 start_copy
+#define START_COPY_8(to, from, there) START_PIECE(8, to, from, there)
+#define START_COPY_4(to, from, there) START_PIECE(4, to, from, there)
+#define START_PIECE(bytes, to, from, there)                                                   \
+    asm volatile("cp.async.ca.shared.global [%0], [%1], " #bytes ", %2;" ::"r"(to), "l"(from), \
+                 "r"((there) ? bytes : 0))
+
 // Copies are waited for in the batches that they were committed in.
 #define COMMIT_COPIES() asm volatile("cp.async.commit_group;" ::: "memory")
 #define AWAIT_COPIES(pending) asm volatile("cp.async.wait_group " TEXT(pending) ";" ::: "memory")
 #define WARP_BARRIER() asm volatile("bar.warp.sync 0xffffffff;" ::: "memory")
 
+// Within a linked launch, what the launches before wrote can be read only after this. It is for all
+// the work-items, and comes before any of their accesses to global memory.
+#define AWAIT_EARLIER_LAUNCHES() asm volatile("// await\n" ::: "memory")
+
+// A barrier for some whole warps.
+static inline void await_items(uint number, uint items) {
+    asm volatile("bar.sync %0, %1;" ::"r"(number), "r"(items) : "memory");
+}
+
+// For a value that is the same in all of a warp, so that the compiler knows it to be.
+static inline uint first_lane(uint value) {
+    asm volatile("shfl.sync.idx.b32 %0, %0, 0, 31, 0xffffffff;" : "+r"(value));
+    return value;
+}
+
 static inline void store_local(uint to, uint4 words) {
     asm volatile("st.shared.v4.b32 [%0], {%1,%2,%3,%4};" ::"r"(to), "r"((uint)words.x),
                  "r"((uint)words.y), "r"((uint)words.z), "r"((uint)words.w)
                  : "memory");
+}
+
+static inline void store_local_word(uint to, uint word) {
+    asm volatile("st.shared.b32 [%0], %1;" ::"r"(to), "r"(word) : "memory");
 }
 
 static inline void store_local_pair(uint to, uint first, uint second) {
@@ -51,11 +79,8 @@ static inline void prefetch_line(global const void* at) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(at));
 }
 
-// Within one unit in the last place, also where it is subnormal.
-static inline float approximate_reciprocal(float x) {
-    float y;
-    asm("rcp.approx.f32 %0, %1;" : "=f"(y) : "f"(x));
-    return y;
+static inline void prefetch_near(global const void* at) {
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(at));
 }
 
 // The sum, plus the products of four unsigned bytes by four signed ones.
@@ -73,6 +98,12 @@ static inline bool arrives_last(global uint* counter, uint arrivals) {
                  : "l"(counter), "r"(arrivals - 1)
                  : "memory");
     return before == arrivals - 1;
+}
+
+// The same, for one that need not know.
+static inline void count_arrival(global uint* counter, uint arrivals) {
+    asm volatile("red.release.gpu.global.inc.u32 [%0], %1;" ::"l"(counter), "r"(arrivals - 1)
+                 : "memory");
 }
 
 // The next of `count` numbers, after the last of which the counter is 0 again.

@@ -7,6 +7,7 @@
 #define TANDEM_NVIDIA_TILES_H
 
 #include "gemm_rows.h"
+#include "hooks.h"
 #include "nvidia_ptx.h"
 
 #define a_t TYPE(A_KIND)
@@ -59,6 +60,7 @@ static inline uint4 fragment_of(uint stage, int block, int slice) {
 typedef struct {
     global const a_t* a;
     AShape shape;
+    Hooks hooks;
     ARow rows[A_PASSES];
     Tap tap;
     uint padding;  // A word of what stands for zero in A.
@@ -92,19 +94,50 @@ static inline void gather_a(uint to, private const Loader* loader, int remaining
     }
 }
 
+#ifdef LOAD_LANES
+
 static inline void copy_a(uint to, private const Loader* loader, int remaining) {
-    UNROLL
-    for (int pass = 0; pass < A_PASSES; ++pass, to += PASS * 128) {
-        const ARow row = loader->rows[pass];
-        const bool in_image = present(loader->shape, row, loader->tap);
-        if (ELEMENT_BYTES == 1 && !in_image) {
-            store_local(to, (uint4)(loader->padding));
-        } else {
-            start_copy(to, loader->a + locate(loader->shape, row, loader->tap),
-                       in_image & (remaining > 0));
+    uint4 chunks[A_PASSES];
+    TANDEM_FOR (pass, A_PASSES) {
+        const index_t at = locate(loader->shape, loader->rows[pass], loader->tap);
+        const HookInput x = load_hook(&loader->hooks, remaining > 0 ? at : 0, true);
+#if ELEMENT_BYTES == 4
+        chunks[pass] = as_uint4((float4)(x.lanes[0], x.lanes[1], x.lanes[2], x.lanes[3]));
+#else
+        const HookInput y = load_hook(&loader->hooks, remaining > 4 ? at + 4 : 0, true);
+        chunks[pass] = (uint4)(upsample(x.lanes[1], x.lanes[0]), upsample(x.lanes[3], x.lanes[2]),
+                               upsample(y.lanes[1], y.lanes[0]), upsample(y.lanes[3], y.lanes[2]));
+#endif
+    }
+    const int4 there = (int4)(0, 0, CHUNK - 4, CHUNK - 4) < remaining;
+    TANDEM_FOR (pass, A_PASSES) store_local(to + pass * PASS * 128, chunks[pass] & as_uint4(there));
+}
+
+#elif A_PIECE >= 4
+
+// One chunk of each row, in aligned pieces of A_PIECE bytes.
+static inline void copy_a(uint to, private const Loader* loader, int remaining) {
+    Tap tap = loader->tap;
+    TANDEM_FOR (piece, 16 / A_PIECE) {
+        if (piece > 0) tap = advance(loader->shape, tap, A_PIECE / ELEMENT_BYTES);
+        TANDEM_FOR (pass, A_PASSES) {
+            const uint place = to + pass * PASS * 128 + piece * A_PIECE;
+            const bool in_image = present(loader->shape, loader->rows[pass], tap);
+            const bool there = in_image & (remaining > piece * A_PIECE / ELEMENT_BYTES);
+            global const a_t* from = loader->a + locate(loader->shape, loader->rows[pass], tap);
+            if (ELEMENT_BYTES == 1 && !in_image) {
+                TANDEM_FOR (i, A_PIECE % 16 / 4) store_local_word(place + 4 * i, loader->padding);
+                if (A_PIECE == 16) store_local(place, (uint4)(loader->padding));
+            } else {
+                START_COPY(A_PIECE, place, from, there);
+            }
         }
     }
 }
+
+#else
+#define copy_a gather_a
+#endif
 
 static inline void copy_b(uint to, private const Loader* loader, int remaining) {
     const int first = get_local_id(0) / 8;
@@ -133,14 +166,10 @@ static inline void load_step(uint stage, private Loader* loader) {
         const uint to = stage + chunk_at(get_local_id(0) / 8, get_local_id(0));
         const int remaining = loader->remaining - get_local_id(0) % 8 * CHUNK;
         copy_b(to + A_BYTES, loader, remaining);
-        if (A_ALIGNED) {
-            copy_a(to, loader, remaining);
-        } else {
-            gather_a(to, loader, remaining);
-        }
+        copy_a(to, loader, remaining);
         loader->remaining -= TILE_K;
         loader->b += B_N_MAJOR ? TILE_K * loader->ldb : TILE_K;
-        if (A_ALIGNED || loader->remaining > 0) {
+        if (A_PIECE == 16 || loader->remaining > 0) {
             loader->tap = advance(loader->shape, loader->tap, TILE_K);
         }
     }

@@ -1,8 +1,8 @@
 // Pooling of channels-last images by FORMULA, divided by the count if AVERAGE is defined. A
 // work-item makes LANES channels of one pixel, and LANES divides the channels.
 #include "formulas.h"
+#include "hooks.h"
 #include "sliding.h"
-#include "storage.h"
 
 // ELEMENT_T is stored, and T is what it widens to.
 
@@ -10,7 +10,8 @@ typedef struct __attribute__((aligned(LANES * sizeof(ELEMENT_T)))) {
     ELEMENT_T lanes[LANES];
 } Packet;
 
-kernel void pool(BUFFER(input), BUFFER(output), SLIDING(geometry), int count_padding) {
+kernel void pool(HOOK_PARAMETERS BUFFER(input), BUFFER(output), SLIDING(geometry), int count_padding) {
+    FIND_HOOKS();
     const Sliding s = SLIDING_OF(geometry);
     const uindex_t packets = s.input_channels / LANES;
     const index_t pixel = (uindex_t)get_global_id(0) / packets;
@@ -43,7 +44,12 @@ kernel void pool(BUFFER(input), BUFFER(output), SLIDING(geometry), int count_pad
 #ifdef AVERAGE
     TANDEM_FOR (i, LANES) total[i] /= (float)count;
 #endif
+#ifdef STORE_LANES
+    const float4 quad = (float4)(total[0], total[1 % LANES], total[2 % LANES], total[3 % LANES]);
+    STORE_OUTPUT(STORED, POINTER(stored_t, output), get_global_id(0) * LANES, quad, LANES, true);
+#else
     Packet result;
     TANDEM_FOR (i, LANES) result.lanes[i] = NARROW(STORED)(total[i]);
     POINTER(Packet, output)[get_global_id(0)] = result;
+#endif
 }

@@ -5,30 +5,43 @@
 #define TANDEM_ROWS_H
 
 #include "group_reduce.h"
-#include "storage.h"
+#include "hooks.h"
 
 // `sizes` is the length and the number of the rows. Rows past the last are empty.
 #define OWN_LENGTH (OWN_ROW < sizes.y ? (index_t)sizes.x : 0)
+#ifndef ALIGNED
 #define ALIGNED (sizes.x % 4 == 0)
+#endif
 #define QUAD_AT(q) (((q) * ITEMS + (index_t)ROW_LANE) * 4)
 
 #define SUM_OF(a, b) ((a) + (b))
 
-// In the body of FOR_QUADS, QUAD(row) is that quad's values.
+#define LOAD_QUAD(q, aligned) \
+    LOAD_INPUT(&hooks, STORED, POINTER(stored_t, input), start + QUAD_AT(q), length - QUAD_AT(q), aligned)
+#define STORE_QUAD(q, value) \
+    STORE_OUTPUT(STORED, POINTER(stored_t, output), start + QUAD_AT(q), value, length - QUAD_AT(q), ALIGNED)
+
+// Declares a work-item's row. In the body of FOR_QUADS, QUAD(q) is that quad's values.
+#define FIND_ROW()                     \
+    FIND_HOOKS();                      \
+    const index_t length = OWN_LENGTH; \
+    const index_t start = OWN_ROW * length; \
+    HOLD_ROW()
+
 #if HELD > 0
 #define FOR_QUADS(q) TANDEM_FOR (q, HELD)
-#define QUAD(row) row##_held[q]
-#define HOLD(row)                                                                                  \
-    float4 row##_held[HELD];                                                                       \
-    if (ALIGNED) {                                                                                 \
-        FOR_QUADS (q) row##_held[q] = LOAD4(STORED)(row + QUAD_AT(q), length - QUAD_AT(q), true);  \
-    } else {                                                                                       \
-        FOR_QUADS (q) row##_held[q] = LOAD4(STORED)(row + QUAD_AT(q), length - QUAD_AT(q), false); \
+#define QUAD(q) held[q]
+#define HOLD_ROW()                                   \
+    float4 held[HELD];                               \
+    if (ALIGNED) {                                   \
+        FOR_QUADS (q) held[q] = LOAD_QUAD(q, true);  \
+    } else {                                         \
+        FOR_QUADS (q) held[q] = LOAD_QUAD(q, false); \
     }
 #else
 #define FOR_QUADS(q) for (index_t q = 0; QUAD_AT(q) < length; ++q)
-#define QUAD(row) LOAD4(STORED)(row + QUAD_AT(q), length - QUAD_AT(q), ALIGNED)
-#define HOLD(row)
+#define QUAD(q) LOAD_QUAD(q, ALIGNED)
+#define HOLD_ROW()
 #endif
 
 // The first `count` lanes of a quad, and `filler` in the rest.

@@ -2,22 +2,19 @@
 #include "rows.h"
 
 GROUP_OF(GROUP)
-kernel void softmax(BUFFER(input), BUFFER(output), long2 sizes) {
+kernel void softmax(HOOK_PARAMETERS BUFFER(input), BUFFER(output), long2 sizes) {
     local float maxima[GROUP];
 #if LOG
     local float2 totals[GROUP];
 #else
     local float totals[GROUP];
 #endif
-    const index_t length = OWN_LENGTH;
-    global const stored_t* row = POINTER(stored_t, input) + OWN_ROW * length;
-    global stored_t* to = POINTER(stored_t, output) + OWN_ROW * length;
-    HOLD(row)
+    FIND_ROW();
 
     // A NaN is passed over here, and spoils the sum below.
     float row_max = -INFINITY;
     FOR_QUADS (q) {
-        const float4 x = first_lanes(QUAD(row), length - QUAD_AT(q), -INFINITY);
+        const float4 x = first_lanes(QUAD(q), length - QUAD_AT(q), -INFINITY);
         row_max = fmax(row_max, fmax(fmax(x.x, x.y), fmax(x.z, x.w)));
     }
     GROUP_REDUCE(row_max, fmax, maxima);
@@ -26,7 +23,7 @@ kernel void softmax(BUFFER(input), BUFFER(output), long2 sizes) {
     float2 total = 0.0f;
     float ones = 0.0f;
     FOR_QUADS (q) {
-        const float4 terms = first_lanes(exp(QUAD(row) - row_max), length - QUAD_AT(q), 0.0f);
+        const float4 terms = first_lanes(exp(QUAD(q) - row_max), length - QUAD_AT(q), 0.0f);
         const float4 whole = LOG ? floor(terms) : 0.0f;
         total = accumulate(total, LOG ? terms - whole : terms);
         ones += (whole.x + whole.y) + (whole.z + whole.w);
@@ -40,8 +37,7 @@ kernel void softmax(BUFFER(input), BUFFER(output), long2 sizes) {
     const float scale = 1.0f / total.x;
 #endif
     FOR_QUADS (q) {
-        const float4 x = QUAD(row) - row_max;
-        STORE4(STORED)(to + QUAD_AT(q), LOG ? x - scale : exp(x) * scale, length - QUAD_AT(q),
-                       ALIGNED);
+        const float4 x = QUAD(q) - row_max;
+        STORE_QUAD(q, LOG ? x - scale : exp(x) * scale);
     }
 }

@@ -1,10 +1,12 @@
 // Transposes matrices through local memory, so that both the reads and the writes are contiguous.
 // A work-group of ITEMS moves a tile of SIDE x SIDE WORDs. `tiles` steps from one tile to the next.
+#include "hooks.h"
 #include "strided.h"
 
 // `matrix` is the source's rows and columns, then the source's and the target's row strides.
 GROUP_OF(ITEMS)
-kernel void transpose(BUFFER(source), BUFFER(target), STRIDED_PAIR(tiles), long4 matrix) {
+kernel void transpose(HOOK_PARAMETERS BUFFER(source), BUFFER(target), STRIDED_PAIR(tiles), long4 matrix) {
+    FIND_HOOKS();
     local WORD tile[SIDE][SIDE + 1];
     const uindex_t group = get_group_id(0);
     const uindex_t down = tiles_extents.s0;
@@ -13,7 +15,6 @@ kernel void transpose(BUFFER(source), BUFFER(target), STRIDED_PAIR(tiles), long4
     const index_t columns = (index_t)matrix.y - (index_t)(group / down % across) * SIDE;
     const index2_t corner = OFFSETS_OF(tiles, group);
     global const WORD* from = POINTER(WORD, source) + corner.x;
-    global WORD* to = POINTER(WORD, target) + corner.y;
 
     TANDEM_FOR (pass, SIDE * SIDE / ITEMS) {
         const int i = get_local_id(0) + pass * ITEMS;
@@ -25,7 +26,13 @@ kernel void transpose(BUFFER(source), BUFFER(target), STRIDED_PAIR(tiles), long4
     TANDEM_FOR (pass, SIDE * SIDE / ITEMS) {
         const int i = get_local_id(0) + pass * ITEMS;
         if (i / SIDE < columns && i % SIDE < rows) {
-            to[i / SIDE * (index_t)matrix.w + i % SIDE] = tile[i % SIDE][i / SIDE];
+            const index_t at = corner.y + i / SIDE * (index_t)matrix.w + i % SIDE;
+            const WORD word = tile[i % SIDE][i / SIDE];
+#ifdef STORE_LANES
+            store_hook(&hooks, at, finish_hook(&hooks, at, &word));
+#else
+            POINTER(WORD, target)[at] = word;
+#endif
         }
     }
 }

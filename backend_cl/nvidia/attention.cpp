@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "nvidia/tensor_cores.hpp"
 #include "operators/attention_launch.hpp"
@@ -7,13 +8,23 @@
 namespace tandem::opencl::nvidia {
 namespace {
 
-KernelPtr build(CLContext& context, const Request& request, int64_t head_dim) {
-    const bool f16 = request.output.dtype == DType::f16;
+KernelPtr build(CLContext& context, const Request& request) {
+    const AttentionGeometry g = std::get<Attention>(request.op).geometry(request.inputs);
+    const DType dtype = request.output.dtype;
+    const auto bytes = static_cast<int64_t>(size_of(dtype));
+    const int64_t widest = std::max(g.head_dim, g.value_dim) * bytes;
     CLProgram program = program_for("nvidia_attention", request);
-    program.define("PADDED_DIM", head_dim).define("WEIGHT_SHIFT", f16 ? 15 : 0);
-    program.options.insert(head_dim <= 64 ? "-cl-nv-maxrregcount=168" : "-cl-nv-maxrregcount=255");
-    // Half a unit for the rounding of each weight, and as much for that of their sum.
-    return attention_kernel(context, request, program, 64, 128, f16 ? 0x1.1p-10 : 0x1.1p-7);
+    program.define("PADDED_HEAD", round_up(g.head_dim, 32 / bytes));
+    program.define("PADDED_VALUE", round_up(g.value_dim, 16)).define("ELEMENT_BYTES", bytes);
+    program.define("PIECE_BYTES", std::gcd(std::gcd(g.head_dim, g.value_dim) * bytes, 16));
+    program.define("WEIGHT_SHIFT", dtype == DType::f16 ? 15 : 0);
+    program.registers = widest <= 64 && bytes == 2 ? 128 : widest <= 128 ? 168 : 255;
+    program.options.insert(fmt::format("-cl-nv-maxrregcount={}", program.registers));
+    // In 16 bits, half a unit for the rounding of each weight, and as much for that of their sum.
+    return attention_kernel(context, request, program, 64, 128,
+                            dtype == DType::f16    ? 0x1.1p-10
+                            : dtype == DType::bf16 ? 0x1.1p-7
+                                                   : 0x1p-19);
 }
 
 /// Each key is one axis, and each query points hard along one. So it gets the mean of those keys'
@@ -34,7 +45,8 @@ bool probe(CLContext& context, DType dtype, int64_t head_dim) {
         }
         return total / static_cast<double>(ceil_div(tokens - axis, head_dim));
     };
-    return gives(context.backend, *build(context, request, head_dim), request, elements, 0.03);
+    return gives(context.backend, *build(context, request), request, elements,
+ dtype == DType::f32 ? 1e-5 : 0.03);
 }
 
 /// With keys of zeros, the one query gets the mean of the values, from several work-groups.
@@ -78,16 +90,16 @@ Variants TensorCores::decoding_variants(CLContext& context, const Request& reque
 Variants TensorCores::attention_variants(CLContext& context, const Request& request) {
     const DType dtype = request.output.dtype;
     const AttentionGeometry g = std::get<Attention>(request.op).geometry(request.inputs);
-    const Fragment fragment = fragment_for(request).value();
-    const int64_t head_dim = round_up(std::max(g.head_dim, g.value_dim), fragment.k);
-    if (!is_16_bit_float(dtype) || head_dim > 128 || g.head_dim % fragment.n != 0 ||
-        g.value_dim % fragment.n != 0) {
+    constexpr size_t longest_row = 512;  // In bytes. A longer one does not fit the registers.
+    const int64_t head_dim = round_up(std::max(g.head_dim, g.value_dim), 16);
+    if (head_dim * size_of(dtype) > longest_row || g.head_dim == 0 ||
+        (dtype == DType::f32 && (!has_fast_tf32_ || getenv("NO_F32_ATTENTION")))) {  // TEMP
         return {};
     }
     return {{"mma", [this, &context, &request, dtype, head_dim] {
                  require_working(fmt::format("attention on {} of depth {}", dtype, head_dim),
                                  [&] { return probe(context, dtype, head_dim); });
-                 return build(context, request, head_dim);
+                 return build(context, request);
              }}};
 }
 

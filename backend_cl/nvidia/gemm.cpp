@@ -1,26 +1,15 @@
 #include <fmt/ranges.h>
 
+#include <numeric>
+
+#include "fusion/hooks.hpp"
+#include "nvidia/ptx.hpp"
 #include "nvidia/tiles.hpp"
 #include "operators/cl_simple_kernel.hpp"
 #include "operators/probe.hpp"
 
 namespace tandem::opencl::nvidia {
 namespace {
-
-/// Brings back the lines that kernels/nvidia_wgmma.h hid from the driver's own target.
-std::string for_sm_90a(std::string ptx) {
-    constexpr std::string_view target = ".target sm_90";
-    if (const size_t at = ptx.find(target);
-        at != std::string::npos && ptx[at + target.size()] != 'a') {
-        ptx.insert(at + target.size(), "a");
-    }
-    for (const std::string_view mark : {"exit; //@", "//@"}) {
-        for (size_t at = ptx.find(mark); at != std::string::npos; at = ptx.find(mark, at)) {
-            ptx.replace(at, mark.size(), mark.size(), ' ');
-        }
-    }
-    return ptx;
-}
 
 void define_tile(CLProgram& program, const TensorTile& tile, const Arithmetic& arithmetic) {
     const int ahead = tile.stages - (tile.overlaps ? 2 : 1);
@@ -34,8 +23,9 @@ void define_tile(CLProgram& program, const TensorTile& tile, const Arithmetic& a
     program.define("ALLOWS_SPLIT_K", tile.allows_split_k())
         .define("PARTIALS_AT_ONCE", std::max(1, 128 / accumulators / tile.resident));
     program.define("HOPPER", tile.instruction == Instruction::wgmma);
-    program.options.insert(
-        fmt::format("-cl-nv-maxrregcount={}", std::min(255, 256 / tile.warps / tile.resident * 8)));
+    const int most_registers = std::min(255, 256 / tile.warps / tile.resident * 8);
+    program.options.insert(fmt::format("-cl-nv-maxrregcount={}", most_registers));
+    program.registers = std::min(most_registers, 96 + accumulators * (arithmetic.tf32x3 ? 3 : 1));
     if (tile.instruction == Instruction::wgmma) {
         std::vector<std::string> names;
         std::vector<std::string> operands;
@@ -67,6 +57,38 @@ int64_t packed_pitch(const Arithmetic& arithmetic, int64_t k) {
            (arithmetic.element_bytes == 1 ? 16 : 0);
 }
 
+/// Narrow groups of a convolution leave most of a tile empty, so several share one.
+GemmProblem with_merged_groups(GemmProblem problem, const Arithmetic& arithmetic) {
+    constexpr int64_t narrowest_tile = 32;
+    const int64_t groups = problem.filters ? problem.batch.steps() : 1;
+    const int64_t inputs = problem.a.strides[0];
+    const auto merit = [&](int64_t count) {
+        return std::pair(std::gcd(inputs * count, arithmetic.run()),
+                         -std::abs(problem.n * count - narrowest_tile));
+    };
+    int64_t best = 1;
+    for (int64_t count = 2; count <= groups && problem.n * count <= 2 * narrowest_tile; ++count) {
+        best = groups % count == 0 && merit(count) > merit(best) ? count : best;
+    }
+    if (best > 1) {
+        problem.merged_groups = best;
+        problem.batch = Window::flat(groups / best);
+        for (int64_t* size : {&problem.n, &problem.k, &problem.a.strides[0], &problem.b.strides[0]}) {
+            *size *= best;
+        }
+        if (problem.convolution) {
+            problem.convolution->groups /= best;
+        }
+    }
+    return problem;
+}
+
+/// The argument of kernels/nvidia_pack.cl, and of the GEMM.
+cl_int4 groups_of(const Request& request, const GemmProblem& problem) {
+    return {{narrow(problem.filters ? request.inputs[1].shape[1] : problem.k),
+             narrow(problem.n / problem.merged_groups), narrow(problem.merged_groups), 0}};
+}
+
 class CLTensorGemmKernel final : public CLKernel {
 public:
     CLTensorGemmKernel(CLContext& context, const Request& request, const GemmProblem& problem,
@@ -74,7 +96,8 @@ public:
         : CLKernel(context),
           arithmetic_(request),
           operands_(request, problem, choice.k_per_split, choice.split_k),
-          epilogue_(problem.epilogue) {
+          epilogue_(problem.epilogue),
+          groups_(groups_of(request, problem)) {
         const TensorTile& tile = choice.tile;
         const int64_t items = int64_t{32} * tile.warps;
         const int64_t groups = narrow(choice.tiles(problem) * choice.split_k);
@@ -86,9 +109,14 @@ public:
         define_tile(program, tile, arithmetic_);
 
         define_elements(program, arithmetic_);
-        program.define("ELEMENT_WORD", word_type(arithmetic_.element_bytes))
-            .define("A_ALIGNED", problem.a_aligned(arithmetic_.run()));
-        program.define("B_N_MAJOR", !problem.b_transposed);
+        int64_t piece = arithmetic_.run();
+        while (!problem.a_aligned(piece)) {
+            piece /= 2;
+        }
+        program.define("ELEMENT_WORD", word_type(arithmetic_.element_bytes));
+        program.define("A_PIECE", piece * arithmetic_.element_bytes);
+        program.define("B_N_MAJOR", !problem.b_transposed).define("MERGED", problem.merged_groups > 1);
+        add_hooks(program, request, {true, true, problem.n % 4 == 0});
         define_epilogue(program, epilogue_, request.inputs, request.output.dtype,
                         problem.n % 4 == 0);
         // A tile's last rows may lie past the end.
@@ -117,14 +145,15 @@ private:
         const bool splits = workspace_bytes_ > 0;
         bind(arithmetic_.element_bytes == 1 ? arguments.inputs[2] : Place{},
              splits ? arguments.workspace : Place{});
-        splits ? bind(queue.counters) : bind(CLQueue::Counters{});
-        bind(EpilogueArguments{epilogue_, arguments.inputs});
+        splits ? bind(queue.counters) : bind(BoundBuffer{});
+        bind(groups_, EpilogueArguments{epilogue_, arguments.inputs});
         enqueue(queue, *this, window);
     }
 
     Arithmetic arithmetic_;
     GemmArguments operands_;
     SplitEpilogue epilogue_;
+    cl_int4 groups_;
     int64_t item_cost_ = 0;
     size_t workspace_bytes_ = 0;
 };
@@ -141,28 +170,30 @@ GemmProblem after_packing(GemmProblem problem, const Arithmetic& arithmetic) {
 
 TensorType packed_type(const Request& request, const GemmProblem& problem) {
     const TensorType& b = request.inputs[1];
-    return {b.dtype, {b.shape.count() / problem.k, packed_pitch(Arithmetic(request), problem.k)}};
+    return {b.dtype, {b.shape.count() * problem.merged_groups / problem.k, packed_pitch(Arithmetic(request), problem.k)}};
 }
 
 Pipeline::Slot pack(CLContext& context, Pipeline& pipeline, const Request& request,
                     const GemmProblem& problem) {
     const Arithmetic arithmetic(request);
     const TensorType type = packed_type(request, problem);
-    const int64_t tap_length = problem.filters ? request.inputs[1].shape[1] : problem.k;
+    const cl_int4 groups = groups_of(request, problem);
+    const int64_t tap_length = groups.s[0] * problem.merged_groups;
     const bool k_major = !problem.filters && !problem.b_transposed;
-    const cl_long4 sizes{{problem.n, problem.k, type.shape[0], type.shape[1]}};
-    const cl_long4 strides{
-        {k_major ? 1 : problem.k, k_major ? problem.n : problem.k / tap_length, tap_length, 0}};
+    const cl_long4 sizes{
+        {problem.filters ? type.shape[0] : problem.n, problem.k, type.shape[0], type.shape[1]}};
+    const cl_long4 strides{{k_major ? 1 : problem.k / problem.merged_groups,
+                            k_major ? problem.n : problem.k / tap_length, tap_length, 0}};
 
     CLProgram program = CLProgram::built_in("nvidia_pack");
     program.define("B_KIND", type.dtype);
     define_elements(program, arithmetic);
     define_index(program, 2 * type.shape.count());
     const int64_t items = type.shape[0] * round_up(ceil_div(problem.k, arithmetic.run()), 2);
-    return pipeline.pack(fmt::format("tensor cores {} {}", type, strides.s),
+    return pipeline.pack(fmt::format("tensor cores {} {} {}", type, strides.s, groups.s),
                          simple_kernel(context, program, {items},
                                        [=](ArgumentBinder& bind, const Arguments& a) {
-                                           bind(a.inputs[0], a.output, sizes, strides);
+                                           bind(a.inputs[0], a.output, sizes, strides, groups);
                                        }),
                          1, type);
 }
@@ -227,6 +258,9 @@ void require_tile(CLContext& context, const Request& request, const TensorTile& 
             fmt::format("{} on {} and {}{}", tile.name(), request.inputs[0].dtype,
                         request.inputs[1].dtype, request.allows_tf32 ? " as tf32" : "");
         const auto own_probe = [&] { return probe(context, request, tile); };
+        if (request.is_rehearsal && context.matrix_unit->is_probing(form)) {
+            return;  // Other programs are built meanwhile.
+        }
         if (tile.name() == wanted.name()) {
             return context.matrix_unit->require_working(form, own_probe);
         }
@@ -238,15 +272,17 @@ void require_tile(CLContext& context, const Request& request, const TensorTile& 
 
 }  // namespace
 
-bool TensorCores::suits(const Request& request, const GemmProblem& problem) const {
+bool TensorCores::suits(const Request& request, const GemmProblem& given) const {
+    const GemmProblem problem = with_merged_groups(given, Arithmetic(request));
     const bool packs_each_time = !request.constant(1) && !reads_b_as_it_is(request, problem);
-    return problem.k >= (Arithmetic(request).tf32x3 ? 32 : 16) && problem.n >= 16 &&
+    return problem.k >= (Arithmetic(request).tf32x3 ? 32 : 16) && (problem.n >= 8 || problem.k >= 64) &&
            (!packs_each_time || (problem.m >= 256 && problem.m * problem.n * problem.k >= 1 << 27));
 }
 
 Variants TensorCores::gemm_variants(CLContext& context, const Request& request,
-                                    const GemmProblem& problem) {
+                                    const GemmProblem& given) {
     const Arithmetic arithmetic(request);
+    const GemmProblem problem = with_merged_groups(given, arithmetic);
     if (problem.k == 0) {
         return {};
     }

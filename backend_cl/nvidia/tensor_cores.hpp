@@ -24,8 +24,12 @@ public:
     Variants decoding_variants(CLContext& context, const Request& request) override;
     Variants block_gemv_variants(CLContext& context, const Request& request) override;
     bool suits(const Request& request, const GemmProblem& problem) const override;
+    int64_t few_to_copy() const override { return best_ == Instruction::none ? 0 : 1 << 21; }
     bool needs_counters() const override { return best_ != Instruction::none; }
     void require_ordering(CLContext& context) override;
+    bool can_link() const override { return best_ == Instruction::wgmma; }
+    Links link(CLContext& context, std::span<const KernelCall> calls,
+               std::span<const BufferPtr> variables) override;
     std::string restriction() const override { return restriction_; }
 
 private:

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "fusion/hooks.hpp"
 #include "operators/gemm_problem.hpp"
 
 namespace tandem::opencl {
@@ -21,6 +22,7 @@ protected:
     CLProgram program_for(const std::string& name, const Request& request, bool aligned) const {
         CLProgram program = CLProgram::built_in(name);
         define_epilogue(program, epilogue_, request.inputs, request.output.dtype, aligned);
+        add_hooks(program, request, {true, true, aligned});
         define_index(program, request);
         return program;
     }
@@ -114,6 +116,11 @@ Variants depthwise_variants(CLContext& context, const Request& request, const Sl
     return variants;
 }
 
+bool suits_matrix_unit(const CLContext& context, const Request& request, const SlidingWindow& conv) {
+    return context.matrix_unit->fragment_for(request) &&
+           context.matrix_unit->suits(request, convolution_problem(request, conv));
+}
+
 Variants dense_variants(CLContext& context, const Request& request, const SlidingWindow& conv) {
     Variants variants = gemm_variants(context, request, convolution_problem(request, conv));
     if (has_winograd(request, conv)) {
@@ -150,7 +157,7 @@ Variants op_variants(CLContext& context, const Request& request, const Conv& op)
     const bool few_outputs = conv.output_channels / conv.groups < 8;
     const bool direct_wins = op.options.layout == Layout::channels_first
                                  ? few_outputs || gemm_k_of(conv) <= 32
-                                 : few_outputs && !is_depthwise(conv);
+                                 : few_outputs && !is_depthwise(conv) && !suits_matrix_unit(context, request, conv);
     variants.insert(direct_wins ? variants.begin() : variants.end(),
                     variant_of<CLDirectConvolutionLayerKernel>("direct", context, request, conv));
     return variants;

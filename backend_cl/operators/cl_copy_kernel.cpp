@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "fusion/hooks.hpp"
 #include "operators/definitions.hpp"
 #include "operators/variants.hpp"
 #include "pipeline.hpp"
@@ -85,7 +86,9 @@ public:
         target_offset_ = region.target.offset * element;
 
         CLProgram program = CLProgram::built_in("transpose");
-        program.define("WORD", word_type(element)).define("SIDE", tile_side).define("ITEMS", items);
+        program.define("WORD", request.fused_steps ? type_name(request.output.dtype) : word_type(element));
+        program.define("SIDE", tile_side).define("ITEMS", items);
+        add_hooks(program, request, {.stores = true, .stores_quads = false});
         define_index(program, request);
         configure(program, Window::flat(tiles.steps() * static_cast<int64_t>(items)), "transpose",
                   items);
@@ -126,6 +129,9 @@ Variants copy_variants(CLContext& context, const Request& request, const CopyReg
         }
         return pipeline.finish();
     };
+    if (request.fused_steps != nullptr) {
+        return by_group_size(context.tuning.group_items, build);  // Only tiles run a hook.
+    }
     Variants variants;
     if (std::any_of(regions.begin(), regions.end(), suits_tiles)) {
         variants.push_back(

@@ -116,7 +116,7 @@ private:
         ArgumentBinder bind = binder();
         operands_.bind(bind, arguments);
         bind(arguments.workspace, splits_, matrices_);
-        last_merges_ ? bind(queue.counters) : bind(CLQueue::Counters{});
+        last_merges_ ? bind(queue.counters) : bind(BoundBuffer{});
         if (const auto more = arguments.inputs.subspan(own_inputs_); !more.empty()) {
             bind(arguments.fault, update_sizes_);
             for (const Place& place : more) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fusion/hooks.hpp"
 #include "operators/gemm_problem.hpp"
 
 namespace tandem::opencl {
@@ -53,6 +54,7 @@ public:
         define_epilogue(program, epilogue_, request.inputs,
                         choice.split_k == 1 ? request.output.dtype : DType::f32,
                         problem.n % 4 == 0);
+        add_hooks(program, request, {true, choice.split_k == 1, problem.n % 4 == 0});
         define_index(program, request);
         configure(program, Window::flat(int64_t{narrow(choice.groups(problem))} * tile.items()),
                   (problem.convolution ? "implicit gemm " : "gemm ") + choice.name(), tile.items());
@@ -86,6 +88,7 @@ public:
         sizes_ = {{rows, columns, split_k, 0}};
         CLProgram program = CLProgram::built_in("gemm_sum");
         define_epilogue(program, epilogue_, request.inputs, request.output.dtype, columns % 4 == 0);
+        add_hooks(program, request, {.stores = true});
         define_index(program, request);
         configure(program, Window::flat(rows * ceil_div(columns, 4)), "sum");
     }

@@ -1,3 +1,4 @@
+#include "fusion/hooks.hpp"
 #include "operators/cl_simple_kernel.hpp"
 #include "operators/gemm_problem.hpp"
 
@@ -22,6 +23,7 @@ KernelPtr build(CLContext& context, const Request& request, const GemmProblem& p
     program.define("A_ALIGNED", problem.a_aligned(4)).define("B_ALIGNED", problem.b_aligned(4));
     program.define("B_TRANSPOSED", problem.b_transposed);
     define_epilogue(program, epilogue, request.inputs, request.output.dtype, problem.n % 4 == 0);
+    add_hooks(program, request, {.stores = true, .stores_quads = problem.n % 4 == 0});
 
     const GemmArguments operands(request, problem, problem.k, 1);
     const CLSimpleKernel::Geometry launch{narrow(group.count(problem)) * group.items,
@@ -40,7 +42,7 @@ KernelPtr build(CLContext& context, const Request& request, const GemmProblem& p
 }  // namespace
 
 Variants gemv_variants(CLContext& context, const Request& request, const GemmProblem& problem) {
-    if (problem.m > context.tuning.gemv_rows || problem.convolution ||
+    if (problem.m > context.tuning.gemv_rows || problem.convolution || has_load_hook(request) ||
         !is_float(request.inputs[0].dtype)) {
         return {};
     }

@@ -1,3 +1,4 @@
+#include "fusion/hooks.hpp"
 #include "operators/cl_simple_kernel.hpp"
 #include "pipeline.hpp"
 
@@ -65,6 +66,7 @@ private:
         CLProgram program = program_named("group_norm");
         program.define("IN_PARTS", pixels > 1).define("ITEMS", items);
         define_epilogue(program, epilogue, request_.inputs, request_.output.dtype, false);
+        add_hooks(program, request_, {.stores = pixels == 1, .stores_quads = false});
         return simple_kernel(
             context_, program, {g_.outer * op_.groups * static_cast<int64_t>(items), items},
             [=, op = op_, sizes = sizes_for(pixels)](ArgumentBinder& bind, const Arguments& a) {
@@ -80,6 +82,7 @@ private:
         CLProgram program = program_named("group_scale");
         define_epilogue(program, epilogue, request_.inputs, request_.output.dtype,
                         g_.inner % 4 == 0);
+        add_hooks(program, request_, {.stores = true});
         return simple_kernel(context_, program, {items},
                              [=, sizes = sizes_for(1)](ArgumentBinder& bind, const Arguments& a) {
                                  bind(a.inputs[0], a.inputs.back(), a.output, sizes, items,

@@ -1,3 +1,4 @@
+#include "fusion/hooks.hpp"
 #include "operators/definitions.hpp"
 #include "operators/variants.hpp"
 #include "pipeline.hpp"
@@ -21,6 +22,7 @@ public:
         if (average) {
             program.define("AVERAGE");
         }
+        add_hooks(program, request, {.stores = true});
         configure(program, Window::flat(request.output.shape.count(), lanes), "pool");
     }
 

@@ -64,7 +64,7 @@ private:
             set_arguments(a.inputs[0], a.inputs[1], a.inputs[2], a.inputs[3], a.inputs[4], a.output,
                           a.workspace, sizes,
                           cl_long2{{first, std::min(first + ticks_per_launch_, ticks)}}, form,
-                          tickets_ ? queue.counters : CLQueue::Counters{});
+                          tickets_ ? queue.counters : BoundBuffer{});
             enqueue(queue, *this, window);
         }
     }

@@ -1,74 +1,67 @@
 #include <bit>
-#include <cmath>
+#include <utility>
 
-#include "operators/definitions.hpp"
-#include "operators/variants.hpp"
+#include "fusion/hooks.hpp"
+#include "operators/cl_simple_kernel.hpp"
 #include "reduce_stages.hpp"
 
 namespace tandem::opencl {
 namespace {
 
-/// Long contiguous rows take a work-group each. For anything else, neighbouring work-items are the
-/// ones that read neighbouring elements.
-bool takes_groups(const ReduceGeometry& geometry) {
-    return geometry.inner == 1 && geometry.length > 32;
+int64_t chunk_for(const ReduceGeometry& geometry) { return geometry.inner == 1 ? 8192 : 512; }
+
+/// How many work-items share a result, or a packet of them.
+size_t sharers_of(const ReduceStage& stage, size_t largest_group) {
+    const int64_t terms = std::min(stage.length, stage.chunk);
+    if (stage.inner == 1) {
+        return terms <= 32 ? 1 : RowMapping::items_for(terms, largest_group);
+    }
+    constexpr size_t least_across = 8;
+    return std::clamp<size_t>(largest_group / least_across, 1, terms <= 8 ? 1 : terms <= 64 ? 8 : 32);
 }
 
-int64_t chunk_for(const ReduceGeometry& geometry) {
-    if (takes_groups(geometry)) {
-        return 8192;
+KernelPtr stage_kernel(CLContext& context, const ReduceStage& stage, const Request* hooked,
+                       size_t largest_group) {
+    const bool along = stage.inner == 1;
+    const bool takes_quads =
+        widened(stage.dtype) == DType::f32 && (along ? stage.length : stage.inner) % 4 == 0;
+    const size_t items = sharers_of(stage, largest_group);
+    const size_t group = items == 1 ? 1 : std::clamp<size_t>(along ? 128 : 256, items, largest_group);
+    const cl_long results = stage.outer * stage.parts * stage.inner;
+    const auto across = static_cast<int64_t>(group / items);
+    const int64_t groups = ceil_div(results / (takes_quads && !along ? 4 : 1), across);
+
+    CLProgram program = CLProgram::built_in("reduce");
+    define_reduction(program, stage.kind, widened(stage.dtype));
+    const auto kind_of = [](DType dtype) { return is_16_bit_float(dtype) ? dtype : DType::f32; };
+    program.define("SOURCE_T", type_name(stage.dtype)).define("FROM", kind_of(stage.dtype));
+    program.define("TARGET_T", type_name(stage.result)).define("TO", kind_of(stage.result));
+    program.define("ALONG", along).define("LANES", takes_quads ? 4 : 1);
+    program.define("GROUP", group).define("ITEMS", items).define("AT_ONCE", hooked ? 4 : 8);
+    define_index(program, std::max(groups * static_cast<int64_t>(group),
+                                   stage.outer * stage.length * stage.inner));
+    if (hooked != nullptr) {
+        add_hooks(program, *hooked, {.loads = true});
     }
-    // Two even stages where one would leave a work-item too long a chain.
-    const auto root = static_cast<int64_t>(std::sqrt(static_cast<double>(geometry.length))) + 1;
-    return geometry.length <= 64 ? 64 : std::min<int64_t>(root, 256);
+    const cl_long4 sizes{{stage.length, stage.inner, stage.chunk, stage.parts}};
+    return simple_kernel(
+        context, program, {groups * static_cast<int64_t>(group), items == 1 ? 0 : group},
+        [=, divisor = cl_long{stage.divisor}](ArgumentBinder& bind, const Arguments& a) {
+            bind(a.inputs[0], a.output, sizes, results, divisor);
+        },
+        along ? "reduce rows" : "reduce columns");
 }
-
-class CLReduceKernel final : public CLKernel {
-public:
-    CLReduceKernel(CLContext& context, const ReduceStage& stage, size_t largest_group)
-        : CLKernel(context), stage_(stage), results_(stage.outer * stage.parts * stage.inner) {
-        CLProgram program = CLProgram::built_in("reduce");
-        define_reduction(program, stage.kind, widened(stage.dtype));
-        const auto kind_of = [](DType dtype) {
-            return is_16_bit_float(dtype) ? dtype : DType::f32;
-        };
-        program.define("SOURCE_T", type_name(stage.dtype)).define("FROM", kind_of(stage.dtype));
-        program.define("TARGET_T", type_name(stage.result)).define("TO", kind_of(stage.result));
-        define_index(program, std::max(results_, stage.outer * stage.length * stage.inner));
-        if (takes_groups(stage)) {
-            const RowMapping mapping(program, stage.length, largest_group);
-            configure(program, Window::flat(results_ * mapping.items), "reduce rows",
-                      mapping.group);
-        } else {
-            configure(program, Window::flat(results_), "reduce columns");
-        }
-    }
-
-private:
-    void run(const Window& window, const CLQueue& queue,
-             const Arguments& arguments) const override {
-        set_arguments(arguments.inputs[0], arguments.output,
-                      cl_long4{{stage_.length, stage_.inner, stage_.chunk, stage_.parts}}, results_,
-                      cl_long{stage_.divisor});
-        enqueue(queue, *this, window);
-    }
-
-    ReduceStage stage_;
-    cl_long results_;
-};
 
 }  // namespace
 
-Variants op_variants(CLContext& context, const Request& request, const Reduce& op) {
-    const bool groups = takes_groups(op.geometry(request.inputs[0].shape));
-    const auto build = [&](size_t items) {
+Variants op_variants(CLContext& context, const Request& request, const Reduce&) {
+    return by_group_size(context.tuning.group_items, [&](size_t items) {
+        const Request* hooked = has_load_hook(request) ? &request : nullptr;
         return prepare_reduce_stages(
             context.backend, request, chunk_for, [&](const ReduceStage& stage) {
-                return std::make_unique<CLReduceKernel>(context, stage, items);
+                return stage_kernel(context, stage, std::exchange(hooked, nullptr), items);
             });
-    };
-    return groups ? by_group_size(context.tuning.group_items, build)
-                  : Variants{{"columns", [build] { return build(1); }}};
+    });
 }
 
 }  // namespace tandem::opencl

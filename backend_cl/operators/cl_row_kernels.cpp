@@ -1,13 +1,14 @@
 // Softmax and the norms, which kernels/rows.h serves.
 #include <bit>
 
+#include "fusion/hooks.hpp"
 #include "operators/cl_simple_kernel.hpp"
 
 namespace tandem::opencl {
 namespace {
 
 Variants row_variants(CLContext& context, const Request& request, const CLProgram& bare,
-                      const CLSimpleKernel::Bind& bind) {
+                      const BindArguments& bind) {
     constexpr int64_t most_held = 16;
     const int64_t length = request.output.shape[-1];
     const int64_t rows = request.output.shape.count() / length;
@@ -16,9 +17,15 @@ Variants row_variants(CLContext& context, const Request& request, const CLProgra
         const RowMapping mapping(program, length, largest);
         const int64_t quads = ceil_div(length, 4 * mapping.items);
         program.define("STORED", request.output.dtype);
-        program.define("HELD", quads > most_held ? 0
-                                                 : std::bit_ceil<size_t>(std::max<int64_t>(
-                                                       quads, length <= 64 ? 2 : 4)));
+        // Plain kernels are shared by many lengths. A hook would waste its work on the spare quads.
+        const bool is_hooked = request.fused_steps != nullptr;
+        const size_t held =
+            is_hooked ? quads : std::bit_ceil<size_t>(std::max<int64_t>(quads, length <= 64 ? 2 : 4));
+        program.define("HELD", quads > most_held ? 0 : held);
+        if (is_hooked) {
+            program.define("ALIGNED", length % 4 == 0);
+            add_hooks(program, request, {.loads = true, .stores = true});
+        }
         return simple_kernel(context, program, {rows * mapping.items, mapping.group}, bind);
     });
 }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "operators/definitions.hpp"
 #include "operators/variants.hpp"
 
@@ -11,8 +9,6 @@ namespace tandem::opencl {
 /// name, unless it is given one.
 class CLSimpleKernel final : public CLKernel {
 public:
-    using Bind = std::function<void(ArgumentBinder&, const Arguments&)>;
-
     struct Geometry {
         int64_t items;
         size_t required_group = 0;
@@ -20,14 +16,14 @@ public:
         double term_error = 0;
     };
 
-    CLSimpleKernel(CLContext& context, const CLProgram& program, const Geometry& launch, Bind bind,
+    CLSimpleKernel(CLContext& context, const CLProgram& program, const Geometry& launch, BindArguments bind,
                    const std::string& name = "")
         : CLSimpleKernel(context, program, Window::flat(launch.items), launch, std::move(bind),
                          name) {}
 
     /// Over up to three axes, instead of the launch's work-items.
     CLSimpleKernel(CLContext& context, const CLProgram& program, const Window& window,
-                   const Geometry& launch, Bind bind, const std::string& name = "")
+                   const Geometry& launch, BindArguments bind, const std::string& name = "")
         : CLKernel(context), bind_(std::move(bind)), launch_(launch) {
         configure(program, window, name.empty() ? program.name : name, launch.required_group);
     }
@@ -43,12 +39,12 @@ private:
         enqueue(queue, *this, window);
     }
 
-    Bind bind_;
+    BindArguments bind_;
     Geometry launch_;
 };
 
 inline KernelPtr simple_kernel(CLContext& context, const CLProgram& program,
-                               const CLSimpleKernel::Geometry& launch, CLSimpleKernel::Bind bind,
+                               const CLSimpleKernel::Geometry& launch, BindArguments bind,
                                const std::string& name = "") {
     return std::make_unique<CLSimpleKernel>(context, program, launch, std::move(bind), name);
 }

@@ -1,4 +1,5 @@
 // 3 x 3 convolution by Winograd's F(2x2, 3x3), as kernels/winograd.h describes it.
+#include "fusion/hooks.hpp"
 #include "operators/cl_simple_kernel.hpp"
 #include "pipeline.hpp"
 #include "winograd_guard.hpp"
@@ -78,6 +79,7 @@ KernelPtr winograd_kernel(CLContext& context, const Request& request, const Slid
     const SplitEpilogue epilogue(with_bias(request.epilogue));
     CLProgram program = program_of("winograd_output");
     define_epilogue(program, epilogue, request.inputs, request.output.dtype, true);
+    add_hooks(program, request, {.stores = true});
     // The term error is as far as the guard lets an input meet weights that it has no term with.
     pipeline.add_output(
         simple_kernel(context, program, {.items = tiles * outputs / 4, .term_error = 0x1p-15},

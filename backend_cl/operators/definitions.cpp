@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <limits>
 
 namespace tandem::opencl {
@@ -59,6 +60,11 @@ std::string cast_expression(DType from, DType to, const std::string& x) {
                : fmt::format("(({}){})", type_name(to), value);
 }
 
+const char* quantize_formula(float scale, DType to) {
+    const bool is_moderate = std::abs(scale) >= 0x1p-60F && std::abs(scale) <= 0x1p60F;
+    return is_moderate && is_8_bit_integer(to) ? "quantize_bytes" : "quantize";
+}
+
 void define_index(CLProgram& program, int64_t largest) {
     program.define("INDEX", largest <= max_int_index ? "int" : "long");
 }
@@ -101,7 +107,9 @@ void define_epilogue(CLProgram& program, const SplitEpilogue& epilogue, TensorTy
     std::string parameters;
     std::string steps;
     for (size_t i = 0; i < epilogue.rest.size(); ++i) {
-        const char* name = name_of(epilogue.rest[i]);
+        const auto* rounding = std::get_if<Requantize>(&epilogue.rest[i]);
+        const char* name = rounding != nullptr ? quantize_formula(rounding->scale, rounding->to)
+                                               : name_of(epilogue.rest[i]);
         if (const auto* step = std::get_if<Combine>(&epilogue.rest[i])) {
             constexpr const char* shape_kinds[] = {"scalar", "row", "whole"};
             const std::string operand = fmt::format(
@@ -117,18 +125,27 @@ void define_epilogue(CLProgram& program, const SplitEpilogue& epilogue, TensorTy
     program.source.insert(
         0, fmt::format("#define STEP_PARAMETERS {}\n#define STEPS{}\n", parameters, steps));
     program.define("OUTPUT", output).define("OUTPUT_ALIGNED", aligned);
+    // Epilogues with no steps of their own share a program. Any other leaves out what it lacks.
+    const bool is_shared = epilogue.rest.empty();
+    program.define("MAY_ADD_BIAS", epilogue.bias || is_float(inputs[0].dtype) || is_shared);
+    program.define("MAY_ADD_RESIDUAL", epilogue.residual || is_shared);
+    program.define("MAY_CLAMP", epilogue.lowest != -INFINITY || epilogue.highest != INFINITY || is_shared);
     const DType stored = is_float(output) ? output : DType::f32;
     program.define("STORED", stored)
         .define("BIAS", epilogue.bias ? inputs[*epilogue.bias].dtype : stored);
 }
 
+int64_t RowMapping::items_for(int64_t length, size_t largest_group) {
+    return std::min<int64_t>(length <= 64     ? 8
+                             : length <= 256  ? 16
+                             : length <= 1024 ? 64
+                             : length <= 2048 ? 128
+                                              : 256,
+                             static_cast<int64_t>(largest_group));
+}
+
 RowMapping::RowMapping(CLProgram& program, int64_t length, size_t largest_group)
-    : items(std::min<int64_t>(length <= 64     ? 8
-                              : length <= 256  ? 16
-                              : length <= 1024 ? 64
-                              : length <= 2048 ? 128
-                                               : 256,
-                              static_cast<int64_t>(largest_group))),
+    : items(items_for(length, largest_group)),
       group(std::clamp<size_t>(128, items, largest_group)) {
     program.define("ITEMS", items).define("GROUP", group);
 }

@@ -14,6 +14,9 @@ const char* word_type(size_t bytes);
 /// A Cast of an expression, between the types that store them.
 std::string cast_expression(DType from, DType to, const std::string& x);
 
+/// The name in formulas.h for a Quantize. A scale that is not known is given as 0.
+const char* quantize_formula(float scale, DType to);
+
 /// Defines INDEX as int if that holds every index up to `largest`, with room for dummy work-items.
 void define_index(CLProgram& program, int64_t largest);
 
@@ -34,6 +37,8 @@ void define_epilogue(CLProgram& program, const SplitEpilogue& epilogue, TensorTy
 /// so that new lengths seldom mean new programs.
 struct RowMapping {
     RowMapping(CLProgram& program, int64_t length, size_t largest_group);
+
+    static int64_t items_for(int64_t length, size_t largest_group);
 
     int64_t items;
     size_t group;

@@ -19,6 +19,7 @@ struct GemmProblem {
     View b{};
     /// B is a convolution's weights. Then the batch is its groups, whose results share rows.
     bool filters = false;
+    int64_t merged_groups = 1;  ///< Along the diagonal of each B, which is otherwise zeros.
 
     int64_t lda = 0;
     int64_t ldb = 0;

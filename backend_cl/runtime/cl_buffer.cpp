@@ -6,19 +6,38 @@
 #include "fail.hpp"
 
 namespace tandem::opencl {
+namespace {
+
+/// A smaller transfer gains less from overlapping than the waits for events cost.
+constexpr size_t least_streamed_bytes = size_t{2} << 20;
+
+bool is_pending(const cl::Event& event) {
+    return event() != nullptr && event.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() > CL_COMPLETE;
+}
+
+}  // namespace
 
 std::uint64_t new_buffer_number() {
     static std::atomic<std::uint64_t> last = 0;
     return ++last;
 }
 
-CLAllocator::CLAllocator(cl::Context context, cl::CommandQueue queue,
+CLAllocator::CLAllocator(cl::Context context, cl::Device device, cl::CommandQueue queue,
                          const CLDeviceOptions& options)
     : context_(std::move(context)),
+      device_(std::move(device)),
       queue_(std::move(queue)),
       max_allocation_(options.max_allocation),
       max_spare_bytes_(options.global_bytes / 16),
       discrete_(options.discrete) {}
+
+const cl::CommandQueue& CLAllocator::transfer_queue() {
+    const std::scoped_lock lock(mutex_);
+    if (transfer_queue_() == nullptr) {
+        transfer_queue_ = CLQueue(context_, device_, 0).handle;
+    }
+    return transfer_queue_;
+}
 
 CLStaging* CLAllocator::staging_for(size_t bytes) {
     if (!discrete_ || bytes < CLStaging::least_bytes) {
@@ -37,12 +56,10 @@ BufferPtr CLAllocator::allocate(size_t bytes, bool recycle) {
              "cannot allocate {} bytes: the device's largest buffer is {}", bytes, max_allocation_);
     }
     bytes = std::max<size_t>(bytes, 1);  // OpenCL has no empty buffers.
-    cl::Buffer buffer = take_spare(bytes);
-    if (buffer() == nullptr) {
-        buffer = create(bytes);
-    }
+    std::optional<CLMemory> spare = take_spare(bytes);
+    CLMemory memory = spare ? std::move(*spare) : CLMemory{create(bytes), bytes, true};
     used_bytes_ += bytes;
-    return std::make_shared<CLBuffer>(shared_from_this(), std::move(buffer), bytes, recycle);
+    return std::make_shared<CLBuffer>(shared_from_this(), std::move(memory), recycle);
 }
 
 size_t CLAllocator::held_bytes() {
@@ -50,17 +67,45 @@ size_t CLAllocator::held_bytes() {
     return used_bytes_ + spare_bytes_;
 }
 
-cl::Buffer CLAllocator::take_spare(size_t bytes) {
+std::optional<CLMemory> CLAllocator::take_spare(size_t bytes) {
     const std::scoped_lock lock(mutex_);
-    const auto spare = std::find_if(spares_.rbegin(), spares_.rend(),
-                                    [&](const auto& entry) { return entry.first == bytes; });
-    if (spare == spares_.rend()) {
-        return {};
+    // A stream of inputs takes turns between two buffers, so that one arrives as the other is read.
+    auto chosen = spares_.end();
+    int pending = 0;
+    for (auto spare = spares_.end(); spare != spares_.begin();) {
+        if ((--spare)->bytes == bytes && (!is_pending(spare->last_use) || ++pending == 2)) {
+            chosen = spare;
+            break;
+        }
     }
-    cl::Buffer buffer = std::move(spare->second);
-    spares_.erase(std::next(spare).base());
+    if (chosen == spares_.end()) {
+        return std::nullopt;
+    }
+    CLMemory memory = std::move(*chosen);
+    spares_.erase(chosen);
     spare_bytes_ -= bytes;
-    return buffer;
+    return memory;
+}
+
+cl::Event CLAllocator::mark() const {
+    cl::Event event;
+    check(queue_.enqueueMarkerWithWaitList(nullptr, &event), "mark a place in a queue");
+    check(queue_.flush(), "start its work");
+    return event;
+}
+
+void CLAllocator::end_run(std::span<Buffer* const> inputs, std::span<Buffer* const> new_outputs) {
+    const auto has_arrived = [](Buffer* input) {
+        return input != nullptr && static_cast<CLBuffer*>(input)->has_arrived_.exchange(false);
+    };
+    if (std::ranges::count_if(inputs, has_arrived) == 0) {
+        return;
+    }
+    const cl::Event end = mark();
+    for (Buffer* output : new_outputs) {
+        static_cast<CLBuffer*>(output)->last_use_ = end;
+        static_cast<CLBuffer*>(output)->is_settled_ = true;
+    }
 }
 
 cl::Buffer CLAllocator::create(size_t bytes) {
@@ -76,18 +121,19 @@ cl::Buffer CLAllocator::create(size_t bytes) {
     return buffer;
 }
 
-void CLAllocator::release(cl::Buffer buffer, size_t bytes, bool recycle) noexcept {
+void CLAllocator::release(CLMemory memory, bool recycle, bool settle) noexcept {
     constexpr size_t max_spares = 32;
-    used_bytes_ -= bytes;
+    used_bytes_ -= memory.bytes;
     if (!recycle) {
         return;
     }
     try {
+        memory.last_use = settle ? mark() : cl::Event();
+        memory.is_settled = settle;
         const std::scoped_lock lock(mutex_);
-        spares_.emplace_back(bytes, std::move(buffer));
-        spare_bytes_ += bytes;
+        spare_bytes_ += spares_.emplace_back(std::move(memory)).bytes;
         while (spares_.size() > max_spares || spare_bytes_ > max_spare_bytes_) {
-            spare_bytes_ -= spares_.front().first;
+            spare_bytes_ -= spares_.front().bytes;
             spares_.pop_front();
         }
     } catch (const std::exception&) {
@@ -95,38 +141,63 @@ void CLAllocator::release(cl::Buffer buffer, size_t bytes, bool recycle) noexcep
     }
 }
 
-CLBuffer::CLBuffer(std::shared_ptr<CLAllocator> allocator, cl::Buffer buffer, size_t bytes,
-                   bool recycle)
+CLBuffer::CLBuffer(std::shared_ptr<CLAllocator> allocator, CLMemory memory, bool recycle)
     : allocator_(std::move(allocator)),
-      buffer_(std::move(buffer)),
-      bytes_(bytes),
-      recycle_(recycle) {}
+      buffer_{std::move(memory.buffer), new_buffer_number()},
+      bytes_(memory.bytes),
+      recycle_(recycle),
+      is_settled_(memory.is_settled),
+      last_use_(std::move(memory.last_use)) {}
 
-CLBuffer::~CLBuffer() { allocator_->release(std::move(buffer_), bytes_, recycle_); }
+CLBuffer::~CLBuffer() {
+    allocator_->release({std::move(buffer_.handle), bytes_}, recycle_, is_streamed_);
+}
+
+const cl::CommandQueue& CLBuffer::await_last_use() const {
+    if (last_use_() != nullptr) {
+        check(last_use_.wait(), "finish its work");
+    }
+    return allocator_->transfer_queue();
+}
 
 void CLBuffer::write(size_t offset, std::span<const std::byte> bytes) {
-    if (CLStaging* staging = allocator_->staging_for(bytes.size())) {
-        staging->write(buffer_, offset, bytes);
+    CLStaging* staging = allocator_->staging_for(bytes.size());
+    if (staging != nullptr && recycle_ && bytes.size() >= least_streamed_bytes) {
+        has_arrived_ = is_streamed_ = true;
+        if (is_settled_) {
+            const cl::CommandQueue& queue = await_last_use();
+            try {
+                staging->write(queue, buffer_.handle, offset, bytes);
+            } catch (const Error&) {
+                queue.finish();  // The memory is about to be reused on the other queue.
+                throw;
+            }
+            return check(queue.finish(), "copy to the device");
+        }
+    }
+    if (staging != nullptr) {
+        staging->write(allocator_->queue(), bound().handle, offset, bytes);
     } else if (!bytes.empty()) {
-        check(allocator_->queue().enqueueWriteBuffer(buffer_, CL_TRUE, offset, bytes.size(),
+        check(allocator_->queue().enqueueWriteBuffer(bound().handle, CL_TRUE, offset, bytes.size(),
                                                      bytes.data()),
               "copy to the device");
     }
 }
 
 void CLBuffer::read(size_t offset, std::span<std::byte> bytes) const {
+    const cl::CommandQueue& queue =
+        is_settled_ && last_use_() != nullptr ? await_last_use() : allocator_->queue();
     if (CLStaging* staging = allocator_->staging_for(bytes.size())) {
-        staging->read(buffer_, offset, bytes);
+        staging->read(queue, buffer_.handle, offset, bytes);
     } else if (!bytes.empty()) {
-        check(allocator_->queue().enqueueReadBuffer(buffer_, CL_TRUE, offset, bytes.size(),
-                                                    bytes.data()),
+        check(queue.enqueueReadBuffer(buffer_.handle, CL_TRUE, offset, bytes.size(), bytes.data()),
               "copy from the device");
     }
 }
 
 bool CLBuffer::overlaps(const Buffer& other) const {
     const auto* device = dynamic_cast<const CLBuffer*>(&other);
-    return device != nullptr && device->buffer_() == buffer_();
+    return device != nullptr && device->buffer_.handle() == buffer_.handle();
 }
 
 }  // namespace tandem::opencl

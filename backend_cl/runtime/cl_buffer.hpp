@@ -6,6 +6,7 @@
 #include "buffer.hpp"
 #include "fork.hpp"
 #include "runtime/cl_device_options.hpp"
+#include "runtime/cl_queue.hpp"
 #include "runtime/cl_staging.hpp"
 
 namespace tandem::opencl {
@@ -13,35 +14,58 @@ namespace tandem::opencl {
 /// A number that no other buffer has had.
 std::uint64_t new_buffer_number();
 
+/// Device memory. It is settled if the device's queue has no work on it after `last_use`, which may
+/// be null. A transfer then waits for that alone, and overlaps the rest on a queue of its own.
+struct CLMemory {
+    cl::Buffer buffer;
+    size_t bytes = 0;  ///< 0 for a user's buffer.
+    bool is_settled = false;
+    cl::Event last_use{};
+};
+
 /// Makes device buffers, and keeps a few released ones: a driver's allocation can cost more than a
-/// kernel. Reuse needs no wait, since the one queue runs in order.
+/// kernel. Reuse needs no wait, since the one queue for kernels runs in order.
 class CLAllocator : public std::enable_shared_from_this<CLAllocator> {
 public:
-    CLAllocator(cl::Context context, cl::CommandQueue queue, const CLDeviceOptions& options);
+    CLAllocator(cl::Context context, cl::Device device, cl::CommandQueue queue,
+                const CLDeviceOptions& options);
 
     /// `recycle` is for memory whose size is likely to be wanted again.
     BufferPtr allocate(size_t bytes, bool recycle);
 
     const cl::CommandQueue& queue() const { return queue_; }
 
+    /// The queue for transfers that overlap the work of the other.
+    const cl::CommandQueue& transfer_queue();
+
     /// The way for a transfer of this size, or null if that is the driver's own.
     CLStaging* staging_for(size_t bytes);
 
-    void release(cl::Buffer buffer, size_t bytes, bool recycle) noexcept;
+    /// A run on a large input that has just arrived is taken to be one of a stream. Its outputs are
+    /// settled, so that they can be read while the next is at work.
+    void end_run(std::span<Buffer* const> inputs, std::span<Buffer* const> new_outputs);
+
+    /// Memory that such an input was in is settled, for a later one.
+    void release(CLMemory memory, bool recycle, bool settle) noexcept;
 
     /// In use, or kept as spares.
     size_t held_bytes();
 
 private:
-    cl::Buffer take_spare(size_t bytes);
+    std::optional<CLMemory> take_spare(size_t bytes);
     cl::Buffer create(size_t bytes);
 
+    /// Completes after all the work that has been started.
+    cl::Event mark() const;
+
     cl::Context context_;
+    cl::Device device_;
     cl::CommandQueue queue_;
+    cl::CommandQueue transfer_queue_;
     size_t max_allocation_;
     size_t max_spare_bytes_;
     Mutex mutex_;
-    std::deque<std::pair<size_t, cl::Buffer>> spares_;  ///< The oldest first.
+    std::deque<CLMemory> spares_;  ///< The oldest first.
     size_t spare_bytes_ = 0;
     std::atomic<size_t> used_bytes_ = 0;
     bool discrete_;
@@ -50,24 +74,33 @@ private:
 
 class CLBuffer final : public Buffer {
 public:
-    /// `bytes` is 0 for a user's buffer.
-    CLBuffer(std::shared_ptr<CLAllocator> allocator, cl::Buffer buffer, size_t bytes,
-             bool recycle = false);
+    CLBuffer(std::shared_ptr<CLAllocator> allocator, CLMemory memory, bool recycle = false);
     ~CLBuffer() override;
 
-    const cl::Buffer& handle() const { return buffer_; }
-    std::uint64_t number() const { return number_; }
+    /// For work on the device's queue.
+    const BoundBuffer& bound() const {
+        is_settled_.store(false, std::memory_order_relaxed);
+        return buffer_;
+    }
 
     void write(size_t offset, std::span<const std::byte> bytes) override;
     void read(size_t offset, std::span<std::byte> bytes) const override;
     bool overlaps(const Buffer& other) const override;
 
 private:
+    friend CLAllocator;
+
+    /// The transfer queue, once the buffer is ready for that.
+    const cl::CommandQueue& await_last_use() const;
+
     std::shared_ptr<CLAllocator> allocator_;
-    cl::Buffer buffer_;
+    BoundBuffer buffer_;
     size_t bytes_;
     bool recycle_;
-    std::uint64_t number_ = new_buffer_number();
+    mutable std::atomic<bool> is_settled_;
+    cl::Event last_use_;
+    bool is_streamed_ = false;               ///< It has been given a large input.
+    std::atomic<bool> has_arrived_ = false;  ///< And no run has read that yet.
 };
 
 }  // namespace tandem::opencl

@@ -59,6 +59,7 @@ CLCompileContext::CLCompileContext(cl::Context context, cl::Device device,
     : context_(std::move(context)),
       device_(std::move(device)),
       device_key_(options.key()),
+      gives_ptx_(options.target.vendor == GPUTarget::Vendor::nvidia),
       common_options_{"-cl-std=CL1.2"},
       cache_(std::move(cache)) {
     if (options.exact_division) {
@@ -68,7 +69,7 @@ CLCompileContext::CLCompileContext(cl::Context context, cl::Device device,
     common_options_.insert(debug ? "-DTANDEM_DEBUG=1" : "-w");
 }
 
-cl::Kernel CLCompileContext::create_kernel(const CLProgram& program) {
+cl::Kernel CLCompileContext::create_kernel(const CLProgram& program, const std::string** ptx) {
     const std::string options = options_for(program);
     ProgramEntry& entry = [&]() -> ProgramEntry& {
         const std::scoped_lock lock(mutex_);
@@ -76,8 +77,13 @@ cl::Kernel CLCompileContext::create_kernel(const CLProgram& program) {
     }();
     const std::scoped_lock lock(entry.building);
     if (entry.program() == nullptr) {
-        entry.program = obtain(program, options);
+        auto [built, binary] = obtain(program, options);
+        entry.program = std::move(built);
+        entry.ptx = gives_ptx_ ? std::move(binary) : "";
         ExitWatch::renew();
+    }
+    if (ptx != nullptr) {
+        *ptx = &entry.ptx;
     }
     return kernel_of(entry.program, program.name);
 }
@@ -88,13 +94,13 @@ std::string CLCompileContext::options_for(const CLProgram& program) const {
     return fmt::format("{}", fmt::join(options, " "));
 }
 
-cl::Program CLCompileContext::obtain(const CLProgram& program, const std::string& options) {
+std::pair<cl::Program, std::string> CLCompileContext::obtain(const CLProgram& program, const std::string& options) {
     std::string source;
     expand(program.source, program.name, source);
     const std::string key = fmt::format("{}\n{}\n{}", device_key_, options, source);
     if (const std::optional<std::string> binary = cache_.load(key)) {
         if (cl::Program loaded = from_binary(*binary, program.name, options); loaded() != nullptr) {
-            return loaded;
+            return {loaded, *binary};
         }
     }
     const auto note = cautious_ > 0 ? cache_.note_build(key) : ProgramCache::BuildNote({});
@@ -106,7 +112,7 @@ cl::Program CLCompileContext::obtain(const CLProgram& program, const std::string
     ++builds_;
     kernel_of(built, program.name);  // Mali compiles only now, so the binary is taken after it.
     std::string binary = binary_of(built);
-    if (program.rewrite_binary != nullptr) {
+    if (program.rewrite_binary) {
         binary = program.rewrite_binary(std::move(binary));
         built = from_binary(binary, program.name, options);
         if (built() == nullptr) {
@@ -117,7 +123,7 @@ cl::Program CLCompileContext::obtain(const CLProgram& program, const std::string
     if (!binary.empty()) {
         cache_.store(key, binary);
     }
-    return built;
+    return {built, binary};
 }
 
 /// A null program, if the driver refuses the binary at any stage.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <map>
 
 #include "fail.hpp"
@@ -8,7 +9,14 @@
 #include "runtime/cl_device_options.hpp"
 #include "runtime/program_cache.hpp"
 
+namespace tandem {
+struct Arguments;
+}
+
 namespace tandem::opencl {
+
+class ArgumentBinder;
+using BindArguments = std::function<void(ArgumentBinder&, const Arguments&)>;
 
 /// One kernel's source and options. A program holds no other kernel.
 struct CLProgram {
@@ -30,7 +38,9 @@ struct CLProgram {
     std::string source;  ///< It may include the headers of kernels/.
     std::set<std::string> options{};
     /// If it is set, the driver's binary goes through this and is built again.
-    std::string (*rewrite_binary)(std::string) = nullptr;
+    std::function<std::string(std::string)> rewrite_binary{};
+    BindArguments bind_hooks{};  ///< Its HOOK_PARAMETERS, if it has any.
+    int registers = 64;  ///< About how many a work-item needs, or more.
 };
 
 /// Builds programs for one device, each once, and keeps them on disk. It may be used from many
@@ -41,7 +51,8 @@ public:
                      bool debug, ProgramCache cache);
 
     /// A kernel object with arguments of its own. A failed build throws, with the compiler's log.
-    cl::Kernel create_kernel(const CLProgram& program);
+    /// `ptx` is pointed at the program's PTX, which is empty for another vendor's driver.
+    cl::Kernel create_kernel(const CLProgram& program, const std::string** ptx = nullptr);
 
     /// How many programs have been built from source.
     int builds() const { return builds_; }
@@ -63,10 +74,13 @@ private:
     struct ProgramEntry {
         Mutex building;
         cl::Program program;
+        std::string ptx;
     };
 
     std::string options_for(const CLProgram& program) const;
-    cl::Program obtain(const CLProgram& program, const std::string& options);
+    /// The program and its binary.
+    std::pair<cl::Program, std::string> obtain(const CLProgram& program,
+                                               const std::string& options);
     cl::Program from_binary(const std::string& binary, const std::string& name,
                             const std::string& options) const;
     cl::Program from_source(const std::string& source, const std::string& name,
@@ -75,6 +89,7 @@ private:
     cl::Context context_;
     cl::Device device_;
     std::string device_key_;
+    bool gives_ptx_;
     std::set<std::string> common_options_;
     ProgramCache cache_;
     std::atomic<int> builds_ = 0;

@@ -39,6 +39,8 @@ void query_limits(const cl::Device& device, CLDeviceOptions& options) {
     options.global_bytes = ask<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE);
     options.local_bytes = ask<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE);
     options.max_allocation = ask<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+    options.argument_bytes =
+        std::min<size_t>(ask<size_t>(device, CL_DEVICE_MAX_PARAMETER_SIZE), 2048);
     options.max_group = ask<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE);
     const auto items = ask<std::vector<size_t>>(device, CL_DEVICE_MAX_WORK_ITEM_SIZES);
     std::copy_n(items.begin(), std::min<size_t>(items.size(), 3), options.max_items.begin());

@@ -50,6 +50,7 @@ struct CLDeviceOptions {
     size_t global_bytes = 0;
     size_t local_bytes = 0;
     size_t max_allocation = 0;
+    size_t argument_bytes = 1024;  ///< Of all of a kernel's.
     size_t max_group = 1;
     std::array<size_t, 3> max_items{1, 1, 1};
 

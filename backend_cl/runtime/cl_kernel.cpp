@@ -2,20 +2,15 @@
 
 namespace tandem::opencl {
 
-void ArgumentBinder::add(const CLQueue::Counters& counters) {
-    add_buffer(counters.buffer, counters.number);
-}
-
-void ArgumentBinder::add_buffer(const cl::Buffer& buffer, std::uint64_t number) {
-    // A new buffer may have a released one's handle, but not its number.
-
-    set({reinterpret_cast<const char*>(&number), sizeof(number)},
-        static_cast<const void*>(&buffer()), sizeof(cl_mem));
+void ArgumentBinder::add(const BoundBuffer& buffer) {
+    set({reinterpret_cast<const char*>(&buffer.number), sizeof(buffer.number)},
+        static_cast<const void*>(&buffer.handle()), sizeof(cl_mem));
+    known_[index_ - 1].buffer = buffer.handle();
 }
 
 void ArgumentBinder::add(const Place& place) {
     const auto* buffer = static_cast<const CLBuffer*>(place.buffer);
-    buffer != nullptr ? add_buffer(buffer->handle(), buffer->number()) : add_buffer({}, 0);
+    buffer != nullptr ? add(buffer->bound()) : add(BoundBuffer{});
     add(static_cast<cl_long>(place.offset));
 }
 
@@ -31,12 +26,12 @@ void ArgumentBinder::add_bytes(const void* value, size_t size) {
 
 void ArgumentBinder::set(std::string_view key, const void* value, size_t size) {
     known_.resize(std::max<size_t>(known_.size(), index_ + 1));
-    if (known_[index_] != key) {
+    if (known_[index_].key != key) {
         if (const cl_int status = clSetKernelArg(kernel_, index_, size, value);
             status != CL_SUCCESS) {
             check(status, fmt::format("set argument {} of a kernel to {} bytes", index_, size));
         }
-        known_[index_] = key;
+        known_[index_].key = key;
     }
     ++index_;
 }
@@ -51,7 +46,9 @@ void CLKernel::configure(const CLProgram& program, const Window& window, std::st
         }
     };
     check_group(std::min(device.max_group, device.max_items[0]));
-    kernel_ = context_.compiler.create_kernel(program);
+    kernel_ = context_.compiler.create_kernel(program, &ptx_);
+    registers_ = program.registers;
+    bind_hooks_ = program.bind_hooks;
 
     size_t limit = 0;
     check(kernel_.getWorkGroupInfo(context_.device, CL_KERNEL_WORK_GROUP_SIZE, &limit),
@@ -65,10 +62,20 @@ void CLKernel::configure(const CLProgram& program, const Window& window, std::st
 
 void CLKernel::run(const Arguments& arguments) const {
     const std::scoped_lock lock(arguments_mutex_);
+    if (bind_hooks_) {
+        ArgumentBinder bind(kernel_(), known_arguments_);
+        bind_hooks_(bind, *arguments.fused);
+        hook_arguments_ = bind.next();
+    }
     run(window_,
-        arguments.profiling != nullptr ? *static_cast<const CLQueue*>(arguments.profiling)
+        arguments.queue != nullptr ? *static_cast<const CLQueue*>(arguments.queue)
                                        : context_.queue,
         arguments);
+}
+
+RecordedLaunch CLKernel::recorded(const WorkSize& global) const {
+    const bool is_flat = global[1] * global[2] == 1 && takes_dummy_work_items();
+    return {ptx_, known_arguments_, is_flat ? global[0] : 0, required_group_, registers_};
 }
 
 std::string CLKernel::config_id() const {

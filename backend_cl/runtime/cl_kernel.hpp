@@ -24,8 +24,8 @@ struct TensorArgument {
 class ArgumentBinder {
 public:
     /// `known` has what each argument was last set to, so that most need no call.
-    ArgumentBinder(cl_kernel kernel, std::vector<std::string>& known)
-        : kernel_(kernel), known_(known) {}
+    ArgumentBinder(cl_kernel kernel, std::vector<KnownArgument>& known, cl_uint first = 0)
+        : kernel_(kernel), known_(known), index_(first) {}
 
     template <class... Values>
     void operator()(const Values&... values) {
@@ -33,6 +33,7 @@ public:
     }
 
     void add_bytes(const void* value, size_t size);
+    cl_uint next() const { return index_; }
 
 private:
     template <class Value>
@@ -44,18 +45,16 @@ private:
             add_bytes(&value, sizeof(value));
         }
     }
-    void add(const CLQueue::Counters& counters);
+    void add(const BoundBuffer& buffer);
     void add(const Place& place);
     void add(const TensorArgument& tensor);
-
-    void add_buffer(const cl::Buffer& buffer, std::uint64_t number);
 
     /// Sets the next argument, unless it was last set under the same key.
     void set(std::string_view key, const void* value, size_t size);
 
     cl_kernel kernel_;
-    std::vector<std::string>& known_;
-    cl_uint index_ = 0;
+    std::vector<KnownArgument>& known_;
+    cl_uint index_;
 };
 
 /// The base of every OpenCL kernel: one built program, the window that it covers, and hints for
@@ -102,6 +101,9 @@ public:
     /// Notes that the driver refused a work-group that it had said would fit.
     void limit_group(size_t items) const { max_group_ = items; }
 
+    /// With its arguments as they have just been set.
+    RecordedLaunch recorded(const WorkSize& global) const;
+
     /// One work-item for each step of the three innermost dimensions.
     static WorkSize gws_from_window(const Window& window);
 
@@ -117,7 +119,7 @@ protected:
     virtual void run(const Window& window, const CLQueue& queue,
                      const Arguments& arguments) const = 0;
 
-    ArgumentBinder binder() const { return {kernel_(), known_arguments_}; }
+    ArgumentBinder binder() const { return {kernel_(), known_arguments_, hook_arguments_}; }
 
     template <class... Values>
     void set_arguments(const Values&... values) const {
@@ -127,6 +129,9 @@ protected:
 private:
     CLContext& context_;
     cl::Kernel kernel_;
+    const std::string* ptx_ = nullptr;
+    int registers_ = 0;
+    BindArguments bind_hooks_;
     Window window_;
     std::string name_;
     WorkSize lws_hint_{};
@@ -134,7 +139,8 @@ private:
     size_t required_group_ = 0;
     mutable std::atomic<size_t> max_group_ = 1;
     mutable Mutex arguments_mutex_;
-    mutable std::vector<std::string> known_arguments_;
+    mutable std::vector<KnownArgument> known_arguments_;
+    mutable cl_uint hook_arguments_ = 0;
 };
 
 }  // namespace tandem::opencl

@@ -1,5 +1,7 @@
 #include "runtime/cl_queue.hpp"
 
+#include <cstring>
+
 #include "runtime/cl_buffer.hpp"
 #include "stopwatch.hpp"
 
@@ -14,6 +16,12 @@ cl_ulong time_of(const cl::Event& event, cl_profiling_info moment) {
 
 }  // namespace
 
+BoundBuffer KnownArgument::bound() const {
+    BoundBuffer bound{cl::Buffer(buffer, true)};
+    std::memcpy(&bound.number, key.data(), sizeof(bound.number));
+    return bound;
+}
+
 CLQueue::CLQueue(const cl::Context& context, const cl::Device& device,
                  cl_command_queue_properties properties) {
     cl_int status = CL_SUCCESS;
@@ -22,7 +30,7 @@ CLQueue::CLQueue(const cl::Context& context, const cl::Device& device,
 }
 
 void CLQueue::add_counters(const cl::Context& context) {
-    std::vector<cl_uint> zeros(counter_count);
+    std::vector<cl_uint> zeros(counter_count + link_counter_count);
     cl_int status = CL_SUCCESS;
     counters = {cl::Buffer(context, CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR,
                            zeros.size() * sizeof(cl_uint), zeros.data(), &status),
@@ -32,7 +40,7 @@ void CLQueue::add_counters(const cl::Context& context) {
 
 CLTimer::CLTimer(const cl::Context& context, const cl::Device& device, const CLQueue& usual)
     : usual_(usual), profiled_(context, device, CL_QUEUE_PROFILING_ENABLE) {
-    if (usual.counters.buffer() != nullptr) {
+    if (usual.counters.handle() != nullptr) {
         profiled_.add_counters(context);
     }
 }
@@ -40,7 +48,7 @@ CLTimer::CLTimer(const cl::Context& context, const cl::Device& device, const CLQ
 double CLTimer::seconds_of(const Kernel& kernel, Arguments arguments) {
     std::vector<cl::Event> events;
     profiled_.events = &events;
-    arguments.profiling = &profiled_;
+    arguments.queue = &profiled_;
     usual_.finish();
     const Stopwatch host;
     try {

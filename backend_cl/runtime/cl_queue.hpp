@@ -5,27 +5,47 @@
 
 namespace tandem::opencl {
 
-/// An in-order queue. As a run's ProfilingQueue, it takes that run's launches in place of the
-/// device's own queue.
-struct CLQueue : ProfilingQueue {
+/// A buffer as a kernel's argument. A new one may have a released one's handle, but not its number.
+struct BoundBuffer {
+    cl::Buffer handle{};
+    std::uint64_t number = 0;
+};
+
+/// What an argument of a kernel was last set to.
+struct KnownArgument {
+    std::string key;  ///< Its bytes, or a buffer's number.
+    cl_mem buffer = nullptr;
+
+    BoundBuffer bound() const;
+};
+
+/// A launch that was noted down instead of being made.
+struct RecordedLaunch {
+    const std::string* ptx;
+    std::vector<KnownArgument> arguments;
+    size_t items;  ///< 0 if they are not in one dimension, or must not be rounded up.
+    size_t required_group;
+    int registers;
+};
+
+/// An in-order queue.
+struct CLQueue : SpecialQueue {
     CLQueue(const cl::Context& context, const cl::Device& device,
             cl_command_queue_properties properties);
     explicit CLQueue(cl::CommandQueue existing) : handle(std::move(existing)) {}
 
-    /// Zeros, for the work-groups of one launch to count on and set back. Launches of two queues
-    /// may overlap, so each has its own.
-    struct Counters {
-        cl::Buffer buffer;
-        std::uint64_t number = 0;
-    };
     static constexpr int counter_count = 1024;
+    static constexpr int link_counter_count = 64;  ///< These come after the others.
 
     void add_counters(const cl::Context& context);
 
     void finish() const { check(handle.finish(), "finish its work"); }
 
     cl::CommandQueue handle;
-    Counters counters;
+    /// Zeros, for the work-groups of one launch to count on and set back. Launches of two queues
+    /// may overlap, so each has its own.
+    BoundBuffer counters;
+    std::vector<RecordedLaunch>* recording = nullptr;  ///< If it is set, launches go there instead.
     std::vector<cl::Event>* events = nullptr;  ///< If it is set, each launch adds its event.
 };
 

@@ -1,6 +1,7 @@
 #include "runtime/cl_staging.hpp"
 
 #include <tbb/parallel_for.h>
+#include <tbb/task_arena.h>
 
 #include <cstring>
 #include <utility>
@@ -9,16 +10,15 @@ namespace tandem::opencl {
 namespace {
 
 /// One core copies at a fraction of the bus's speed.
-void copy_side_by_side(std::byte* to, const std::byte* from, size_t size) {
-    constexpr size_t piece = size_t{512} << 10;
+template <class Body>
+void side_by_side(size_t first, size_t end, const Body& body) {
     static FirstUse threads;
-    if (size <= 2 * piece || threads.was_before_fork()) {
-        std::memcpy(to, from, size);
-        return;
+    if (end - first > 2 && !threads.was_before_fork()) {
+        return tbb::this_task_arena::isolate([&] { tbb::parallel_for(first, end, body); });
     }
-    tbb::parallel_for(size_t{0}, size, piece, [&](size_t at) {
-        std::memcpy(to + at, from + at, std::min(piece, size - at));
-    });
+    for (size_t piece = first; piece < end; ++piece) {
+        body(piece);
+    }
 }
 
 }  // namespace
@@ -48,31 +48,42 @@ std::byte* CLStaging::await(size_t slot) {
     return memory_ + slot * slot_bytes;
 }
 
-void CLStaging::write(const cl::Buffer& buffer, size_t offset, std::span<const std::byte> bytes) {
+void CLStaging::write(const cl::CommandQueue& queue, const cl::Buffer& buffer, size_t offset,
+                      std::span<const std::byte> bytes) {
     const std::scoped_lock lock(mutex_);
-    for (size_t at = 0; at < bytes.size(); at += slot_bytes) {
-        const size_t size = std::min(slot_bytes, bytes.size() - at);
-        const size_t slot = next_++ % slots;
-        std::byte* memory = await(slot);
-        copy_side_by_side(memory, &bytes[at], size);
-        check(queue_.enqueueWriteBuffer(buffer, CL_FALSE, offset + at, size, memory, nullptr,
-                                        &transfers_[slot]),
-              "copy to the device");
-        check(queue_.flush(), "copy to the device");
+    const size_t pieces = (bytes.size() + slot_bytes - 1) / slot_bytes;
+    const size_t first_slot = std::exchange(next_, next_ + pieces);
+    for (size_t first = 0; first < pieces; first += slots) {
+        side_by_side(first, std::min(first + slots, pieces), [&](size_t piece) {
+            const size_t at = piece * slot_bytes;
+            const size_t size = std::min(slot_bytes, bytes.size() - at);
+            const size_t slot = (first_slot + piece) % slots;
+            check(queue.enqueueWriteBuffer(buffer, CL_FALSE, offset + at, size,
+                                           std::memcpy(await(slot), &bytes[at], size), nullptr,
+                                           &transfers_[slot]),
+                  "copy to the device");
+            check(queue.flush(), "copy to the device");
+        });
     }
 }
 
-void CLStaging::read(const cl::Buffer& buffer, size_t offset, std::span<std::byte> bytes) {
+void CLStaging::read(const cl::CommandQueue& queue, const cl::Buffer& buffer, size_t offset,
+                     std::span<std::byte> bytes) {
     const std::scoped_lock lock(mutex_);
-    const auto size_at = [&](size_t at) { return std::min(slot_bytes, bytes.size() - at); };
-    for (size_t at = 0, asked = 0; at < bytes.size(); at += slot_bytes) {
-        for (; asked < std::min(bytes.size(), at + slots * slot_bytes); asked += slot_bytes) {
-            const size_t slot = asked / slot_bytes % slots;
-            check(queue_.enqueueReadBuffer(buffer, CL_FALSE, offset + asked, size_at(asked),
-                                           await(slot), nullptr, &transfers_[slot]),
+    const size_t pieces = (bytes.size() + slot_bytes - 1) / slot_bytes;
+    const auto size_of_piece = [&](size_t piece) {
+        return std::min(slot_bytes, bytes.size() - piece * slot_bytes);
+    };
+    for (size_t first = 0, asked = 0; first < pieces; first += slots / 2) {
+        for (; asked < std::min(pieces, first + slots); ++asked) {
+            check(queue.enqueueReadBuffer(buffer, CL_FALSE, offset + asked * slot_bytes,
+                                          size_of_piece(asked), await(asked % slots), nullptr,
+                                          &transfers_[asked % slots]),
                   "copy from the device");
         }
-        copy_side_by_side(&bytes[at], await(at / slot_bytes % slots), size_at(at));
+        side_by_side(first, std::min(first + slots / 2, pieces), [&](size_t piece) {
+            std::memcpy(&bytes[piece * slot_bytes], await(piece % slots), size_of_piece(piece));
+        });
     }
 }
 

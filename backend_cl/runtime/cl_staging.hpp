@@ -9,7 +9,7 @@
 namespace tandem::opencl {
 
 /// Carries data to and from a discrete device through a ring of pinned memory, which its bus reads
-/// several times faster than ordinary memory. One piece is copied while another is on the bus.
+/// several times faster than ordinary memory. Some pieces are copied while others are on the bus.
 class CLStaging {
 public:
     /// Below this, the driver's own path is as fast.
@@ -24,12 +24,14 @@ public:
     bool usable() const { return memory_ != nullptr; }
 
     /// Returns once the bytes are no longer needed, which may be before they have arrived.
-    void write(const cl::Buffer& buffer, size_t offset, std::span<const std::byte> bytes);
-    void read(const cl::Buffer& buffer, size_t offset, std::span<std::byte> bytes);
+    void write(const cl::CommandQueue& queue, const cl::Buffer& buffer, size_t offset,
+               std::span<const std::byte> bytes);
+    void read(const cl::CommandQueue& queue, const cl::Buffer& buffer, size_t offset,
+              std::span<std::byte> bytes);
 
 private:
-    static constexpr size_t slot_bytes = size_t{4} << 20;
-    static constexpr size_t slots = 4;
+    static constexpr size_t slot_bytes = size_t{1} << 20;
+    static constexpr size_t slots = 32;
 
     /// A slot's memory, once the transfer that last used it is over.
     std::byte* await(size_t slot);

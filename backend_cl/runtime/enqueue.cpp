@@ -93,6 +93,9 @@ void enqueue(const CLQueue& queue, const CLKernel& kernel, const Window& window)
     }
     require(static_cast<size_t>(window.steps()) == items_in(global),
             "a launch has three dimensions; slice the window first");
+    if (queue.recording != nullptr) {
+        return queue.recording->push_back(kernel.recorded(global));
+    }
     const CLContext& context = kernel.context();
     if (context.options.batch_size_modifier) {
         set_batch_size_modifier(kernel);

@@ -1,10 +1,12 @@
 #include "tuning/cl_tuner.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <thread>
 
 #include "config_id.hpp"
 #include "files.hpp"
+#include "fusion/hooks.hpp"
 #include "tuning/search.hpp"
 #include "tuning/search_space.hpp"
 #include "tuning/tuning_clock.hpp"
@@ -57,9 +59,8 @@ std::vector<const Request*> distinct(std::span<const Request> requests) {
     return sorted;
 }
 
-/// It has the same programs, and nothing to upload or pack.
-Request without_constants(Request request) {
-    request.constants = {};
+Request rehearsal_of(Request request) {
+    request.is_rehearsal = true;
     return request;
 }
 
@@ -102,7 +103,13 @@ CLTuner::CLTuner(CLContext& context, const std::filesystem::path& file, bool nam
 }
 
 std::optional<TunedChoice> CLTuner::stored_choice(const Request& request) const {
-    return file_.empty() ? std::nullopt : file_.find(config_id(request));
+    if (file_.empty()) {
+        return std::nullopt;
+    }
+    const auto* fused = std::get_if<Fused>(&request.op);
+    return fused != nullptr && fused->hosts.size() == 1 && !fused->concatenates_in_place
+               ? stored_choice(HostRequest(request, fused->hosts[0]).request())
+               : file_.find(config_id(request));
 }
 
 KernelPtr CLTuner::prepare(const Request& request) const {
@@ -113,7 +120,7 @@ void CLTuner::build_programs(std::span<const Request> requests) const {
     std::vector<Job> jobs;
     for (const Request* request : distinct(requests)) {
         jobs.emplace_back([this, request] {
-            build(variants_for(context_, without_constants(*request)), stored_choice(*request));
+            build(variants_for(context_, rehearsal_of(*request)), stored_choice(*request));
         });
     }
     run_side_by_side(context_, jobs);
@@ -130,11 +137,22 @@ void CLTuner::tune(std::span<const Request> requests, const TuningOptions& optio
     if (file_.damage()) {
         throw Error(*file_.damage());
     }
-    std::vector<const Request*> open = distinct(requests);
+    // The CPU cannot run fused steps, so only their hosts are tuned, each by itself.
+    std::deque<HostRequest> hosts;
+    std::vector<Request> plain;
+    for (const Request& request : requests) {
+        if (const auto* fused = std::get_if<Fused>(&request.op)) {
+            for (const NodeId host : fused->hosts) {
+                plain.push_back(hosts.emplace_back(request, host).request());
+                plain.back().fused_steps = nullptr;
+            }
+        } else {
+            plain.push_back(request);
+        }
+    }
+    std::vector<const Request*> open = distinct(plain);
     std::erase_if(open, [&](const Request* r) {
-        // The CPU cannot run fused steps, so nothing could vouch for another choice.
-        return std::holds_alternative<Fused>(r->op) ||
-               stored_choice(*r).value_or(TunedChoice{}).mode >= options.mode;
+        return stored_choice(*r).value_or(TunedChoice{}).mode >= options.mode;
     });
 
     const Stopwatch stopwatch(tuning_clock);
@@ -149,9 +167,10 @@ void CLTuner::tune(std::span<const Request> requests, const TuningOptions& optio
 
     // The defaults are built with no notes, so that none is ever declined.
     build_programs(requests);
+    build_programs(plain);
     const CLCompileContext::CrashGuard guard(context_.compiler);
     for (auto request = open.begin(); request != open.end() && go_on(); ++request) {
-        const Request bare = without_constants(**request);
+        const Request bare = rehearsal_of(**request);
         std::vector<Job> jobs;
         for (const Variant& variant : variants_for(context_, bare)) {
             if (jobs.size() < variants_to_try(options.mode)) {

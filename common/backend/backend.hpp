@@ -9,13 +9,14 @@
 #include "buffer.hpp"
 #include "constant.hpp"
 #include "graph.hpp"
+#include "linked_steps.hpp"
 #include "lru_cache.hpp"
 #include "op_traits.hpp"
 
 namespace tandem {
 
-/// The queue that a backend's Timer has that backend's kernels launch on.
-struct ProfilingQueue {};
+/// A queue of a backend's that times or records launches, in the place of its usual one.
+struct SpecialQueue {};
 
 /// The tensors of one run of a kernel. The output overlaps no input, but it may be the very input
 /// that an operator updates.
@@ -23,10 +24,11 @@ struct Arguments {
     std::span<const Place> inputs;
     Place output;
     Place workspace{};
-    const ProfilingQueue* profiling = nullptr;
+    const SpecialQueue* queue = nullptr;
     /// An i64 that starts as 0, which is a valid index. A kernel stores a bad index in it. Fused
     /// steps have one for each that checks its indices, in order.
     Place fault{};
+    const Arguments* fused = nullptr;  ///< For a host in a Fused node, those of that node.
 };
 
 /// An operator made ready for one set of types. It may be run from many threads at once.
@@ -72,6 +74,11 @@ struct Request {
     Epilogue epilogue{};
     std::span<const ConstantPtr> constants{};  ///< By input; null or missing where it varies.
     bool allows_tf32 = false;                  ///< A product may round its f32 operands to 11 bits.
+    bool is_rehearsal = false;  ///< Only the kernel's programs are wanted, so nothing is packed.
+
+    /// For a host in a Fused node: that node's steps, and which of them it is.
+    const Graph* fused_steps = nullptr;
+    NodeId host = 0;
 
     /// Without the epilogue's operands.
     TensorTypes own_inputs() const { return inputs.first(inputs.size() - operand_count(epilogue)); }
@@ -108,6 +115,20 @@ public:
     /// `ErrorCode::unsupported` with the reason.
     virtual KernelPtr prepare(const Request& request) = 0;
 
+    /// Whether `link` ever gives any.
+    virtual bool can_link() const { return false; }
+
+    /// Launches for some of a plan's calls, in order. The calls' other buffers outlive those, but
+    /// `variables` only stand in for buffers that differ from run to run.
+    virtual Links link(std::span<const KernelCall> /*calls*/,
+                       std::span<const BufferPtr> /*variables*/) {
+        return {};
+    }
+
+    /// Is told that all the steps of a run have been started. Nothing else holds `new_outputs` yet.
+    virtual void end_run(std::span<Buffer* const> /*inputs*/,
+                         std::span<Buffer* const> /*new_outputs*/) {}
+
     /// How many programs it has built from source.
     virtual int programs_built() const { return 0; }
 
@@ -122,6 +143,9 @@ public:
 
     /// How much of a step's result its caches keep for the next, if it can run a ConvPair.
     virtual std::optional<size_t> cache_bytes() const { return std::nullopt; }
+
+    /// Whether its convolutions are much faster if they can load four channels at a time.
+    virtual bool loads_quads() const { return false; }
 
     /// Up to how many rows a Projection may have a norm or a gate, if it has kernels for those.
     virtual std::optional<int64_t> projection_rows() const { return std::nullopt; }

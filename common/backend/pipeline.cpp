@@ -74,8 +74,8 @@ public:
             }
             stage.kernel->run({std::span(inputs).first(stage.inputs.size()),
                                stage.result ? place(*stage.result, arguments) : arguments.output,
-                               arguments.workspace + results_bytes_, arguments.profiling,
-                               arguments.fault});
+                               arguments.workspace + results_bytes_, arguments.queue,
+                               arguments.fault, arguments.fused});
         }
     }
 
@@ -97,7 +97,7 @@ private:
 }  // namespace
 
 Pipeline::Pipeline(Backend& backend, const Request& request)
-    : backend_(backend), input_count_(request.inputs.size()) {
+    : backend_(backend), input_count_(request.inputs.size()), is_rehearsal_(request.is_rehearsal) {
     for (size_t i = 0; i < input_count_; ++i) {
         values_.push_back({request.inputs[i], request.constant(i)});
     }
@@ -132,7 +132,7 @@ Pipeline::Slot Pipeline::add(KernelPtr kernel, const Slots& inputs, const Tensor
 Pipeline::Slot Pipeline::pack(const std::string& form, KernelPtr kernel, Slot input,
                               const TensorType& result) {
     const ConstantPtr constant = values_[input].constant;
-    if (!constant || result.bytes() == 0) {
+    if (!constant || result.bytes() == 0 || is_rehearsal_) {
         return add(std::move(kernel), {input}, result);
     }
     const auto run_now = [&] {
@@ -181,9 +181,8 @@ std::pair<KernelPtr, TensorType> Pipeline::prepare(const Op& op, const Slots& in
         constants.push_back(values_[slot].constant);
     }
     const TensorType result = infer(op, types, epilogue);
-    return {
-        result.bytes() > 0 ? backend_.prepare({op, types, result, epilogue, constants}) : nullptr,
-        result};
+    const Request request{op, types, result, epilogue, constants, false, is_rehearsal_};
+    return {result.bytes() > 0 ? backend_.prepare(request) : nullptr, result};
 }
 
 Pipeline::Slot Pipeline::add_value(SlotValue value) {

@@ -56,6 +56,7 @@ private:
 
     Backend& backend_;
     size_t input_count_;
+    bool is_rehearsal_;
     std::vector<SlotValue> values_;
     std::vector<SubKernel> stages_;
     size_t results_bytes_ = 0;

@@ -4,6 +4,8 @@
 #include <bit>
 #include <utility>
 
+#include "graph.hpp"
+
 namespace tandem {
 namespace {
 
@@ -94,6 +96,21 @@ OpTraits traits(const Scatter& op) { return {op.combine ? Math::summation : Math
 OpTraits traits(const ArgSort&) { return {Math::none}; }
 OpTraits traits(const Random&) { return {Math::none}; }
 OpTraits traits(const Custom&) { return {Math::user_kernel}; }
+
+OpTraits traits(const Fused& op) {
+    const auto multiplies = [&](NodeId host) {
+        return traits_of(*op.steps->nodes[host].op).math == Math::matmul;
+    };
+    return {std::ranges::any_of(op.hosts, multiplies) ? Math::matmul : Math::summation};
+}
+
+double operations_of(const Graph& steps) {
+    double total = 0;
+    for (const Node& step : steps.nodes) {
+        total += step.op ? cost_of(*step.op, steps.input_types(step), step.type).operations : 0;
+    }
+    return total;
+}
 
 }  // namespace
 
@@ -200,6 +217,9 @@ Cost cost_of(const Op& any, TensorTypes inputs, const TensorType& output) {
         }};
     Cost cost{outputs * static_cast<double>(std::visit(for_each_output, any)),
               static_cast<double>(output.bytes())};
+    if (const auto* fused = std::get_if<Fused>(&any)) {
+        cost.operations = operations_of(*fused->steps);
+    }
     for (const TensorType& input : inputs) {
         // A Gather reads only what it takes.
         const bool partly = std::holds_alternative<Gather>(any) && &input == &inputs[0];

@@ -24,7 +24,7 @@ bool has_exact_sums(const Tensor& weights) {
 }
 
 /// The convolution is input `side` of the node.
-std::optional<Tensor> fold_side(const Rewriter& rewriter, BinaryKind kind, size_t side) {
+std::optional<Tensor> fold_side(const Rewriter& rewriter, BinaryKind kind, size_t side, Precision precision) {
     auto conv = rewriter.produced_only_by<Conv>(rewriter.inputs[side]);
     const Tensor& operand = rewriter.inputs[1 - side];
     const bool shifts = kind == BinaryKind::add || (kind == BinaryKind::subtract && side == 0);
@@ -38,6 +38,10 @@ std::optional<Tensor> fold_side(const Rewriter& rewriter, BinaryKind kind, size_
         operand_shape_of(operand.shape(), rewriter.inputs[side].shape());
     if (!shape_kind || *shape_kind == OperandShape::whole || is_traced(inputs[1]) ||
         is_traced(inputs[2]) || !is_safe_operand(operand, kind) || has_exact_sums(inputs[1])) {
+        return std::nullopt;
+    }
+    if (precision == Precision::f16 && kind == BinaryKind::multiply &&
+        constant_of(operand)->magnitudes().largest < 0x1p-10F) {
         return std::nullopt;
     }
 
@@ -117,13 +121,13 @@ std::optional<Tensor> fuse_side(const Rewriter& rewriter, size_t side) {
 
 }  // namespace
 
-std::optional<Tensor> fold_into_weights(const Rewriter& rewriter) {
+std::optional<Tensor> fold_into_weights(const Rewriter& rewriter, Precision precision) {
     const auto* binary = rewriter.node.as<Binary>();
     if (binary == nullptr || rewriter.node.type.dtype != DType::f32) {
         return std::nullopt;
     }
-    const std::optional<Tensor> folded = fold_side(rewriter, binary->kind, 0);
-    return folded ? folded : fold_side(rewriter, binary->kind, 1);
+    const std::optional<Tensor> folded = fold_side(rewriter, binary->kind, 0, precision);
+    return folded ? folded : fold_side(rewriter, binary->kind, 1, precision);
 }
 
 std::optional<Tensor> fuse_epilogue(const Rewriter& rewriter) {

@@ -44,6 +44,35 @@ std::optional<Tensor> with_group_parameter(const Rewriter& rewriter, BinaryKind 
     return as_rows(dispatch(Binary{kind}, {*images, per_channel}), rows.shape());
 }
 
+/// A reshape of channels-last images whose channels alone have been shuffled on their way to the
+/// front. They are shuffled where they are instead.
+std::optional<Tensor> shuffled_channels_last(const Rewriter& rewriter) {
+    const Shape& shape = rewriter.node.type.shape;
+    const auto moved = rewriter.produced_only_by<Transpose>(rewriter.inputs[0]);
+    if (!moved || shape.rank() < 4 || moved->op.axes.rank() != shape.rank() + 1) {
+        return std::nullopt;
+    }
+    // The source is [batch, pixels..., groups, width], which becomes [batch, width, groups, pixels...].
+    const int rank = shape.rank();
+    const Shape pixels = axes_from(shape, 2);
+    const Shape source = joined({{shape[0]}, pixels, axes_from(moved->inputs[0].shape(), rank - 1)});
+    if (moved->inputs[0].shape() != source ||
+        moved->op.axes != joined({{0, rank, rank - 1}, PerAxis(axis_range(1, rank - 1))})) {
+        return std::nullopt;
+    }
+    const Tensor images =
+        reshape(move_axis(moved->inputs[0], -1, -2), joined({{shape[0]}, pixels, {shape[1]}}));
+    return dispatch(Transpose{to_channels_first(rank)}, {images});
+}
+
+/// Whether a value is a matmul's, perhaps with a bias. Its last axis need not be channels at all.
+bool is_from_matmul(const Rewriter& rewriter, const Tensor& value) {
+    return rewriter.produced_by<MatMul>(value) ||
+           std::ranges::any_of(rewriter.operands_of(value, BinaryKind::add), [&](const auto& terms) {
+               return !is_traced(terms[1]) && rewriter.produced_by<MatMul>(terms[0]);
+           });
+}
+
 }  // namespace
 
 std::optional<Tensor> norm_channels_last(const Rewriter& rewriter) {
@@ -62,6 +91,22 @@ std::optional<Tensor> norm_channels_last(const Rewriter& rewriter) {
     return as_rows(dispatch(GroupNorm{rows[1], norm->epsilon}, {*images}), rows);
 }
 
+std::optional<Tensor> shuffle_channels_last(const Rewriter& rewriter) {
+    return rewriter.node.as<Reshape>() != nullptr ? shuffled_channels_last(rewriter) : std::nullopt;
+}
+
+std::optional<Tensor> pad_channels(const Rewriter& rewriter) {
+    const auto* conv = rewriter.node.as<Conv>();
+    const Tensor& images = rewriter.inputs[0];
+    if (conv == nullptr || conv->options.layout != Layout::channels_last || conv->options.groups != 1 ||
+        images.shape()[-1] % 4 != 3 || is_traced(rewriter.inputs[1]) ||
+        !rewriter.produced_only_by<Transpose>(images)) {
+        return std::nullopt;
+    }
+    return dispatch(*conv, {pad_axis(images, -1, 0, 1), pad_axis(rewriter.inputs[1], 1, 0, 1),
+                            rewriter.inputs[2]});
+}
+
 std::optional<Tensor> choose_layout(const Rewriter& rewriter) {
     const int rank = rewriter.node.type.shape.rank();
     std::vector<TensorType> types;
@@ -72,8 +117,18 @@ std::optional<Tensor> choose_layout(const Rewriter& rewriter) {
         const auto match = rewriter.produced_by<Transpose>(input);
         return match && match->op.axes == to_channels_first(rank);
     };
+    const auto needs_transposing = [&](const Tensor& input) {
+        return is_traced(input) && input.shape() == rewriter.node.type.shape &&
+               !was_channels_last(input);
+    };
+    // Between two layouts of a sequence, that of a convolution is the likelier to be wanted again.
+    const auto leads = [&](const Tensor& input) {
+        return was_channels_last(input) &&
+               (rank > 3 || std::ranges::none_of(rewriter.inputs, needs_transposing) ||
+                !is_from_matmul(rewriter, rewriter.produced_by<Transpose>(input)->inputs[0]));
+    };
     const std::optional<ChannelsLastForm> form = channels_last_form(*rewriter.node.op, types, rank);
-    if (!form || !(form->is_preferred || std::ranges::any_of(rewriter.inputs, was_channels_last))) {
+    if (!form || !(form->is_preferred || std::ranges::any_of(rewriter.inputs, leads))) {
         return std::nullopt;
     }
     std::vector<Tensor> inputs = rewriter.inputs;

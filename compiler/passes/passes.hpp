@@ -48,11 +48,18 @@ std::optional<Tensor> swap_rows_late(const Rewriter& rewriter);
 /// Those between two convolutions meet and cancel.
 std::optional<Tensor> choose_layout(const Rewriter& rewriter);
 
+/// Keeps images channels-last through a channel shuffle.
+std::optional<Tensor> shuffle_channels_last(const Rewriter& rewriter);
+
 /// Makes a GroupNorm of a group or instance norm whose input has just had its channels last.
 std::optional<Tensor> norm_channels_last(const Rewriter& rewriter);
 
 /// Folds a constant scale or shift for each channel, such as batch norm's, into a convolution.
-std::optional<Tensor> fold_into_weights(const Rewriter& rewriter);
+/// For f16, it leaves out a scale that would make all the weights too small for that.
+std::optional<Tensor> fold_into_weights(const Rewriter& rewriter, Precision precision);
+
+/// Pads a convolution's images and weights with a channel of zeros, if that makes whole quads.
+std::optional<Tensor> pad_channels(const Rewriter& rewriter);
 
 /// Has a resize do the colour conversion before it, and the crop, normalisation and change of
 /// layout after it.

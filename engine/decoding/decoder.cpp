@@ -80,9 +80,9 @@ std::vector<StepProfile> Decoder::profile(int64_t token) const {
     state.extend(
         scratch, tokens,
         {.options = {},
-         .runner = [&](const Step& step, const StepInfo& info, const Arguments& arguments) {
+         .runner = {[&](const Step& step, const StepInfo& info, const Arguments& arguments) {
              steps.push_back({info, 1e3 * timer->seconds_of(*step.kernel, arguments)});
-         }});
+         }}});
     return steps;
 }
 

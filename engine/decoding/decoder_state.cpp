@@ -275,7 +275,7 @@ PlanInfo Decoder::State::prepare_token() const {
     }
     const auto step =
         steps->step_for({steps->with_past(types, 0), std::nullopt, options.capacity, false}, 1);
-    PlanInfo info = step->executable ? step->executable->info()
+    PlanInfo info = step->executable ? step->executable->linked_info()
                                      : engine.prepare_exactly(steps->with_past(types, 1));
     info.recompiles_for = step->executable ? std::nullopt : std::optional(step->refusal);
     return info;

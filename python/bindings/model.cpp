@@ -136,6 +136,20 @@ PlanInfo describe(const CompiledPlan& self, const nb::args& by_place, const nb::
     return unlocked([&] { return self.plan.describe(inputs); });
 }
 
+nb::list profile(const CompiledPlan& self, const nb::args& by_place, const nb::kwargs& by_name) {
+    const std::vector<Tensor> inputs = to_inputs(self.model, by_place, by_name);
+    nb::list steps;
+    for (const StepProfile& step : unlocked([&] { return self.plan.profile(inputs); })) {
+        steps.append(nb::make_tuple(step.step, step.ms));
+    }
+    return steps;
+}
+
+void warm_up(const CompiledPlan& self, const nb::args& by_place, const nb::kwargs& by_name) {
+    const std::vector<AnyValue> inputs = to_values(self.model, by_place, by_name);
+    unlocked([&] { return self.plan.run_values(inputs, {.warm_up = true}); });
+}
+
 void run_into(const CompiledPlan& self, const Inputs& given, const Outputs& arrays,
               Bytes memory_limit, Seconds timeout) {
     const std::vector<Tensor> inputs = to_inputs(self.model, nb::make_tuple(given), nb::dict());
@@ -279,6 +293,14 @@ void bind_model(nb::module_& module) {
              nb::sig("def describe(self, /, *inputs: tandem._types.Inputs, **named: "
                      "tandem._types.ArrayLike) -> PlanInfo"),
              "Runs once, and describes all the stages and loop bodies that it goes through.")
+        .def("profile", profile,
+             nb::sig("def profile(self, /, *inputs: tandem._types.Inputs, **named: "
+                     "tandem._types.ArrayLike) -> list[tuple[StepInfo, float]]"),
+             "Runs once with a wait after each step, and gives each with its milliseconds.")
+        .def("warm_up", warm_up,
+             nb::sig("def warm_up(self, /, *inputs: tandem._types.Inputs, **named: "
+                     "tandem._types.Inputs) -> None"),
+             "Runs once, and waits for what would otherwise be built in the background.")
         .def_prop_ro("model", [](const CompiledPlan& self) { return self.model; })
         .def_prop_ro("device", [](const CompiledPlan& self) { return self.device; })
         .def("__getstate__", recipe_of)

@@ -23,8 +23,8 @@ struct Mutation {
 // clang-format off
 constexpr Mutation mutations[] = {
     {"a skipped last term", "min((int)K_PER_SPLIT, (int)GEMM_K - k_begin)", "min((int)K_PER_SPLIT, (int)GEMM_K - k_begin - 4)"},
-    {"a dropped bias", "ADDEND(BIAS, bias, adds.x", "ADDEND(BIAS, bias, 0"},
-    {"one element off by 1%", "(output) + (at), result_,", "(output) + (at), result_ * (float4)((at) == 4 ? 1.01f : 1.0f, 1.0f, 1.0f, 1.0f),"},
+    {"a dropped bias", "ADDEND(BIAS, bias, MAY_ADD_BIAS && adds.x", "ADDEND(BIAS, bias, 0"},
+    {"one element off by 1%", "output, at, result_,", "output, at, result_ * (float4)((at) == 4 ? 1.01f : 1.0f, 1.0f, 1.0f, 1.0f),"},
     {"sums kept in f16", "#define MULTIPLY_ADD fma", "#define ROUNDED(x) (float4)(from_f16(to_f16(x.s0)), from_f16(to_f16(x.s1)), from_f16(to_f16(x.s2)), from_f16(to_f16(x.s3)))\n#define MULTIPLY_ADD(a, b, c) ROUNDED(fma(a, b, c))"},
     {"an off-by-one index", "(uint)position < (uint)axis.input", "(uint)position < (uint)axis.input - 1"},
     {"an off-by-one index", "index < 0 ? index + sizes.x : index", "index < 0 ? index + sizes.x : max(index - 1, 0L)"},
@@ -39,17 +39,17 @@ constexpr Mutation mutations[] = {
     {"a skipped last term", "i < (int)sizes.z", "i < (int)sizes.z - 1"},
     {"a skipped last term", "const int k = GEMM_K", "const int k = GEMM_K - 1"},
     {"a skipped last term", "key_index < keys &&", "key_index < keys - 1 &&"},
-    {"a dropped bias", "ADDEND(STORED, residual, adds.y", "ADDEND(STORED, residual, 0"},
+    {"a dropped bias", "ADDEND(STORED, residual, MAY_ADD_RESIDUAL && adds.y", "ADDEND(STORED, residual, 0"},
     {"a dropped bias", "if (flags.z)", "if (0)"},
     {"a dropped bias", "count > 0 ? loader->zero : 0", "0"},
     {"a dropped bias", "shift : score + shift", "shift : score"},
     {"one element off by 1%", "exp(x) * scale", "exp(x) * scale * (float4)(get_global_id(0) == 0 ? 1.01f : 1.0f, 1.0f, 1.0f, 1.0f)"},
-    {"one element off by 1%", "total /= (T)divisor", "total /= (T)divisor * (result == 3 ? 1.01f : 1.0f)"},
-    {"one element off by 1%", "(QUAD(row) - mean) * factor", "(QUAD(row) - mean) * factor * (float4)(get_global_id(0) == 0 ? 1.01f : 1.0f, 1.0f, 1.0f, 1.0f)"},
+    {"one element off by 1%", "totals[l] /= (T)divisor", "totals[l] /= (T)divisor * (result + l == 3 ? 1.01f : 1.0f)"},
+    {"one element off by 1%", "(QUAD(q) - mean) * factor", "(QUAD(q) - mean) * factor * (float4)(get_global_id(0) == 0 ? 1.01f : 1.0f, 1.0f, 1.0f, 1.0f)"},
     {"one element off by 1%", "acc[r][c] * factor", "acc[r][c] * factor * (float4)(get_global_id(0) == 0 && r == 0 ? 1.01f : 1.0f, 1.0f, 1.0f, 1.0f)"},
     {"sums kept in f16", "const float sum = total.x + term", "const float sum = from_f16(to_f16(total.x + term))"},
     {"sums kept in f16", "row_sum[r] += weight", "row_sum[r] = from_f16(to_f16(row_sum[r] + weight))"},
-    {"sums kept in f16", "FORMULA(total, WIDEN(FROM)(from[term * inner]))", "from_f16(to_f16(FORMULA(total, WIDEN(FROM)(from[term * inner]))))"},
+    {"sums kept in f16", "FORMULA(totals[l], packet[l])", "from_f16(to_f16(FORMULA(totals[l], packet[l])))"},
 };
 // clang-format on
 
@@ -145,7 +145,7 @@ protected:
             step.kernel->run(unchecked);
             outputs.push_back(download(read_tensor(arguments.output, info.output, cpu_device())));
         };
-        Internals::of(plan).run({input_}, {each_step});
+        Internals::of(plan).run({input_}, {.runner = {each_step}});
         return outputs;
     }
 

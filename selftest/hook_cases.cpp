@@ -1,0 +1,166 @@
+// Steps that a plan has the kernels beside them run. Most values are small whole numbers, so that
+// every type and every order of a sum gives the same.
+#include <cmath>
+#include <numeric>
+
+#include "test_case.hpp"
+
+namespace tandem::test {
+namespace {
+
+Array small_numbers(const Shape& shape, DType dtype = DType::f32) {
+    Array numbers = naive::map(random(shape), [](Real x) { return std::round(2 * x); });
+    numbers.dtype = dtype;
+    return numbers;
+}
+
+Tensor weights_of(const Array& values) {
+    static const Device cpu = Device::open("cpu", {.threads = 1});
+    return upload(cpu, values);
+}
+
+Real total_of(const std::vector<Real>& values) {
+    return std::accumulate(values.begin(), values.end(), Real{0});
+}
+
+TestCases planned(std::vector<Array> inputs, Operation operation, Array expected, DType dtype,
+                  Tolerance tolerance = exact) {
+    expected.dtype = dtype;
+    return {{std::move(inputs), std::move(operation), std::move(expected), tolerance, false, true}};
+}
+
+/// Of channels-first images, with no bias.
+Array convolved(const Array& x, const Array& weights, int64_t groups = 1) {
+    const int64_t pad = weights.shape[2] / 2;
+    return naive::conv(x, weights, {{weights.shape[0]}, std::vector<Real>(weights.shape[0])},
+                       {{1, 1}, {pad, pad, pad, pad}, {1, 1}, groups});
+}
+
+Tensor convolved(const Tensor& x, const Array& weights, int64_t groups = 1) {
+    const int64_t pad = weights.shape[2] / 2;
+    return conv(x, weights_of(weights), {}, {.pads = {pad, pad, pad, pad}, .groups = groups});
+}
+
+}  // namespace
+
+TestCases hooked_product(int64_t m, int64_t n, int64_t k, DType dtype) {
+    const std::vector<Array> in{small_numbers({2, m, k}, dtype), small_numbers({2, 1, k}, dtype),
+                                small_numbers({2, 1, n}, dtype)};
+    const Array weights = small_numbers({k, n}, dtype);
+    const Array product = naive::matmul(naive::zip(in[0], in[1], std::multiplies()), weights);
+    Array running = naive::zip(product, in[2], std::plus());
+    for (int64_t i = 0; i < m * n; ++i) {
+        running.values[m * n + i] += running.values[i];
+    }
+    const auto layer = [=](const Tensors& t) {
+        const Tensor y = matmul(t[0] * t[1], weights_of(weights));
+        // A step that takes no hook comes next, so the product stores both of these.
+        const Tensor shifted = y + t[2];
+        return cumsum(shifted, 0) - y;
+    };
+    return planned(in, layer,
+                   naive::zip(running, product, std::minus()),
+                   dtype);
+}
+
+TestCases hooked_rows(const Shape& shape, DType dtype) {
+    const std::vector<Array> in{small_numbers(shape, dtype),
+                                small_numbers({shape[1], shape[0], shape[2]}, dtype)};
+    const Array sums = naive::zip(in[0], naive::transpose(in[1], {1, 0, 2}), std::plus());
+    const auto sums_of = [](const Tensors& t) { return t[0] + transpose(t[1], {1, 0, 2}); };
+    TestCases test_cases = planned(
+        in, [=](const Tensors& t) { return softmax(sums_of(t)) + t[0]; },
+        naive::zip(naive::softmax(sums, 2, false), in[0], std::plus()), dtype, summed_as(dtype));
+    const Array squares = naive::reduce(naive::zip(sums, sums, std::multiplies()), {2}, total_of);
+    const auto normalised = [&](Real x, Real total) {
+        return x / std::sqrt(total / static_cast<Real>(shape[2]) + 1) - x;
+    };
+    const auto with_residual = [=](const Tensors& t) {
+        const Tensor x = sums_of(t);
+        return rms_norm(x, {}, -1, 1) - x;
+    };
+    test_cases.push_back(planned(in, with_residual, naive::zip(sums, squares, normalised), dtype,
+                                 summed_as(dtype))[0]);
+    for (const int axis : {1, 2}) {
+        test_cases.push_back(planned(
+            in, [=](const Tensors& t) { return sum(sums_of(t), {axis}, true); },
+            naive::reduce(sums, {axis}, total_of), dtype)[0]);
+    }
+    return test_cases;
+}
+
+TestCases hooked_transposition(DType dtype) {
+    const std::vector<Array> in{small_numbers({700, 801}, dtype), small_numbers({801, 1}, dtype)};
+    return planned(
+        in, [](const Tensors& t) { return transpose(t[0]) * t[1]; },
+        naive::zip(naive::transpose(in[0], {1, 0}), in[1], std::multiplies()), dtype);
+}
+
+TestCases branches(int64_t side, int64_t width, DType dtype) {
+    const Array x = small_numbers({2, 4, side, side}, dtype);
+    const Array first = small_numbers({4, 4, 1, 1}, dtype);
+    const Array wide = small_numbers({width, 4, 1, 1}, dtype);
+    const Array depthwise = small_numbers({4, 1, 3, 3}, dtype);
+    const PoolOptions window{{3, 3}, {1, 1}, {1, 1, 1, 1}, {1, 1}};
+    const Array stem = convolved(x, first);
+    const auto block = [=](const Tensors& t) {
+        const Tensor y = convolved(t[0], first);
+        const Tensor all =
+            concat({convolved(y, wide), y, convolved(y, depthwise, 4), max_pool(y, window)}, 1);
+        return transpose(all, {0, 2, 3, 1});
+    };
+    const Array all = naive::concat({convolved(stem, wide), stem, convolved(stem, depthwise, 4),
+                                     naive::pool(stem, window, false)},
+                                    1);
+    return planned({x}, block, naive::transpose(all, {0, 2, 3, 1}), dtype);
+}
+
+TestCases shuffled_channels(DType dtype) {
+    const Array x = small_numbers({2, 3, 5, 6}, dtype);
+    const Array first = small_numbers({12, 3, 3, 3}, dtype);
+    const Array second = small_numbers({8, 12, 1, 1}, dtype);
+    Array y = convolved(x, first);
+    y.shape = {2, 3, 4, 5, 6};
+    y = naive::transpose(y, {0, 2, 1, 3, 4});
+    y.shape = {2, 12, 5, 6};
+    const auto block = [=](const Tensors& t) {
+        const Tensor groups = reshape(convolved(t[0], first), {2, 3, 4, 5, 6});
+        return convolved(reshape(transpose(groups, {0, 2, 1, 3, 4}), {2, 12, 5, 6}), second);
+    };
+    return planned({x}, block, convolved(y, second), dtype);
+}
+
+TestCases narrow_groups(int64_t width, int64_t side, DType dtype) {
+    const int64_t groups = 16;
+    Array x = small_numbers({1, groups * width, 7, 9}, dtype);
+    x.values[40] = inf;
+    x.values[63 * 5 * width + 3] = nan;
+    const Array weights = small_numbers({groups * width, width, side, side}, dtype);
+    return planned(
+        {x}, [=](const Tensors& t) { return convolved(t[0], weights, groups); },
+        convolved(x, weights, groups), dtype);
+}
+
+TestCases quantized_residual(int64_t n, float scale) {
+    const std::vector<Array> in{random({70, 48}, DType::i8), random({70, n}, DType::i8)};
+    const Array weights = small_numbers({48, n}, DType::i8);
+    const auto rounded = [](float x, float step) {
+        return std::clamp(std::nearbyint(x / step) + 3, -128.0F, 127.0F);
+    };
+    const auto formula = [=](Real sum, Real residual) {
+        const float branch = (rounded(static_cast<float>(sum) * 0.5F, scale) - 3) * scale;
+        return rounded(branch + (static_cast<float>(residual) - 3) * 1.5F, 2 * scale);
+    };
+    const auto block = [=](const Tensors& t) {
+        const auto number = [](Real value, DType dtype) { return weights_of({{}, {value}, dtype}); };
+        const Tensor zero = number(3, DType::i8);
+        const Tensor step = number(scale, DType::f32);
+        const Tensor sums = cast(matmul_integer(t[0], weights_of(weights)), DType::f32) * 0.5;
+        return quantize(dequantize(quantize(sums, step, zero), step, zero) +
+                            dequantize(t[1], number(1.5, DType::f32), zero),
+                        number(2 * scale, DType::f32), zero);
+    };
+    return planned(in, block, naive::zip(naive::matmul(in[0], weights), in[1], formula), DType::i8);
+}
+
+}  // namespace tandem::test
