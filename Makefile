@@ -16,6 +16,7 @@ WITH_TESTS = -DTANDEM_BUILD_TESTS=ON -DTANDEM_BUILD_PYTHON=ON \
 
 .PHONY: build demo package wheel test test-full test-alone test-ports bench bench-gpu bench-images
 .PHONY: bench-varying bench-varying-gpu bench-operators bench-language bench-language-gpu
+.PHONY: bench-sweep bench-serving
 .PHONY: lint clean test-programs bench-programs
 
 build:
@@ -60,6 +61,9 @@ bench: bench-programs $(BUILD)/venv-bench
 
 bench-gpu: bench-programs $(BUILD)/venv-bench
 	$(BUILD)/venv-bench/bin/python bench/gpu.py --bin $(BUILD)/bin $(BENCH_FLAGS)
+
+bench-sweep bench-serving: bench-%: test-programs $(BUILD)/venv-bench
+	PYTHONPATH=$(BUILD)/python $(BUILD)/venv-bench/bin/python bench/$*.py $(BENCH_FLAGS)
 
 bench-language: test-programs $(BUILD)/venv-bench
 	PYTHONPATH=$(BUILD)/python $(BUILD)/venv-bench/bin/python bench/language.py $(BENCH_FLAGS)

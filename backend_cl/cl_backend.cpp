@@ -24,7 +24,8 @@ std::shared_ptr<Backend> adopt_handles(const CLHandles& handles, const Storage& 
 CLBackend::CLBackend(const CLHandles& handles, const CLDeviceOptions& options, std::string id,
                      const Storage& storage)
     : context_(*this, handles, options, ProgramCache(in_cache(storage, "programs"))),
-      allocator_(std::make_shared<CLAllocator>(context_.context, context_.device, context_.queue.handle, options)),
+      allocator_(std::make_shared<CLAllocator>(context_.context, context_.device,
+                                               context_.queue.handle, options)),
       tuner_(context_,
              storage.tuning_file.empty() ? in_cache(storage, "tuning.json") : storage.tuning_file,
              !storage.tuning_file.empty()),

@@ -105,7 +105,7 @@ def quantized(model: Path) -> Path:
     if model.stem == "minilm":
         quantization.quantize_dynamic(model, path, per_channel=True)
     else:
-        feeds = iter([{"images": example(model.stem, 4).numpy()}])
+        feeds = iter([{"images": example(model.stem.removesuffix("_torchscript"), 4).numpy()}])
         reader = types.SimpleNamespace(get_next=lambda: next(feeds, None))
         quantization.quantize_static(model, path, reader, per_channel=True)
     return path

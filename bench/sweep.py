@@ -1,22 +1,26 @@
 #!/usr/bin/env python3
 """Times many architectures on an NVIDIA GPU in turns with torch.compile, and lists their steps.
 
-Workers check and compile the cases side by side, and then time them one at a time. With --steps
-there is no peer, and any OpenCL device will do.
+Workers check and compile the cases side by side. One that is ready stops the others while it is
+timed. With --steps there is no peer, and any OpenCL device will do.
 """
 
 import argparse
+import gc
 import itertools
 import multiprocessing
 import os
+import signal
 import statistics
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from multiprocessing.queues import Queue
-from multiprocessing.synchronize import Barrier, Lock
+from multiprocessing.managers import ListProxy
 from pathlib import Path
+from threading import Lock
 
 import networks
 import tandem
@@ -55,7 +59,9 @@ class Contestants:
         self.device = tandem.Device(arguments.device, threads=2)
         model = tandem.Model.load(exported(case.name, arguments.models))
         self.plan = model.compile(self.device, precision=case.precision, allow_fallback=False)
-        self.input = tandem.asarray(networks.example(case.name, case.batch).numpy(), device=self.device)
+        self.input = tandem.asarray(
+            networks.example(case.name, case.batch).numpy(), device=self.device
+        )
         report = tandem.check(self.plan, self.input)
         if not report.passed:
             raise RuntimeError(f"the check fails at {report.first_failure}")
@@ -95,44 +101,51 @@ def exported(name: str, folder: Path) -> Path:
     return networks.export(name, folder, dynamo=networks.architecture(name).needs_dynamo)
 
 
-def work(
-    cases: "Queue[Case | None]",
-    results: "Queue[Result]",
-    all_ready: Barrier,
-    timing: Lock,
-    arguments: argparse.Namespace,
-) -> None:
-    torch.set_num_threads(1)
-    ready = []
-    for case in iter(cases.get, None):
+@contextmanager
+def alone(workers: "ListProxy[int]", turn: Lock) -> Iterator[None]:
+    """Has the GPU and the cores to itself."""
+    with turn:
+        others = [worker for worker in workers[:] if worker != os.getpid()]
+        for worker in others:
+            os.kill(worker, signal.SIGSTOP)
         try:
-            ready.append(Contestants(case, arguments))
-        except Exception as error:
-            results.put(Result(case, f"| {case} | failed: {str(error)[:200]!r} | | |"))
-    all_ready.wait()
-    with timing:
-        for contestants in ready:
-            results.put(contestants.result(arguments.rounds))
-    all_ready.wait()  # A process that ends keeps the GPU busy.
+            yield
+        finally:
+            for worker in others:
+                os.kill(worker, signal.SIGCONT)
 
 
-def run_part(cases: list[Case], arguments: argparse.Namespace) -> list[Result]:
+def start_worker(workers: "ListProxy[int]") -> None:
+    torch.set_num_threads(1)
+    workers.append(os.getpid())
+
+
+def measure(
+    case: Case, workers: "ListProxy[int]", turn: Lock, arguments: argparse.Namespace
+) -> Result:
+    torch.compiler.reset()
+    gc.collect()
+    torch.cuda.empty_cache()
+    try:
+        contestants = Contestants(case, arguments)
+    except Exception as error:
+        return Result(case, f"| {case} | failed: {str(error)[:200]!r} | | |")
+    with alone(workers, turn):
+        return contestants.result(arguments.rounds)
+
+
+def results_of(cases: list[Case], arguments: argparse.Namespace) -> Iterator[Result]:
+    """In the order that they finish."""
     context = multiprocessing.get_context("spawn")
     count = min(arguments.workers, len(cases))
-    with context.Pool(count) as pool:
-        pool.map(partial(exported, folder=arguments.models), {case.name for case in cases}, 1)
-    waiting: Queue[Case | None] = context.Queue()
-    results: Queue[Result] = context.Queue()
-    for case in [*cases, *[None] * count]:
-        waiting.put(case)
-    shared = (waiting, results, context.Barrier(count), context.Lock(), arguments)
-    workers = [context.Process(target=work, args=shared) for _ in range(count)]
-    for worker in workers:
-        worker.start()
-    found = sorted((results.get() for _ in cases), key=lambda result: result.case)
-    for worker in workers:
-        worker.join()
-    return found
+    with context.Manager() as manager:
+        workers = manager.list()
+        with ProcessPoolExecutor(count, context, start_worker, (workers,)) as pool:
+            names = dict.fromkeys(case.name for case in cases)
+            list(pool.map(partial(exported, folder=arguments.models), names))
+            task = partial(measure, workers=workers, turn=manager.Lock(), arguments=arguments)
+            for done in as_completed([pool.submit(task, case) for case in cases]):
+                yield done.result()
 
 
 def summaries(results: list[Result]) -> list[str]:
@@ -155,7 +168,6 @@ def main() -> None:
     parser.add_argument("--steps", action="store_true", help="launches and time by kind of step")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--workers", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--part", type=int, default=48, help="the cases that are held at once")
     parser.add_argument("--models", type=Path, default=ROOT / "build/models")
     arguments = parser.parse_args()
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
@@ -165,10 +177,9 @@ def main() -> None:
     cases = [Case(precision, name, batch) for name, batch, precision in forms]
     results: list[Result] = []
     print("" if arguments.steps else HEADER)
-    for first in range(0, len(cases), arguments.part):
-        part = run_part(cases[first : first + arguments.part], arguments)
-        print("\n".join(result.text for result in part), flush=True)
-        results += part
+    for result in results_of(cases, arguments):
+        print(result.text, flush=True)
+        results.append(result)
     print("\n".join(summaries(results)))
 
 

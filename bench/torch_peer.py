@@ -42,7 +42,8 @@ def captured(name: str, batch: int, precision: str, *, compiled: bool) -> Callab
         with torch.cuda.graph(graph):
             network(x)
     # The graph holds only the addresses of its tensors.
-    held = (network, x, [t for t in gc.get_objects() if isinstance(t, torch.Tensor) and t.is_cuda])
+    kinds = (torch.Tensor, torch.nn.Parameter)
+    held = (network, x, [t for t in gc.get_objects() if type(t) in kinds and t.is_cuda])
     return lambda: (graph, held)[0].replay()
 
 

@@ -48,7 +48,8 @@ CheckReport check(const Plan& plan, const std::vector<Tensor>& inputs,
     CheckReport report;
     Checker checker(state.target, options, report);
     const std::vector<Tensor> outputs =
-        state.run(inputs, {.runner = {std::bind_front(&Checker::take_once, &checker), std::bind_front(&Checker::compare_linked, &checker)},
+        state.run(inputs, {.runner = {std::bind_front(&Checker::take_once, &checker),
+                                      std::bind_front(&Checker::compare_linked, &checker)},
                            .options = &fixed_seed,
                            .observer = [&](const PlanInfo&, bool is_in_loop) {
                                checker.numbers.begin_stage(is_in_loop);
@@ -83,7 +84,8 @@ CheckReport check(const Decoder& decoder, const std::vector<int64_t>& prompt, in
     const size_t logits = state.steps->ports.logits;
     CheckReport report;
     Checker checker(state.engine.target, options, report);
-    state.runner = {std::bind_front(&Checker::take, &checker), std::bind_front(&Checker::compare_linked, &checker)};
+    state.runner = {std::bind_front(&Checker::take, &checker),
+                    std::bind_front(&Checker::compare_linked, &checker)};
     state.observe = [&](const DecoderCall& call) {
         require_some_checked(report);
         checker.report_linked();

@@ -41,8 +41,10 @@ Tensor linear_bound(const Op& op, Tensors inputs, const Tensor& result, int64_t 
     }
     const DType dtype = result.dtype();
     const Tensor magnitudes = dispatch(op, inputs);
+    // Only sums in f16 are this coarse, and they underflow as that does.
+    const double underflow = term_error >= 8 * roundoff(DType::f16) ? 0x1p-25 : least_normal(dtype);
     const Tensor least =
-        scalar_tensor(result.device(), dtype, static_cast<double>(terms + 1) * least_normal(dtype));
+        scalar_tensor(result.device(), dtype, static_cast<double>(terms + 1) * underflow);
     return plus_share(plus_share(least, result, drift_of(terms, dtype)), magnitudes,
                       scatter_of(terms, dtype) + term_error);
 }

@@ -274,12 +274,25 @@ private:
     Schedule result_;
 };
 
+bool multiplies_f16(const Graph& graph, const Node& node) {
+    if (const auto* fused = node.as<Fused>()) {
+        return std::ranges::any_of(fused->steps->nodes, [&](const Node& step) {
+            return step.op && multiplies_f16(*fused->steps, step);
+        });
+    }
+    return traits_of(*node.op).math == OpTraits::Math::matmul &&
+           graph.nodes[node.inputs[0]].type.dtype == DType::f16;
+}
+
 }  // namespace
 
 Task task_of(const Graph& graph, const Node& node, const Target& target) {
     const bool multiplies = traits_of(*node.op).math == OpTraits::Math::matmul;
+    const Precision precision = target.options.precision;
+    const bool is_coarse = precision == Precision::tf32 ||
+                           (precision == Precision::f16 && multiplies_f16(graph, node));
     Task task{*node.op, node.epilogue, graph.input_types(node),
-              {},       node.type,     multiplies && target.options.precision == Precision::tf32};
+              {},       node.type,     multiplies && is_coarse};
     task.constants.reserve(node.inputs.size());
     for (const NodeId input : node.inputs) {
         task.constants.push_back(target.packs_weights ? graph.nodes[input].constant : nullptr);

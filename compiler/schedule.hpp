@@ -21,9 +21,11 @@ struct Task {
     std::vector<TensorType> inputs;
     std::vector<ConstantPtr> constants;
     TensorType output;
-    bool allows_tf32;
+    bool allows_coarse_products;
 
-    Request request() const { return {op, inputs, output, epilogue, constants, allows_tf32}; }
+    Request request() const {
+        return {op, inputs, output, epilogue, constants, allows_coarse_products};
+    }
 };
 
 struct Step {

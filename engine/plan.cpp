@@ -83,11 +83,11 @@ std::vector<StepProfile> Plan::profile(const std::vector<Tensor>& inputs) const 
         steps[number].ms += 1e3 * timer->seconds_of(*step.kernel, arguments);
     };
     const RunOptions repeatable{.seed = 0};
-    Internals::of(*this).run(
-        inputs,
-        {.runner = {time}, .options = &repeatable, .observer = [&](const PlanInfo&, bool is_in_loop) {
-             numbers.begin_stage(is_in_loop);
-         }});
+    Internals::of(*this).run(inputs, {.runner = {time},
+                                      .options = &repeatable,
+                                      .observer = [&](const PlanInfo&, bool is_in_loop) {
+                                          numbers.begin_stage(is_in_loop);
+                                      }});
     return steps;
 }
 

@@ -5,7 +5,8 @@
 namespace tandem {
 
 /// The launches that each take the place of many of a schedule's steps. Their programs take seconds
-/// to build, so that is done only for a schedule that is run again and again, and in the background.
+/// to build, so that is done only for a schedule that is run again and again, and in the
+/// background.
 class StepLinker {
 public:
     enum class When { in_background, now, never };

@@ -58,9 +58,7 @@ TestCases hooked_product(int64_t m, int64_t n, int64_t k, DType dtype) {
         const Tensor shifted = y + t[2];
         return cumsum(shifted, 0) - y;
     };
-    return planned(in, layer,
-                   naive::zip(running, product, std::minus()),
-                   dtype);
+    return planned(in, layer, naive::zip(running, product, std::minus()), dtype);
 }
 
 TestCases hooked_rows(const Shape& shape, DType dtype) {
@@ -142,7 +140,8 @@ TestCases narrow_groups(int64_t width, int64_t side, DType dtype) {
 }
 
 TestCases quantized_residual(int64_t n, float scale) {
-    const std::vector<Array> in{random({70, 48}, DType::i8), random({70, n}, DType::i8)};
+    const std::vector<Array> in{
+        random({70, 48}, DType::i8), random({70, n}, DType::i8), {{}, {0.5}}, {{}, {1.5}}};
     const Array weights = small_numbers({48, n}, DType::i8);
     const auto rounded = [](float x, float step) {
         return std::clamp(std::nearbyint(x / step) + 3, -128.0F, 127.0F);
@@ -152,15 +151,51 @@ TestCases quantized_residual(int64_t n, float scale) {
         return rounded(branch + (static_cast<float>(residual) - 3) * 1.5F, 2 * scale);
     };
     const auto block = [=](const Tensors& t) {
-        const auto number = [](Real value, DType dtype) { return weights_of({{}, {value}, dtype}); };
+        const auto number = [](Real value, DType dtype) {
+            return weights_of({{}, {value}, dtype});
+        };
+        // Constant factors take in the scale, which only a power of two leaves exact.
+        const bool folds = std::exp2(std::ilogb(scale)) == scale;
         const Tensor zero = number(3, DType::i8);
         const Tensor step = number(scale, DType::f32);
-        const Tensor sums = cast(matmul_integer(t[0], weights_of(weights)), DType::f32) * 0.5;
+        const Tensor sums = cast(matmul_integer(t[0], weights_of(weights)), DType::f32) *
+                            (folds ? number(0.5, DType::f32) : t[2]);
         return quantize(dequantize(quantize(sums, step, zero), step, zero) +
-                            dequantize(t[1], number(1.5, DType::f32), zero),
+                            dequantize(t[1], folds ? number(1.5, DType::f32) : t[3], zero),
                         number(2 * scale, DType::f32), zero);
     };
     return planned(in, block, naive::zip(naive::matmul(in[0], weights), in[1], formula), DType::i8);
+}
+
+TestCases integer_stem(int64_t side) {
+    const std::vector<Array> in{random({2, 3, 11, 14}, DType::i8)};
+    const Array weights = random({16, 3, side, side}, DType::i8);
+    const int64_t pad = side / 2;
+    const Array centred = naive::map(in[0], [](Real x) { return x - 5; });
+    const Array sums = naive::conv(centred, weights, {{16}, std::vector<Real>(16), DType::i32},
+                                   {{2, 2}, {pad, pad, pad, pad}, {1, 1}});
+    const auto stem = [=](const Tensors& t) {
+        return conv_integer(t[0], weights_of(weights), weights_of({{}, {5}, DType::i8}), {},
+                            {{2, 2}, {pad, pad, pad, pad}});
+    };
+    return planned(in, stem, sums, DType::i32);
+}
+
+TestCases enlarged_channels_last() {
+    const std::vector<Array> in{small_numbers({2, 4, 3, 5})};
+    const Array weights = small_numbers({6, 4, 1, 1});
+    const Array small = convolved(in[0], weights);
+    const Array expected = generate({2, 6, 5, 9}, DType::f32, [&](const Index& i) {
+        const auto at = [&](int64_t y, int64_t x) {
+            return small.at({i[0], i[1], (i[2] + y) / 2, (i[3] + x) / 2});
+        };
+        return (at(0, 0) + at(0, 1) + at(1, 0) + at(1, 1)) / 4;
+    });
+    const auto head = [=](const Tensors& t) {
+        return resize(convolved(t[0], weights), {2, 6, 5, 9},
+                      {.mode = Interpolation::linear, .coordinates = Coordinates::align_corners});
+    };
+    return planned(in, head, expected, DType::f32);
 }
 
 }  // namespace tandem::test

@@ -73,6 +73,20 @@ TestCases integer_products(const Shape& a, const Shape& b, DType a_type, DType b
                              naive::matmul(centred(in[0], in[2]), centred(in[1], in[3])), {b[-1]});
 }
 
+TestCases large_integer_sums() {
+    const auto large = [](const Shape& shape, DType dtype, Real largest) {
+        Array values = naive::map(random(shape),
+                                  [=](Real x) { return largest - std::round(9 * std::abs(x)); });
+        values.dtype = dtype;
+        return values;
+    };
+    const std::vector<Array> in{large({20, 2048}, DType::u8, 255),
+                                large({2048, 24}, DType::i8, 127)};
+    Array sums = naive::matmul(in[0], in[1]);
+    sums.dtype = DType::i32;
+    return known(in, [](const Tensors& t) { return matmul_integer(t[0], t[1]); }, sums);
+}
+
 TestCases integer_convolution(const Shape& x, const Shape& weights, DType x_type,
                               DType weights_type, const ConvOptions& options) {
     const std::vector<Array> in{

@@ -131,6 +131,9 @@ TestCases hooked_product(int64_t m, int64_t n, int64_t k, DType dtype);
 /// A softmax, a norm and sums, each of a tensor plus the transpose of another.
 TestCases hooked_rows(const Shape& shape, DType dtype);
 TestCases hooked_transposition(DType dtype);
+/// A strided convolution of three channels, which a plan pads.
+TestCases integer_stem(int64_t side);
+TestCases enlarged_channels_last();
 /// Layers that are concatenated, of which the first has `width` channels.
 TestCases branches(int64_t side, int64_t width, DType dtype);
 TestCases shuffled_channels(DType dtype);
@@ -180,6 +183,8 @@ TestCases quantizing(const Shape& x, const Shape& parameters, const DTypes& dtyp
 /// output.
 TestCases integer_products(const Shape& a, const Shape& b, DType a_type, DType b_type,
                            const Shape& a_zero = {});
+/// Past 2^24, where a float would round them.
+TestCases large_integer_sums();
 /// Every attribute list must be given.
 TestCases integer_convolution(const Shape& x, const Shape& weights, DType x_type,
                               DType weights_type, const ConvOptions& options);

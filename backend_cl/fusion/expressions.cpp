@@ -1,6 +1,7 @@
 #include "fusion/expressions.hpp"
 
 #include <bit>
+#include <cmath>
 #include <cstring>
 
 #include "operators/definitions.hpp"
@@ -10,6 +11,17 @@ namespace {
 
 std::string float_text(float value) {
     return fmt::format("as_float({:#x}u)", std::bit_cast<std::uint32_t>(value));
+}
+
+/// An input that is one constant f32.
+std::optional<float> number_at(const Request& request, size_t input) {
+    const ConstantPtr constant = request.constant(input);
+    if (!constant || request.inputs[input].shape.count() != 1) {
+        return std::nullopt;
+    }
+    float number = 0;
+    std::memcpy(&number, constant->values()->data(), sizeof(number));
+    return number;
 }
 
 /// Those that compare or move bits are macros, and serve every type.
@@ -52,16 +64,17 @@ std::string expression_of(const Request& request, const std::vector<std::string>
         [&](const Unary& op) { return applied(op, from, in(0)); },
         [&](const Binary& op) { return applied(op.kind, from, in(0), in(1)); },
         [&](const Quantize&) {
-            float scale = 0;
-            if (const ConstantPtr constant = request.constant(1)) {
-                std::memcpy(&scale, constant->values()->data(), sizeof(scale));
-            }
+            const float scale = number_at(request, 1).value_or(0);
             return cast_expression(DType::f32, to,
                                    fmt::format("formula_{}({}, (float2)({}, {}))",
                                                quantize_formula(scale, to), in(0), in(1), in(2)));
         },
         [&](const auto&) {
-            return fmt::format("formula_dequantize({})", fmt::join(operands, ", "));
+            const float zero = number_at(request, 2).value_or(0.5F);
+            const bool is_small =
+                is_8_bit_integer(from) && zero == std::round(zero) && std::abs(zero) < 256;
+            return fmt::format("formula_dequantize{}({})", is_small ? "_bytes" : "",
+                               fmt::join(operands, ", "));
         }};
     std::string value = std::visit(first, request.op);
     for (const EpilogueStep& step : request.epilogue) {

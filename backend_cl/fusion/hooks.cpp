@@ -155,7 +155,8 @@ HostRequest::HostRequest(const Request& whole, NodeId host)
     request_.inputs = inputs_;
     request_.epilogue = node.epilogue;
     request_.constants = constants_;
-    request_.allows_tf32 = whole.allows_tf32 && traits_of(*node.op).math == OpTraits::Math::matmul;
+    request_.allows_coarse_products =
+        whole.allows_coarse_products && traits_of(*node.op).math == OpTraits::Math::matmul;
     request_.is_rehearsal = whole.is_rehearsal;
     request_.fused_steps = &steps;
     request_.host = host;

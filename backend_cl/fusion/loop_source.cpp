@@ -1,7 +1,6 @@
 #include "fusion/loop_source.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -13,9 +12,8 @@ namespace {
 
 /// An argument of kernels/loop.h's `split`, with one more number.
 cl_int4 divisor_of(int64_t extent, int64_t more = 0) {
-    const int shift = std::bit_width(static_cast<std::uint64_t>(extent - 1));
-    const int64_t factor = (((int64_t{1} << shift) - extent) << 32) / extent + 1;
-    return {{narrow(extent), static_cast<cl_int>(factor), shift, static_cast<cl_int>(more)}};
+    const cl_int2 by = reciprocal_of(extent);
+    return {{narrow(extent), by.s[0], by.s[1], static_cast<cl_int>(more)}};
 }
 
 std::string lane_of(const std::string& packet, int lanes) {
@@ -43,13 +41,14 @@ bool LoopSource::can_write(const Request& request) {
         return Elementwise<Specific> || Rearrangement<Specific> || one_of<Specific, Gather>;
     };
     constexpr int64_t most_taps = 4;
-    const bool has_few_taps = std::holds_alternative<Resample>(request.op) &&
-                              request.inputs[1].shape[1] <= most_taps;
+    const bool has_few_taps =
+        std::holds_alternative<Resample>(request.op) && request.inputs[1].shape[1] <= most_taps;
     return (std::visit(by_element, request.op) || has_few_taps) && suits(request.output) &&
            std::ranges::all_of(request.inputs, suits);
 }
 
-LoopSource::LoopSource(const Graph& steps, std::string prefix) : steps_(steps), prefix_(std::move(prefix)) {
+LoopSource::LoopSource(const Graph& steps, std::string prefix)
+    : steps_(steps), prefix_(std::move(prefix)) {
     for (NodeId id = 0; id < steps.nodes.size(); ++id) {
         if (const auto* gather = steps.nodes[id].as<Gather>(); gather && gather->checked) {
             fault_slots_.emplace(id, fault_slots_.size());
@@ -63,9 +62,10 @@ void LoopSource::give(NodeId id, const Packet& at, const std::string& array) {
 }
 
 std::string LoopSource::placed(NodeId id, const ConcatPart& part, const Packet& at) {
-    return index("uint", fmt::format("arrive(walk((uint2)({}, 0), {}), {})", at.index,
-                                     number(id, 0, divisor_of(part.width, 1)),
-                                     number(id, 1, {{narrow(part.start), 0, 0, narrow(part.pitch)}})));
+    return index("uint",
+                 fmt::format("arrive(walk((uint2)({}, 0), {}), {})", at.index,
+                             number(id, 0, divisor_of(part.width, 1)),
+                             number(id, 1, {{narrow(part.start), 0, 0, narrow(part.pitch)}})));
 }
 
 std::string LoopSource::store(size_t output, const Packet& at, const Lane& lane) {
@@ -89,7 +89,9 @@ std::string LoopSource::take_body() {
     return std::exchange(body_, "");
 }
 
-std::string LoopSource::preamble() const { return "#include \"loop.h\"\n" + integer_formulas(steps_); }
+std::string LoopSource::preamble() const {
+    return "#include \"loop.h\"\n" + integer_formulas(steps_);
+}
 
 std::vector<std::pair<std::string, std::string>> LoopSource::parameters() const {
     std::vector<std::pair<std::string, std::string>> all;
@@ -106,7 +108,9 @@ std::vector<std::pair<std::string, std::string>> LoopSource::parameters() const 
 BindArguments LoopSource::binder() const {
     return [buffers = buffers_, numbers = numbers_](ArgumentBinder& bind, const Arguments& a) {
         for (const size_t slot : buffers) {
-            bind(slot < a.inputs.size() ? a.inputs[slot] : slot == a.inputs.size() ? a.output : a.fault);
+            bind(slot < a.inputs.size()    ? a.inputs[slot]
+                 : slot == a.inputs.size() ? a.output
+                                           : a.fault);
         }
         for (const cl_int4& number : numbers) {
             bind(number);
@@ -222,7 +226,8 @@ LoopSource::Lane LoopSource::viewed(NodeId id, size_t input, View view, const Pa
 LoopSource::Lane LoopSource::concatenated(NodeId id, const Packet& at) {
     const Node& node = steps_.nodes[id];
     const std::vector<ConcatPart> parts = concat_parts(steps_, node);
-    if (std::ranges::any_of(parts, [&](const ConcatPart& part) { return part.width % at.lanes != 0; })) {
+    if (std::ranges::any_of(parts,
+                            [&](const ConcatPart& part) { return part.width % at.lanes != 0; })) {
         return lane_by_lane(node.type.dtype, at,
                             [&](const Packet& own) { return concatenated(id, own); });
     }
@@ -289,9 +294,9 @@ LoopSource::Lane LoopSource::gathered(NodeId id, const Packet& at) {
     const std::string slice = index("uint2", fmt::format("split({}.x, {})", cell, axis));
     const Lane given = value(node.inputs[1], {op.elementwise ? at.index : slice + ".y", 1});
     if (op.checked) {
-        body_ += fmt::format("report({}, {}.w, POINTER(long, {}) + {});\n", given, axis,
-                             buffer(steps_.input_count + steps_.outputs.size()),
-                             fault_slots_.at(id));
+        body_ +=
+            fmt::format("report({}, {}.w, POINTER(long, {}) + {});\n", given, axis,
+                        buffer(steps_.input_count + steps_.outputs.size()), fault_slots_.at(id));
     }
     const std::string place = fmt::format("({0}.x * {1}.w + taken({2}, {1}.w)) * {3}.x + {4}.y",
                                           slice, axis, given, inner, cell);
@@ -314,8 +319,8 @@ LoopSource::Lane LoopSource::resampled(NodeId id, const Packet& at) {
     for (int64_t tap = 0; tap < taps; ++tap) {
         const Packet entry{index("uint", fmt::format("{}.y * {} + {}", slice, taps, tap)), 1};
         const Lane row = value(node.inputs[1], entry);
-        const std::string weight = index(
-            "float", fmt::format("weight_of({}, {}.w, {})", row, axis, value(node.inputs[2], entry)));
+        const std::string weight = index("float", fmt::format("weight_of({}, {}.w, {})", row, axis,
+                                                              value(node.inputs[2], entry)));
         const std::string place =
             fmt::format("({0}.x * {1}.w + ({2} != 0 ? (uint){3} : 0)) * {4}.x + {5}.y", slice, axis,
                         weight, row, inner, cell);

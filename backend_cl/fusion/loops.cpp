@@ -39,7 +39,7 @@ public:
             for (size_t i = 0; i < node.inputs.size(); ++i) {
                 if (!joins || !can_take_in(node, i)) {
                     close(members_[owners_[node.inputs[i]]].group,
- joins || i > 0 ? std::nullopt : std::optional(id));
+                          joins || i > 0 ? std::nullopt : std::optional(id));
                 }
             }
             if (joins) {
@@ -67,17 +67,7 @@ private:
     bool can_join(const Node& node) const {
         const std::vector<TensorType> inputs = graph_.input_types(node);
         return LoopSource::can_write({*node.op, inputs, node.type, node.epilogue}) &&
-               (!is_large_transposition(graph_, node) || reads_little(node));
-    }
-
-    /// Whether a step's input is being made from far less, which the caches then hold.
-    bool reads_little(const Node& node) const {
-        const auto group = open_.find(members_[owners_[node.inputs[0]]].group);
-        size_t bytes = 0;
-        for (const NodeId id : group != open_.end() ? group->second.operands : std::set<NodeId>()) {
-            bytes += graph_.nodes[id].type.bytes();
-        }
-        return bytes > 0 && 8 * bytes <= node.type.bytes();
+               !is_large_transposition(graph_, node);
     }
 
     bool can_take_in(const Node& node, size_t input) const {
@@ -88,10 +78,12 @@ private:
                              node.as<Pad>() == nullptr;
         // An index that is never used must be reported all the same.
         const bool skips =
-            input == 0 && (node.as<Slice>() != nullptr || node.as<Gather>() != nullptr || node.as<Resample>() != nullptr);
-        const bool wastes = node.as<Resample>() != nullptr
-                                ? member.arithmetic > 2 || member.reindexings > 4
-                                : repeats && count > few_elements && member.arithmetic > 3;
+            input == 0 && (node.as<Slice>() != nullptr || node.as<Gather>() != nullptr ||
+                           node.as<Resample>() != nullptr);
+        const bool wastes =
+            node.as<Resample>() != nullptr
+                ? member.arithmetic > (count > 16 * few_elements ? 1 : 2) || member.reindexings > 4
+                : repeats && count > few_elements && member.arithmetic > 3;
         return !wastes && (!skips || !member.checks_indices);
     }
 
@@ -100,7 +92,8 @@ private:
         const OpTraits traits = traits_of(*node.op);
         Member own{id, traits.computes() ? 1 + static_cast<int>(node.epilogue.size()) : 0, 0,
                    checked_length(*node.op, graph_.nodes[node.inputs[0]].type.shape).has_value()};
-        const int taps = node.as<Resample>() ? static_cast<int>(graph_.nodes[node.inputs[1]].type.shape[1]) : 1;
+        const int taps =
+            node.as<Resample>() ? static_cast<int>(graph_.nodes[node.inputs[1]].type.shape[1]) : 1;
         own.arithmetic *= taps;
         Group group;
         std::set<NodeId> sources;
@@ -112,7 +105,8 @@ private:
             const bool reindexes =
                 !traits.is_elementwise ||
                 graph_.nodes[source].type.shape.count() != node.type.shape.count();
-            const int reindexings = own.reindexings + taps * member.reindexings + (reindexes ? 1 : 0);
+            const int reindexings =
+                own.reindexings + taps * member.reindexings + (reindexes ? 1 : 0);
             if (reindexings > most_reindexings ||
                 !absorb(member.group, id, group, sources.size())) {
                 close(member.group);

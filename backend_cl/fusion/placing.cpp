@@ -22,7 +22,11 @@ std::vector<NodeId> merged(const std::vector<NodeId>& first, const std::vector<N
 }  // namespace
 
 GroupPlacer::GroupPlacer(const CLContext& context, Graph& graph, const std::vector<NodeId>& owners)
-    : context_(context), graph_(graph), owners_(owners), readers_(graph.nodes.size()), is_in_group_(graph.nodes.size()) {
+    : context_(context),
+      graph_(graph),
+      owners_(owners),
+      readers_(graph.nodes.size()),
+      is_in_group_(graph.nodes.size()) {
     for (NodeId id = 0; id < graph.nodes.size(); ++id) {
         for (const NodeId input : graph.nodes[id].inputs) {
             if (owners[id] == id) {
@@ -54,7 +58,7 @@ void GroupPlacer::place(const std::vector<NodeId>& steps, std::optional<NodeId> 
     if (steps.size() == 1 && last.as<Concat>() != nullptr) {
         consider(in_place(steps[0]));
     }
-    if (best.saving > 0 && !getenv("NO_HOOKS")) {  // TEMP
+    if (best.saving > 0) {
         groups_[best.group.hosts[0]] = best.group;
     } else if ((steps.size() > 1 || has_pieces(last)) &&
                Loop(graph_of({steps}).steps()).argument_bytes <= context_.options.argument_bytes) {
@@ -120,10 +124,13 @@ GroupPlacer::Offer GroupPlacer::as_store_hook(const std::vector<NodeId>& steps, 
     constexpr size_t most_results = 2;
     const Node& node = graph_.nodes[host];
     const auto earlier = groups_.find(host);
-    const std::vector<NodeId> own = earlier != groups_.end() ? earlier->second.steps : std::vector{host};
-    const auto can_wait = [&](NodeId reader) { return reader > steps.back() || has(steps, reader); };
-    if (own[0] < fence_ || is_in_group_[host] || !takes_store_hook(graph_, node) || results_of(own) != std::vector{host} ||
-        !std::ranges::all_of(readers_[host], can_wait)) {
+    const std::vector<NodeId> own =
+        earlier != groups_.end() ? earlier->second.steps : std::vector{host};
+    const auto can_wait = [&](NodeId reader) {
+        return reader > steps.back() || has(steps, reader);
+    };
+    if (own[0] < fence_ || is_in_group_[host] || !takes_store_hook(graph_, node) ||
+        results_of(own) != std::vector{host} || !std::ranges::all_of(readers_[host], can_wait)) {
         return {};
     }
     const Group group{merged(own, steps), {host}};
@@ -141,8 +148,8 @@ GroupPlacer::Offer GroupPlacer::in_place(NodeId concat) const {
     Offer offer{{.steps = {concat}, .is_in_place = true}};
     for (const NodeId input : node.inputs) {
         const NodeId host = owners_[input];
-        if (host > fence_ && !is_in_group_[host] && readers_[host].size() == 1 && !groups_.contains(host) &&
-            takes_store_hook(graph_, graph_.nodes[host])) {
+        if (host > fence_ && !is_in_group_[host] && readers_[host].size() == 1 &&
+            !groups_.contains(host) && takes_store_hook(graph_, graph_.nodes[host])) {
             offer.group.hosts = merged(offer.group.hosts, {host});
             offer.saving += 2 * graph_.nodes[host].type.bytes();
         }

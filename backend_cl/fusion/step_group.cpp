@@ -55,8 +55,9 @@ StepGroup::StepGroup(const Graph& graph, const std::vector<NodeId>& owners,
 }
 
 void StepGroup::replace_in(Graph& graph, const std::vector<NodeId>& places, bool is_in_place) && {
-    Node fused{
-        .type = steps_.nodes.back().type, .inputs = inputs_, .name = steps_.nodes[hosts_.empty() ? steps_.nodes.size() - 1 : hosts_[0]].name};
+    Node fused{.type = steps_.nodes.back().type,
+               .inputs = inputs_,
+               .name = steps_.nodes[hosts_.empty() ? steps_.nodes.size() - 1 : hosts_[0]].name};
     fused.inputs.insert(fused.inputs.end(), places.begin(), places.end());
     for (const NodeId member : members_) {
         Node& step = graph.nodes[member];

@@ -110,7 +110,8 @@ typedef struct {
      row_max,                                                         \
      factor}
 
-static inline float plain_product(global const stored_t* query, global const stored_t* key, int head_dim) {
+static inline float plain_product(global const stored_t* query, global const stored_t* key,
+                                  int head_dim) {
     float sum = 0.0f;
     UNROLL_BY(1)
     for (int d = 0; d < head_dim; ++d) {
@@ -127,7 +128,8 @@ static inline float4 attend_directly(Row r, int column, int count) {
         if (r.has_mask && is_hidden(r.masks.shifts[r.row * r.masks.stride + key])) {
             continue;
         }
-        float score = score_of(plain_product(r.query, r.keys + key * r.key_stride, r.head_dim), r.factors);
+        float score =
+            score_of(plain_product(r.query, r.keys + key * r.key_stride, r.head_dim), r.factors);
         score = r.has_mask ? masked(score, r.masks, r.row, key) : score;
         const float weight =
             r.factor == 0.0f ? 0.0f : exp(fmin(score - r.row_max, 0.0f)) * r.factor;

@@ -1,6 +1,7 @@
 // Depthwise convolution of channels-last images, with weights as [kernel y][kernel x][channel]. A
-// work-item makes four channels of PIXELS neighbouring pixels. For more than one, the host defines
-// the kernel's SIDE and its STRIDE along x, and each input is loaded once for all that it reaches.
+// work-item makes four channels of a run of PIXELS pixels, which are APART along x. For more than
+// one, the host defines the kernel's SIDE and its STRIDE along x, APART is its dilation, and each
+// input is loaded once for all that it reaches.
 #include "epilogue.h"
 #include "sliding.h"
 
@@ -8,15 +9,16 @@ kernel void depthwise(HOOK_PARAMETERS BUFFER(input), BUFFER(weights), BUFFER(out
                       EPILOGUE_PARAMETERS) {
     FIND_HOOKS();
     const Sliding s = SLIDING_OF(conv);
-    const uindex_t quads = (s.input_channels + 3) / 4;
-    const uindex_t runs = (s.x.output + PIXELS - 1) / PIXELS;
-    const uindex_t run = (uindex_t)get_global_id(0) / quads;
+    const uindex_t quads = conv_x.s7;
+    const uindex_t runs = conv_y.s7;
+    const uindex_t run = divide_index(get_global_id(0), quads, s.by_channels);
     const int channel = ((uindex_t)get_global_id(0) - run * quads) * 4;
-    const uindex_t line = run / runs;
+    const uindex_t line = divide_index(run, runs, s.by_columns);
     if (line >= (uindex_t)s.batch * s.y.output) {
         return;
     }
-    const int first = (run - line * runs) * PIXELS;
+    const uint in_line = run - line * runs;
+    const int first = in_line / APART * APART * PIXELS + in_line % APART;
     const Patch patch = patch_at(s, line, first);
     const int count = s.input_channels - channel;
     global const stored_t* image = POINTER(stored_t, input) + channel;
@@ -36,7 +38,7 @@ kernel void depthwise(HOOK_PARAMETERS BUFFER(input), BUFFER(weights), BUFFER(out
         }
         TANDEM_FOR (i, (PIXELS - 1) * STRIDE + SIDE) {
             // Every load is from the image, so that none waits for a branch.
-            const int x = patch.left + i;
+            const int x = patch.left + i * APART;
             const float4 value =
                 LOAD4(STORED)(row + (index_t)clamp(x, 0, s.x.input - 1) * s.input_channels,
                               OUTPUT_ALIGNED ? 4 : count, OUTPUT_ALIGNED);
@@ -61,8 +63,8 @@ kernel void depthwise(HOOK_PARAMETERS BUFFER(input), BUFFER(weights), BUFFER(out
 #endif
     const float4 shift = BIAS_AT(channel, count);
     TANDEM_FOR (p, PIXELS) {
-        const index_t at = (line * s.x.output + first + p) * s.input_channels + channel;
-        const int stored = first + p < s.x.output ? count : 0;
+        const index_t at = (line * s.x.output + first + p * APART) * s.input_channels + channel;
+        const int stored = first + p * APART < s.x.output ? count : 0;
         ACTIVATE_AND_STORE(POINTER(output_t, output), acc[p] + shift + RESIDUAL_AT(at, stored), at,
                            channel, stored);
     }

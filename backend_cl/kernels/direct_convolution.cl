@@ -3,8 +3,8 @@
 #include "epilogue.h"
 #include "sliding.h"
 
-kernel void direct_convolution(HOOK_PARAMETERS BUFFER(input), BUFFER(weights), BUFFER(output), SLIDING(conv),
-                               EPILOGUE_PARAMETERS) {
+kernel void direct_convolution(HOOK_PARAMETERS BUFFER(input), BUFFER(weights), BUFFER(output),
+                               SLIDING(conv), EPILOGUE_PARAMETERS) {
     FIND_HOOKS();
     const Sliding s = SLIDING_OF(conv);
     // Axis 0 of the launch is the one that is contiguous in memory.
@@ -22,7 +22,8 @@ kernel void direct_convolution(HOOK_PARAMETERS BUFFER(input), BUFFER(weights), B
     const index_t plane = (index_t)s.y.input * s.x.input;
     const index_t pixel_stride = CHANNELS_LAST ? s.input_channels : 1;
     const index_t channel_stride = CHANNELS_LAST ? 1 : plane;
-    const index_t first_channel = image * plane * s.input_channels + group * channels * channel_stride;
+    const index_t first_channel =
+        image * plane * s.input_channels + group * channels * channel_stride;
     global const stored_t* weight = POINTER(stored_t, weights) + channel;
 
     float acc[PIXELS] = {0.0f};
@@ -36,8 +37,10 @@ kernel void direct_convolution(HOOK_PARAMETERS BUFFER(input), BUFFER(weights), B
                     const int x = left + i * s.x.stride;
                     if (inside(s.y, y) && inside(s.x, x)) {
                         const index_t pixel = (index_t)y * s.x.input + x;
-                        const index_t at = first_channel + pixel * pixel_stride + c * channel_stride;
-                        acc[i] = fma(INPUT_ELEMENT(&hooks, STORED, POINTER(stored_t, input), at), w, acc[i]);
+                        const index_t at =
+                            first_channel + pixel * pixel_stride + c * channel_stride;
+                        acc[i] = fma(INPUT_ELEMENT(&hooks, STORED, POINTER(stored_t, input), at), w,
+                                     acc[i]);
                     }
                 }
             }

@@ -1,6 +1,10 @@
 // The epilogue of four neighbouring columns of a product, as the host's SplitEpilogue says. The
-// host defines OUTPUT_ALIGNED, the kinds of the OUTPUT, the BIAS and the other operands (STORED),
-// MAY_ADD_BIAS, MAY_ADD_RESIDUAL and MAY_CLAMP, and for the rest STEP_PARAMETERS and STEPS, a list of the steps below.
+// host defines these:
+//   OUTPUT, BIAS, STORED                        the kinds of the result and of the operands
+//   OUTPUT_ALIGNED                              whether rows are whole, aligned quads
+//   MAY_ADD_BIAS, MAY_ADD_RESIDUAL, MAY_CLAMP   0 if the program need not be able to
+//   STEPS, STEP_PARAMETERS                      the rest, as a list of the steps below
+//   FOR_ROW_OPERANDS(X)                         X(type, name) for each row that those read
 #ifndef TANDEM_EPILOGUE_H
 #define TANDEM_EPILOGUE_H
 
@@ -13,7 +17,10 @@
 #define EPILOGUE_PARAMETERS BUFFER(bias), BUFFER(residual), int2 adds, float2 bounds STEP_PARAMETERS
 
 #define OPERAND_scalar(name) ((float4)(WIDEN(STORED)(*POINTER(stored_t, name))))
-#define OPERAND_row(name) LOAD4(STORED)(POINTER(stored_t, name) + column_, width_, OUTPUT_ALIGNED)
+// With no branch round it, rows share the load.
+#define OPERAND_row(name)                                               \
+    LOAD4(STORED)(POINTER(stored_t, name) + (width_ > 0 ? column_ : 0), \
+                  OUTPUT_ALIGNED ? 4 : width_, OUTPUT_ALIGNED)
 #define OPERAND_whole(name) LOAD4(STORED)(POINTER(stored_t, name) + at_, count_, OUTPUT_ALIGNED)
 
 #define UNARY_STEP(f, p) \
@@ -30,27 +37,27 @@
 #define ADDEND(kind, name, present, at, count)                                      \
     (present ? LOAD4(kind)(POINTER(TYPE(kind), name) + (at), count, OUTPUT_ALIGNED) \
              : (float4)(-0.0f))
-#define BIAS_AT(column, count) ADDEND(BIAS, bias, MAY_ADD_BIAS && adds.x, column, count)
-#define RESIDUAL_AT(at, count) ADDEND(STORED, residual, MAY_ADD_RESIDUAL && adds.y, at, count)
+#define BIAS_AT(column, count) ADDEND(BIAS, bias, (MAY_ADD_BIAS && adds.x), column, count)
+#define RESIDUAL_AT(at, count) ADDEND(STORED, residual, (MAY_ADD_RESIDUAL && adds.y), at, count)
 
 // Applies what follows the two additions to the first `count` lanes of `value`, which belong at
 // `at` in the output. `width` of those columns exist, even if their row does not.
 #define ACTIVATE(result, value, at, column, width, count) \
-    do {                                           \
-        float4 value_ = (value);                   \
-        const index_t at_ = (at);                  \
-        const index_t column_ = (column);          \
-        const index_t width_ = (width);  \
-        const index_t count_ = (count);            \
-        if (MAY_CLAMP) UNARY_STEP(formula_clip, bounds)           \
-        STEPS                                      \
-        result = value_;                           \
+    do {                                                  \
+        float4 value_ = (value);                          \
+        const index_t at_ = (at);                         \
+        const index_t column_ = (column);                 \
+        const index_t width_ = (width);                   \
+        const index_t count_ = (count);                   \
+        if (MAY_CLAMP) UNARY_STEP(formula_clip, bounds)   \
+        STEPS                                             \
+        result = value_;                                  \
     } while (0)
 
-#define ACTIVATE_AND_STORE(output, value, at, column, count)             \
-    do {                                                                 \
-        float4 result_;                                                  \
-        ACTIVATE(result_, value, at, column, count, count);                     \
+#define ACTIVATE_AND_STORE(output, value, at, column, count)              \
+    do {                                                                  \
+        float4 result_;                                                   \
+        ACTIVATE(result_, value, at, column, count, count);               \
         STORE_OUTPUT(OUTPUT, output, at, result_, count, OUTPUT_ALIGNED); \
     } while (0)
 

@@ -23,9 +23,12 @@
 #define formula_less_equal(a, b) ((a) <= (b))
 #define formula_where(condition, a, b) ((condition) ? (a) : (b))
 
-// A GPU converts narrow integers more slowly than it puts them under an exponent.
-#define formula_dequantize(x, scale, zero)                                                        \
-    (((sizeof(x) < 4 ? as_float(0x4b400000 + (int)(x)) - 0x1.8p23f : (float)(x)) - (zero)) * (scale))
+#define formula_dequantize(x, scale, zero) (((float)(x) - (zero)) * (scale))
+
+// For a zero point that is a whole number. A GPU converts narrow integers more slowly than it puts
+// them under an exponent.
+#define formula_dequantize_bytes(x, scale, zero) \
+    ((as_float(0x4b400000 + (int)(x)) - (0x1.8p23f + (zero))) * (scale))
 
 // These also take vectors of words.
 #define formula_bitwise_and(a, b) ((a) & (b))
@@ -119,14 +122,43 @@ FROM_LIBRARY(asinh)
 FROM_LIBRARY(acosh)
 FROM_LIBRARY(atanh)
 
-// NVIDIA's correctly rounded one has a branch, which keeps an epilogue's loads from going out
-// together. This is within one unit in the last place, also where it is subnormal.
-static inline T reciprocal(T x) {
-#if defined(__NV_CL_C_VERSION) && !defined(DOUBLE)
-    asm("rcp.approx.f32 %0, %0;" : "+f"(x));
+// NVIDIA's library takes care of subnormal results with branches and scalings, which would be most
+// of an epilogue. These flush them to 0.
+#if defined(__NV_CL_C_VERSION) && TANDEM_SM >= 80 && !defined(DOUBLE)
+#define HAS_PTX 1
+#define FROM_PTX(name, instruction)            \
+    static inline float name(float x) {        \
+        asm(instruction " %0, %0;" : "+f"(x)); \
+        return x;                              \
+    }
+FROM_PTX(quick_reciprocal, "rcp.approx.ftz.f32")
+FROM_PTX(quick_exp2, "ex2.approx.ftz.f32")
+#else
+#define HAS_PTX 0
+#define quick_reciprocal(x) (1 / (x))
+#define quick_exp2 exp2
+#endif
+
+// A NaN is kept, and a bound that is NaN is none.
+UNARY(clip) {
+#if HAS_PTX
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(fmax(p.x, -INFINITY)));
+    asm("min.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(fmin(p.y, INFINITY)));
     return x;
 #else
-    return 1 / x;
+    const T raised = x < p.x ? p.x : x;
+    return raised > p.y ? p.y : raised;
+#endif
+}
+
+UNARY(sigmoid) {
+#if HAS_PTX
+    // What the change of base rounds away is a factor close to 1.
+    x = formula_clip(x, (float2)(-100.0f, 100.0f));
+    const float power = x * -M_LOG2E_F;
+    return quick_reciprocal(fma(quick_exp2(power), 1 + fma(power, -M_LN2_F, -x), 1.0f));
+#else
+    return 1 / (1 + exp(-x));
 #endif
 }
 
@@ -135,7 +167,6 @@ UNARY(abs) { return fabs(x); }
 UNARY(round) { return rint(x); }
 UNARY(leaky_relu) { return x < 0 ? x * p.x : x; }
 UNARY(elu) { return x < 0 ? expm1(x) * p.x : x; }
-UNARY(sigmoid) { return reciprocal(1 + exp(-x)); }
 UNARY(silu) { return x * formula_sigmoid(x, p); }
 UNARY(softplus) { return formula_relu(x, p) + log1p(exp(-fabs(x))); }
 
@@ -148,7 +179,7 @@ UNARY(gelu) {
     float power = fma(fma(5.96957307e-6f, t, -3.39992694e-5f), t, -4.79843904e-4f);
     power = fma(fma(fma(power, t, 7.46839587e-3f), t, -5.27397506e-2f), t, -0.459142208f);
     power = fma(fma(power, t, -1.15111089f), t, -1.0f);
-    const float tail = t < 5.5f ? exp2(power) : 0.0f;
+    const float tail = t < 5.5f ? quick_exp2(power) : 0.0f;
     return x * (x > 0 ? 1 - tail : tail);
 }
 #endif
@@ -156,11 +187,6 @@ UNARY(gelu) {
 // From here on tanh rounds to 1, though PoCL's never quite does.
 #define SATURATED (sizeof(T) == 4 ? 9.011f : 19.062f)
 UNARY(tanh) { return fabs(x) > SATURATED ? copysign((T)1, x) : tanh(x); }
-
-UNARY(clip) {
-    const T raised = x < p.x ? p.x : x;
-    return raised > p.y ? p.y : raised;
-}
 
 UNARY(hard_sigmoid) { return formula_clip(x * p.x + p.y, (float2)(0.0f, 1.0f)); }
 UNARY(hard_swish) {
@@ -176,13 +202,17 @@ UNARY(gelu_tanh) {
 // An epilogue's Requantize. The store saturates.
 UNARY(quantize) { return rint(x / p.x) + p.y; }
 
-// The same for results of 8 bits and a moderate scale. One correction makes the product with its
-// reciprocal the correctly rounded quotient (Brisebarre, Muller and Raina), and a sum rounds that.
+// The same for results of 8 bits and a scale of 1. A sum does the rounding.
+UNARY(round_bytes) { return (x + 0x1.8p23f) - (0x1.8p23f - p.y); }
+
+// The same for a moderate scale. One correction makes the product with its
+// reciprocal the correctly rounded quotient (Brisebarre, Muller and Raina).
 UNARY(quantize_bytes) {
-    const T inverse = 1 / p.x;
+    const T guess = quick_reciprocal((T)p.x);
+    const T inverse = fma(fma(-guess, (T)p.x, (T)1), guess, guess);
     const T rough = x * inverse;
     const T quotient = fabs(rough) < 0x1p20f ? fma(fma(-rough, (T)p.x, x), inverse, rough) : rough;
-    return (quotient + 0x1.8p23f) - 0x1.8p23f + p.y;
+    return formula_round_bytes(quotient, p);
 }
 
 #undef FROM_LIBRARY

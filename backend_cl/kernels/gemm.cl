@@ -12,7 +12,7 @@
 //           |       |       |                  |
 //           +-------+       +------------------+     What is past an edge is computed, not stored.
 //
-// The host defines these, and what epilogue.h and gemm_rows.h need:
+// The host defines these, and what epilogue.h, gemm_rows.h and gemm_slices.h need:
 //   TILE_M, TILE_N, TILE_K   the work-group's tile
 //   ITEM_M, ITEM_N           the work-item's register tile, in multiples of 4
 //   A_KIND, B_KIND           the element types, as storage.h names them
@@ -45,19 +45,7 @@
 #define OWNS_QUAD(q, side) (side * QUADS_K % ITEMS == 0 || item + (q) * ITEMS < side * QUADS_K)
 #define ROW_OF_QUAD(q) min(first_row + (index_t)(QUAD(q, TILE_M) / QUADS_K), m - 1)
 
-// Padding keeps the transposing stores off one bank.
-#define PITCH_M (TILE_M + 4)
-#define PITCH_N (TILE_N + 4)
-
-#ifdef INTEGERS
-typedef int acc_t;
-typedef int4 acc4_t;
-#define MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
-#else
-typedef float acc_t;
-typedef float4 acc4_t;
-#define MULTIPLY_ADD fma
-#endif
+#include "gemm_slices.h"
 
 // A work-item reads A_QUADS quads: the same four k of several rows.
 typedef struct {
@@ -68,13 +56,16 @@ typedef struct {
     Hooks hooks;
 } ALoader;
 
-// Up to four elements from a tap on. Integers lose their zero point. Padding stays 0.
+// Up to four elements from a tap on. Integers lose their zero point, and padding is 0. With
+// DOT_PRODUCTS they keep it, and padding is that.
 static inline acc4_t load_elements(private const ALoader* loader, global const TYPE(A_KIND) * a,
                                    int q, Tap tap, int count) {
     count = present(loader->shape, loader->rows[q], tap) ? count : 0;
-    const acc4_t values =
-        LOAD_INPUT(&loader->hooks, A_KIND, a, locate(loader->shape, loader->rows[q], tap), count, A_ALIGNED);
-#ifdef INTEGERS
+    const acc4_t values = LOAD_INPUT(&loader->hooks, A_KIND, a,
+                                     locate(loader->shape, loader->rows[q], tap), count, A_ALIGNED);
+#if DOT_PRODUCTS
+    return count > 0 ? values : (int4)(loader->zero);
+#elif defined(INTEGERS)
     return values - (count > 0 ? loader->zero : 0);
 #else
     return values;
@@ -103,13 +94,6 @@ static inline void load_a(private acc4_t* quads, private ALoader* loader,
     loader->tap = advance(loader->shape, loader->tap, TILE_K);
 }
 
-static inline void store_transposed(local acc_t* column, const int pitch, acc4_t quad) {
-    column[0] = quad.x;
-    column[pitch] = quad.y;
-    column[2 * pitch] = quad.z;
-    column[3 * pitch] = quad.w;
-}
-
 // `columns` is how many of the tile's columns exist, and `remaining` how much of K.
 static inline void load_b(private acc4_t* quads, global const TYPE(B_KIND) * b, index_t stride,
                           uint item, int columns, int remaining) {
@@ -124,52 +108,52 @@ static inline void load_b(private acc4_t* quads, global const TYPE(B_KIND) * b, 
     }
 }
 
-static inline void store_slice(local acc_t* slice_a, local acc_t* slice_b,
+static inline void store_slice(local slice_t* slice_a, local slice_t* slice_b,
                                private const acc4_t* quads_a, private const acc4_t* quads_b,
                                uint item) {
     TANDEM_FOR (q, A_QUADS) {
         const uint quad = QUAD(q, TILE_M);
         if (OWNS_QUAD(q, TILE_M)) {
-            store_transposed(slice_a + quad % QUADS_K * 4 * PITCH_M + quad / QUADS_K, PITCH_M,
-                             quads_a[q]);
+            store_along_k(slice_a, PITCH_M, quad % QUADS_K * 4, quad / QUADS_K, quads_a[q]);
         }
     }
     TANDEM_FOR (q, B_QUADS) {
         const uint quad = QUAD(q, TILE_N);
         if (OWNS_QUAD(q, TILE_N) && B_TRANSPOSED) {
-            store_transposed(slice_b + quad % QUADS_K * 4 * PITCH_N + quad / QUADS_K, PITCH_N,
-                             quads_b[q]);
+            store_along_k(slice_b, PITCH_N, quad % QUADS_K * 4, quad / QUADS_K, quads_b[q]);
         } else if (OWNS_QUAD(q, TILE_N)) {
-            *(local acc4_t*)(slice_b + quad / QUADS_N * PITCH_N + quad % QUADS_N * 4) = quads_b[q];
+            store_across(slice_b, PITCH_N, quad / QUADS_N, quad % QUADS_N * 4, quads_b[q]);
         }
     }
 }
 
-static inline void multiply_slice(private acc4_t (*acc)[ITEM_N / 4], local const acc_t* slice_a,
-                                  local const acc_t* slice_b) {
-    TANDEM_FOR (k, TILE_K) {
-        acc4_t columns[ITEM_N / 4];
-        TANDEM_FOR (j, ITEM_N / 4) {
-            columns[j] = *(local const acc4_t*)(slice_b + k * PITCH_N + j * ITEMS_N * 4);
-        }
-        UNROLL
-        for (int i = 0; i < ITEM_M; i += 4) {
-            const acc4_t rows = *(local const acc4_t*)(slice_a + k * PITCH_M + i * ITEMS_M);
-            TANDEM_FOR (j, ITEM_N / 4) {
-                acc[i][j] = MULTIPLY_ADD((acc4_t)(rows.x), columns[j], acc[i][j]);
-                acc[i + 1][j] = MULTIPLY_ADD((acc4_t)(rows.y), columns[j], acc[i + 1][j]);
-                acc[i + 2][j] = MULTIPLY_ADD((acc4_t)(rows.z), columns[j], acc[i + 2][j]);
-                acc[i + 3][j] = MULTIPLY_ADD((acc4_t)(rows.w), columns[j], acc[i + 3][j]);
-            }
-        }
+#if HALF_PRODUCTS
+// Four elements of a row by f32 arithmetic, for when a sum in half has overflowed.
+static inline float4 plain_sums(private const ALoader* loader, global const TYPE(A_KIND) * a,
+                                global const TYPE(B_KIND) * b, index_t row, int columns, int2 k,
+                                index_t ldb) {
+    const ARow own = row_of(loader->shape, row);
+    float4 sums = 0.0f;
+    UNROLL_BY(1)
+    for (int i = 0; i < k.y; ++i) {
+        const Tap tap = tap_of(loader->shape, k.x + i);
+        const float x =
+            present(loader->shape, own, tap)
+                ? INPUT_ELEMENT(&loader->hooks, A_KIND, a, locate(loader->shape, own, tap))
+                : 0.0f;
+#define WEIGHT(j) \
+    WIDEN(B_KIND)(b[B_TRANSPOSED ? min(j, columns - 1) * ldb + i : i * ldb + min(j, columns - 1)])
+        sums = fma((float4)(x), (float4)(WEIGHT(0), WEIGHT(1), WEIGHT(2), WEIGHT(3)), sums);
     }
+    return sums;
 }
+#endif
 
 GROUP_OF(ITEMS)
 kernel void gemm(HOOK_PARAMETERS GEMM_PARAMETERS, BUFFER(zero), EPILOGUE_PARAMETERS) {
     FIND_HOOKS();
-    local acc_t slices_a[2][TILE_K * PITCH_M] __attribute__((aligned(16)));
-    local acc_t slices_b[2][TILE_K * PITCH_N] __attribute__((aligned(16)));
+    local slice_t slices_a[2][SLICE_K * PITCH_M] __attribute__((aligned(16)));
+    local slice_t slices_b[2][SLICE_K * PITCH_N] __attribute__((aligned(16)));
 
     const index_t m = GEMM_M;
     const index_t n = GEMM_N;
@@ -205,12 +189,14 @@ kernel void gemm(HOOK_PARAMETERS GEMM_PARAMETERS, BUFFER(zero), EPILOGUE_PARAMET
     loader.zero = *POINTER(int, zero);
 #endif
 
-    acc4_t acc[ITEM_M][ITEM_N / 4];
-    TANDEM_FOR (i, ITEM_M) {
+    acc4_t acc[ACC_ROWS][ITEM_N / 4];
+    TANDEM_FOR (i, ACC_ROWS) {
         TANDEM_FOR (j, ITEM_N / 4) acc[i][j] = 0;
     }
 
-    int remaining = min((int)K_PER_SPLIT, (int)GEMM_K - k_begin);
+    const int own_k = min((int)K_PER_SPLIT, (int)GEMM_K - k_begin);
+    global const TYPE(B_KIND)* first_b = b;
+    int remaining = own_k;
     acc4_t quads_a[A_QUADS];
     acc4_t quads_b[B_QUADS];
     load_a(quads_a, &loader, a, remaining - a_k);
@@ -242,6 +228,15 @@ kernel void gemm(HOOK_PARAMETERS GEMM_PARAMETERS, BUFFER(zero), EPILOGUE_PARAMET
             }
             TANDEM_FOR (r, 4) {
                 const int count = row + r < m ? columns - inner : 0;
+#if DOT_PRODUCTS
+                acc[i + r][j] -= loader.zero * acc[ITEM_M][j];
+#elif HALF_PRODUCTS
+                if (count > 0 && !all(isfinite(acc[i + r][j]))) {
+                    acc[i + r][j] =
+                        plain_sums(&loader, a, first_b + inner * (B_TRANSPOSED ? ldb : 1), row + r,
+                                   count, (int2)(k_begin, own_k), ldb);
+                }
+#endif
 #ifdef RAW_ACCUMULATORS
                 STORE4(i32)(c + (at + r * ldc), acc[i + r][j], count, OUTPUT_ALIGNED);
 #else

@@ -1,7 +1,8 @@
 // What the GEMM kernels share: their parameters, and where they find A. Each kind of A defines
 //   A_PARAMETERS, A_SHAPE   its kernel parameters, and the AShape that they make
 //   ARow, row_of            one row
-//   Tap, tap_of, advance    one k of every row
+//   Tap, tap_of             one k of every row
+//   advance, leap           a later one. A leap has no branch, and a short advance is cheaper
 //   present, locate         whether a row has an element at a tap, which padding has not, and where
 #ifndef TANDEM_GEMM_ROWS_H
 #define TANDEM_GEMM_ROWS_H
@@ -36,6 +37,7 @@ typedef int Tap;
 static inline ARow row_of(AShape stride, index_t row) { return row * stride; }
 static inline Tap tap_of(AShape stride, int k) { return k; }
 static inline Tap advance(AShape stride, Tap tap, int count) { return tap + count; }
+static inline Tap leap(AShape stride, Tap tap, int count) { return tap + count; }
 static inline bool present(AShape stride, ARow row, Tap tap) { return true; }
 static inline index_t locate(AShape stride, ARow row, Tap tap) { return row + tap; }
 
@@ -43,7 +45,7 @@ static inline index_t locate(AShape stride, ARow row, Tap tap) { return row + ta
 
 // Channels-last images. A row is an output pixel, and K is the filter's [y][x][channel].
 #define A_PARAMETERS SLIDING(conv)
-#define A_SHAPE shape_of(SLIDING_OF(conv))
+#define A_SHAPE shape_of(SLIDING_OF(conv), conv_x.s7)
 
 typedef struct {
     Sliding conv;
@@ -53,13 +55,14 @@ typedef struct {
 typedef Patch ARow;
 
 typedef struct {
+    int k;
     int y;  // Dilated.
     int x;
     int channel;
 } Tap;
 
-static inline AShape shape_of(Sliding conv) {
-    const AShape shape = {conv, (uint)conv.input_channels / conv.groups};
+static inline AShape shape_of(Sliding conv, int channels) {
+    const AShape shape = {conv, channels};
     return shape;
 }
 
@@ -67,23 +70,21 @@ static inline ARow row_of(AShape shape, index_t row) { return patch_of(shape.con
 
 static inline Tap tap_of(AShape shape, int k) {
     const Sliding s = shape.conv;
-    const uint cell = (uint)k / shape.channels;
-    const Tap tap = {cell / s.x.size * s.y.dilation, cell % s.x.size * s.x.dilation,
+    const uint cell = quotient_of(k, s.by_channels);
+    const uint y = quotient_of(cell, s.by_size);
+    const Tap tap = {k, y * s.y.dilation, (cell - y * s.x.size) * s.x.dilation,
                      k - cell * shape.channels};
     return tap;
 }
 
+static inline Tap leap(AShape shape, Tap tap, int count) { return tap_of(shape, tap.k + count); }
+
 static inline Tap advance(AShape shape, Tap tap, int count) {
-    const Sliding s = shape.conv;
-    UNROLL_BY(1)
-    for (tap.channel += count; tap.channel >= shape.channels; tap.channel -= shape.channels) {
-        tap.x += s.x.dilation;
-        if (tap.x == s.x.size * s.x.dilation) {
-            tap.x = 0;
-            tap.y += s.y.dilation;
-        }
+    if (tap.channel + count >= shape.channels) {
+        return leap(shape, tap, count);
     }
-    return tap;
+    const Tap next = {tap.k + count, tap.y, tap.x, tap.channel + count};
+    return next;
 }
 
 static inline bool present(AShape shape, ARow row, Tap tap) {

@@ -2,7 +2,8 @@
 #include "epilogue.h"
 
 // `sizes` is the output's rows and columns, and how many partial sums each has.
-kernel void gemm_sum(HOOK_PARAMETERS BUFFER(partials), BUFFER(output), long4 sizes, EPILOGUE_PARAMETERS) {
+kernel void gemm_sum(HOOK_PARAMETERS BUFFER(partials), BUFFER(output), long4 sizes,
+                     EPILOGUE_PARAMETERS) {
     FIND_HOOKS();
     const index_t rows = sizes.x;
     const index_t columns = sizes.y;

@@ -1,68 +1,73 @@
-// A work-group finds the mean and the variance of one group of an image's channels, as norm.cl does
-// for a row. It reads the pixels, and goes on to normalise them. Or, IN_PARTS, it reads the rows of
-// group_moments.cl, and leaves a row of means and one of factors for group_scale.cl.
+// GroupNorm, with a work-group for each part of one group of an image's channels. Each work-item
+// holds HELD packets of LANES neighbouring channels. A group of one part takes one launch. For
+// more, one launch MEASURES the parts, and the next MERGES their moments and normalises.
+#include "division.h"
 #include "epilogue.h"
 #include "group_reduce.h"
+#include "moments.h"
 
-#define SUM_OF(a, b) ((a) + (b))
+#define PART (ITEMS * HELD)
 
-#if IN_PARTS
-#define ROW_STRIDE (2 * channels)
-#define VALUE(at) POINTER(float, input)[at]
-#define SQUARES(at) VALUE((at) + channels)
-#define WEIGHT(i) min(sizes.z, sizes.x - (int)((i) / width) * sizes.z)
-#else
-#define ROW_STRIDE channels
-#define VALUE(at) WIDEN(STORED)(POINTER(stored_t, input)[at])
-#define SQUARES(at) 0.0f
-#define WEIGHT(i) 1.0f
-#endif
-#define AT(i) (first + (index_t)((i) / width) * ROW_STRIDE + (i) % width)
-#define FOR_ELEMENTS(i) \
-    UNROLL_BY(4)        \
-    for (uindex_t i = ROW_LANE; i < (uindex_t)sizes.w * width; i += ITEMS)
-
-// `sizes` is the pixels, the channels, the pixels in a row, and the rows.
+// `sizes` is the pixels, the channels, the groups and the parts. `by_packets` is the reciprocal of
+// a group's packets in a pixel.
 GROUP_OF(ITEMS)
-kernel void group_norm(HOOK_PARAMETERS BUFFER(input), BUFFER(output), int4 sizes, uint groups, float epsilon,
-                       EPILOGUE_PARAMETERS) {
+kernel void group_norm(HOOK_PARAMETERS BUFFER(input), BUFFER(parts), BUFFER(output), int4 sizes,
+                       int2 by_packets, float epsilon, EPILOGUE_PARAMETERS) {
     FIND_HOOKS();
-    local float sums[ITEMS];
-    local float2 moments[ITEMS];
-    const index_t channels = sizes.y;
-    const uint width = sizes.y / groups;
-    const index_t image = OWN_ROW / groups;
-    const int channel = OWN_ROW % groups * width;
-    const index_t first = image * sizes.w * ROW_STRIDE + channel;
-    const float count = (float)sizes.x * width;
+    local float totals[ITEMS];
+    local float2 pairs[ITEMS];
+    const uint parts = MEASURES || MERGES ? sizes.w : 1;
+    const uint group = (uint)OWN_ROW % sizes.z;
+    const uint part = (uint)OWN_ROW / sizes.z % parts;
+    const uint image = (uint)OWN_ROW / sizes.z / parts;
+    const int width = (uint)sizes.y / sizes.z;
+    const int packets = sizes.x * (width / LANES);
+    global float2* measured = POINTER(float2, parts) + (image * sizes.z + group) * parts;
+
+#define PACKET(q) (int)(part * PART + (q) * ITEMS + ROW_LANE)
+#define COUNT(q) (PACKET(q) < packets ? LANES : 0)
+#define PIXEL(q) (int)quotient_of(PACKET(q), by_packets)
+#define CHANNEL(q) ((int)group * width + PACKET(q) * LANES - PIXEL(q) * width)
+#define AT(q) (((index_t)image * sizes.x + PIXEL(q)) * sizes.y + CHANNEL(q))
+#define PACKETS_IN(part) min(packets - (int)(part) * PART, PART)
+
+    float4 held[HELD];
+    TANDEM_FOR (q, HELD) {
+        held[q] = LOAD4(STORED)(POINTER(stored_t, input) + AT(q), COUNT(q), LANES == 4);
+    }
 
     float total = 0.0f;
-    FOR_ELEMENTS(i) total += WEIGHT(i) * VALUE(AT(i));
-    GROUP_REDUCE(total, SUM_OF, sums);
-    const float rough = total / count;
-
-    float2 both = 0.0f;
-    FOR_ELEMENTS(i) {
-        const float x = VALUE(AT(i)) - rough;
-        both += (float2)(WEIGHT(i) * x, fma(WEIGHT(i) * x, x, SQUARES(AT(i))));
-    }
-    GROUP_REDUCE(both, SUM_OF, moments);
-    const float rest = both.x / count;
-    const float square = both.y / count;
-    const float mean = rough + rest;
-    const float factor =
-        1.0f / sqrt((square > rest * rest ? square - rest * rest : square) + epsilon);
-
-#if IN_PARTS
-    global float* to = POINTER(float, output) + (2 * image * channels + channel);
-    for (uint i = ROW_LANE; i < width; i += ITEMS) {
-        to[i] = mean;
-        to[channels + i] = factor;
+    float2 sums = 0.0f;
+#if MERGES
+    const float share = 1.0f / packets;
+    for (uint i = ROW_LANE; i < parts; i += ITEMS) total += PACKETS_IN(i) * measured[i].x;
+#else
+    const float share = 1.0f / (PACKETS_IN(part) * LANES);
+    TANDEM_FOR (q, HELD) total += LANES == 4 ? sum_of_lanes(held[q]) : held[q].x;
+#endif
+    GROUP_REDUCE(float, total, SUM_OF, totals);
+    const float rough = total * share;
+#if MERGES
+    for (uint i = ROW_LANE; i < parts; i += ITEMS) {
+        sums += sums_about(rough, PACKETS_IN(i), measured[i]);
     }
 #else
-    FOR_ELEMENTS(i) {
-        EPILOGUE_AND_STORE(POINTER(output_t, output), (float4)((VALUE(AT(i)) - mean) * factor),
-                           AT(i), channel + i % width, 1);
+    TANDEM_FOR (q, HELD) {
+        const float4 x = held[q] - (COUNT(q) > 0 ? rough : 0.0f);
+        sums +=
+            LANES == 4 ? (float2)(sum_of_lanes(x), sum_of_lanes(x * x)) : (float2)(x.x, x.x * x.x);
+    }
+#endif
+    GROUP_REDUCE(float2, sums, SUM_OF, pairs);
+    const float2 moments = moments_about(rough, sums, share);
+
+#if MEASURES
+    if (ROW_LANE == 0) measured[part] = moments;
+#else
+    const float factor = rsqrt(moments.y + epsilon);
+    TANDEM_FOR (q, HELD) {
+        EPILOGUE_AND_STORE(POINTER(output_t, output), (held[q] - moments.x) * factor, AT(q),
+                           CHANNEL(q), COUNT(q));
     }
 #endif
 }

@@ -37,7 +37,8 @@ static inline float4 hooked_quad(private const Hooks* hooks, index_t at, index_t
 
 static inline float hooked_element(private const Hooks* hooks, index_t at) {
     const HookInput x = load_hook(hooks, at - at % LOAD_LANES, true);
-    const uint2 pair = at % LOAD_LANES < 2 ? (uint2)(LOADED_BITS(0), LOADED_BITS(1)) : (uint2)(LOADED_BITS(2), LOADED_BITS(3));
+    const uint2 pair = at % LOAD_LANES < 2 ? (uint2)(LOADED_BITS(0), LOADED_BITS(1))
+                                           : (uint2)(LOADED_BITS(2), LOADED_BITS(3));
     return as_float(at % 2 == 0 ? pair.x : pair.y);
 }
 

@@ -2,6 +2,7 @@
 #ifndef TANDEM_LOOP_H
 #define TANDEM_LOOP_H
 
+#include "division.h"
 #include "formulas.h"
 #include "storage.h"
 
@@ -18,10 +19,9 @@
         *(global type##4 *)(POINTER(type, to) + at) = (type##4)(v[0], v[1], v[2], v[3]); \
     } while (0)
 
-// The quotient and the remainder, by Granlund and Montgomery's multiplication. `by` starts with the
-// divisor, the multiplier and the shift.
+// The quotient and the remainder. `by` starts with the divisor and its reciprocal.
 static inline uint2 split(uint index, int4 by) {
-    const uint quotient = (mul_hi(index, (uint)by.y) + index) >> by.z;
+    const uint quotient = quotient_of(index, by.yz);
     return (uint2)(quotient, index - quotient * by.x);
 }
 

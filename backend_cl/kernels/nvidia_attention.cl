@@ -39,11 +39,11 @@ static inline void load_tile(uint tile, const int bytes, global const stored_t* 
     }
 }
 
-#define LOAD_BLOCK(place, first)                                                                 \
-    load_tile(place, KEY_BYTES, k + (first) * (index_t)key_strides.z, key_strides.z,             \
-              keys - (first), HEAD_DIM);                                                         \
-    load_tile(place + KEYS_BYTES, VALUE_BYTES, v + (first) * (index_t)value_strides.z,           \
-              value_strides.z, keys - (first), VALUE_DIM);                                       \
+#define LOAD_BLOCK(place, first)                                                       \
+    load_tile(place, KEY_BYTES, k + (first) * (index_t)key_strides.z, key_strides.z,   \
+              keys - (first), HEAD_DIM);                                               \
+    load_tile(place + KEYS_BYTES, VALUE_BYTES, v + (first) * (index_t)value_strides.z, \
+              value_strides.z, keys - (first), VALUE_DIM);                             \
     COMMIT_COPIES()
 
 // Stores two neighbours, of which `count` exist.

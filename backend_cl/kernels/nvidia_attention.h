@@ -69,8 +69,8 @@ static inline void multiply_values(private float* acc, private float* row_sum,
         if (j * 16 < keys) {
             MULTIPLY(row_sum, weights, ones, ones);
             TANDEM_FOR (d, PADDED_VALUE / 16) {
-                const uint4 b = load_matrices_transposed(
-                    tile + (j * 16 + lane % 16) * VALUE_PITCH + d * 32 + lane / 16 * 16);
+                const uint4 b = load_matrices_transposed(tile + (j * 16 + lane % 16) * VALUE_PITCH +
+                                                         d * 32 + lane / 16 * 16);
                 MULTIPLY(acc + d * 8, weights, b.x, b.y);
                 MULTIPLY(acc + d * 8 + 4, weights, b.z, b.w);
             }
@@ -84,7 +84,7 @@ static inline uint4 high_of(uint4 x) { return (x + 0x1000u) & 0xffffe000u; }
 static inline uint4 low_of(uint4 x) { return as_uint4(as_float4(x) - as_float4(high_of(x))); }
 
 // Tensor cores truncate what they add to an accumulator, so the small products have their own.
-#define MULTIPLY_PARTS(large, small, a, b, pair)              \
+#define MULTIPLY_PARTS(large, small, a, b, pair)                      \
     MULTIPLY(small, low_of(a), high_of(b).pair.x, high_of(b).pair.y); \
     MULTIPLY(small, high_of(a), low_of(b).pair.x, low_of(b).pair.y);  \
     MULTIPLY(large, high_of(a), high_of(b).pair.x, high_of(b).pair.y)

@@ -15,6 +15,7 @@
 // The host defines these, and what epilogue.h and gemm_rows.h need:
 //   TILE_M, TILE_N, WARPS    the work-group's tile, and its size over 32
 //   STAGES, PREFETCHED       the ring's length, and how many stages load ahead
+//   BAND                     the rows of tiles that are rasterised together
 //   PENDING                  one fewer than that, as a literal for PTX
 //   HOPPER                   wgmma, or else mma.sync
 //   A_KIND, B_KIND           the element types, as storage.h names them
@@ -44,8 +45,8 @@
 #define LOCAL_BYTES \
     (STAGES * STAGE_BYTES > TILE_M * PITCH * 4 ? STAGES * STAGE_BYTES : TILE_M * PITCH * 4)
 
-// Tiles are rasterised in bands of this many rows, for locality in the L2 cache.
-#define BAND 16
+// For integers, the totals of the columns of B follow, which take the zero point off.
+#define TOTALS_BYTES (ELEMENT_BYTES == 1 ? 4 * TILE_N : 0)
 
 // clang-format off
 #define FOR_ACCUMULATORS(block, i, step) \
@@ -143,10 +144,11 @@ static inline void main_loop(private Accumulators* acc, private Loader* loader, 
     }
     if (PING_PONG && HALF == 0) await_turn();
     AWAIT_MMA(latest, 0);
-    FOR_ACCUMULATORS (block, i, 1) {
-        acc[block][i] =
-            TF32X3 ? acc[block][i] * (1 / TF32X3_SCALE / TF32X3_SCALE) : latest[block][i];
-    }
+#if TF32X3
+    FOR_ACCUMULATORS (block, i, 1) acc[block][i] *= 1 / TF32X3_SCALE / TF32X3_SCALE;
+#else
+    FOR_ACCUMULATORS (block, i, 1) acc[block][i] = latest[block][i];
+#endif
 }
 
 // Split-K: each work-group that shares a tile leaves its accumulators in `partials`. The last to
@@ -217,16 +219,18 @@ static inline float plain_sum(private const Loader* loader, index_t row, int col
 
 // Asks for the tile's part of an operand of the epilogue, so that it comes during the main loop.
 #define LINES_OF(type) ((TILE_N * (int)sizeof(type) + 127) / 128)
-#define PREFETCH_TILE(type, operand)                                         \
-    for (int i = item; i < rows * LINES_OF(type); i += ITEMS) {              \
-        const int x = i % LINES_OF(type) * (128 / (int)sizeof(type));        \
+#define PREFETCH_TILE(type, operand)                                                       \
+    for (int i = item; i < rows * LINES_OF(type); i += ITEMS) {                            \
+        const int x = i % LINES_OF(type) * (128 / (int)sizeof(type));                      \
         if (x < columns) prefetch_near(operand + (corner + i / LINES_OF(type) * ldc + x)); \
     }
 
+// `raster` has the reciprocals of split_k, a matrix's tiles, a band's, and the last band's height.
 GROUP_OF(ITEMS)
-kernel void nvidia_gemm(HOOK_PARAMETERS GEMM_PARAMETERS, BUFFER(zero), BUFFER(partials), global uint* counters, int4 groups, EPILOGUE_PARAMETERS) {
+kernel void nvidia_gemm(HOOK_PARAMETERS GEMM_PARAMETERS, BUFFER(zero), BUFFER(partials),
+                        global uint* counters, int4 groups, int8 raster, EPILOGUE_PARAMETERS) {
     FIND_HOOKS();
-    local uint4 memory[LOCAL_BYTES / 16] __attribute__((aligned(1024)));
+    local uint4 memory[(LOCAL_BYTES + TOTALS_BYTES) / 16] __attribute__((aligned(1024)));
 
     LEAVE_UNLESS_REBUILT();
 
@@ -236,15 +240,16 @@ kernel void nvidia_gemm(HOOK_PARAMETERS GEMM_PARAMETERS, BUFFER(zero), BUFFER(pa
     const uint tiles_m = (m + TILE_M - 1) / TILE_M;
     const uint tiles_n = (n + TILE_N - 1) / TILE_N;
     const uint group = get_global_id(0) / ITEMS;
-    const uint tile = split_k == 1 ? group : group / split_k;
+    const uint tile = quotient_of(group, raster.s01);
     const uint split = group - tile * split_k;
-    const uint in_batch = BATCH_COUNT == 1 ? 0 : tile / (tiles_m * tiles_n);
+    const uint in_batch = quotient_of(tile, raster.s23);
     const uint in_matrix = tile - in_batch * tiles_m * tiles_n;
-    const uint band = in_matrix / (BAND * tiles_n) * BAND;
+    const uint band = quotient_of(in_matrix, raster.s45) * BAND;
     const uint in_band = in_matrix - band * tiles_n;
     const uint height = min(tiles_m - band, (uint)BAND);
-    const index_t first_row = (index_t)(band + in_band % height) * TILE_M;
-    const index_t first_column = (index_t)(in_band / height) * TILE_N;
+    const uint across = height == BAND ? in_band / BAND : quotient_of(in_band, raster.s67);
+    const index_t first_row = (index_t)(band + in_band - across * height) * TILE_M;
+    const index_t first_column = (index_t)across * TILE_N;
     const int rows = min(m - first_row, (index_t)TILE_M);
     const int columns = min(n - first_column, (index_t)TILE_N);
 
@@ -279,8 +284,14 @@ kernel void nvidia_gemm(HOOK_PARAMETERS GEMM_PARAMETERS, BUFFER(zero), BUFFER(pa
     const index_t ldc = LDC;
     const index_t left_column = first_column + in_batch * (index_t)batch_step.y;
     const index_t corner = (first_row + in_batch * (index_t)batch_step.x) * ldc + left_column;
-    if (MAY_ADD_BIAS && adds.x && item * 32 < columns) {
-        prefetch_near(POINTER(TYPE(BIAS), bias) + (left_column + item * 32));
+    local const int* totals = (local const int*)(memory + LOCAL_BYTES / 16);
+    if (ELEMENT_BYTES == 1 && item < columns) {
+        START_COPY(4, LOCAL_ADDRESS(totals + item), b + (item * ldb + padded_k), true);
+    }
+#define PREFETCH_ROW(type, name) prefetch_near(POINTER(type, name) + (left_column + item * 32));
+    if (item * 32 < columns) {
+        if (MAY_ADD_BIAS && adds.x) PREFETCH_ROW(TYPE(BIAS), bias)
+        FOR_ROW_OPERANDS(PREFETCH_ROW)
     }
     if (MAY_ADD_RESIDUAL && adds.y) PREFETCH_TILE(stored_t, POINTER(stored_t, residual))
     FOR_WHOLE_OPERANDS(PREFETCH_TILE)
@@ -297,8 +308,10 @@ kernel void nvidia_gemm(HOOK_PARAMETERS GEMM_PARAMETERS, BUFFER(zero), BUFFER(pa
 
     const int lane = item % 32;
     local acc_t* laid_out = (local acc_t*)memory;
+    const uint first =
+        opaque(LOCAL_ADDRESS(laid_out + ROW_OF_ACC(0, 0) * PITCH + COLUMN_OF_ACC(0)));
     FOR_ACCUMULATORS (block, i, 2) {
-        store_local_pair(LOCAL_ADDRESS(laid_out + ROW_OF_ACC(block, i) * PITCH + COLUMN_OF_ACC(i)),
+        store_local_pair(first + 4 * ((block * WARPS * 16 + i / 2 % 2 * 8) * PITCH + i / 4 * 8),
                          as_uint(acc[block][i]), as_uint(acc[block][i + 1]));
     }
 #if HAS_PLAIN_SUMS
@@ -332,10 +345,10 @@ kernel void nvidia_gemm(HOOK_PARAMETERS GEMM_PARAMETERS, BUFFER(zero), BUFFER(pa
 #define PASS_ROW(pass) ((pass) * (16 / PIECE_PASSES))
 #define COUNT(pass) (top + y + PASS_ROW(pass) < rows ? width : 0)
 
-        acc4_t offset = 0;
 #if ELEMENT_BYTES == 1
-#define TOTAL_OF(i) (i < width ? *(global const int*)(b + ((left + x + i) * ldb + padded_k)) : 0)
-        offset = zero * (int4)(TOTAL_OF(0), TOTAL_OF(1), TOTAL_OF(2), TOTAL_OF(3));
+        const int4 offset = zero * *(local const int4*)(totals + left + x);
+#else
+        const float4 offset = 0.0f;
 #endif
         const float4 shift = BIAS_AT(column, width);
         float4 values[PIECE_PASSES];

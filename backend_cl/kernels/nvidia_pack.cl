@@ -26,8 +26,8 @@ kernel void nvidia_pack(BUFFER(source), BUFFER(target), long4 sizes, long4 strid
     const uint tap_length = strides.z;
     const uint first_own = (uindex_t)row / groups.y % groups.z * groups.x;
 #define INPUT_OF(kk) ((tap_length == k ? (kk) : (kk) % tap_length) - first_own)
-#define ELEMENT_AT(kk)                                                                    \
-    (INPUT_OF(kk) < groups.x                                                              \
+#define ELEMENT_AT(kk)                                                                           \
+    (INPUT_OF(kk) < groups.x                                                                     \
          ? column[INPUT_OF(kk) * (index_t)strides.y + (tap_length == k ? 0 : (kk) / tap_length)] \
          : 0)
 

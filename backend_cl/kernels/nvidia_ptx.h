@@ -28,9 +28,18 @@ static inline void start_copy(uint to, global const void* from, bool there) {
 #define START_COPY_16 start_copy
 #define START_COPY_8(to, from, there) START_PIECE(8, to, from, there)
 #define START_COPY_4(to, from, there) START_PIECE(4, to, from, there)
-#define START_PIECE(bytes, to, from, there)                                                   \
+#define START_PIECE(bytes, to, from, there)                                                    \
     asm volatile("cp.async.ca.shared.global [%0], [%1], " #bytes ", %2;" ::"r"(to), "l"(from), \
                  "r"((there) ? bytes : 0))
+
+// The same, but it leaves local memory as it is if they are not there.
+#define COPY_IF(bytes, to, from, there)                                              \
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p cp.async." JOIN(          \
+                     COPY_FORM_, bytes) " [%0], [%1], " TEXT(bytes) "; }" ::"r"(to), \
+                 "l"(from), "r"((int)(there)))
+#define COPY_FORM_16 "cg.shared.global.L2::128B"
+#define COPY_FORM_8 "ca.shared.global"
+#define COPY_FORM_4 COPY_FORM_8
 
 // Copies are waited for in the batches that they were committed in.
 #define COMMIT_COPIES() asm volatile("cp.async.commit_group;" ::: "memory")
@@ -52,18 +61,27 @@ static inline uint first_lane(uint value) {
     return value;
 }
 
+// Hides a value's bits, so that constants added to it become the offsets of instructions.
+static inline uint opaque(uint value) {
+    asm("" : "+r"(value));
+    return value;
+}
+
 static inline void store_local(uint to, uint4 words) {
     asm volatile("st.shared.v4.b32 [%0], {%1,%2,%3,%4};" ::"r"(to), "r"((uint)words.x),
                  "r"((uint)words.y), "r"((uint)words.z), "r"((uint)words.w)
                  : "memory");
 }
 
-static inline void store_local_word(uint to, uint word) {
-    asm volatile("st.shared.b32 [%0], %1;" ::"r"(to), "r"(word) : "memory");
-}
-
 static inline void store_local_pair(uint to, uint first, uint second) {
     asm volatile("st.shared.v2.b32 [%0], {%1,%2};" ::"r"(to), "r"(first), "r"(second) : "memory");
+}
+
+// 4, 8 or 16 bytes of one word.
+static inline void fill_local(uint to, uint word, const int bytes) {
+    if (bytes == 4) asm volatile("st.shared.b32 [%0], %1;" ::"r"(to), "r"(word) : "memory");
+    if (bytes == 8) store_local_pair(to, word, word);
+    if (bytes == 16) store_local(to, (uint4)(word));
 }
 
 // Reads past this multiprocessor's cache, to see what other work-groups have stored.

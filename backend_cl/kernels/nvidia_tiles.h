@@ -78,7 +78,7 @@ static inline void gather_a(uint to, private const Loader* loader, int remaining
     uint words[A_PASSES][4] = {{0}};
     Tap tap = loader->tap;
     UNROLL
-    for (int i = 0; i < CHUNK; ++i, tap = advance(loader->shape, tap, 1)) {
+    for (int i = 0; i < CHUNK; ++i, tap = leap(loader->shape, tap, 1)) {
         TANDEM_FOR (pass, A_PASSES) {
             const ARow row = loader->rows[pass];
             const ELEMENT_WORD element =
@@ -115,22 +115,30 @@ static inline void copy_a(uint to, private const Loader* loader, int remaining) 
 
 #elif A_PIECE >= 4
 
-// One chunk of each row, in aligned pieces of A_PIECE bytes.
+// One chunk of each row, in aligned pieces of A_PIECE bytes. Padding that is not zeros is stored
+// last, since a store between two copies holds up the second.
 static inline void copy_a(uint to, private const Loader* loader, int remaining) {
+    bool is_padding[16 / A_PIECE][A_PASSES];
     Tap tap = loader->tap;
+#define PLACE(piece, pass) (to + (pass) * PASS * 128 + (piece) * A_PIECE)
     TANDEM_FOR (piece, 16 / A_PIECE) {
-        if (piece > 0) tap = advance(loader->shape, tap, A_PIECE / ELEMENT_BYTES);
+        if (piece > 0) tap = leap(loader->shape, tap, A_PIECE / ELEMENT_BYTES);
         TANDEM_FOR (pass, A_PASSES) {
-            const uint place = to + pass * PASS * 128 + piece * A_PIECE;
             const bool in_image = present(loader->shape, loader->rows[pass], tap);
             const bool there = in_image & (remaining > piece * A_PIECE / ELEMENT_BYTES);
             global const a_t* from = loader->a + locate(loader->shape, loader->rows[pass], tap);
-            if (ELEMENT_BYTES == 1 && !in_image) {
-                TANDEM_FOR (i, A_PIECE % 16 / 4) store_local_word(place + 4 * i, loader->padding);
-                if (A_PIECE == 16) store_local(place, (uint4)(loader->padding));
-            } else {
-                START_COPY(A_PIECE, place, from, there);
-            }
+#if ELEMENT_BYTES == 1
+            // Past the end of K, B's zeros cancel whatever A has.
+            COPY_IF(A_PIECE, PLACE(piece, pass), from, there);
+#else
+            START_COPY(A_PIECE, PLACE(piece, pass), from, there);
+#endif
+            is_padding[piece][pass] = !in_image;
+        }
+    }
+    TANDEM_FOR (piece, ELEMENT_BYTES == 1 ? 16 / A_PIECE : 0) {
+        TANDEM_FOR (pass, A_PASSES) {
+            if (is_padding[piece][pass]) fill_local(PLACE(piece, pass), loader->padding, A_PIECE);
         }
     }
 }
@@ -170,7 +178,7 @@ static inline void load_step(uint stage, private Loader* loader) {
         loader->remaining -= TILE_K;
         loader->b += B_N_MAJOR ? TILE_K * loader->ldb : TILE_K;
         if (A_PIECE == 16 || loader->remaining > 0) {
-            loader->tap = advance(loader->shape, loader->tap, TILE_K);
+            loader->tap = leap(loader->shape, loader->tap, TILE_K);
         }
     }
     COMMIT_COPIES();

@@ -1,44 +1,54 @@
 // Pooling of channels-last images by FORMULA, divided by the count if AVERAGE is defined. A
-// work-item makes LANES channels of one pixel, and LANES divides the channels.
+// work-item makes LANES channels of one pixel, and LANES divides the channels. For a small square
+// window the host defines its SIDE, and all of it is loaded together.
 #include "formulas.h"
 #include "hooks.h"
 #include "sliding.h"
 
 // ELEMENT_T is stored, and T is what it widens to.
 
-typedef struct __attribute__((aligned(LANES * sizeof(ELEMENT_T)))) {
+typedef union {
+    WORDS_T words;  // It is loaded and stored as this.
     ELEMENT_T lanes[LANES];
 } Packet;
 
-kernel void pool(HOOK_PARAMETERS BUFFER(input), BUFFER(output), SLIDING(geometry), int count_padding) {
+#ifdef SIDE
+#define FOR_TAPS(i, axis) TANDEM_FOR (i, SIDE)
+#else
+#define FOR_TAPS(i, axis) for (int i = 0; i < (axis).size; ++i)
+#define SIDE 0
+#endif
+
+kernel void pool(HOOK_PARAMETERS BUFFER(input), BUFFER(output), SLIDING(geometry),
+                 int count_padding) {
     FIND_HOOKS();
     const Sliding s = SLIDING_OF(geometry);
-    const uindex_t packets = s.input_channels / LANES;
-    const index_t pixel = (uindex_t)get_global_id(0) / packets;
+    const uindex_t packets = geometry_x.s7;
+    const index_t pixel = divide_index(get_global_id(0), packets, s.by_channels);
     if (pixel >= (index_t)s.batch * s.y.output * s.x.output) {
         return;
     }
     const Patch patch = patch_of(s, pixel);
     global const ELEMENT_T* image =
-        POINTER(ELEMENT_T, input) + (uindex_t)get_global_id(0) % packets * LANES;
+        POINTER(ELEMENT_T, input) + ((index_t)get_global_id(0) - pixel * packets) * LANES;
 
     T total[LANES];
     TANDEM_FOR (i, LANES) total[i] = IDENTITY;
     int count = 0;
-    for (int ky = 0; ky < s.y.size; ++ky) {
+    FOR_TAPS(ky, s.y) {
         const int y = patch.top + ky * s.y.dilation;
-        for (int kx = 0; kx < s.x.size; ++kx) {
+        FOR_TAPS(kx, s.x) {
             const int x = patch.left + kx * s.x.dilation;
-            if (inside(s.y, y) && inside(s.x, x)) {
-                const Packet cell = *(global const Packet*)(image + pixel_at(s, patch, y, x));
+            const bool there = inside(s.y, y) && inside(s.x, x);
+            if (there || SIDE > 0) {
+                const Packet cell = {
+                    *(global const WORDS_T*)(image + (there ? pixel_at(s, patch, y, x) : 0))};
                 TANDEM_FOR (i, LANES) {
-                    total[i] = FORMULA(total[i], WIDEN(STORED)(cell.lanes[i]));
+                    total[i] = there ? FORMULA(total[i], WIDEN(STORED)(cell.lanes[i])) : total[i];
                 }
-                ++count;
-            } else if (count_padding && y < s.y.input + s.y.pad_end &&
-                       x < s.x.input + s.x.pad_end) {
-                ++count;
             }
+            count += there ||
+                     (count_padding && y < s.y.input + s.y.pad_end && x < s.x.input + s.x.pad_end);
         }
     }
 #ifdef AVERAGE
@@ -50,6 +60,6 @@ kernel void pool(HOOK_PARAMETERS BUFFER(input), BUFFER(output), SLIDING(geometry
 #else
     Packet result;
     TANDEM_FOR (i, LANES) result.lanes[i] = NARROW(STORED)(total[i]);
-    POINTER(Packet, output)[get_global_id(0)] = result;
+    POINTER(WORDS_T, output)[get_global_id(0)] = result.words;
 #endif
 }

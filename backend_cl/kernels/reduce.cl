@@ -9,12 +9,13 @@
 // The host defines these:
 //   GROUP, ITEMS         the work-group's size, and how many of its work-items share a result
 //   LANES                the elements in a packet, which is 4 only for floats
+//   IN_PARTS             whether there is more than one part
 //   SOURCE_T, TARGET_T   the stored types, which for 16-bit floats are of the kinds FROM and TO
 #include "formulas.h"
+#include "group_reduce.h"
 #include "hooks.h"
 
 #define ACROSS (GROUP / ITEMS)
-#define APART (ALONG ? 1 : ACROSS)  // The work-items that share a result.
 #define RESULTS (ALONG ? 1 : LANES)
 
 // `sizes` is the length, inner, the terms in a part, and the parts.
@@ -25,12 +26,12 @@ kernel void reduce(HOOK_PARAMETERS BUFFER(input), BUFFER(output), long4 sizes, l
                    long divisor) {
     FIND_HOOKS();
     const uindex_t item = get_global_id(0);
-    const uint worker = item % GROUP / APART % ITEMS;
+    const uint worker = ALONG ? ROW_LANE : item % GROUP / ACROSS;
     const uindex_t result =
         (ALONG || ITEMS == 1 ? item / ITEMS : item / GROUP * ACROSS + item % ACROSS) * RESULTS;
     const index_t length = sizes.x;
     const uindex_t inner = ALONG ? 1 : sizes.y;
-    const uindex_t parts = sizes.w;
+    const uindex_t parts = IN_PARTS ? sizes.w : 1;
     const index_t first = (index_t)(result / inner % parts) * (index_t)sizes.z;
     const index_t terms = result < results ? min((index_t)sizes.z, length - first) : 0;
     const index_t start = (result / inner / parts * length + first) * inner + result % inner;
@@ -52,7 +53,10 @@ kernel void reduce(HOOK_PARAMETERS BUFFER(input), BUFFER(output), long4 sizes, l
     totals[0] = FORMULA(FORMULA(totals[0], totals[1]), FORMULA(totals[2], totals[3]));
 #endif
 
-#if ITEMS > 1
+#if ITEMS > 1 && ALONG
+    local T scratch[GROUP];
+    GROUP_REDUCE(T, totals[0], FORMULA, scratch);
+#elif ITEMS > 1
     local T scratch[RESULTS][GROUP];
     const int own = get_local_id(0);
     for (int span = ITEMS / 2; span > 0; span /= 2) {
@@ -61,7 +65,7 @@ kernel void reduce(HOOK_PARAMETERS BUFFER(input), BUFFER(output), long4 sizes, l
         }
         barrier(CLK_LOCAL_MEM_FENCE);
         TANDEM_FOR (l, RESULTS) {
-            if (worker < span) totals[l] = FORMULA(totals[l], scratch[l][own + span * APART]);
+            if (worker < span) totals[l] = FORMULA(totals[l], scratch[l][own + span * ACROSS]);
         }
     }
 #endif

@@ -9,22 +9,20 @@
 
 // `sizes` is the length and the number of the rows. Rows past the last are empty.
 #define OWN_LENGTH (OWN_ROW < sizes.y ? (index_t)sizes.x : 0)
-#ifndef ALIGNED
-#define ALIGNED (sizes.x % 4 == 0)
-#endif
+#define ALIGNED (ALWAYS_ALIGNED || sizes.x % 4 == 0)
 #define QUAD_AT(q) (((q) * ITEMS + (index_t)ROW_LANE) * 4)
 
-#define SUM_OF(a, b) ((a) + (b))
-
-#define LOAD_QUAD(q, aligned) \
-    LOAD_INPUT(&hooks, STORED, POINTER(stored_t, input), start + QUAD_AT(q), length - QUAD_AT(q), aligned)
-#define STORE_QUAD(q, value) \
-    STORE_OUTPUT(STORED, POINTER(stored_t, output), start + QUAD_AT(q), value, length - QUAD_AT(q), ALIGNED)
+#define LOAD_QUAD(q, aligned)                                                                     \
+    LOAD_INPUT(&hooks, STORED, POINTER(stored_t, input), start + QUAD_AT(q), length - QUAD_AT(q), \
+               aligned)
+#define STORE_QUAD(q, value)                                                   \
+    STORE_OUTPUT(STORED, POINTER(stored_t, output), start + QUAD_AT(q), value, \
+                 length - QUAD_AT(q), ALIGNED)
 
 // Declares a work-item's row. In the body of FOR_QUADS, QUAD(q) is that quad's values.
-#define FIND_ROW()                     \
-    FIND_HOOKS();                      \
-    const index_t length = OWN_LENGTH; \
+#define FIND_ROW()                          \
+    FIND_HOOKS();                           \
+    const index_t length = OWN_LENGTH;      \
     const index_t start = OWN_ROW * length; \
     HOLD_ROW()
 
@@ -46,6 +44,7 @@
 
 // The first `count` lanes of a quad, and `filler` in the rest.
 static inline float4 first_lanes(float4 quad, index_t count, float filler) {
+    count = ALWAYS_ALIGNED && count > 0 ? 4 : count;
     return (float4)(count > 0 ? quad.x : filler, count > 1 ? quad.y : filler,
                     count > 2 ? quad.z : filler, count > 3 ? quad.w : filler);
 }

@@ -17,7 +17,7 @@ kernel void softmax(HOOK_PARAMETERS BUFFER(input), BUFFER(output), long2 sizes) 
         const float4 x = first_lanes(QUAD(q), length - QUAD_AT(q), -INFINITY);
         row_max = fmax(row_max, fmax(fmax(x.x, x.y), fmax(x.z, x.w)));
     }
-    GROUP_REDUCE(row_max, fmax, maxima);
+    GROUP_REDUCE(float, row_max, fmax, maxima);
 
     // For a logarithm, the ones are counted apart, since they would round a small rest away.
     float2 total = 0.0f;
@@ -30,10 +30,10 @@ kernel void softmax(HOOK_PARAMETERS BUFFER(input), BUFFER(output), long2 sizes) 
     }
 #if LOG
     float2 both = (float2)(total.x, ones);
-    GROUP_REDUCE(both, SUM_OF, totals);
+    GROUP_REDUCE(float2, both, SUM_OF, totals);
     const float scale = log1p(both.x + (both.y - 1.0f));
 #else
-    GROUP_REDUCE(total.x, SUM_OF, totals);
+    GROUP_REDUCE(float, total.x, SUM_OF, totals);
     const float scale = 1.0f / total.x;
 #endif
     FOR_QUADS (q) {

@@ -31,8 +31,21 @@ typedef float f32_stored;
 #define from_u8(x) (x)
 #define from_i32(x) (x)
 #define to_i32(x) (x)
-#define to_i8(x) convert_char_sat(isnan(x) ? 0.0f : (x))
-#define to_u8(x) convert_uchar_sat(isnan(x) ? 0.0f : (x))
+
+// These saturate, and make 0 of a NaN, as one of NVIDIA's instructions does.
+#ifdef __NV_CL_C_VERSION
+#define DEFINE_BYTE(kind, type, ptx_type)                              \
+    static inline type to_##kind(float x) {                            \
+        int word;                                                      \
+        asm("cvt.rzi." ptx_type ".f32 %0, %1;" : "=r"(word) : "f"(x)); \
+        return word;                                                   \
+    }
+DEFINE_BYTE(i8, char, "s8")
+DEFINE_BYTE(u8, uchar, "u8")
+#else
+static inline char to_i8(float x) { return convert_char_sat(isnan(x) ? 0.0f : x); }
+static inline uchar to_u8(float x) { return convert_uchar_sat(isnan(x) ? 0.0f : x); }
+#endif
 
 #define DEFINE_QUADS(kind, type, loaded, stored)                                                   \
     typedef type kind##_stored;                                                                    \

@@ -5,7 +5,8 @@
 
 // `matrix` is the source's rows and columns, then the source's and the target's row strides.
 GROUP_OF(ITEMS)
-kernel void transpose(HOOK_PARAMETERS BUFFER(source), BUFFER(target), STRIDED_PAIR(tiles), long4 matrix) {
+kernel void transpose(HOOK_PARAMETERS BUFFER(source), BUFFER(target), STRIDED_PAIR(tiles),
+                      long4 matrix) {
     FIND_HOOKS();
     local WORD tile[SIDE][SIDE + 1];
     const uindex_t group = get_group_id(0);

@@ -24,8 +24,8 @@ static inline float4 directly(Sliding s, Patch patch, global const stored_t* ima
     return sum;
 }
 
-kernel void winograd_output(HOOK_PARAMETERS BUFFER(products), BUFFER(input), BUFFER(weights), BUFFER(output),
-                            SLIDING(conv), EPILOGUE_PARAMETERS) {
+kernel void winograd_output(HOOK_PARAMETERS BUFFER(products), BUFFER(input), BUFFER(weights),
+                            BUFFER(output), SLIDING(conv), EPILOGUE_PARAMETERS) {
     FIND_HOOKS();
     const Sliding s = SLIDING_OF(conv);
     const TilePart part = tile_part_of(s, s.output_channels);

@@ -46,7 +46,7 @@ bool probe(CLContext& context, DType dtype, int64_t head_dim) {
         return total / static_cast<double>(ceil_div(tokens - axis, head_dim));
     };
     return gives(context.backend, *build(context, request), request, elements,
- dtype == DType::f32 ? 1e-5 : 0.03);
+                 dtype == DType::f32 ? 1e-5 : 0.03);
 }
 
 /// With keys of zeros, the one query gets the mean of the values, from several work-groups.
@@ -93,7 +93,7 @@ Variants TensorCores::attention_variants(CLContext& context, const Request& requ
     constexpr size_t longest_row = 512;  // In bytes. A longer one does not fit the registers.
     const int64_t head_dim = round_up(std::max(g.head_dim, g.value_dim), 16);
     if (head_dim * size_of(dtype) > longest_row || g.head_dim == 0 ||
-        (dtype == DType::f32 && (!has_fast_tf32_ || getenv("NO_F32_ATTENTION")))) {  // TEMP
+        (dtype == DType::f32 && !has_fast_tf32_)) {
         return {};
     }
     return {{"mma", [this, &context, &request, dtype, head_dim] {

@@ -36,7 +36,9 @@ void define_tile(CLProgram& program, const TensorTile& tile, const Arithmetic& a
         program.source.insert(
             0, fmt::format("#define ACC_NAMES \"{}\"\n#define ACC_OPERANDS(acc) {}\n",
                            fmt::join(names, ","), fmt::join(operands, ",")));
-        program.rewrite_binary = for_sm_90a;
+        program.rewrite_binary = [most_registers](std::string ptx) {
+            return with_register_limit(for_sm_90a(std::move(ptx)), most_registers);
+        };
     }
 }
 
@@ -73,7 +75,8 @@ GemmProblem with_merged_groups(GemmProblem problem, const Arithmetic& arithmetic
     if (best > 1) {
         problem.merged_groups = best;
         problem.batch = Window::flat(groups / best);
-        for (int64_t* size : {&problem.n, &problem.k, &problem.a.strides[0], &problem.b.strides[0]}) {
+        for (int64_t* size :
+             {&problem.n, &problem.k, &problem.a.strides[0], &problem.b.strides[0]}) {
             *size *= best;
         }
         if (problem.convolution) {
@@ -105,9 +108,13 @@ public:
         item_cost_ = choice.k_per_split * tile.m * tile.n / items / 2;
         workspace_bytes_ = choice.split_k > 1 ? groups * tile.m * tile.n * sizeof(float) : 0;
 
-        CLProgram program = gemm_program("nvidia_gemm", request, problem);
-        define_tile(program, tile, arithmetic_);
+        const int64_t tiles_m = ceil_div(problem.m, tile.m);
+        const int64_t tiles_n = ceil_div(problem.n, tile.n);
+        raster_ =
+            reciprocals_of({choice.split_k, tiles_m * tiles_n, band * tiles_n, tiles_m % band});
 
+        CLProgram program = gemm_program("nvidia_gemm", request, problem);
+        define_tile(program.define("BAND", band), tile, arithmetic_);
         define_elements(program, arithmetic_);
         int64_t piece = arithmetic_.run();
         while (!problem.a_aligned(piece)) {
@@ -115,7 +122,8 @@ public:
         }
         program.define("ELEMENT_WORD", word_type(arithmetic_.element_bytes));
         program.define("A_PIECE", piece * arithmetic_.element_bytes);
-        program.define("B_N_MAJOR", !problem.b_transposed).define("MERGED", problem.merged_groups > 1);
+        program.define("B_N_MAJOR", !problem.b_transposed)
+            .define("MERGED", problem.merged_groups > 1);
         add_hooks(program, request, {true, true, problem.n % 4 == 0});
         define_epilogue(program, epilogue_, request.inputs, request.output.dtype,
                         problem.n % 4 == 0);
@@ -146,14 +154,18 @@ private:
         bind(arithmetic_.element_bytes == 1 ? arguments.inputs[2] : Place{},
              splits ? arguments.workspace : Place{});
         splits ? bind(queue.counters) : bind(BoundBuffer{});
-        bind(groups_, EpilogueArguments{epilogue_, arguments.inputs});
+        bind(groups_, raster_, EpilogueArguments{epilogue_, arguments.inputs});
         enqueue(queue, *this, window);
     }
+
+    /// Tiles are rasterised in bands of this many rows, for locality in the L2 cache.
+    static constexpr int64_t band = 16;
 
     Arithmetic arithmetic_;
     GemmArguments operands_;
     SplitEpilogue epilogue_;
     cl_int4 groups_;
+    cl_int8 raster_{};
     int64_t item_cost_ = 0;
     size_t workspace_bytes_ = 0;
 };
@@ -170,7 +182,9 @@ GemmProblem after_packing(GemmProblem problem, const Arithmetic& arithmetic) {
 
 TensorType packed_type(const Request& request, const GemmProblem& problem) {
     const TensorType& b = request.inputs[1];
-    return {b.dtype, {b.shape.count() * problem.merged_groups / problem.k, packed_pitch(Arithmetic(request), problem.k)}};
+    return {b.dtype,
+            {b.shape.count() * problem.merged_groups / problem.k,
+             packed_pitch(Arithmetic(request), problem.k)}};
 }
 
 Pipeline::Slot pack(CLContext& context, Pipeline& pipeline, const Request& request,
@@ -223,8 +237,10 @@ bool probe(CLContext& context, const Request& like, const TensorTile& tile) {
         inputs.push_back({DType::i32});
     }
     const TensorType output = infer(op, inputs);
-    const Request request{
-        .op = op, .inputs = inputs, .output = output, .allows_tf32 = like.allows_tf32};
+    const Request request{.op = op,
+                          .inputs = inputs,
+                          .output = output,
+                          .allows_coarse_products = like.allows_coarse_products};
 
     // Most of B is zero, so that 16 bits hold every sum.
     const auto a = [&](int64_t i) {
@@ -254,9 +270,9 @@ bool probe(CLContext& context, const Request& like, const TensorTile& tile) {
 /// much a card and its driver allow, so the largest is tried first.
 void require_tile(CLContext& context, const Request& request, const TensorTile& wanted) {
     for (const TensorTile& tile : tiles_for(wanted.instruction, Arithmetic(request))) {
-        const std::string form =
-            fmt::format("{} on {} and {}{}", tile.name(), request.inputs[0].dtype,
-                        request.inputs[1].dtype, request.allows_tf32 ? " as tf32" : "");
+        const std::string form = fmt::format("{} on {} and {}{}", tile.name(),
+                                             request.inputs[0].dtype, request.inputs[1].dtype,
+                                             Arithmetic(request).tf32x3 ? " in three parts" : "");
         const auto own_probe = [&] { return probe(context, request, tile); };
         if (request.is_rehearsal && context.matrix_unit->is_probing(form)) {
             return;  // Other programs are built meanwhile.
@@ -275,7 +291,8 @@ void require_tile(CLContext& context, const Request& request, const TensorTile& 
 bool TensorCores::suits(const Request& request, const GemmProblem& given) const {
     const GemmProblem problem = with_merged_groups(given, Arithmetic(request));
     const bool packs_each_time = !request.constant(1) && !reads_b_as_it_is(request, problem);
-    return problem.k >= (Arithmetic(request).tf32x3 ? 32 : 16) && (problem.n >= 8 || problem.k >= 64) &&
+    return problem.k >= (Arithmetic(request).tf32x3 ? 32 : 16) &&
+           (problem.n >= 8 || problem.k >= 64) &&
            (!packs_each_time || (problem.m >= 256 && problem.m * problem.n * problem.k >= 1 << 27));
 }
 

@@ -50,8 +50,8 @@ public:
             const auto variable = std::ranges::find_if(variables, [&](const BufferPtr& each) {
                 return static_cast<const CLBuffer&>(*each).bound().number == buffer.number;
             });
-            variables_.push_back(
-                variable == variables.end() ? SIZE_MAX : variable - variables.begin());
+            variables_.push_back(variable == variables.end() ? SIZE_MAX
+                                                             : variable - variables.begin());
         }
     }
 
@@ -227,8 +227,7 @@ void LinkedProgram::build() {
         }
         launch_groups(*this, kernel, 1);
         state_ = vouch_() ? State::works : State::fails;
-    } catch (const std::exception& e) {
-        if (getenv("LINK_DEBUG")) fprintf(stderr, "link: %s\n", e.what());  // TEMP
+    } catch (const std::exception&) {
         state_ = State::fails;
     }
 }

@@ -9,9 +9,6 @@
 namespace tandem::opencl::nvidia {
 namespace {
 
-inline double knob(const char* name, double usual) { return getenv(name) ? atof(getenv(name)) : usual; }  // TEMP
-
-constexpr size_t fewest_parts = 3;
 constexpr size_t most_kernels = 16;  ///< In a program, whose build takes as long as all of theirs.
 
 /// The device is idle while the host binds the first launch's buffers, so that one is short.
@@ -55,7 +52,12 @@ public:
             });
         };
         items_ = 10 * count_with(LinkedProgram::registers / 512) > count_with(0) ? 256 : 512;
-        items_ = knob("LINK_ITEMS", items_);  // TEMP
+        // A short link saves only the host's time, which long steps hide.
+        double operations = 0;
+        for (const KernelCall& call : calls) {
+            operations += call.cost.operations;
+        }
+        fewest_parts_ = operations > 2e8 * static_cast<double>(calls.size()) ? parts_at_first : 3;
     }
 
     Links run(size_t least_local_bytes = 0) {
@@ -85,7 +87,7 @@ private:
     void record(RecordedCall& recorded) {
         // Beside a step of about this size, a launch hardly counts.
         const KernelCall& call = *recorded.call;
-        if (call.kernel == nullptr || call.cost.operations > knob("LINK_OPS", 4e9) || call.cost.bytes > knob("LINK_BYTES", 24e6)) {
+        if (call.kernel == nullptr || call.cost.operations > 4e9 || call.cost.bytes > 24e6) {
             return;
         }
         CLQueue queue = context_.queue;
@@ -116,14 +118,17 @@ private:
         return known->second;
     }
 
-    /// A launch of its own has more work-groups resident, and so wins if they would take many turns.
+    /// A launch of its own has more work-groups resident, and so wins if they would take many
+    /// turns.
     bool fits(const RecordedCall& call) const {
+        const bool is_light = call.call->cost.operations <= 5e8 && call.call->cost.bytes <= 8e6;
         const auto is_quick = [&](const LaunchPart& part) {
-            const size_t turns = part.block->local_bytes > 0 ? knob("LINK_TURNS", 3) : 2 * knob("LINK_TURNS", 3);
+            const size_t turns = (is_light ? 3 : 1) * (part.block->local_bytes > 0 ? 1 : 2);
             return part.groups <= turns * context_.options.compute_units *
                                       program_->slots_for(*part.block, part.items);
         };
         return !call.parts.empty() && call.parts.size() <= parts_at_first &&
+               (is_light || call.registers <= 128) &&
                call.registers * items_ <= LinkedProgram::registers &&
                std::ranges::all_of(call.parts, is_quick);
     }
@@ -157,7 +162,7 @@ private:
         }
         return table_bytes <= LinkedProgram::most_table_bytes &&
                buffers.size() <= LinkedProgram::most_buffers &&
-               parts.size() <= std::max<size_t>(knob("LINK_FIRST", parts_at_first), open_.empty() ? 0 : 3 * open_[0]);
+               parts.size() <= std::max<size_t>(parts_at_first, open_.empty() ? 0 : 3 * open_[0]);
     }
 
     /// Each launch goes in the wave after the last that it must follow.
@@ -176,7 +181,7 @@ private:
                 parts.push_back(part);
             }
         }
-        if (parts.size() >= fewest_parts) {
+        if (parts.size() >= fewest_parts_) {
             std::ranges::stable_sort(parts, {}, &LaunchPart::wave);
             links_.push_back(linked_launch(program_, open_[0], open_.size(), parts, variables_));
         }
@@ -189,6 +194,7 @@ private:
     std::vector<RecordedCall> calls_;
     std::map<const std::string*, LinkedProgram::Block> blocks_;
     size_t items_ = 0;
+    size_t fewest_parts_ = 0;
     std::shared_ptr<LinkedProgram> program_;
     std::vector<size_t> open_;  ///< The calls of the launch that is being put together.
     Links links_;
@@ -201,7 +207,8 @@ public:
 
     explicit LinkProbe(CLContext& context)
         : context_(context),
-          transpose_(context.backend.prepare({Transpose{{1, 0}}, std::span(types_).first(1), type})),
+          transpose_(
+              context.backend.prepare({Transpose{{1, 0}}, std::span(types_).first(1), type})),
           add_(context.backend.prepare({Binary{BinaryKind::add}, types_, type})) {}
 
     std::string name() const override { return "linked"; }
@@ -248,9 +255,6 @@ bool probe_linking(CLContext& context) {
 
 Links TensorCores::link(CLContext& context, std::span<const KernelCall> calls,
                         std::span<const BufferPtr> variables) {
-    if (getenv("LINK_OFF")) {  // TEMP
-        return {};
-    }
     const auto vouch = [this, &context] {
         return works("linked launches", [&] { return probe_linking(context); });
     };

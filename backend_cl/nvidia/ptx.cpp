@@ -16,7 +16,8 @@ constexpr std::string_view await_mark = "// await\n";
 void replace_all(std::string& text, std::string_view from, std::string_view to) {
     std::string result;
     size_t done = 0;
-    for (size_t at = 0; (at = text.find(from, done)) != std::string::npos; done = at + from.size()) {
+    for (size_t at = 0; (at = text.find(from, done)) != std::string::npos;
+         done = at + from.size()) {
         result.append(text, done, at - done).append(to);
     }
     text = result.append(text, done);
@@ -84,6 +85,13 @@ std::string for_sm_90a(std::string ptx) {
     return ptx;
 }
 
+std::string with_register_limit(std::string ptx, int registers) {
+    if (const size_t at = ptx.find(".reqntid"); at != std::string::npos) {
+        ptx.insert(at, fmt::format(".maxnreg {}\n", registers));
+    }
+    return ptx;
+}
+
 std::optional<PtxBlock> PtxBlock::of(std::string_view ptx) {
     const size_t entry = ptx.find(".entry");
     const size_t start = ptx.find("\n{", entry);
@@ -133,7 +141,8 @@ std::optional<PtxBlock> PtxBlock::of(std::string_view ptx) {
     return block;
 }
 
-std::string with_blocks(std::string linked, std::span<const std::shared_ptr<const PtxBlock>> blocks) {
+std::string with_blocks(std::string linked,
+                        std::span<const std::shared_ptr<const PtxBlock>> blocks) {
     constexpr std::string_view kernels_mark = "// kernels\n";
     const size_t start = linked.find(await_mark);
     const size_t end = linked.find(kernels_mark);

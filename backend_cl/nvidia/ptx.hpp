@@ -12,6 +12,9 @@ namespace tandem::opencl::nvidia {
 /// Brings back the lines that kernels/nvidia_wgmma.h hid from the driver's own target.
 std::string for_sm_90a(std::string ptx);
 
+/// ptxas ignores its option for this in a kernel that requires a work-group size.
+std::string with_register_limit(std::string ptx, int registers);
+
 /// A kernel as a block of kernels/nvidia_linked.cl. It finds its arguments, its place in the launch
 /// and its local memory in that one's registers.
 struct PtxBlock {
@@ -30,6 +33,7 @@ struct PtxBlock {
 };
 
 /// The PTX of kernels/nvidia_linked.cl with its kernels, which it knows by their positions.
-std::string with_blocks(std::string linked, std::span<const std::shared_ptr<const PtxBlock>> blocks);
+std::string with_blocks(std::string linked,
+                        std::span<const std::shared_ptr<const PtxBlock>> blocks);
 
 }  // namespace tandem::opencl::nvidia

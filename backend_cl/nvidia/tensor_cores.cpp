@@ -27,9 +27,7 @@ const char* name_of(Instruction instruction) {
 }
 
 TensorCores::TensorCores(const GPUTarget& target, Instruction allowed) {
-    const int capability = target.model.starts_with("sm_")
-                               ? parse_integer<int>(target.model.substr(3)).value_or(0)
-                               : 0;
+    const int capability = target.compute_capability();
     const Instruction present = capability == 90   ? Instruction::wgmma
                                 : capability >= 80 ? Instruction::mma
                                                    : Instruction::none;

@@ -45,7 +45,7 @@ std::string TensorTile::name() const {
 
 Arithmetic::Arithmetic(const Request& request)
     : element_bytes(static_cast<int>(size_of(request.inputs[0].dtype))),
-      tf32x3(element_bytes == 4 && !request.allows_tf32) {}
+      tf32x3(element_bytes == 4 && !request.allows_coarse_products) {}
 
 std::string TensorChoice::name() const {
     return split_k == 1 ? tile.name() : fmt::format("{} split {}", tile.name(), split_k);
@@ -59,6 +59,7 @@ std::vector<TensorTile> tiles_for(Instruction instruction, const Arithmetic& ari
     using enum Instruction;
     // Those for mma fit in 99 KB. tf32 reads A from registers, which cannot overlap.
     const bool overlaps = arithmetic.element_bytes < 4;
+    const bool bytes = arithmetic.element_bytes == 1;
     // clang-format off
     if (instruction == mma && arithmetic.tf32x3) {
         //            m    n  warps stages resident overlaps cost latency
@@ -79,6 +80,7 @@ std::vector<TensorTile> tiles_for(Instruction instruction, const Arithmetic& ari
     }
     return {{wgmma, 128, 256, 8, 4, 1, overlaps, 545, 430},
             {wgmma, 128, 192, 8, 5, 1, overlaps, 430, 355},
+            {wgmma, 128, 128, 8, 5, 1, overlaps, bytes ? 300.0 : 400.0, 100},
             {wgmma, 128, 128, 8, 3, 2, false,    420, 105},
             {wgmma, 128,  64, 8, 3, 3, false,    340, 185},
             {wgmma,  64, 128, 4, 2, 4, false,    275, 355},

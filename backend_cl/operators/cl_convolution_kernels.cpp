@@ -13,9 +13,10 @@ public:
     int64_t item_cost() const override { return 16 * depth_; }
 
 protected:
-    CLConvolutionKernel(CLContext& context, const Request& request, const SlidingWindow& conv)
+    CLConvolutionKernel(CLContext& context, const Request& request, const SlidingWindow& conv,
+                        const SlidingArguments& geometry)
         : CLKernel(context),
-          geometry_(conv),
+          geometry_(geometry),
           epilogue_(with_bias(request.epilogue)),
           depth_(gemm_k_of(conv)) {}
 
@@ -45,7 +46,7 @@ class CLDirectConvolutionLayerKernel final : public CLConvolutionKernel {
 public:
     CLDirectConvolutionLayerKernel(CLContext& context, const Request& request,
                                    const SlidingWindow& conv)
-        : CLConvolutionKernel(context, request, conv) {
+        : CLConvolutionKernel(context, request, conv, SlidingArguments(conv)) {
         constexpr int64_t pixels = 4;
         const bool channels_last =
             std::get<Conv>(request.op).options.layout == Layout::channels_last;
@@ -64,9 +65,10 @@ class CLDepthwiseConvolutionLayerKernel final : public CLConvolutionKernel {
 public:
     CLDepthwiseConvolutionLayerKernel(CLContext& context, const Request& request,
                                       const SlidingWindow& conv, int64_t pixels)
-        : CLConvolutionKernel(context, request, conv) {
+        : CLConvolutionKernel(context, request, conv,
+                              {conv, runs(conv, pixels), ceil_div(conv.input_channels, 4)}) {
         CLProgram program = program_for("depthwise", request, conv.input_channels % 4 == 0);
-        program.define("PIXELS", pixels);
+        program.define("PIXELS", pixels).define("APART", apart(conv));
         if (is_common(conv)) {
             program.define("SIDE", conv.x.kernel).define("STRIDE", conv.x.stride);
             program.define("ROWS_AT_ONCE", conv.x.kernel * pixels <= 12 ? conv.x.kernel : 1);
@@ -77,12 +79,19 @@ public:
     /// These kernels get code of their own.
     static bool is_common(const SlidingWindow& conv) {
         return conv.x.kernel == conv.y.kernel && conv.x.kernel <= 7 && conv.x.stride <= 2 &&
-               conv.x.dilation == 1 && conv.x.input * conv.y.input > 0;
+               (conv.x.dilation == 1 || conv.x.stride == 1) && conv.x.input * conv.y.input > 0;
+    }
+
+    static int64_t apart(const SlidingWindow& conv) {
+        return is_common(conv) ? conv.x.dilation : 1;
+    }
+
+    static int64_t runs(const SlidingWindow& conv, int64_t pixels) {
+        return ceil_div(conv.x.output, pixels * apart(conv)) * apart(conv);
     }
 
     static int64_t items(const SlidingWindow& conv, int64_t pixels) {
-        return conv.batch * conv.y.output * ceil_div(conv.x.output, pixels) *
-               ceil_div(conv.input_channels, 4);
+        return conv.batch * conv.y.output * runs(conv, pixels) * ceil_div(conv.input_channels, 4);
     }
 };
 
@@ -103,10 +112,12 @@ Variants depthwise_variants(CLContext& context, const Request& request, const Sl
     using Depthwise = CLDepthwiseConvolutionLayerKernel;
     const int64_t enough = int64_t{context.options.compute_units} * context.tuning.busy_items;
     std::vector<int64_t> choices =
-        Depthwise::is_common(conv) ? std::vector<int64_t>{4, 2, 1, 7} : std::vector<int64_t>{1};
+        Depthwise::is_common(conv) ? std::vector<int64_t>{7, 4, 2, 1} : std::vector<int64_t>{1};
     std::ranges::stable_partition(choices, [&](int64_t pixels) {
-        return pixels == 1 ||
-               (pixels * conv.x.stride <= 4 && Depthwise::items(conv, pixels) >= enough);
+        const bool is_short =
+            pixels * conv.x.stride <= 4 || (conv.x.kernel >= 5 && conv.x.stride == 1 &&
+                                            conv.x.output % (pixels * conv.x.dilation) == 0);
+        return pixels == 1 || (is_short && Depthwise::items(conv, pixels) >= enough);
     });
     Variants variants;
     for (const int64_t pixels : choices) {
@@ -116,7 +127,8 @@ Variants depthwise_variants(CLContext& context, const Request& request, const Sl
     return variants;
 }
 
-bool suits_matrix_unit(const CLContext& context, const Request& request, const SlidingWindow& conv) {
+bool suits_matrix_unit(const CLContext& context, const Request& request,
+                       const SlidingWindow& conv) {
     return context.matrix_unit->fragment_for(request) &&
            context.matrix_unit->suits(request, convolution_problem(request, conv));
 }
@@ -155,9 +167,10 @@ Variants op_variants(CLContext& context, const Request& request, const Conv& op)
     // With few outputs in a group, a GEMM's tiles are mostly empty. With a small K, two transposes
     // cost more than the convolution does.
     const bool few_outputs = conv.output_channels / conv.groups < 8;
-    const bool direct_wins = op.options.layout == Layout::channels_first
-                                 ? few_outputs || gemm_k_of(conv) <= 32
-                                 : few_outputs && !is_depthwise(conv) && !suits_matrix_unit(context, request, conv);
+    const bool direct_wins =
+        op.options.layout == Layout::channels_first
+            ? few_outputs || gemm_k_of(conv) <= 32
+            : few_outputs && !is_depthwise(conv) && !suits_matrix_unit(context, request, conv);
     variants.insert(direct_wins ? variants.begin() : variants.end(),
                     variant_of<CLDirectConvolutionLayerKernel>("direct", context, request, conv));
     return variants;

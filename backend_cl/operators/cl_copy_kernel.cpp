@@ -86,7 +86,8 @@ public:
         target_offset_ = region.target.offset * element;
 
         CLProgram program = CLProgram::built_in("transpose");
-        program.define("WORD", request.fused_steps ? type_name(request.output.dtype) : word_type(element));
+        program.define("WORD",
+                       request.fused_steps ? type_name(request.output.dtype) : word_type(element));
         program.define("SIDE", tile_side).define("ITEMS", items);
         add_hooks(program, request, {.stores = true, .stores_quads = false});
         define_index(program, request);

@@ -4,18 +4,21 @@
 #include <cmath>
 
 #include "fusion/hooks.hpp"
+#include "operators/extensions.hpp"
 #include "operators/gemm_problem.hpp"
+#include "operators/probe.hpp"
 
 namespace tandem::opencl {
 namespace {
 
 struct GemmChoice {
     GemmTile tile;
-    int64_t split_k;  ///< Splits of K, which give a small product enough work-groups.
+    int64_t split_k;         ///< Splits of K, which give a small product enough work-groups.
+    bool is_packed = false;  ///< Products of f16 in half, and of bytes by dot products.
 
     std::string name() const {
-        const std::string name =
-            fmt::format("{}x{}x{}/{}x{}", tile.m, tile.n, tile.k, tile.item_m, tile.item_n);
+        const std::string name = fmt::format("{}{}x{}x{}/{}x{}", is_packed ? "packed " : "", tile.m,
+                                             tile.n, tile.k, tile.item_m, tile.item_n);
         return split_k == 1 ? name : fmt::format("{} split {}", name, split_k);
     }
 
@@ -46,7 +49,15 @@ public:
         program.define("ITEM_M", tile.item_m).define("ITEM_N", tile.item_n);
         program.define("A_ALIGNED", problem.a_aligned(4)).define("B_ALIGNED", problem.b_aligned(4));
         program.define("B_TRANSPOSED", problem.b_transposed);
-        if (is_integer(request.inputs[0].dtype)) {
+        const bool integers = is_integer(request.inputs[0].dtype);
+        program.define("HALF_PRODUCTS", choice.is_packed && !integers);
+        program.define("DOT_PRODUCTS", choice.is_packed && integers);
+        if (choice.is_packed && integers) {
+            use_newest_language(context.options, program);
+        } else if (choice.is_packed) {
+            term_error_ = tile.k * 0x1p-11;
+        }
+        if (integers) {
             program.define("INTEGERS");
             zero_input_ = 2;
         }
@@ -61,6 +72,7 @@ public:
     }
 
     int64_t item_cost() const override { return item_cost_; }
+    double term_error() const override { return term_error_; }
 
 private:
     void run(const Window& window, const CLQueue& queue,
@@ -74,6 +86,7 @@ private:
     SplitEpilogue epilogue_;
     GemmArguments operands_;
     int64_t item_cost_;
+    double term_error_ = 0;
     size_t zero_input_ = 0;  ///< Only integers read it.
 };
 
@@ -159,20 +172,76 @@ KernelPtr build(CLContext& context, const Request& request, const GemmProblem& p
     return pipeline.finish();
 }
 
+/// A ragged product of small whole numbers. Those of f16 are scaled, so that a device which flushes
+/// subnormal halves fails.
+bool probe_packed(CLContext& context, const Request& like, const GemmTile& tile) {
+    constexpr int64_t side = 36;
+    const bool integers = is_integer(like.inputs[0].dtype);
+    const double scale = integers ? 1 : 0x1p-12;
+    const int zero = integers ? 3 : 0;
+    const Op op = MatMul{};
+    std::vector<TensorType> inputs{{like.inputs[0].dtype, {side, side}},
+                                   {like.inputs[1].dtype, {side, side}}};
+    if (integers) {
+        inputs.push_back({DType::i32});
+    }
+    const auto value = [&](size_t tensor, int64_t i) {
+        return scattered(i + static_cast<int64_t>(tensor)) -
+               (inputs[tensor].dtype == DType::u8 ? 0 : 2);
+    };
+    const auto elements = [&](size_t tensor, int64_t i) -> double {
+        if (tensor < inputs.size()) {
+            return tensor == 2 ? zero : value(tensor, i) * scale;
+        }
+        int sum = 0;
+        for (int64_t k = 0; k < side; ++k) {
+            sum += (value(0, i / side * side + k) - zero) * value(1, k * side + i % side);
+        }
+        return sum * scale * scale;
+    };
+    const Request request{op, inputs, infer(op, inputs)};
+    return gives(context.backend,
+                 *build(context, request, matmul_problem(request), {tile, 1, true}), request,
+                 elements);
+}
+
+bool can_pack(const CLContext& context, const Request& request) {
+    const DType dtype = request.inputs[0].dtype;
+    return is_integer(dtype) ? has_integer_dot_product(context.options)
+                             : dtype == DType::f16 && request.allows_coarse_products &&
+                                   has_half_arithmetic(context.options);
+}
+
 }  // namespace
 
 Variants portable_gemm_variants(CLContext& context, const Request& request,
                                 const GemmProblem& problem) {
     const auto shared = std::make_shared<const GemmProblem>(problem);
     Variants variants;
-    for (const GemmChoice& choice : choices_for(context, problem)) {
+    Variants packed;
+    for (GemmChoice choice : choices_for(context, problem)) {
         if (choice.split_k > 1 && is_integer(request.inputs[0].dtype)) {
             continue;  // The partial sums are f32.
         }
         variants.push_back({"gemm " + choice.name(), [&context, &request, shared, choice] {
                                 return build(context, request, *shared, choice);
                             }});
+        // Packed products need registers beside the accumulators, and a longer slice to pay.
+        if (can_pack(context, request) && choice.tile.item_m <= 8 && choice.tile.items() >= 16) {
+            choice.tile.k = 16;
+            choice.is_packed = true;
+            packed.push_back({"gemm " + choice.name(), [&context, &request, shared, choice] {
+                                  context.matrix_unit->require_working(
+                                      fmt::format("packed {} by {}", request.inputs[0].dtype,
+                                                  request.inputs[1].dtype),
+                                      [&] { return probe_packed(context, request, choice.tile); });
+                                  return build(context, request, *shared, choice);
+                              }});
+        }
     }
+    // A CPU emulates them.
+    const bool pays = context.options.kind != DeviceKind::opencl_cpu;
+    variants.insert(pays ? variants.begin() : variants.end(), packed.begin(), packed.end());
     return variants;
 }
 

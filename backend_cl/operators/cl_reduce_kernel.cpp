@@ -3,6 +3,7 @@
 
 #include "fusion/hooks.hpp"
 #include "operators/cl_simple_kernel.hpp"
+#include "operators/extensions.hpp"
 #include "reduce_stages.hpp"
 
 namespace tandem::opencl {
@@ -14,10 +15,13 @@ int64_t chunk_for(const ReduceGeometry& geometry) { return geometry.inner == 1 ?
 size_t sharers_of(const ReduceStage& stage, size_t largest_group) {
     const int64_t terms = std::min(stage.length, stage.chunk);
     if (stage.inner == 1) {
-        return terms <= 32 ? 1 : RowMapping::items_for(terms, largest_group);
+        return terms <= 4 ? 1 : items_for_row(terms, largest_group);
     }
     constexpr size_t least_across = 8;
-    return std::clamp<size_t>(largest_group / least_across, 1, terms <= 8 ? 1 : terms <= 64 ? 8 : 32);
+    return std::clamp<size_t>(largest_group / least_across, 1,
+                              terms <= 8    ? 1
+                              : terms <= 64 ? 8
+                                            : 32);
 }
 
 KernelPtr stage_kernel(CLContext& context, const ReduceStage& stage, const Request* hooked,
@@ -26,7 +30,8 @@ KernelPtr stage_kernel(CLContext& context, const ReduceStage& stage, const Reque
     const bool takes_quads =
         widened(stage.dtype) == DType::f32 && (along ? stage.length : stage.inner) % 4 == 0;
     const size_t items = sharers_of(stage, largest_group);
-    const size_t group = items == 1 ? 1 : std::clamp<size_t>(along ? 128 : 256, items, largest_group);
+    const size_t group =
+        items == 1 ? 1 : std::clamp<size_t>(along ? 128 : 256, items, largest_group);
     const cl_long results = stage.outer * stage.parts * stage.inner;
     const auto across = static_cast<int64_t>(group / items);
     const int64_t groups = ceil_div(results / (takes_quads && !along ? 4 : 1), across);
@@ -37,7 +42,8 @@ KernelPtr stage_kernel(CLContext& context, const ReduceStage& stage, const Reque
     program.define("SOURCE_T", type_name(stage.dtype)).define("FROM", kind_of(stage.dtype));
     program.define("TARGET_T", type_name(stage.result)).define("TO", kind_of(stage.result));
     program.define("ALONG", along).define("LANES", takes_quads ? 4 : 1);
-    program.define("GROUP", group).define("ITEMS", items).define("AT_ONCE", hooked ? 4 : 8);
+    define_rows(context, program, items, group);
+    program.define("IN_PARTS", stage.parts > 1).define("AT_ONCE", hooked ? 4 : 8);
     define_index(program, std::max(groups * static_cast<int64_t>(group),
                                    stage.outer * stage.length * stage.inner));
     if (hooked != nullptr) {

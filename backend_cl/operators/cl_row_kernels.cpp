@@ -3,6 +3,7 @@
 
 #include "fusion/hooks.hpp"
 #include "operators/cl_simple_kernel.hpp"
+#include "operators/extensions.hpp"
 
 namespace tandem::opencl {
 namespace {
@@ -14,19 +15,20 @@ Variants row_variants(CLContext& context, const Request& request, const CLProgra
     const int64_t rows = request.output.shape.count() / length;
     return by_group_size(context.tuning.group_items, [=, &context, &request](size_t largest) {
         CLProgram program = bare;
-        const RowMapping mapping(program, length, largest);
-        const int64_t quads = ceil_div(length, 4 * mapping.items);
-        program.define("STORED", request.output.dtype);
-        // Plain kernels are shared by many lengths. A hook would waste its work on the spare quads.
-        const bool is_hooked = request.fused_steps != nullptr;
+        const size_t items = items_for_row(length, largest);
+        const size_t group = std::clamp<size_t>(128, items, largest);
+        const int64_t quads = ceil_div(length, 4 * static_cast<int64_t>(items));
+        define_rows(context, program, items, group);
+        // Weights fix a row's length. Without them, a program serves many lengths.
+        const bool is_fixed = request.own_inputs().size() > 1;
         const size_t held =
-            is_hooked ? quads : std::bit_ceil<size_t>(std::max<int64_t>(quads, length <= 64 ? 2 : 4));
-        program.define("HELD", quads > most_held ? 0 : held);
-        if (is_hooked) {
-            program.define("ALIGNED", length % 4 == 0);
-            add_hooks(program, request, {.loads = true, .stores = true});
-        }
-        return simple_kernel(context, program, {rows * mapping.items, mapping.group}, bind);
+            is_fixed ? quads
+                     : std::bit_ceil<size_t>(std::max<int64_t>(quads, length <= 32 ? 2 : 4));
+        program.define("STORED", request.output.dtype).define("HELD", quads > most_held ? 0 : held);
+        program.define("ALWAYS_ALIGNED",
+                       (is_fixed || request.fused_steps != nullptr) && length % 4 == 0);
+        add_hooks(program, request, {.loads = true, .stores = true});
+        return simple_kernel(context, program, {rows * static_cast<int64_t>(items), group}, bind);
     });
 }
 

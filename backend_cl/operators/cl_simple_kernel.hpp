@@ -16,8 +16,8 @@ public:
         double term_error = 0;
     };
 
-    CLSimpleKernel(CLContext& context, const CLProgram& program, const Geometry& launch, BindArguments bind,
-                   const std::string& name = "")
+    CLSimpleKernel(CLContext& context, const CLProgram& program, const Geometry& launch,
+                   BindArguments bind, const std::string& name = "")
         : CLSimpleKernel(context, program, Window::flat(launch.items), launch, std::move(bind),
                          name) {}
 

@@ -22,11 +22,11 @@ std::string extreme_value(DType dtype, bool highest) {
     return fmt::format("{}_{}", names[std::countr_zero(size_of(dtype))], highest ? "MAX" : "MIN");
 }
 
-cl_int8 axis_vector(const SlidingAxis& axis) {
+cl_int8 axis_vector(const SlidingAxis& axis, int64_t last) {
     // No position that a kernel works out is larger than this.
     narrow(axis.input + axis.pad_start + axis.pad_end + 4 * axis.stride + 64 * axis.dilation);
     return {{narrow(axis.input), narrow(axis.output), narrow(axis.kernel), narrow(axis.stride),
-             narrow(axis.dilation), narrow(axis.pad_start), narrow(axis.pad_end), 0}};
+             narrow(axis.dilation), narrow(axis.pad_start), narrow(axis.pad_end), narrow(last)}};
 }
 
 }  // namespace
@@ -49,7 +49,7 @@ std::string cast_expression(DType from, DType to, const std::string& x) {
     }
     const std::string value =
         fmt::format("{}({})", is_16_bit_float(from) ? fmt::format("from_{}", from) : "", x);
-    if (is_16_bit_float(to)) {
+    if (is_16_bit_float(to) || (is_8_bit_integer(to) && widened(from) == DType::f32)) {
         return fmt::format("to_{}((float){})", to, value);
     }
     if (to == DType::boolean) {
@@ -62,7 +62,9 @@ std::string cast_expression(DType from, DType to, const std::string& x) {
 
 const char* quantize_formula(float scale, DType to) {
     const bool is_moderate = std::abs(scale) >= 0x1p-60F && std::abs(scale) <= 0x1p60F;
-    return is_moderate && is_8_bit_integer(to) ? "quantize_bytes" : "quantize";
+    return !is_moderate || !is_8_bit_integer(to) ? "quantize"
+           : scale == 1                          ? "round_bytes"
+                                                 : "quantize_bytes";
 }
 
 void define_index(CLProgram& program, int64_t largest) {
@@ -106,6 +108,7 @@ void define_epilogue(CLProgram& program, const SplitEpilogue& epilogue, TensorTy
                      DType output, bool aligned) {
     std::string parameters;
     std::string steps;
+    std::string rows;
     for (size_t i = 0; i < epilogue.rest.size(); ++i) {
         const auto* rounding = std::get_if<Requantize>(&epilogue.rest[i]);
         const char* name = rounding != nullptr ? quantize_formula(rounding->scale, rounding->to)
@@ -115,6 +118,8 @@ void define_epilogue(CLProgram& program, const SplitEpilogue& epilogue, TensorTy
             const std::string operand = fmt::format(
                 "OPERAND_{}(step{})", shape_kinds[static_cast<int>(step->shape_kind)], i);
             parameters += fmt::format(", BUFFER(step{})", i);
+            rows +=
+                step->shape_kind == OperandShape::row ? fmt::format(" X(stored_t, step{})", i) : "";
             steps += fmt::format(" BINARY_STEP(formula_{}, {})", name,
                                  step->operand_first ? operand + ", value_" : "value_, " + operand);
         } else {
@@ -123,31 +128,45 @@ void define_epilogue(CLProgram& program, const SplitEpilogue& epilogue, TensorTy
         }
     }
     program.source.insert(
-        0, fmt::format("#define STEP_PARAMETERS {}\n#define STEPS{}\n", parameters, steps));
+        0,
+        fmt::format("#define STEP_PARAMETERS {}\n#define STEPS{}\n#define FOR_ROW_OPERANDS(X){}\n",
+                    parameters, steps, rows));
     program.define("OUTPUT", output).define("OUTPUT_ALIGNED", aligned);
     // Epilogues with no steps of their own share a program. Any other leaves out what it lacks.
     const bool is_shared = epilogue.rest.empty();
     program.define("MAY_ADD_BIAS", epilogue.bias || is_float(inputs[0].dtype) || is_shared);
     program.define("MAY_ADD_RESIDUAL", epilogue.residual || is_shared);
-    program.define("MAY_CLAMP", epilogue.lowest != -INFINITY || epilogue.highest != INFINITY || is_shared);
+    program.define("MAY_CLAMP",
+                   epilogue.lowest != -INFINITY || epilogue.highest != INFINITY || is_shared);
     const DType stored = is_float(output) ? output : DType::f32;
     program.define("STORED", stored)
         .define("BIAS", epilogue.bias ? inputs[*epilogue.bias].dtype : stored);
 }
 
-int64_t RowMapping::items_for(int64_t length, size_t largest_group) {
-    return std::min<int64_t>(length <= 64     ? 8
-                             : length <= 256  ? 16
-                             : length <= 1024 ? 64
-                             : length <= 2048 ? 128
-                                              : 256,
-                             static_cast<int64_t>(largest_group));
+size_t items_for_row(int64_t length, size_t largest_group) {
+    return std::min<size_t>(length <= 32     ? 4
+                            : length <= 128  ? 8
+                            : length <= 256  ? 16
+                            : length <= 1024 ? 32
+                            : length <= 2048 ? 128
+                                             : 256,
+                            largest_group);
 }
 
-RowMapping::RowMapping(CLProgram& program, int64_t length, size_t largest_group)
-    : items(items_for(length, largest_group)),
-      group(std::clamp<size_t>(128, items, largest_group)) {
-    program.define("ITEMS", items).define("GROUP", group);
+cl_int2 reciprocal_of(int64_t divisor) {
+    divisor = std::max(narrow(divisor), 1);
+    const int shift = std::bit_width(static_cast<std::uint64_t>(divisor - 1));
+    return {{static_cast<cl_int>((((int64_t{1} << shift) - divisor) << 32) / divisor + 1), shift}};
+}
+
+cl_int8 reciprocals_of(std::initializer_list<int64_t> divisors) {
+    cl_int8 all{};
+    cl_int* next = all.s;
+    for (const int64_t divisor : divisors) {
+        const cl_int2 own = reciprocal_of(divisor);
+        next = std::copy_n(own.s, 2, next);
+    }
+    return all;
 }
 
 void EpilogueArguments::bind(ArgumentBinder& binder) const {
@@ -173,10 +192,15 @@ StridedPair::StridedPair(const Window& window, const View& first, const View& se
 }
 
 SlidingArguments::SlidingArguments(const SlidingWindow& sliding)
+    : SlidingArguments(sliding, sliding.x.output,
+                       sliding.input_channels / std::max<int64_t>(sliding.groups, 1)) {}
+
+SlidingArguments::SlidingArguments(const SlidingWindow& sliding, int64_t runs, int64_t packets)
     : sizes_{{narrow(sliding.batch), narrow(sliding.input_channels),
               narrow(sliding.output_channels), narrow(sliding.groups)}},
-      y_(axis_vector(sliding.y)),
-      x_(axis_vector(sliding.x)) {}
+      y_(axis_vector(sliding.y, runs)),
+      x_(axis_vector(sliding.x, packets)),
+      reciprocals_(reciprocals_of({sliding.y.output, runs, sliding.x.kernel, packets})) {}
 
 cl_int narrow(int64_t value) {
     if (value > max_int_index) {

@@ -33,16 +33,13 @@ void define_reduction(CLProgram& program, ReduceKind kind, DType dtype);
 void define_epilogue(CLProgram& program, const SplitEpilogue& epilogue, TensorTypes inputs,
                      DType output, bool aligned);
 
-/// Chooses and defines what group_reduce.h needs, for rows of some length. There are few choices,
-/// so that new lengths seldom mean new programs.
-struct RowMapping {
-    RowMapping(CLProgram& program, int64_t length, size_t largest_group);
+/// How many work-items share a row in kernels/group_reduce.h. There are few choices, so that new
+/// lengths seldom mean new programs.
+size_t items_for_row(int64_t length, size_t largest_group);
 
-    static int64_t items_for(int64_t length, size_t largest_group);
-
-    int64_t items;
-    size_t group;
-};
+/// The argument of kernels/division.h for a divisor, and for up to four.
+cl_int2 reciprocal_of(int64_t divisor);
+cl_int8 reciprocals_of(std::initializer_list<int64_t> divisors);
 
 /// Binds EPILOGUE_PARAMETERS.
 struct EpilogueArguments {
@@ -70,12 +67,16 @@ class SlidingArguments {
 public:
     explicit SlidingArguments(const SlidingWindow& sliding);
 
-    void bind(ArgumentBinder& binder) const { binder(sizes_, y_, x_); }
+    /// For a kernel that makes a line in runs, and a pixel in packets.
+    SlidingArguments(const SlidingWindow& sliding, int64_t runs, int64_t packets);
+
+    void bind(ArgumentBinder& binder) const { binder(sizes_, y_, x_, reciprocals_); }
 
 private:
     cl_int4 sizes_{};
     cl_int8 y_{};
     cl_int8 x_{};
+    cl_int8 reciprocals_{};
 };
 
 /// A size as a kernel's int. It declines one that does not fit.

@@ -48,8 +48,8 @@ protected:
     }
 
     /// One work-item for each column, row and image of a size.
-    KernelPtr over(cl_int4 size, const CLProgram& code, int64_t item_cost,
-                   BindArguments bind, size_t group = 0) const {
+    KernelPtr over(cl_int4 size, const CLProgram& code, int64_t item_cost, BindArguments bind,
+                   size_t group = 0) const {
         const Window grid = Window::of({size.s[2], size.s[1], size.s[0]});
         return std::make_unique<CLSimpleKernel>(
             context_, code, grid, CLSimpleKernel::Geometry{0, group, item_cost}, std::move(bind));

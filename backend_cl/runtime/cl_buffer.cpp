@@ -94,6 +94,14 @@ cl::Event CLAllocator::mark() const {
     return event;
 }
 
+void CLAllocator::await_transfers() const {
+    std::vector<cl::Event> end(1);
+    check(transfer_queue_.enqueueMarkerWithWaitList(nullptr, end.data()),
+          "mark a place in a queue");
+    check(transfer_queue_.flush(), "copy to the device");
+    check(queue_.enqueueMarkerWithWaitList(&end), "wait for a copy to the device");
+}
+
 void CLAllocator::end_run(std::span<Buffer* const> inputs, std::span<Buffer* const> new_outputs) {
     const auto has_arrived = [](Buffer* input) {
         return input != nullptr && static_cast<CLBuffer*>(input)->has_arrived_.exchange(false);
@@ -172,7 +180,8 @@ void CLBuffer::write(size_t offset, std::span<const std::byte> bytes) {
                 queue.finish();  // The memory is about to be reused on the other queue.
                 throw;
             }
-            return check(queue.finish(), "copy to the device");
+            is_settled_ = false;
+            return allocator_->await_transfers();
         }
     }
     if (staging != nullptr) {

@@ -38,6 +38,9 @@ public:
     /// The queue for transfers that overlap the work of the other.
     const cl::CommandQueue& transfer_queue();
 
+    /// Has later work on the device's queue wait for what is on the transfer queue.
+    void await_transfers() const;
+
     /// The way for a transfer of this size, or null if that is the driver's own.
     CLStaging* staging_for(size_t bytes);
 

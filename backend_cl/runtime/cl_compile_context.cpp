@@ -60,10 +60,12 @@ CLCompileContext::CLCompileContext(cl::Context context, cl::Device device,
       device_(std::move(device)),
       device_key_(options.key()),
       gives_ptx_(options.target.vendor == GPUTarget::Vendor::nvidia),
-      common_options_{"-cl-std=CL1.2"},
       cache_(std::move(cache)) {
     if (options.exact_division) {
         common_options_.insert("-cl-fp32-correctly-rounded-divide-sqrt");
+    }
+    if (gives_ptx_) {
+        common_options_.insert(fmt::format("-DTANDEM_SM={}", options.target.compute_capability()));
     }
     // Some compilers print their count of warnings to the process's standard error.
     common_options_.insert(debug ? "-DTANDEM_DEBUG=1" : "-w");
@@ -90,11 +92,13 @@ cl::Kernel CLCompileContext::create_kernel(const CLProgram& program, const std::
 
 std::string CLCompileContext::options_for(const CLProgram& program) const {
     std::set<std::string> options = program.options;
+    options.insert("-cl-std=" + program.language);
     options.insert(common_options_.begin(), common_options_.end());
     return fmt::format("{}", fmt::join(options, " "));
 }
 
-std::pair<cl::Program, std::string> CLCompileContext::obtain(const CLProgram& program, const std::string& options) {
+std::pair<cl::Program, std::string> CLCompileContext::obtain(const CLProgram& program,
+                                                             const std::string& options) {
     std::string source;
     expand(program.source, program.name, source);
     const std::string key = fmt::format("{}\n{}\n{}", device_key_, options, source);

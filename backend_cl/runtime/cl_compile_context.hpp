@@ -37,10 +37,11 @@ struct CLProgram {
     std::string name;
     std::string source;  ///< It may include the headers of kernels/.
     std::set<std::string> options{};
+    std::string language = "CL1.2";
     /// If it is set, the driver's binary goes through this and is built again.
     std::function<std::string(std::string)> rewrite_binary{};
     BindArguments bind_hooks{};  ///< Its HOOK_PARAMETERS, if it has any.
-    int registers = 64;  ///< About how many a work-item needs, or more.
+    int registers = 64;          ///< About how many a work-item needs, or more.
 };
 
 /// Builds programs for one device, each once, and keeps them on disk. It may be used from many

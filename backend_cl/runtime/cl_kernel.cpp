@@ -68,8 +68,7 @@ void CLKernel::run(const Arguments& arguments) const {
         hook_arguments_ = bind.next();
     }
     run(window_,
-        arguments.queue != nullptr ? *static_cast<const CLQueue*>(arguments.queue)
-                                       : context_.queue,
+        arguments.queue != nullptr ? *static_cast<const CLQueue*>(arguments.queue) : context_.queue,
         arguments);
 }
 

@@ -10,15 +10,18 @@ namespace tandem::opencl {
 namespace {
 
 /// One core copies at a fraction of the bus's speed.
-template <class Body>
-void side_by_side(size_t first, size_t end, const Body& body) {
+void copy_side_by_side(std::byte* to, const std::byte* from, size_t bytes) {
+    constexpr size_t share = size_t{256} << 10;
     static FirstUse threads;
-    if (end - first > 2 && !threads.was_before_fork()) {
-        return tbb::this_task_arena::isolate([&] { tbb::parallel_for(first, end, body); });
+    if (bytes <= 4 * share || threads.was_before_fork()) {
+        std::memcpy(to, from, bytes);
+        return;
     }
-    for (size_t piece = first; piece < end; ++piece) {
-        body(piece);
-    }
+    tbb::this_task_arena::isolate([&] {
+        tbb::parallel_for(size_t{0}, bytes, share, [&](size_t at) {
+            std::memcpy(to + at, from + at, std::min(share, bytes - at));
+        });
+    });
 }
 
 }  // namespace
@@ -51,19 +54,15 @@ std::byte* CLStaging::await(size_t slot) {
 void CLStaging::write(const cl::CommandQueue& queue, const cl::Buffer& buffer, size_t offset,
                       std::span<const std::byte> bytes) {
     const std::scoped_lock lock(mutex_);
-    const size_t pieces = (bytes.size() + slot_bytes - 1) / slot_bytes;
-    const size_t first_slot = std::exchange(next_, next_ + pieces);
-    for (size_t first = 0; first < pieces; first += slots) {
-        side_by_side(first, std::min(first + slots, pieces), [&](size_t piece) {
-            const size_t at = piece * slot_bytes;
-            const size_t size = std::min(slot_bytes, bytes.size() - at);
-            const size_t slot = (first_slot + piece) % slots;
-            check(queue.enqueueWriteBuffer(buffer, CL_FALSE, offset + at, size,
-                                           std::memcpy(await(slot), &bytes[at], size), nullptr,
-                                           &transfers_[slot]),
-                  "copy to the device");
-            check(queue.flush(), "copy to the device");
-        });
+    for (size_t at = 0; at < bytes.size(); at += slot_bytes) {
+        const size_t size = std::min(slot_bytes, bytes.size() - at);
+        const size_t slot = next_++ % slots;
+        std::byte* pinned = await(slot);
+        copy_side_by_side(pinned, &bytes[at], size);
+        check(queue.enqueueWriteBuffer(buffer, CL_FALSE, offset + at, size, pinned, nullptr,
+                                       &transfers_[slot]),
+              "copy to the device");
+        check(queue.flush(), "copy to the device");
     }
 }
 
@@ -74,16 +73,14 @@ void CLStaging::read(const cl::CommandQueue& queue, const cl::Buffer& buffer, si
     const auto size_of_piece = [&](size_t piece) {
         return std::min(slot_bytes, bytes.size() - piece * slot_bytes);
     };
-    for (size_t first = 0, asked = 0; first < pieces; first += slots / 2) {
-        for (; asked < std::min(pieces, first + slots); ++asked) {
+    for (size_t piece = 0, asked = 0; piece < pieces; ++piece) {
+        for (; asked < std::min(pieces, piece + slots); ++asked) {
             check(queue.enqueueReadBuffer(buffer, CL_FALSE, offset + asked * slot_bytes,
                                           size_of_piece(asked), await(asked % slots), nullptr,
                                           &transfers_[asked % slots]),
                   "copy from the device");
         }
-        side_by_side(first, std::min(first + slots / 2, pieces), [&](size_t piece) {
-            std::memcpy(&bytes[piece * slot_bytes], await(piece % slots), size_of_piece(piece));
-        });
+        copy_side_by_side(&bytes[piece * slot_bytes], await(piece % slots), size_of_piece(piece));
     }
 }
 

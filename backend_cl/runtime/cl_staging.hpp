@@ -30,8 +30,8 @@ public:
               std::span<std::byte> bytes);
 
 private:
-    static constexpr size_t slot_bytes = size_t{1} << 20;
-    static constexpr size_t slots = 32;
+    static constexpr size_t slot_bytes = size_t{4} << 20;
+    static constexpr size_t slots = 8;
 
     /// A slot's memory, once the transfer that last used it is over.
     std::byte* await(size_t slot);

@@ -77,6 +77,10 @@ GPUTarget GPUTarget::identify(std::string_view name, std::string_view vendor, bo
     return target;
 }
 
+int GPUTarget::compute_capability() const {
+    return model.starts_with("sm_") ? parse_integer<int>(model.substr(3)).value_or(0) : 0;
+}
+
 std::string to_string(const GPUTarget& target) {
     constexpr const char* vendors[] = {"unknown", "arm",   "qualcomm", "nvidia",
                                        "amd",     "intel", "apple",    "cpu"};

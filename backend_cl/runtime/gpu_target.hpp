@@ -18,6 +18,9 @@ struct GPUTarget {
     static GPUTarget identify(std::string_view name, std::string_view vendor, bool is_cpu,
                               int compute_capability);
 
+    /// NVIDIA's, and 0 for any other.
+    int compute_capability() const;
+
     bool operator==(const GPUTarget&) const = default;
 };
 

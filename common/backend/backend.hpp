@@ -73,7 +73,9 @@ struct Request {
     const TensorType& output;
     Epilogue epilogue{};
     std::span<const ConstantPtr> constants{};  ///< By input; null or missing where it varies.
-    bool allows_tf32 = false;                  ///< A product may round its f32 operands to 11 bits.
+    /// A product of f32 may round its operands to 11 bits, and one of f16 may add runs of its terms
+    /// in f16.
+    bool allows_coarse_products = false;
     bool is_rehearsal = false;  ///< Only the kernel's programs are wanted, so nothing is packed.
 
     /// For a host in a Fused node: that node's steps, and which of them it is.

@@ -104,7 +104,8 @@ std::string config_id(const Request& request) {
     for (const EpilogueStep& step : request.epilogue) {
         id += fmt::format("+{}", name_of(step));
     }
-    id += attributes_of(request) + (request.allows_tf32 ? " tf32" : "");
+    const bool is_tf32 = request.allows_coarse_products && request.inputs[0].dtype != DType::f16;
+    id += attributes_of(request) + (is_tf32 ? " tf32" : "");
     for (size_t i = 0; i < request.inputs.size(); ++i) {
         id += fmt::format(" {}{}", request.constant(i) ? "const " : "", request.inputs[i]);
     }

@@ -24,7 +24,8 @@ bool has_exact_sums(const Tensor& weights) {
 }
 
 /// The convolution is input `side` of the node.
-std::optional<Tensor> fold_side(const Rewriter& rewriter, BinaryKind kind, size_t side, Precision precision) {
+std::optional<Tensor> fold_side(const Rewriter& rewriter, BinaryKind kind, size_t side,
+                                Precision precision) {
     auto conv = rewriter.produced_only_by<Conv>(rewriter.inputs[side]);
     const Tensor& operand = rewriter.inputs[1 - side];
     const bool shifts = kind == BinaryKind::add || (kind == BinaryKind::subtract && side == 0);

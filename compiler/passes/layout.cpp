@@ -52,10 +52,12 @@ std::optional<Tensor> shuffled_channels_last(const Rewriter& rewriter) {
     if (!moved || shape.rank() < 4 || moved->op.axes.rank() != shape.rank() + 1) {
         return std::nullopt;
     }
-    // The source is [batch, pixels..., groups, width], which becomes [batch, width, groups, pixels...].
+    // The source is [batch, pixels..., groups, width], which becomes [batch, width, groups,
+    // pixels...].
     const int rank = shape.rank();
     const Shape pixels = axes_from(shape, 2);
-    const Shape source = joined({{shape[0]}, pixels, axes_from(moved->inputs[0].shape(), rank - 1)});
+    const Shape source =
+        joined({{shape[0]}, pixels, axes_from(moved->inputs[0].shape(), rank - 1)});
     if (moved->inputs[0].shape() != source ||
         moved->op.axes != joined({{0, rank, rank - 1}, PerAxis(axis_range(1, rank - 1))})) {
         return std::nullopt;
@@ -68,9 +70,10 @@ std::optional<Tensor> shuffled_channels_last(const Rewriter& rewriter) {
 /// Whether a value is a matmul's, perhaps with a bias. Its last axis need not be channels at all.
 bool is_from_matmul(const Rewriter& rewriter, const Tensor& value) {
     return rewriter.produced_by<MatMul>(value) ||
-           std::ranges::any_of(rewriter.operands_of(value, BinaryKind::add), [&](const auto& terms) {
-               return !is_traced(terms[1]) && rewriter.produced_by<MatMul>(terms[0]);
-           });
+           std::ranges::any_of(
+               rewriter.operands_of(value, BinaryKind::add), [&](const auto& terms) {
+                   return !is_traced(terms[1]) && rewriter.produced_by<MatMul>(terms[0]);
+               });
 }
 
 }  // namespace
@@ -95,16 +98,45 @@ std::optional<Tensor> shuffle_channels_last(const Rewriter& rewriter) {
     return rewriter.node.as<Reshape>() != nullptr ? shuffled_channels_last(rewriter) : std::nullopt;
 }
 
+std::optional<Tensor> transpose_before_enlarging(const Rewriter& rewriter) {
+    const auto* transpose = rewriter.node.as<Transpose>();
+    const auto resampled = transpose != nullptr
+                               ? rewriter.produced_only_by<Resample>(rewriter.inputs[0])
+                               : std::nullopt;
+    if (!resampled || resampled->inputs[0].shape().count() >= rewriter.node.type.shape.count()) {
+        return std::nullopt;
+    }
+    const auto axis =
+        std::ranges::find(transpose->axes, resampled->op.axis) - transpose->axes.begin();
+    std::vector<Tensor> inputs = resampled->inputs;
+    inputs[0] = dispatch(*transpose, {inputs[0]});
+    return dispatch(Resample{static_cast<int>(axis)}, inputs);
+}
+
 std::optional<Tensor> pad_channels(const Rewriter& rewriter) {
     const auto* conv = rewriter.node.as<Conv>();
     const Tensor& images = rewriter.inputs[0];
-    if (conv == nullptr || conv->options.layout != Layout::channels_last || conv->options.groups != 1 ||
-        images.shape()[-1] % 4 != 3 || is_traced(rewriter.inputs[1]) ||
+    if (conv == nullptr || conv->options.layout != Layout::channels_last ||
+        conv->options.groups != 1 || images.shape()[-1] % 4 != 3 || is_traced(rewriter.inputs[1]) ||
         !rewriter.produced_only_by<Transpose>(images)) {
         return std::nullopt;
     }
-    return dispatch(*conv, {pad_axis(images, -1, 0, 1), pad_axis(rewriter.inputs[1], 1, 0, 1),
-                            rewriter.inputs[2]});
+    Conv op = *conv;
+    Tensor weights = pad_axis(rewriter.inputs[1], 1, 0, 1);
+    if (is_integer(images.dtype()) && images.shape().rank() == 4) {
+        const SlidingWindow window = op.geometry(
+            std::array{images.type(), rewriter.inputs[1].type(), rewriter.inputs[2].type()});
+        const SlidingAxis& x = window.x;
+        const int64_t before = round_up(x.pad_start, x.stride) - x.pad_start;
+        const int64_t after = round_up(x.kernel + before, x.stride) - x.kernel - before;
+        if (x.dilation == 1 && x.stride == 2) {
+            weights = pad_axis(weights, -1, before, after);
+            op.options.auto_pad = AutoPad::none;
+            op.options.pads = {window.y.pad_start, x.pad_start + before, window.y.pad_end,
+                               x.pad_end + after};
+        }
+    }
+    return dispatch(op, {pad_axis(images, -1, 0, 1), weights, rewriter.inputs[2]});
 }
 
 std::optional<Tensor> choose_layout(const Rewriter& rewriter) {

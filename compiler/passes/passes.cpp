@@ -23,18 +23,21 @@ Graph rewritten(Graph given, const Device& host, const Backend& backend,
             graph = Rewriting(whole, host);
             graph.pass({merge_products(whole)});
         }
-        graph.pass({swap_rows_late, norm_channels_last, shuffle_channels_last, simplify, choose_layout});
+        graph.pass(
+            {swap_rows_late, norm_channels_last, shuffle_channels_last, simplify, choose_layout});
         const auto fold = [&](const Rewriter& rewriter) {
             return fold_into_weights(rewriter, options.precision);
         };
-        // One load takes a quad of narrow elements. In f32, the zeros would cost more than it saves.
+        // One load takes a quad of narrow elements. In f32, the zeros would cost more than it
+        // saves.
         const bool is_narrow = options.precision >= Precision::f16;
         const auto pad = [&](const Rewriter& rewriter) {
             return backend.loads_quads() && (is_narrow || size_of(rewriter.inputs[0].dtype()) < 4)
                        ? pad_channels(rewriter)
                        : std::nullopt;
         };
-        graph.pass({pad, simplify, fold, view_packed_heads, view_heads});
+        graph.pass({pad, transpose_before_enlarging, simplify, fold, fold_output_scale,
+                    view_packed_heads, view_heads});
         if (graph.has_node(&Node::as<ImageOp>)) {
             graph.pass({fuse_images});
         }

@@ -58,7 +58,15 @@ std::optional<Tensor> norm_channels_last(const Rewriter& rewriter);
 /// For f16, it leaves out a scale that would make all the weights too small for that.
 std::optional<Tensor> fold_into_weights(const Rewriter& rewriter, Precision precision);
 
+/// Divides the constants that requantise an integer product or sum by the scale of its result, so
+/// that no element need be.
+std::optional<Tensor> fold_output_scale(const Rewriter& rewriter);
+
+/// Transposes what a Resample enlarges, instead of its result.
+std::optional<Tensor> transpose_before_enlarging(const Rewriter& rewriter);
+
 /// Pads a convolution's images and weights with a channel of zeros, if that makes whole quads.
+/// Integer weights also get columns of zeros, up to whole strides.
 std::optional<Tensor> pad_channels(const Rewriter& rewriter);
 
 /// Has a resize do the colour conversion before it, and the crop, normalisation and change of

@@ -895,6 +895,18 @@ class Plan:
         Runs once, and describes all the stages and loop bodies that it goes through.
         """
 
+    def profile(
+        self, /, *inputs: tandem._types.Inputs, **named: tandem._types.ArrayLike
+    ) -> list[tuple[StepInfo, float]]:
+        """
+        Runs once with a wait after each step, and gives each with its milliseconds.
+        """
+
+    def warm_up(self, /, *inputs: tandem._types.Inputs, **named: tandem._types.Inputs) -> None:
+        """
+        Runs once, and waits for what would otherwise be built in the background.
+        """
+
     @property
     def model(self) -> Model: ...
     @property

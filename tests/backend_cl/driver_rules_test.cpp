@@ -178,8 +178,7 @@ TEST_F(Drivers, ACardWithLessLocalMemoryKeepsItsTensorCores) {
     if (kernel_with("").find("mma") == std::string::npos) {
         GTEST_SKIP() << "the real device has no tensor cores";
     }
-    EXPECT_THAT(kernel_with("find=memory[LOCAL_BYTES / 16];put=memory[LOCAL_BYTES > 49152 ? -1 : "
-                            "LOCAL_BYTES / 16]"),
+    EXPECT_THAT(kernel_with("find=memory[(LOCAL;put=memory[LOCAL_BYTES > 49152 ? -1 : (LOCAL"),
                 HasSubstr("mma 64x32"));
 }
 

@@ -26,9 +26,11 @@ TEST_F(FusedLoops, CopiesAndArithmeticWithTwoResultsAreOneStep) {
 }
 
 TEST_F(FusedLoops, OnlyALargeTranspositionKeepsItsOwnKernel) {
-    const auto function = [](const Tensor& x) -> Tensors { return {transpose(x, {1, 0}) + x}; };
-    EXPECT_THAT(steps_of({64, 64}, function), ElementsAre("transpose+add"));
-    EXPECT_THAT(steps_of({1024, 1024}, function), ElementsAre("transpose", "add"));
+    const auto function = [](const Tensor& x) -> Tensors {
+        return {transpose(relu(x), {1, 0}) + x};
+    };
+    EXPECT_THAT(steps_of({64, 64}, function), ElementsAre("relu+transpose+add"));
+    EXPECT_THAT(steps_of({1024, 1024}, function), ElementsAre("relu", "transpose+add"));
 }
 
 TEST_F(FusedLoops, AnIndexIsCheckedEvenIfItsRowIsSlicedAway) {

@@ -66,8 +66,7 @@ protected:
             }
             return {x};
         };
-        return Model::trace(network, {input.type()})
-            .compile(device, {.precision = GetParam()});
+        return Model::trace(network, {input.type()}).compile(device, {.precision = GetParam()});
     }
 
     Scratch folder;
@@ -85,7 +84,9 @@ TEST_P(LinkedLaunches, AreFewerAndPassTheCheck) {
 
 // The last has a context of its own, as another process would.
 TEST_P(LinkedLaunches, ThreadsWithTheirOwnPlansGetTheBitsOfTheFirstRun) {
-    const std::vector<Plan> plans{compile(), compile(), compile(Device::open(opencl_device()->info().id, {.cache_folder = folder / "cache"}))};
+    const std::vector<Plan> plans{
+        compile(), compile(),
+        compile(Device::open(opencl_device()->info().id, {.cache_folder = folder / "cache"}))};
     std::vector<std::jthread> threads;
     for (const Plan& plan : plans) {
         threads.emplace_back([&] {

@@ -33,7 +33,9 @@ TEST_P(TensorCores, EveryVariantPassesTheCheckAndGivesTheSameBitsEachTime) {
     for (size_t index = 0, count = 1; index < count; ++index) {
         const auto prepare = [&](const Request& request) {
             opencl::Variants variants = opencl::variants_for(context(), request);
-            if (!std::holds_alternative<MatMul>(request.op)) {
+            const auto* fused = std::get_if<Fused>(&request.op);
+            if (!std::holds_alternative<MatMul>(request.op) &&
+                (fused == nullptr || fused->hosts.empty())) {
                 return opencl::build_first(variants);
             }
             std::erase_if(variants, [](const opencl::Variant& v) {

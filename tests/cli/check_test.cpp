@@ -12,7 +12,7 @@ TEST_F(CheckCommand, AFailureIsInEveryReportWithItsNameAsText) {
                                    .input("x", {-1, 24})
                                    .output("y")
                                    .node("Softmax", {"x"}, {name})
-                                   .node("Neg", {name}, {"y"})
+                                   .node("LogSoftmax", {name}, {"y"})
                                    .bytes());
     const Finished done = run("drop=0", "check",
                               {"--html", folder / "page.html", "--junit", folder / "junit.xml",

@@ -31,15 +31,16 @@ TEST_P(Plans, BatchNormFoldsAndTheResidualAndActivationFuse) {
 }
 
 TEST_P(Plans, ARunPastItsLimitsThrowsAndTheNextWorks) {
-    const Plan plan = Model::trace([](const Tensors& x) { return Tensors{sum(tile(x[0], {250}))}; },
-                                   {{DType::f32, {4}}})
-                          .compile(device());
+    const Plan plan =
+        Model::trace([](const Tensors& x) { return Tensors{max(cumsum(tile(x[0], {250}), 0))}; },
+                     {{DType::f32, {4}}})
+            .compile(device());
     const Tensor ones = Tensor::full(device(), {DType::f32, {4}}, 1);
     EXPECT_ERROR(out_of_memory, plan.run({ones}, {.memory_limit = 3999}), "its limit is 3999");
     int steps = 0;
     EXPECT_ERROR(cancelled, plan.run({ones}, {.cancelled = [&] { return ++steps == 2; }}),
                  "cancelled");
-    EXPECT_THAT(plan.run({ones}, {.memory_limit = 9000})[0].to_vector<float>(), ElementsAre(1000));
+    EXPECT_THAT(plan.run({ones}, {.memory_limit = 13000})[0].to_vector<float>(), ElementsAre(1000));
 }
 
 TEST_P(Plans, AValueWithTwoUsersOrThatIsAnOutputIsNotAbsorbed) {

@@ -27,13 +27,13 @@ protected:
         return beside_tests("lib" + name + ".so");
     }
 
-    /// The model becomes the softmax of the transpose of x W.
+    /// The model becomes the transpose of the softmax of x W.
     void use_product(int64_t m, int64_t k, int64_t n) {
         OnnxWriter writer;
         writer.input("x", {-1, k}).output("y").weights("w", random({k, n}));
         folder.write("model.onnx", writer.node("MatMul", {"x", "w"}, {"p"})
-                                       .node("Transpose", {"p"}, {"t"})
-                                       .node("Softmax", {"t"}, {"y"})
+                                       .node("Softmax", {"p"}, {"t"})
+                                       .node("Transpose", {"t"}, {"y"})
                                        .bytes());
         shape = std::to_string(m) + "x" + std::to_string(k);
     }

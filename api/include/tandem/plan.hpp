@@ -28,8 +28,9 @@ struct RunOptions {
     std::function<bool()> cancelled{};
     /// For random operators that have no seed of their own. Without one, each run differs.
     std::optional<std::uint64_t> seed{};
-    /// On some GPUs, a plan that is run again and again gets launches that each do many steps, which
-    /// are built in the background. With this the run waits for them, so the next is at full speed.
+    /// On some GPUs, a plan that is run again and again gets launches that each do many steps,
+    /// which are built in the background. With this the run waits for them, so the next is at full
+    /// speed.
     bool warm_up = false;
 };
 
