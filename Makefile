@@ -10,13 +10,13 @@ COMPILE = cmake --build $(BUILD) --parallel $(JOBS)
 CTEST = ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
 NODE_TESTS = TANDEM_NODE_TESTS=$(abspath $(BUILD))/onnx-suites
 PYTEST_ENVIRONMENT = TANDEM_PROGRAMS=$(BUILD)/bin PYTHONPATH=$(abspath $(BUILD))/python \
-    TANDEM_CACHE_DIR=$(abspath $(BUILD))/test-cache POCL_WORK_GROUP_SPECIALIZATION=0
+    TANDEM_DRIVERS=$(abspath $(BUILD))/drivers TANDEM_CACHE_DIR=$(abspath $(BUILD))/test-cache POCL_WORK_GROUP_SPECIALIZATION=0
 WITH_TESTS = -DTANDEM_BUILD_TESTS=ON -DTANDEM_BUILD_PYTHON=ON \
     -DPython_EXECUTABLE=$(abspath $(BUILD))/venv-test/bin/python
 
 .PHONY: build demo package wheel test test-full test-alone test-ports bench bench-gpu bench-images
 .PHONY: bench-varying bench-varying-gpu bench-operators bench-language bench-language-gpu
-.PHONY: bench-sweep bench-serving
+.PHONY: bench-sweep bench-serving test-drivers kernel-report
 .PHONY: lint clean test-programs bench-programs
 
 build:
@@ -38,12 +38,13 @@ wheel: $(BUILD)/venv-test
 test: test-programs $(BUILD)/onnx-suites
 	$(NODE_TESTS) $(CTEST)
 	TANDEM_TEST_DEVICES=cpu $(NODE_TESTS) $(PYTEST_ENVIRONMENT) \
-	    $(BUILD)/venv-test/bin/pytest --quiet tests/formats/onnx tests/python tests/docs tests/project
+	    $(BUILD)/venv-test/bin/pytest --quiet tests/formats/onnx tests/python tests/docs tests/project \
+	    tests/drivers/test_selftest.py::test_short_part
 
 test-full: test-programs test-alone $(BUILD)/onnx-suites $(BUILD)/venv-bench
 	@scripts/install-packages package sanitizers
 	TANDEM_TEST_FULL=1 $(NODE_TESTS) $(CTEST) --timeout 14400
-	$(NODE_TESTS) $(PYTEST_ENVIRONMENT) $(BUILD)/venv-bench/bin/pytest tests
+	$(NODE_TESTS) $(PYTEST_ENVIRONMENT) $(BUILD)/venv-bench/bin/pytest tests --ignore tests/drivers
 	$(NODE_TESTS) $(PYTEST_ENVIRONMENT) CMAKE_FLAGS="$(CMAKE_FLAGS)" scripts/test-sanitized $(BUILD)
 
 # Compiles each source by itself, as clangd does.
@@ -52,9 +53,17 @@ test-alone: $(BUILD)/venv-test
 	cmake -S . -B $(BUILD)/alone -G Ninja $(WITH_TESTS) -DTANDEM_BUILD_BENCHMARKS=ON -DTANDEM_UNITY=OFF
 	cmake --build $(BUILD)/alone --parallel $(JOBS)
 
+test-drivers: test-programs $(BUILD)/venv-bench
+	@scripts/install-packages drivers
+	$(PYTEST_ENVIRONMENT) $(BUILD)/venv-bench/bin/pytest --verbose tests/drivers
+
 test-ports:
 	@scripts/install-packages build test ports
 	scripts/test-ports $(BUILD) $(CMAKE_FLAGS)
+
+kernel-report: test-programs bench-programs $(BUILD)/venv-bench
+	@scripts/install-packages drivers
+	$(BUILD)/venv-bench/bin/python bench/kernel_report.py --bin $(BUILD)/bin $(BENCH_FLAGS)
 
 bench: bench-programs $(BUILD)/venv-bench
 	$(BUILD)/venv-bench/bin/python bench/compare.py --bin $(BUILD)/bin $(BENCH_FLAGS)

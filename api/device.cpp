@@ -26,8 +26,9 @@ std::filesystem::path default_cache_folder() {
     return {};
 }
 
-Device open_cpu(const DeviceOptions& options) {
-    return device_on(cpu::open_backend(options.threads, options.cpu_isa), options);
+Device open_cpu(const DeviceOptions& options, std::vector<std::string> warnings = {}) {
+    return device_on(cpu::open_backend(options.threads, options.cpu_isa, std::move(warnings)),
+                     options);
 }
 
 /// Positions in the list, from the best device: discrete, then any other that is not a CPU.
@@ -48,19 +49,27 @@ std::vector<size_t> ranked(const std::vector<DeviceInfo>& devices) {
 
 Device open_best(const DeviceOptions& options) {
     const DeviceList list = opencl::list_devices();
+    opencl::Opening opening = opening_for(options);
+    opening.is_named = false;
     for (const size_t index : ranked(list.devices)) {
+        const DeviceInfo& device = list.devices[index];
         try {
-            if (list.devices[index].kind != DeviceKind::opencl_cpu) {
-                return device_on(opencl::open_backend(index, storage_of(options)), options);
+            if (device.kind != DeviceKind::opencl_cpu) {
+                return device_on(opencl::open_backend(index, opening), options);
             }
         } catch (const Error& error) {
-            // A GPU that is listed may still be taken or out of memory. A bad file is no reason.
-            if (error.code() == ErrorCode::bad_file) {
+            // A GPU that is listed may be taken, wrong or slow. A bad file or setting is no reason.
+            if (error.code() == ErrorCode::bad_file ||
+                error.code() == ErrorCode::invalid_argument) {
                 throw;
             }
+            const std::string_view reason = error.what();
+            opening.warnings.push_back(fmt::format("{} ({}) is passed over: {}", device.id,
+                                                   device.name,
+                                                   reason.substr(0, reason.find('\n'))));
         }
     }
-    return open_cpu(options);
+    return open_cpu(options, opening.warnings);
 }
 
 /// `wanted` is an index or part of a name or vendor, in lower case. Empty matches any device.
@@ -72,7 +81,7 @@ Device open_opencl(const std::string& wanted, const DeviceOptions& options) {
         const DeviceInfo& device = list.devices[index];
         const std::string names = lower_case(device.name + '\n' + device.vendor);
         if (position ? *position == index : names.find(wanted) != std::string::npos) {
-            return device_on(opencl::open_backend(index, storage_of(options)), options);
+            return device_on(opencl::open_backend(index, opening_for(options)), options);
         }
     }
     std::vector<std::string> facts = list.notes;
@@ -119,6 +128,11 @@ DeviceOptions with_environment(DeviceOptions options) {
         options.cache_folder = default_cache_folder();
     }
     return options;
+}
+
+opencl::Opening opening_for(const DeviceOptions& options) {
+    return {options.cache_folder, options.tuning_file,
+            [options] { return cpu::open_backend(options.threads, options.cpu_isa); }};
 }
 
 Device Device::open(std::string_view name, const DeviceOptions& options) {

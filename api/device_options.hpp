@@ -9,8 +9,7 @@ namespace tandem {
 /// Fills what the options leave open from the environment, and checks them.
 DeviceOptions with_environment(DeviceOptions options);
 
-inline opencl::Storage storage_of(const DeviceOptions& options) {
-    return {options.cache_folder, options.tuning_file};
-}
+/// For an OpenCL device that was asked for.
+opencl::Opening opening_for(const DeviceOptions& options);
 
 }  // namespace tandem

@@ -1,4 +1,4 @@
-// The functions of <tandem/opencl.hpp>.
+// The functions of <tandem/opencl.hpp>, and the others that only an OpenCL device gives a meaning.
 #include "cl_device.hpp"
 #include "dispatch.hpp"
 
@@ -17,6 +17,22 @@ opencl::CLBackend& opencl_backend(const Device& device) {
 }
 
 }  // namespace
+
+std::vector<DeviceVerdict> Device::verdicts() const {
+    return is_host(*this) ? std::vector<DeviceVerdict>()
+                          : opencl_backend(*this).context().verdicts.all();
+}
+
+Tensor Tensor::map() const {
+    const BufferPtr buffer = buffer_of(*this);
+    if (is_host(device())) {
+        return *this;
+    }
+    return Internals::tensor(
+        {type(), cpu_beside(device()),
+         opencl::CLBuffer::map(std::static_pointer_cast<opencl::CLBuffer>(buffer),
+                               type().bytes())});
+}
 
 Tensor run_kernel(const std::shared_ptr<const ICLKernel>& kernel,
                   const std::vector<Tensor>& inputs) {
@@ -44,12 +60,12 @@ cl_mem cl_mem_of(const Tensor& tensor) {
 
 Device adopt_context(cl_context context, cl_device_id device, const DeviceOptions& options) {
     const DeviceOptions settled = with_environment(options);
-    return device_on(opencl::adopt_backend(context, device, storage_of(settled)), settled);
+    return device_on(opencl::adopt_backend(context, device, opening_for(settled)), settled);
 }
 
 Device adopt_queue(cl_command_queue queue, const DeviceOptions& options) {
     const DeviceOptions settled = with_environment(options);
-    return device_on(opencl::adopt_backend(queue, storage_of(settled)), settled);
+    return device_on(opencl::adopt_backend(queue, opening_for(settled)), settled);
 }
 
 Tensor adopt_buffer(const Device& device, cl_mem buffer, const TensorType& type) {

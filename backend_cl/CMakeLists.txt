@@ -1,8 +1,8 @@
 # Every OpenCL function that Tandem or its use of CLHPP calls. This one list makes CLSymbols' table,
 # the forwarders, and the macros that send CLHPP to them. A function left out fails to link.
 set(functions
-    clBuildProgram clCreateBuffer clCreateCommandQueue clCreateContext clCreateKernel
-    clCreateProgramWithBinary clCreateProgramWithSource clEnqueueMapBuffer
+    clBuildProgram clCreateBuffer clCreateCommandQueue clCreateContext clCreateImage clCreateKernel
+    clCreateProgramWithBinary clCreateProgramWithSource clEnqueueCopyBufferToImage clEnqueueMapBuffer
     clEnqueueMarkerWithWaitList clEnqueueNDRangeKernel
     clEnqueueReadBuffer clEnqueueUnmapMemObject clEnqueueWriteBuffer clFinish clFlush
     clGetCommandQueueInfo clGetDeviceIDs clGetDeviceInfo clGetEventInfo
@@ -33,6 +33,6 @@ tandem_layer(tandem_cl ${sources} ${generated}/embedded.cpp)
 tandem_unite(tandem_cl)
 target_include_directories(tandem_cl PUBLIC ${generated})
 target_link_libraries(tandem_cl PUBLIC tandem_backend OpenCL::Headers OpenCL::HeadersCpp
-    PRIVATE nlohmann_json::nlohmann_json TBB::tbb)
+    PRIVATE nlohmann_json::nlohmann_json)
 # CLHPP keeps OpenCL's aligned scalar types in templates, which GCC remarks on.
 target_compile_options(tandem_cl PUBLIC -Wno-ignored-attributes)

@@ -7,35 +7,35 @@ namespace {
 
 std::string id_of(size_t index) { return fmt::format("opencl:{}", index); }
 
-std::filesystem::path in_cache(const Storage& storage, const char* name) {
-    return storage.cache_folder.empty() ? "" : storage.cache_folder / name;
-}
-
-std::shared_ptr<Backend> adopt_handles(const CLHandles& handles, const Storage& storage) {
+std::shared_ptr<Backend> adopt_handles(const CLHandles& handles, const Opening& opening) {
     const CLDeviceOptions options = CLDeviceOptions::query(handles.device);
     if (const auto refusal = options.refusal()) {
         fail(ErrorCode::device_unavailable, "{} cannot be used: {}", options.name, *refusal);
     }
-    return std::make_shared<CLBackend>(handles, options, "opencl:adopted", storage);
+    return std::make_shared<CLBackend>(handles, options, "opencl:adopted", opening);
 }
 
 }  // namespace
 
 CLBackend::CLBackend(const CLHandles& handles, const CLDeviceOptions& options, std::string id,
-                     const Storage& storage)
-    : context_(*this, handles, options, ProgramCache(in_cache(storage, "programs"))),
+                     const Opening& opening)
+    : context_(*this, handles, options, opening.cache_folder),
       allocator_(std::make_shared<CLAllocator>(context_.context, context_.device,
                                                context_.queue.handle, options)),
-      tuner_(context_,
-             storage.tuning_file.empty() ? in_cache(storage, "tuning.json") : storage.tuning_file,
-             !storage.tuning_file.empty()),
+      first_contact_(context_, opening.open_reference, opening.is_named),
+      tuner_(context_, first_contact_,
+             opening.tuning_file.empty() ? below(opening.cache_folder, "tuning.json")
+                                         : opening.tuning_file,
+             !opening.tuning_file.empty()),
       info_(options.describe(std::move(id))) {
+    info_.warnings = opening.warnings;
     const TuningFile& file = tuner_.file();
     if (file.damage()) {
         info_.warnings.push_back(
             fmt::format("{}; it is left as it is, and not used", file.damage()->what()));
     }
     info_.tuning_file = file.path();
+    first_contact_.greet();
 }
 
 // A driver may crash if the process ends while its threads are still working.
@@ -103,17 +103,17 @@ DeviceList list_devices() {
     return list;
 }
 
-std::shared_ptr<Backend> open_backend(size_t index, const Storage& storage) {
+std::shared_ptr<Backend> open_backend(size_t index, const Opening& opening) {
     std::vector<std::string> notes;
     const std::vector<FoundDevice> found = discover_devices(notes);
     if (index >= found.size()) {
         fail(ErrorCode::device_unavailable, "the device {} has gone", id_of(index));
     }
     return std::make_shared<CLBackend>(CLHandles{found[index].device}, found[index].options,
-                                       id_of(index), storage);
+                                       id_of(index), opening);
 }
 
-std::shared_ptr<Backend> adopt_backend(cl_command_queue queue, const Storage& storage) {
+std::shared_ptr<Backend> adopt_backend(cl_command_queue queue, const Opening& opening) {
     require(queue != nullptr, "the cl_command_queue is null");
     const cl::CommandQueue held(queue, true);
     require((ask<cl_command_queue_properties>(held, CL_QUEUE_PROPERTIES) &
@@ -121,13 +121,13 @@ std::shared_ptr<Backend> adopt_backend(cl_command_queue queue, const Storage& st
             "the queue must run in order");
     return adopt_handles(
         {ask<cl::Device>(held, CL_QUEUE_DEVICE), ask<cl::Context>(held, CL_QUEUE_CONTEXT), held},
-        storage);
+        opening);
 }
 
 std::shared_ptr<Backend> adopt_backend(cl_context context, cl_device_id device,
-                                       const Storage& storage) {
+                                       const Opening& opening) {
     require(context != nullptr && device != nullptr, "the cl_context or the cl_device_id is null");
-    return adopt_handles({device_from(device), cl::Context(context, true)}, storage);
+    return adopt_handles({device_from(device), cl::Context(context, true)}, opening);
 }
 
 }  // namespace tandem::opencl

@@ -11,7 +11,7 @@ namespace tandem::opencl {
 class CLBackend final : public Backend {
 public:
     CLBackend(const CLHandles& handles, const CLDeviceOptions& options, std::string id,
-              const Storage& storage);
+              const Opening& opening);
     ~CLBackend() override;
 
     const DeviceInfo& info() const override { return info_; }
@@ -44,15 +44,16 @@ private:
     CLContext context_;
     ExitWatch exit_watch_{context_.queue.handle};
     std::shared_ptr<CLAllocator> allocator_;
+    FirstContact first_contact_;
     CLTuner tuner_;
     DeviceInfo info_;
 };
 
 /// A backend on a user's queue, with that queue's context and device.
-std::shared_ptr<Backend> adopt_backend(cl_command_queue queue, const Storage& storage);
+std::shared_ptr<Backend> adopt_backend(cl_command_queue queue, const Opening& opening);
 
 /// The same on a user's context, with a queue of its own.
 std::shared_ptr<Backend> adopt_backend(cl_context context, cl_device_id device,
-                                       const Storage& storage);
+                                       const Opening& opening);
 
 }  // namespace tandem::opencl

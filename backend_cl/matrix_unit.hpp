@@ -2,11 +2,8 @@
 // standard way to reach them, so each form is probed with known numbers before it is used.
 #pragma once
 
-#include <map>
-
 #include "backend.hpp"
-#include "fork.hpp"
-#include "runtime/gpu_target.hpp"
+#include "runtime/cl_device_options.hpp"
 
 namespace tandem::opencl {
 
@@ -24,7 +21,7 @@ public:
         int k;
     };
 
-    static std::unique_ptr<MatrixUnit> of(const GPUTarget& target);
+    static std::unique_ptr<MatrixUnit> of(const CLDeviceOptions& device);
 
     virtual ~MatrixUnit() = default;
 
@@ -67,27 +64,6 @@ public:
 
     /// Empty unless a setting holds the unit back. Tuning results are kept apart by it.
     virtual std::string restriction() const { return ""; }
-
-    /// Whether `probe` says that a form works. It is asked once, and a failed build is a no.
-    bool works(const std::string& form, const std::function<bool()>& probe);
-
-    /// Declines unless it does.
-    void require_working(const std::string& form, const std::function<bool()>& probe);
-
-    /// Whether another thread is finding that out.
-    bool is_probing(const std::string& form) { return result_of(form).is_under_way; }
-
-private:
-    struct ProbeResult {
-        Mutex probing;
-        std::atomic<bool> is_under_way = false;
-        std::optional<bool> works;
-    };
-
-    ProbeResult& result_of(const std::string& form);
-
-    Mutex mutex_;
-    std::map<std::string, ProbeResult> probed_;
 };
 
 }  // namespace tandem::opencl

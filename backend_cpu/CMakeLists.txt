@@ -3,7 +3,7 @@ tandem_layer(tandem_cpu ${sources})
 tandem_unite(tandem_cpu)
 # The image drivers have some plain loops of their own.
 target_compile_options(tandem_cpu PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
-target_link_libraries(tandem_cpu PUBLIC tandem_backend PRIVATE TBB::tbb)
+target_link_libraries(tandem_cpu PUBLIC tandem_backend)
 
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
     target_compile_definitions(tandem_cpu PRIVATE TANDEM_PLAIN_THREADS)

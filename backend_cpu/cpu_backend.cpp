@@ -5,6 +5,7 @@
 #include "image/bands.hpp"
 #include "machine.hpp"
 #include "pipeline.hpp"
+#include "stepwise.hpp"
 #include "widen.hpp"
 
 namespace tandem::cpu {
@@ -12,7 +13,7 @@ namespace {
 
 class CpuBackend final : public Backend {
 public:
-    CpuBackend(int threads, const IsaTable& isa)
+    CpuBackend(int threads, const IsaTable& isa, std::vector<std::string> warnings)
         : threads_(threads), context_{*this, isa, threads_, cache_sizes()} {
         ProcessorNames names = processor_names();
         info_ = {.id = "cpu",
@@ -22,7 +23,8 @@ public:
                  .driver = "xsimd and oneTBB",
                  .target = isa.name,
                  .compute_units = threads_.count(),
-                 .memory_bytes = memory_bytes()};
+                 .memory_bytes = memory_bytes(),
+                 .warnings = std::move(warnings)};
         for (const IsaTable* table : supported_isas()) {
             info_.features.emplace_back(table->name);
         }
@@ -43,7 +45,9 @@ public:
 
     KernelPtr prepare(const Request& request) override {
         // Attention widens keys and values as it goes, since most of a KV cache is never read.
-        if (computes_in_16_bits(request) && !std::holds_alternative<Attention>(request.op)) {
+        // Fused steps have types of their own, and are widened one at a time.
+        if (!std::holds_alternative<Attention>(request.op) &&
+            !std::holds_alternative<Fused>(request.op) && computes_in_16_bits(request)) {
             return prepare_widened(*this, request);
         }
         return std::visit([&](const auto& op) { return choose(op, request); }, request.op);
@@ -90,8 +94,10 @@ private:
         return prepare_custom(request);
     }
 
-    static KernelPtr choose(const Fused&, const Request&) {
-        fail(ErrorCode::unsupported, "the CPU runs steps one at a time");
+    KernelPtr choose(const Fused&, const Request& request) const {
+        return prepare_stepwise(context_.backend, request, [&](const Request& step) {
+            return context_.backend.prepare(step);
+        });
     }
 
     KernelPtr choose(const Conv& op, const Request& request) const {
@@ -116,8 +122,9 @@ private:
 
 }  // namespace
 
-std::shared_ptr<Backend> open_backend(int threads, std::string_view highest_isa) {
-    return std::make_shared<CpuBackend>(threads, choose_isa(highest_isa));
+std::shared_ptr<Backend> open_backend(int threads, std::string_view highest_isa,
+                                      std::vector<std::string> warnings) {
+    return std::make_shared<CpuBackend>(threads, choose_isa(highest_isa), std::move(warnings));
 }
 
 }  // namespace tandem::cpu

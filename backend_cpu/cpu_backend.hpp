@@ -8,6 +8,7 @@
 namespace tandem::cpu {
 
 /// `threads` of 0 means all that the process may use. `highest_isa` may be empty for no limit.
-std::shared_ptr<Backend> open_backend(int threads, std::string_view highest_isa);
+std::shared_ptr<Backend> open_backend(int threads, std::string_view highest_isa,
+                                      std::vector<std::string> warnings = {});
 
 }  // namespace tandem::cpu

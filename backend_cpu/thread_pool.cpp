@@ -1,8 +1,5 @@
 #include "thread_pool.hpp"
 
-#include <oneapi/tbb/global_control.h>
-#include <oneapi/tbb/task_arena.h>
-
 #include <atomic>
 #include <chrono>
 #include <mutex>
@@ -11,6 +8,7 @@
 #include <vector>
 
 #include "fork.hpp"
+#include "tbb_calls.hpp"
 #include "types.hpp"
 
 namespace tandem::cpu {
@@ -159,27 +157,26 @@ bool has_lost_workers() {
 /// arena, so a child uses plain threads.
 class ThreadPool::Workers {
 public:
-    explicit Workers(int size) : arena_(has_lost_workers() ? nullptr : new tbb::task_arena(size)) {}
+    explicit Workers(int size)
+        : arena_(has_lost_workers() ? nullptr : tbb_calls().new_arena(size)) {}
     Workers(const Workers&) = delete;
     Workers& operator=(const Workers&) = delete;
 
     ~Workers() {
         if (!has_lost_workers()) {
-            delete arena_;
+            tbb_calls().delete_arena(arena_);
         }
     }
 
     static bool may_use(size_t thread) {
-        using Control = tbb::global_control;
-        return has_lost_workers() ||
-               thread < Control::active_value(Control::max_allowed_parallelism);
+        return has_lost_workers() || thread < tbb_calls().allowed_parallelism();
     }
 
     /// A job gets done without the workers that cannot be started.
     template <class Body>
     bool start(const Body& body) noexcept {
         try {
-            has_lost_workers() ? std::thread(body).detach() : arena_->enqueue(body);
+            has_lost_workers() ? std::thread(body).detach() : tbb_calls().enqueue(arena_, body);
             return true;
         } catch (const std::exception&) {
             return false;
@@ -187,7 +184,7 @@ public:
     }
 
 private:
-    tbb::task_arena* arena_;
+    void* arena_;
 };
 
 ThreadPool::ThreadPool(int size)

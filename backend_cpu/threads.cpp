@@ -1,35 +1,26 @@
 #include "threads.hpp"
 
-#include <oneapi/tbb/info.h>
-#include <oneapi/tbb/parallel_for.h>
-#include <oneapi/tbb/task_arena.h>
-
 #include <algorithm>
 #include <atomic>
 
 #include "machine.hpp"
+#include "tbb_calls.hpp"
 
 namespace tandem::cpu {
 namespace {
 
 /// It heeds the process's affinity.
 int processors() {
-    static const int count = tbb::info::default_concurrency();
+    static const int count = tbb_calls().default_concurrency();
     return count;
 }
 
 void run_in_callers_arena(const Job& job, int threads) {
     std::atomic<int64_t> next = 0;
-    const auto work = [&](int thread) {
+    tbb_calls().parallel_for(threads, [&](int thread) {
         for (int64_t task = next++; task < job.tasks; task = next++) {
             job.function(job.context, task, thread);
         }
-    };
-    // The caller may hold a lock that its other tasks want, and its group's cancellation would skip
-    // part of the output.
-    tbb::this_task_arena::isolate([&] {
-        tbb::task_group_context group(tbb::task_group_context::isolated);
-        tbb::parallel_for(0, threads, work, group);
     });
 }
 
@@ -41,7 +32,7 @@ Threads::Threads(int count)
       pool_(count_ > 1 ? std::make_unique<ThreadPool>(count_) : nullptr) {}
 
 void Threads::run_parallel(const Job& job) const {
-    const int allowed = has_lost_workers() ? processors() : tbb::this_task_arena::max_concurrency();
+    const int allowed = has_lost_workers() ? processors() : tbb_calls().arena_concurrency();
     if (allowed < processors()) {
         run_in_callers_arena(job, std::min(allowed, count_));
     } else {

@@ -17,19 +17,7 @@ const char* name_of(DeviceKind kind) {
     return names[static_cast<int>(kind)];
 }
 
-Json json_of(const DeviceInfo& device) {
-    constexpr const char* kinds[] = {"cpu", "opencl_cpu", "opencl_gpu", "opencl_accelerator"};
-    return {{"id", device.id},
-            {"kind", kinds[static_cast<int>(device.kind)]},
-            {"name", device.name},
-            {"vendor", device.vendor},
-            {"driver", device.driver},
-            {"target", device.target},
-            {"compute_units", device.compute_units},
-            {"memory_bytes", device.memory_bytes},
-            {"discrete", device.discrete},
-            {"features", device.features}};
-}
+using cli::json_of;
 
 Json json_of(const ValueInfo& value) { return {{"name", value.name}, {"type", to_string(value)}}; }
 
@@ -149,8 +137,10 @@ PlanInfo info_of(const Model& model, const Device& device, const Options& option
 ExitCode devices_command(const Options& options) {
     const DeviceList list = Device::list();
     std::optional<std::string> automatic;
+    Options for_auto;
+    for_auto.device = "auto";
     try {
-        automatic = Device::open("auto").info().id;
+        automatic = open_device(for_auto).info().id;
     } catch (const Error& error) {
         // The list is what it takes to put TANDEM_DEVICE right.
         fmt::print(stderr, "tandem: warning: {}\n", error.what());

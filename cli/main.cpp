@@ -149,6 +149,8 @@ int run(int argc, char** argv) {
     selftest.add_option("--random", options.random_cases, "Add this many generated models")
         ->check(CLI::Range(0, 1'000'000));
     selftest.add_option("--seed", options.seed, "The first generated model's seed (default: 0)");
+    selftest.add_option("--report", options.report_file,
+                        "Write the device, its results and its speed to this file, to send in");
     selftest.add_option("--junit", options.junit_file,
                         "Write the results to this file as JUnit XML");
 

@@ -36,6 +36,7 @@ struct Options {
     std::string junit_file;
     std::string html_file;
     std::string filter;
+    std::string report_file;
     unsigned random_cases = 0;
 };
 

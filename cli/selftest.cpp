@@ -1,6 +1,8 @@
 #include <unistd.h>
 
 #include "common.hpp"
+#include "crash_note.hpp"
+#include "device_report.hpp"
 #include "output.hpp"
 #include "random_models.hpp"
 #include "reports.hpp"
@@ -15,12 +17,26 @@ struct SelftestJob {
     std::function<std::string()> run;  ///< Gives what went wrong, or nothing.
 };
 
+/// A test case that the device declines, such as one in f64, does not stop the others.
 std::string run_suite(const test::TestSuite& suite, const Device& device) {
     test::restart_random();
+    std::string refusal;
+    bool has_run = false;
     for (const test::TestCase& test_case : suite.test_cases()) {
-        if (const std::string fault = test::first_fault(device, test_case); !fault.empty()) {
-            return fault + "\n";
+        try {
+            if (const std::string fault = test::first_fault(device, test_case); !fault.empty()) {
+                return fault + "\n";
+            }
+            has_run = true;
+        } catch (const Error& error) {
+            if (error.code() != ErrorCode::unsupported) {
+                throw;
+            }
+            refusal = error.what();
         }
+    }
+    if (!has_run) {
+        throw Error(ErrorCode::unsupported, refusal);
     }
     return "";
 }
@@ -57,6 +73,9 @@ std::vector<SelftestJob> jobs_for(const Options& options, const Device& device) 
 
 JUnitCase run_job(const SelftestJob& job, const Options& options) {
     JUnitCase result{job.name};
+    const CrashNote note(fmt::format(
+        "\ntandem: the process died in {}. To repeat it: tandem selftest --device {} {}\n",
+        job.name, printable(options.device), job.flags));
     const double ms = milliseconds_of([&] {
         try {
             result.failure = job.run();
@@ -107,11 +126,19 @@ ExitCode selftest_command(const Options& options) {
     if (options.json) {
         print_json({{"device", device.info().id}, {"passed", failed == 0}, {"cases", cases}});
     } else {
+        for (const DeviceVerdict& verdict : device.verdicts()) {
+            if (verdict.kind == DeviceVerdict::Kind::kernel && !verdict.passed) {
+                fmt::print("passed over {}: {}\n", verdict.subject, verdict.detail);
+            }
+        }
         fmt::print("{}, driver {}: {} passed, {} failed, {} skipped\n", describe(device),
                    device.info().driver, std::ssize(results) - failed - skipped, failed, skipped);
     }
     if (!options.junit_file.empty()) {
         write_text(options.junit_file, junit_of("selftest", device, results));
+    }
+    if (!options.report_file.empty()) {
+        write_text(options.report_file, device_report(device, results));
     }
     return failed > 0 ? check_failed : skipped == std::ssize(results) ? device_trouble : success;
 }

@@ -8,7 +8,14 @@ function(tandem_library name)
         $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/api/include>
         $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/common/include>
         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-    target_link_libraries(${name} PRIVATE fmt::fmt TBB::tbb Threads::Threads ${CMAKE_DL_LIBS})
+    target_link_libraries(${name} PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+    if(name STREQUAL "tandem" AND TARGET tandem_tbb)
+        target_sources(${name} PRIVATE $<TARGET_OBJECTS:tandem_tbb_loader>)
+        add_dependencies(${name} tandem_tbb)
+    else()
+        target_sources(${name} PRIVATE $<TARGET_OBJECTS:tandem_tbb_linked>)
+        target_link_libraries(${name} PRIVATE TBB::tbb)
+    endif()
 endfunction()
 
 if(TANDEM_SHARED)

@@ -2,6 +2,8 @@
 
 #include <deque>
 
+#include "stepwise.hpp"
+
 namespace tandem {
 namespace {
 
@@ -45,7 +47,12 @@ private:
 
 }  // namespace
 
-KernelPtr prepare_fallback(const Device& cpu, const Request& request) {
+KernelPtr prepare_fallback(Backend& device, const Device& cpu, const Request& request) {
+    if (std::holds_alternative<Fused>(request.op)) {
+        return prepare_stepwise(device, request, [&](const Request& step) {
+            return prepare_fallback(device, cpu, step);
+        });
+    }
     return std::make_unique<FallbackKernel>(cpu, request);
 }
 

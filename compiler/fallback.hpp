@@ -5,6 +5,6 @@
 namespace tandem {
 
 /// A kernel for another device's tensors that copies them to the CPU, runs there, and copies back.
-KernelPtr prepare_fallback(const Device& cpu, const Request& request);
+KernelPtr prepare_fallback(Backend& device, const Device& cpu, const Request& request);
 
 }  // namespace tandem

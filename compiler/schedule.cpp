@@ -223,7 +223,7 @@ private:
                      error.what());
             }
             info.fallback_reason = error.what();
-            kernel = prepare_fallback(target_.cpu, request);
+            kernel = prepare_fallback(backend_, target_.cpu, request);
         }
         info.kernel = kernel->name();
         result_.info.launches += kernel->launches();

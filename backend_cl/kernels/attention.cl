@@ -27,7 +27,8 @@
 // Copies `height` rows of 64 values, with zeros past the `rows` and `columns` that exist.
 static inline void load_tile(local float4* tile, const int height, global const stored_t* from,
                              index_t stride, int rows, int columns) {
-    TANDEM_FOR (pass, height / ITEMS_Y) {
+    UNROLL
+    for (int pass = 0; pass < height / ITEMS_Y; ++pass) {
         const int row = pass * ITEMS_Y + get_local_id(0) / 16;
         const int quad = get_local_id(0) % 16;
         tile[row * PITCH + quad] = LOAD4(STORED)(from + (row * stride + quad * 4),
@@ -36,7 +37,8 @@ static inline void load_tile(local float4* tile, const int height, global const 
 }
 
 static inline float add_products(float sum, float4 a, float4 b) {
-    return fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, fma(a.x, b.x, sum))));
+    return TANDEM_MAD(a.w, b.w,
+                      TANDEM_MAD(a.z, b.z, TANDEM_MAD(a.y, b.y, TANDEM_MAD(a.x, b.x, sum))));
 }
 
 GROUP_OF(ITEMS)
@@ -48,21 +50,8 @@ kernel void attention(ATTENTION_PARAMETERS) {
 
     const int x = get_local_id(0) % 16;
     const int y = get_local_id(0) / 16 * ROWS;
-    const uint blocks = (QUERY_COUNT + QUERIES - 1) / QUERIES;
-    const uint group = get_global_id(0) / ITEMS;
-    const int first_query = group % blocks * QUERIES;
-    const index_t head = group / blocks % HEADS;
-    const index_t batch = group / blocks / HEADS;
-    const int queries = QUERY_COUNT - first_query;
-    FIND_LENGTH(batch);
-    const int keys = min(first_query + QUERIES + causal_offset, key_count);
-    const int start = FIRST_SEEN(first_query);
+    FIND_QUERIES(ITEMS, QUERIES);
     const int head_dim = HEAD_DIM;
-
-    global const stored_t* q = HEAD(stored_t, query, head) + first_query * (index_t)query_strides.z;
-    global const stored_t* k = HEAD(stored_t, key, head / HEADS_PER_KV);
-    global const stored_t* v = HEAD(stored_t, value, head / HEADS_PER_KV);
-    const Masks masks = MASKS(first_query);
 
     float row_max[ROWS];
     float row_sum[ROWS];
@@ -98,13 +87,7 @@ kernel void attention(ATTENTION_PARAMETERS) {
         TANDEM_FOR (r, ROWS) {
             float own_max = -INFINITY;
             TANDEM_FOR (j, 4) {
-                const int key_index = first_key + x + j * 16;
-                const bool seen =
-                    key_index < keys && y + r < queries && IN_REACH(first_query + y + r, key_index);
-                const float score = score_of(scores[r][j], factors);
-                scores[r][j] = !seen      ? -INFINITY
-                               : HAS_MASK ? masked(score, masks, y + r, key_index)
-                                          : score;
+                scores[r][j] = SCORE_AT(scores[r][j], y + r, first_key + x + j * 16);
                 own_max = fmax(own_max, scores[r][j]);
             }
             ((local float*)partial)[(y + r) * 16 + x] = own_max;
@@ -128,47 +111,59 @@ kernel void attention(ATTENTION_PARAMETERS) {
             }
         }
 
-        TANDEM_FOR (c, CHUNKS) {
+        // Mesa leaves this a loop, so no array is indexed by its counter.
+        UNROLL
+        for (int c = 0; c < CHUNKS; ++c) {
             if (c > 0) barrier(CLK_LOCAL_MEM_FENCE);
             load_tile(tile, 64, v + (first_key * (index_t)value_strides.z + c * 64),
                       value_strides.z, keys - first_key, VALUE_DIM - c * 64);
             barrier(CLK_LOCAL_MEM_FENCE);
+            float4 sums[ROWS];
+            TANDEM_FOR (r, ROWS) {
+                TANDEM_FOR (j, CHUNKS) sums[r] = j == 0 || j == c ? acc[r][j] : sums[r];
+            }
             UNROLL_BY(4)
             for (int quad = 0; quad < 16; ++quad) {
                 local const float4* values = tile + quad * 4 * PITCH + x;
                 TANDEM_FOR (r, ROWS) {
                     const float4 w = weights[(y + r) * PITCH + quad];
-                    acc[r][c] = fma((float4)(w.x), values[0], acc[r][c]);
-                    acc[r][c] = fma((float4)(w.y), values[PITCH], acc[r][c]);
-                    acc[r][c] = fma((float4)(w.z), values[2 * PITCH], acc[r][c]);
-                    acc[r][c] = fma((float4)(w.w), values[3 * PITCH], acc[r][c]);
+                    sums[r] = TANDEM_MAD((float4)(w.x), values[0], sums[r]);
+                    sums[r] = TANDEM_MAD((float4)(w.y), values[PITCH], sums[r]);
+                    sums[r] = TANDEM_MAD((float4)(w.z), values[2 * PITCH], sums[r]);
+                    sums[r] = TANDEM_MAD((float4)(w.w), values[3 * PITCH], sums[r]);
                 }
+            }
+            TANDEM_FOR (r, ROWS) {
+                TANDEM_FOR (j, CHUNKS) acc[r][j] = j == c ? sums[r] : acc[r][j];
             }
         }
     }
 
     TANDEM_FOR (r, ROWS) ((local float*)partial)[(y + r) * 16 + x] = row_sum[r];
     barrier(CLK_LOCAL_MEM_FENCE);
-    global stored_t* output =
-        HEAD(stored_t, output, head) + first_query * (index_t)output_strides.z;
+#define FIND_LINE(r)                                                               \
+    local const float4* row_sums = partial + (y + (r)) * 4;                        \
+    const float4 four = (row_sums[0] + row_sums[1]) + (row_sums[2] + row_sums[3]); \
+    const float factor = normaliser((four.x + four.y) + (four.z + four.w));        \
+    global stored_t* line = output + (y + (r)) * (index_t)output_strides.z;        \
+    const int columns = y + (r) < queries ? VALUE_DIM : 0
+    uint spoilt = 0;  // A bit for each row.
     TANDEM_FOR (r, ROWS) {
-        local const float4* row_sums = partial + (y + r) * 4;
-        const float4 four = (row_sums[0] + row_sums[1]) + (row_sums[2] + row_sums[3]);
-        const float factor = normaliser((four.x + four.y) + (four.z + four.w));
-        global stored_t* line = output + (y + r) * (index_t)output_strides.z;
-        const int columns = y + r < queries ? VALUE_DIM : 0;
-        bool finite = true;
+        FIND_LINE(r);
         TANDEM_FOR (c, CHUNKS) {
             const int column = c * 64 + x * 4;
-            finite &= all(isfinite(acc[r][c]));
+            spoilt |= !all(isfinite(acc[r][c])) && isfinite(factor) ? 1 << r : 0;
             STORE4(STORED)(line + column, acc[r][c] * factor, columns - column, ALIGNED);
         }
-        if (!finite && isfinite(factor)) {
-            const Row row = ROW_OF(y + r, row_max[r], factor);
-            for (int column = x * 4; column < columns; column += 64) {
-                STORE4(STORED)(line + column, attend_directly(row, column, columns - column),
-                               columns - column, ALIGNED);
-            }
+    }
+    for (int r = 0; spoilt >> r != 0; ++r) {
+        FIND_LINE(r);
+        float own_max = 0.0f;
+        TANDEM_FOR (j, ROWS) own_max = j == r ? row_max[j] : own_max;
+        const Row row = ROW_OF(y + r, own_max, factor);
+        for (int column = x * 4; spoilt >> r & 1 && column < columns; column += 64) {
+            STORE4(STORED)(line + column, attend_directly(row, column, columns - column),
+                           columns - column, ALIGNED);
         }
     }
 }

@@ -48,6 +48,7 @@ typedef struct {
     global const float* shifts;
     global const uchar* kept;
     index_t stride;
+    int filler;
 } Masks;
 
 #define MASKS(first_query)                                                                         \
@@ -58,9 +59,34 @@ typedef struct {
 
 static inline Masks masks_at(global const float* shifts, global const uchar* kept, index_t first,
                              index_t stride) {
-    const Masks masks = {shifts + first, kept + first, stride};
+    const Masks masks = {shifts + first, kept + first, stride, 1};
     return masks;
 }
+
+// Declares where a work-group's queries are, and the keys from `start` up to `keys` that they see.
+#define FIND_QUERIES(items, count)                                              \
+    const uint blocks = (QUERY_COUNT + (count) - 1) / (count);                  \
+    const uint group = get_global_id(0) / (items);                              \
+    const int first_query = group % blocks * (count);                           \
+    const index_t head = group / blocks % HEADS;                                \
+    const index_t batch = group / blocks / HEADS;                               \
+    const int queries = QUERY_COUNT - first_query;                              \
+    FIND_LENGTH(batch);                                                         \
+    const int keys = min(first_query + (count) + causal_offset, key_count);     \
+    const int start = FIRST_SEEN(first_query);                                  \
+    global const stored_t* q =                                                  \
+        HEAD(stored_t, query, head) + first_query * (index_t)query_strides.z;   \
+    global const stored_t* k = HEAD(stored_t, key, head / HEADS_PER_KV);        \
+    global const stored_t* v = HEAD(stored_t, value, head / HEADS_PER_KV);      \
+    global stored_t* output =                                                   \
+        HEAD(stored_t, output, head) + first_query * (index_t)output_strides.z; \
+    const Masks masks = MASKS(first_query)
+
+// The score of one of those queries, from its product with a key.
+#define SCORE_AT(product, row, key)                                                       \
+    (!((key) < keys && (row) < queries && IN_REACH(first_query + (row), key)) ? -INFINITY \
+     : HAS_MASK ? masked(score_of(product, factors), masks, row, key)                     \
+                : score_of(product, factors))
 
 static inline bool is_hidden(float shift) { return RULE == HIDE && shift == -INFINITY; }
 
@@ -82,40 +108,42 @@ typedef struct {
     global const stored_t* query;
     global const stored_t* keys;
     global const stored_t* values;
+    Masks masks;
     index_t key_stride;
     index_t value_stride;
-    Masks masks;
-    bool has_mask;
-    int row;
     int2 seen;  // The first key in its window, and the first past its causal limit.
-    int head_dim;
     float2 factors;
+    int has_mask;
+    int row;
+    int head_dim;
     float row_max;
     float factor;
+    int filler;
 } Row;
 
 #define ROW_OF(row, row_max, factor)                                  \
     {q + (row) * (index_t)query_strides.z,                            \
      k,                                                               \
      v,                                                               \
+     masks,                                                           \
      key_strides.z,                                                   \
      value_strides.z,                                                 \
-     masks,                                                           \
-     HAS_MASK,                                                        \
-     row,                                                             \
      (int2)(FIRST_SEEN(first_query + (row)),                          \
             min(first_query + (row) + causal_offset + 1, key_count)), \
-     HEAD_DIM,                                                        \
      factors,                                                         \
+     HAS_MASK,                                                        \
+     row,                                                             \
+     HEAD_DIM,                                                        \
      row_max,                                                         \
-     factor}
+     factor,                                                          \
+     1}
 
 static inline float plain_product(global const stored_t* query, global const stored_t* key,
                                   int head_dim) {
     float sum = 0.0f;
     UNROLL_BY(1)
     for (int d = 0; d < head_dim; ++d) {
-        sum = fma(WIDEN(STORED)(query[d]), WIDEN(STORED)(key[d]), sum);
+        sum = TANDEM_MAD(WIDEN(STORED)(query[d]), WIDEN(STORED)(key[d]), sum);
     }
     return sum;
 }
@@ -133,8 +161,9 @@ static inline float4 attend_directly(Row r, int column, int count) {
         score = r.has_mask ? masked(score, r.masks, r.row, key) : score;
         const float weight =
             r.factor == 0.0f ? 0.0f : exp(fmin(score - r.row_max, 0.0f)) * r.factor;
-        acc = fma((float4)(weight),
-                  LOAD4(STORED)(r.values + (key * r.value_stride + column), count, false), acc);
+        acc = TANDEM_MAD((float4)(weight),
+                         LOAD4(STORED)(r.values + (key * r.value_stride + column), count, false),
+                         acc);
     }
     return acc;
 }

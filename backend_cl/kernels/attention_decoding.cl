@@ -73,7 +73,7 @@ kernel void attention_decoding(ATTENTION_PARAMETERS, BUFFER(partials), int split
                                        : HEAD(stored_t, query, 0) + new_head * FIXED_HEAD_DIM;
         const float4 y = NEW_VALUES(x + d, d, own <= SHARED);
         if (own < SHARED) {
-            const float values[4] = {y.x, y.y, y.z, y.w};
+            TANDEM_LANES(float, values, y);
             TANDEM_FOR (lane, LANES) {
                 ((local float*)queries[own])[d + lane] =
                     WIDEN(STORED)(NARROW(STORED)(values[lane]));
@@ -140,7 +140,7 @@ kernel void attention_decoding(ATTENTION_PARAMETERS, BUFFER(partials), int split
                 const float4 values = LOAD4(STORED)(
                     v + (first_key + min(own, keys - 1)) * (index_t)value_strides.z + quad * 4, 4,
                     true);
-                acc = weight >= 0.0f ? fma((float4)(weight / TILE), values, acc) : acc;
+                acc = weight >= 0.0f ? TANDEM_MAD((float4)(weight / TILE), values, acc) : acc;
                 total += fmax(weight, 0.0f);
             }
             sums[slice][head][quad] = acc;

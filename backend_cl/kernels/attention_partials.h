@@ -53,12 +53,13 @@ static inline float4 merged(global const float4* partials, int tiles, int quad, 
         total = before;
         TANDEM_FOR (i, 4) {
             own[i].x = exp(own[i].x - origin);
-            total = fma(own[i].y, own[i].x, total);
+            total = TANDEM_MAD(own[i].y, own[i].x, total);
         }
         const float share = total > 0.0f ? 1.0f / total : 0.0f;
         mean *= before * share;
         TANDEM_FOR (i, 4) {
-            if (first + i < tiles) mean = fma(values[i], (float4)(own[i].x * share * TILE), mean);
+            if (first + i < tiles)
+                mean = TANDEM_MAD(values[i], (float4)(own[i].x * share * TILE), mean);
         }
         row_max = new_max;
     }

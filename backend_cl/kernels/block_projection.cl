@@ -47,7 +47,9 @@ typedef struct {
 #endif
 
 static inline Weights load_weights(global const uint* words, float scale, float zero) {
-    Weights w = {{0}, scale, zero};
+    Weights w;
+    w.scale = scale;
+    w.zero = zero;
 #if UNIT_WORDS >= 4
     TANDEM_FOR (i, UNIT_WORDS / 4) {
         const uint4 four = ((global const uint4*)words)[i];
@@ -78,7 +80,8 @@ kernel void block_projection(PROJECTION_PARAMETERS(BLOCK_PARAMETERS)) {
     const uint first_unit = team * STEPS_AT_ONCE * K_LANES + (uint)item % K_LANES;
     const uint row_units = (uint)sizes.w / UNIT;
 
-    float acc[OWN_ROWS] = {0.0f};
+    float acc[OWN_ROWS];
+    TANDEM_FOR (i, OWN_ROWS) acc[i] = 0.0f;
     float squares = 0.0f;
     UNROLL_BY(1)
     for (int first = 0; first < k; first += CHUNK) {
@@ -124,9 +127,9 @@ kernel void block_projection(PROJECTION_PARAMETERS(BLOCK_PARAMETERS)) {
             TANDEM_FOR (i, OWN_ROWS / 2) {
                 const Weights* pair = weights[step] + 2 * i;
                 const float2 sums = multiply_units(pair, units + own, row_lane);
-                acc[2 * i] = exists ? fma(sums.x, pair[0].scale, acc[2 * i]) : acc[2 * i];
+                acc[2 * i] = exists ? TANDEM_MAD(sums.x, pair[0].scale, acc[2 * i]) : acc[2 * i];
                 acc[2 * i + 1] =
-                    exists ? fma(sums.y, pair[1].scale, acc[2 * i + 1]) : acc[2 * i + 1];
+                    exists ? TANDEM_MAD(sums.y, pair[1].scale, acc[2 * i + 1]) : acc[2 * i + 1];
             }
         }
     }
@@ -136,7 +139,8 @@ kernel void block_projection(PROJECTION_PARAMETERS(BLOCK_PARAMETERS)) {
     own[PRODUCTS] = squares;
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int i = item; i < PRODUCTS + NORM * ROW_LANES; i += ITEMS) {
-        float sums[4] = {0.0f};
+        float sums[4];
+        TANDEM_FOR (j, 4) sums[j] = 0.0f;
         TANDEM_FOR (slot, SLOTS) sums[slot % 4] += partial[slot][i];
         partial[SLOTS][i] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
     }

@@ -18,15 +18,17 @@ static inline void stage_eight(local Unit* unit, uint eight, float8 x, float2 fa
 }
 
 static inline float2 multiply_units(const Weights* pair, local const Unit* unit, uint row_lane) {
-    float sums[2] = {0.0f, 0.0f};
+    float sums[2];
+    sums[0] = sums[1] = 0.0f;
     TANDEM_FOR (quad, UNIT / 4) {
         const float4 four = unit->quads[quad];
-        const float x[4] = {four.x, four.y, four.z, four.w};
+        TANDEM_LANES(float, x, four);
         TANDEM_FOR (i, 8) {
             const int code = 4 * quad + i / 2;
             const Weights* w = pair + i % 2;
-            sums[i % 2] = fma(decoded(w->words[code / WORD_CODES], code % WORD_CODES, w->zero),
-                              x[i / 2], sums[i % 2]);
+            sums[i % 2] =
+                TANDEM_MAD(decoded(w->words[code / WORD_CODES], code % WORD_CODES, w->zero),
+                           x[i / 2], sums[i % 2]);
         }
     }
     return (float2)(sums[0], sums[1]) * (INT8 ? unit->step : 1.0f);

@@ -45,7 +45,7 @@ kernel void depthwise(HOOK_PARAMETERS BUFFER(input), BUFFER(weights), BUFFER(out
             const float4 padded = inside(s.y, y) && inside(s.x, x) ? value : (float4)(0.0f);
             TANDEM_FOR (p, PIXELS) {
                 const int kx = i - p * STRIDE;
-                if (kx >= 0 && kx < SIDE) acc[p] = fma(padded, w[kx], acc[p]);
+                if (kx >= 0 && kx < SIDE) acc[p] = TANDEM_MAD(padded, w[kx], acc[p]);
             }
         }
     }
@@ -55,8 +55,9 @@ kernel void depthwise(HOOK_PARAMETERS BUFFER(input), BUFFER(weights), BUFFER(out
         for (int kx = 0; kx < s.x.size; ++kx, weight += s.input_channels) {
             const int x = patch.left + kx * s.x.dilation;
             if (inside(s.y, y) && inside(s.x, x)) {
-                acc[0] = fma(LOAD4(STORED)(image + pixel_at(s, patch, y, x), count, OUTPUT_ALIGNED),
-                             LOAD4(STORED)(weight, count, OUTPUT_ALIGNED), acc[0]);
+                acc[0] = TANDEM_MAD(
+                    LOAD4(STORED)(image + pixel_at(s, patch, y, x), count, OUTPUT_ALIGNED),
+                    LOAD4(STORED)(weight, count, OUTPUT_ALIGNED), acc[0]);
             }
         }
     }

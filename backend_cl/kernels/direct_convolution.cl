@@ -26,7 +26,8 @@ kernel void direct_convolution(HOOK_PARAMETERS BUFFER(input), BUFFER(weights), B
         image * plane * s.input_channels + group * channels * channel_stride;
     global const stored_t* weight = POINTER(stored_t, weights) + channel;
 
-    float acc[PIXELS] = {0.0f};
+    float acc[PIXELS];
+    TANDEM_FOR (i, PIXELS) acc[i] = 0.0f;
     for (int ky = 0; ky < s.y.size; ++ky) {
         const int y = output_y * s.y.stride - s.y.pad_start + ky * s.y.dilation;
         for (int kx = 0; kx < s.x.size; ++kx) {
@@ -39,8 +40,8 @@ kernel void direct_convolution(HOOK_PARAMETERS BUFFER(input), BUFFER(weights), B
                         const index_t pixel = (index_t)y * s.x.input + x;
                         const index_t at =
                             first_channel + pixel * pixel_stride + c * channel_stride;
-                        acc[i] = fma(INPUT_ELEMENT(&hooks, STORED, POINTER(stored_t, input), at), w,
-                                     acc[i]);
+                        acc[i] = TANDEM_MAD(
+                            INPUT_ELEMENT(&hooks, STORED, POINTER(stored_t, input), at), w, acc[i]);
                     }
                 }
             }

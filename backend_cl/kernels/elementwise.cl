@@ -5,6 +5,7 @@
 // holds LANES of them (A_WORDS), and for an input how it is read (A_ACCESS). With STEPS, a chain of
 // further operators follows as an epilogue.
 #include "formulas.h"
+#include "packets.h"
 #include "storage.h"
 #ifdef STEPS
 #include "epilogue.h"
@@ -19,21 +20,6 @@
 #define DENSE 0     // It has the output's layout.
 #define REPEATED 1  // It is one element.
 #define STRIDED 2
-
-#define PACKET(type, word_type) \
-    union {                     \
-        word_type words;        \
-        type lanes[LANES];      \
-    }
-
-// Builds words from an expression in the lane i. Values cross branches only as words, or compilers
-// would take narrow elements apart on the fast paths too.
-#define PACK(target, type, word_type, lane)              \
-    {                                                    \
-        PACKET(type, word_type) packet_;                 \
-        TANDEM_FOR (i, LANES) packet_.lanes[i] = (lane); \
-        target = packet_.words;                          \
-    }
 
 // Sixteen bytes at any alignment, from the five aligned words that hold them.
 static inline uint4 load_shifted(global const uchar* buffer, long offset) {
@@ -54,30 +40,28 @@ static inline uint4 load_shifted(global const uchar* buffer, long offset) {
 #endif
 
 // The offset of the element at (x, y, z), which then moves on by one.
-static inline index_t next_offset(private index_t* position, long4 strides, long4 extents) {
-    const index_t offset = position[0] * (index_t)strides.x + position[1] * (index_t)strides.y +
-                           position[2] * (index_t)strides.z;
-    UNROLL
-    for (int d = 0, carry = 1; d < 3; ++d) {
-        position[d] += carry;
-        carry = d < 2 && position[d] == (index_t)(d == 0 ? extents.x : extents.y);
-        position[d] = carry ? 0 : position[d];
-    }
-    return offset;
+static inline index_t next_offset(private VECTOR(INDEX, 4) * position, long4 strides,
+                                  long4 extents) {
+    const VECTOR(INDEX, 4) at = *position;
+    const bool ends_row = at.x + 1 == (index_t)extents.x;
+    const bool ends_plane = ends_row && at.y + 1 == (index_t)extents.y;
+    *position = (VECTOR(INDEX, 4))(ends_row ? 0 : at.x + 1, ends_plane ? 0 : at.y + ends_row,
+                                   at.z + ends_plane, 0);
+    return at.x * (index_t)strides.x + at.y * (index_t)strides.y + at.z * (index_t)strides.z;
 }
 
-#define LOAD_STRIDED(target, type, word_type, name)                                               \
-    global const type* from = ELEMENT(type, name, x, y, z);                                       \
-    if (x + LANES <= width && name##_strides.x == 0) {                                            \
-        PACK(target, type, word_type, *from)                                                      \
-    } else if (x + LANES <= width && (from - (global const type*)name##_buffer) % LANES == 0) {   \
-        target = *(global const word_type*)from;                                                  \
-    } else if (x + LANES + ROW_MARGIN <= width) {                                                 \
-        LOAD_ROW(target, type, word_type, name, from)                                             \
-    } else {                                                                                      \
-        index_t position[3] = {x, y, z};                                                          \
-        PACK(target, type, word_type,                                                             \
-             i < count ? POINTER(type, name)[next_offset(position, name##_strides, extents)] : 0) \
+#define LOAD_STRIDED(target, type, word_type, name)                                                \
+    global const type* from = ELEMENT(type, name, x, y, z);                                        \
+    if (x + LANES <= width && name##_strides.x == 0) {                                             \
+        PACK(target, type, word_type, *from)                                                       \
+    } else if (x + LANES <= width && (from - (global const type*)name##_buffer) % LANES == 0) {    \
+        target = *(global const word_type*)from;                                                   \
+    } else if (x + LANES + ROW_MARGIN <= width) {                                                  \
+        LOAD_ROW(target, type, word_type, name, from)                                              \
+    } else {                                                                                       \
+        VECTOR(INDEX, 4) position = (VECTOR(INDEX, 4))(x, y, z, 0);                                \
+        PACK(target, type, word_type,                                                              \
+             i < count ? POINTER(type, name)[next_offset(&position, name##_strides, extents)] : 0) \
     }
 
 #define LOAD(name, type, word_type, access)                                                 \
@@ -91,18 +75,21 @@ static inline index_t next_offset(private index_t* position, long4 strides, long
     } else {                                                                                \
         PACK(name##_words, type, word_type, i < count ? POINTER(type, name)[first + i] : 0) \
     }                                                                                       \
-    const PACKET(type, word_type) name = {name##_words};
+    UNPACK(type, name, name##_words);
 
+// APPLY takes a macro that picks a part of each input.
 #if INPUTS == 1
 #define OTHER_PARAMETERS float2 parameters
-#define APPLY(part) FORMULA(IN(a.part), parameters)
+#define APPLY(pick, i) FORMULA(IN(pick(a, i)), parameters)
 #elif INPUTS == 2
 #define OTHER_PARAMETERS TENSOR(b)
-#define APPLY(part) FORMULA(IN(a.part), IN(b.part))
+#define APPLY(pick, i) FORMULA(IN(pick(a, i)), IN(pick(b, i)))
 #else
 #define OTHER_PARAMETERS TENSOR(b), TENSOR(c)
-#define APPLY(part) FORMULA(a.part, b.part, c.part)
+#define APPLY(pick, i) FORMULA(pick(a, i), pick(b, i), pick(c, i))
 #endif
+#define LANE(name, i) name[(i) % LANES]
+#define WORDS(name, i) name##_words
 
 // `place` is where the launch starts in the output, and the length of the output's last axis.
 #ifdef STEPS
@@ -134,10 +121,10 @@ kernel void elementwise(long4 extents, TENSOR(out), TENSOR(a), OTHER_PARAMETERS 
 #endif
 
 #ifdef STEPS
-    UNROLL
-    for (int i = 0; i < LANES; i += 4) {
-        const float4 quad = (float4)(APPLY(lanes[i]), APPLY(lanes[(i + 1) % LANES]),
-                                     APPLY(lanes[(i + 2) % LANES]), APPLY(lanes[(i + 3) % LANES]));
+    TANDEM_FOR (q, (LANES + 3) / 4) {
+        const int i = 4 * q;
+        const float4 quad =
+            (float4)(APPLY(LANE, i), APPLY(LANE, i + 1), APPLY(LANE, i + 2), APPLY(LANE, i + 3));
         const index_t at = (index_t)place.x + first + i;
         EPILOGUE_AND_STORE(POINTER(output_t, out) - place.x, quad, at,
                            (uindex_t)at % (uindex_t)place.y, min(count - i, (index_t)LANES));
@@ -145,18 +132,18 @@ kernel void elementwise(long4 extents, TENSOR(out), TENSOR(a), OTHER_PARAMETERS 
 #else
     OUT_WORDS result;
 #ifdef WORDWISE
-    result = APPLY(words);
+    result = APPLY(WORDS, 0);
 #else
-    PACK(result, OUT_T, OUT_WORDS, NARROW(RESULT)(APPLY(lanes[i])))
+    PACK(result, OUT_T, OUT_WORDS, NARROW(RESULT)(APPLY(LANE, i)))
 #endif
 
     global OUT_T* to = POINTER(OUT_T, out) + first;
     if (count >= LANES) {
         *(global OUT_WORDS*)to = result;
     } else {
-        const PACKET(OUT_T, OUT_WORDS) tail = {result};
+        UNPACK(OUT_T, tail, result);
         TANDEM_FOR (i, LANES) {
-            if (i < count) to[i] = tail.lanes[i];
+            if (i < count) to[i] = tail[i];
         }
     }
 #endif

@@ -21,7 +21,7 @@ kernel void fft(BUFFER(input), BUFFER(twiddles), BUFFER(output), long4 sizes) {
     for (uindex_t q = 1, power = step; q < radix; ++q) {
         const complex_t w = POINTER(complex_t, twiddles)[power];
         const complex_t z = x[q * stride];
-        sum = fma(z.xx, w, fma(z.yy, (complex_t)(-w.y, w.x), sum));
+        sum = TANDEM_MAD(z.xx, w, TANDEM_MAD(z.yy, (complex_t)(-w.y, w.x), sum));
         power += power + step < length ? step : step - length;
     }
     POINTER(complex_t, output)[at] = sum;

@@ -41,7 +41,6 @@
 BINARY(minimum) { return a < b || a != a ? a : b; }
 BINARY(maximum) { return a > b || a != a ? a : b; }
 UNARY(sign) { return x > 0 ? 1 : x < 0 ? -1 : x; }
-UNARY(relu) { return x < 0 ? 0 : x; }
 UNARY(value_above) { return x > p.x ? p.y : 0; }
 UNARY(value_not_above) { return x > p.x ? 0 : p.y; }
 UNARY(keep_above) { return x > p.x ? x : 0; }
@@ -49,6 +48,7 @@ UNARY(keep_not_above) { return x > p.x ? 0 : x; }
 
 #ifdef UNSIGNED_T
 
+UNARY(relu) { return max(x, (T)0); }  // Rusticl 22 crashes on the comparison, for bytes.
 BINARY(saturating_add) { return add_sat(a, b); }
 BINARY(saturating_subtract) { return sub_sat(a, b); }
 BINARY(distance) { return a > b ? a - b : b - a; }
@@ -98,6 +98,7 @@ BINARY(divide) { return a / b; }
 BINARY(saturating_add) { return a + b; }
 BINARY(saturating_subtract) { return a - b; }
 BINARY(distance) { return fabs(a - b); }
+UNARY(relu) { return x < 0 ? 0 : x; }
 BINARY(prelu) { return a < 0 ? a * b : a; }
 BINARY(fmod) { return fmod(a, b); }
 BINARY(power) { return pow(a, b); }
@@ -176,9 +177,10 @@ UNARY(gelu) { return x * 0.5 * (1 + erf(x * 0.70710678118654752)); }
 // The normal distribution's tail is 2 to the power of a polynomial, to within 2^-23.
 UNARY(gelu) {
     const float t = fabs(x);
-    float power = fma(fma(5.96957307e-6f, t, -3.39992694e-5f), t, -4.79843904e-4f);
-    power = fma(fma(fma(power, t, 7.46839587e-3f), t, -5.27397506e-2f), t, -0.459142208f);
-    power = fma(fma(power, t, -1.15111089f), t, -1.0f);
+    float power = TANDEM_MAD(TANDEM_MAD(5.96957307e-6f, t, -3.39992694e-5f), t, -4.79843904e-4f);
+    power = TANDEM_MAD(TANDEM_MAD(TANDEM_MAD(power, t, 7.46839587e-3f), t, -5.27397506e-2f), t,
+                       -0.459142208f);
+    power = TANDEM_MAD(TANDEM_MAD(power, t, -1.15111089f), t, -1.0f);
     const float tail = t < 5.5f ? quick_exp2(power) : 0.0f;
     return x * (x > 0 ? 1 - tail : tail);
 }
@@ -208,11 +210,15 @@ UNARY(round_bytes) { return (x + 0x1.8p23f) - (0x1.8p23f - p.y); }
 // The same for a moderate scale. One correction makes the product with its
 // reciprocal the correctly rounded quotient (Brisebarre, Muller and Raina).
 UNARY(quantize_bytes) {
+#ifdef TANDEM_UNFUSED
+    return formula_round_bytes(x / p.x, p);
+#else
     const T guess = quick_reciprocal((T)p.x);
     const T inverse = fma(fma(-guess, (T)p.x, (T)1), guess, guess);
     const T rough = x * inverse;
     const T quotient = fabs(rough) < 0x1p20f ? fma(fma(-rough, (T)p.x, x), inverse, rough) : rough;
     return formula_round_bytes(quotient, p);
+#endif
 }
 
 #undef FROM_LIBRARY

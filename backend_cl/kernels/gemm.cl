@@ -12,23 +12,11 @@
 //           |       |       |                  |
 //           +-------+       +------------------+     What is past an edge is computed, not stored.
 //
-// The host defines these, and what epilogue.h, gemm_rows.h and gemm_slices.h need:
-//   TILE_M, TILE_N, TILE_K   the work-group's tile
-//   ITEM_M, ITEM_N           the work-item's register tile, in multiples of 4
-//   A_KIND, B_KIND           the element types, as storage.h names them
+// The host defines these, and what gemm_tiles.h and gemm_slices.h need. ITEM_M and ITEM_N are
+// multiples of 4.
 //   A_ALIGNED, B_ALIGNED     whether rows are whole, aligned quads (vectors of four)
 //   B_TRANSPOSED             whether B is [n][k]
-//   INTEGERS                 if the accumulators are ints. They become floats for the epilogue,
-//   RAW_ACCUMULATORS         unless this is defined too
-//
-// With split-K, each work-group takes one range of K and stores f32 partial sums for gemm_sum.cl.
-#include "epilogue.h"
-#include "gemm_rows.h"
-#include "strided.h"
-
-#define ITEMS_M (TILE_M / ITEM_M)
-#define ITEMS_N (TILE_N / ITEM_N)
-#define ITEMS (ITEMS_M * ITEMS_N)
+#include "gemm_tiles.h"
 
 // Work-items that run together own a compact block, so that they read few distinct addresses.
 #define CLUSTER_M (ITEMS_M < 4 ? ITEMS_M : 4)
@@ -43,7 +31,8 @@
 #define B_QUADS ((TILE_N * QUADS_K + ITEMS - 1) / ITEMS)
 #define QUAD(q, side) ((item + (q) * ITEMS) % (side * QUADS_K))
 #define OWNS_QUAD(q, side) (side * QUADS_K % ITEMS == 0 || item + (q) * ITEMS < side * QUADS_K)
-#define ROW_OF_QUAD(q) min(first_row + (index_t)(QUAD(q, TILE_M) / QUADS_K), m - 1)
+#define ROW_OF_QUAD(q) \
+    min(tile.first_row + (index_t)(QUAD(q, TILE_M) / QUADS_K), (index_t)GEMM_M - 1)
 
 #include "gemm_slices.h"
 
@@ -53,7 +42,8 @@ typedef struct {
     ARow rows[A_QUADS];
     Tap tap;
     int zero;
-    Hooks hooks;
+private
+    const Hooks* hooks;
 } ALoader;
 
 // Up to four elements from a tap on. Integers lose their zero point, and padding is 0. With
@@ -61,7 +51,7 @@ typedef struct {
 static inline acc4_t load_elements(private const ALoader* loader, global const TYPE(A_KIND) * a,
                                    int q, Tap tap, int count) {
     count = present(loader->shape, loader->rows[q], tap) ? count : 0;
-    const acc4_t values = LOAD_INPUT(&loader->hooks, A_KIND, a,
+    const acc4_t values = LOAD_INPUT(loader->hooks, A_KIND, a,
                                      locate(loader->shape, loader->rows[q], tap), count, A_ALIGNED);
 #if DOT_PRODUCTS
     return count > 0 ? values : (int4)(loader->zero);
@@ -75,22 +65,18 @@ static inline acc4_t load_elements(private const ALoader* loader, global const T
 // The next slice's quads, with 0 for k past `remaining`.
 static inline void load_a(private acc4_t* quads, private ALoader* loader,
                           global const TYPE(A_KIND) * a, int remaining) {
-    Tap taps[4] = {loader->tap};
-    UNROLL
-    for (int i = 1; i < 4 && !A_ALIGNED; ++i) {
-        taps[i] = advance(loader->shape, taps[i - 1], 1);
-    }
-    TANDEM_FOR (q, A_QUADS) {
-        if (A_ALIGNED) {
-            quads[q] = load_elements(loader, a, q, taps[0], remaining);
-        } else {
-            acc_t values[4];
-            TANDEM_FOR (i, 4) {
-                values[i] = load_elements(loader, a, q, taps[i], i < remaining ? 1 : 0).x;
-            }
-            quads[q] = (acc4_t)(values[0], values[1], values[2], values[3]);
+#if A_ALIGNED
+    TANDEM_FOR (q, A_QUADS) quads[q] = load_elements(loader, a, q, loader->tap, remaining);
+#else
+    Tap tap = loader->tap;
+    TANDEM_FOR (q, A_QUADS) quads[q] = 0;
+    TANDEM_FOR (i, 4) {
+        if (i > 0) tap = advance(loader->shape, tap, 1);
+        TANDEM_FOR (q, A_QUADS) {
+            quads[q] = (acc4_t)(quads[q].yzw, load_elements(loader, a, q, tap, i < remaining).x);
         }
     }
+#endif
     loader->tap = advance(loader->shape, loader->tap, TILE_K);
 }
 
@@ -139,11 +125,11 @@ static inline float4 plain_sums(private const ALoader* loader, global const TYPE
         const Tap tap = tap_of(loader->shape, k.x + i);
         const float x =
             present(loader->shape, own, tap)
-                ? INPUT_ELEMENT(&loader->hooks, A_KIND, a, locate(loader->shape, own, tap))
+                ? INPUT_ELEMENT(loader->hooks, A_KIND, a, locate(loader->shape, own, tap))
                 : 0.0f;
 #define WEIGHT(j) \
     WIDEN(B_KIND)(b[B_TRANSPOSED ? min(j, columns - 1) * ldb + i : i * ldb + min(j, columns - 1)])
-        sums = fma((float4)(x), (float4)(WEIGHT(0), WEIGHT(1), WEIGHT(2), WEIGHT(3)), sums);
+        sums = TANDEM_MAD((float4)(x), (float4)(WEIGHT(0), WEIGHT(1), WEIGHT(2), WEIGHT(3)), sums);
     }
     return sums;
 }
@@ -155,35 +141,23 @@ kernel void gemm(HOOK_PARAMETERS GEMM_PARAMETERS, BUFFER(zero), EPILOGUE_PARAMET
     local slice_t slices_a[2][SLICE_K * PITCH_M] __attribute__((aligned(16)));
     local slice_t slices_b[2][SLICE_K * PITCH_N] __attribute__((aligned(16)));
 
-    const index_t m = GEMM_M;
-    const index_t n = GEMM_N;
+    const Tile tile = tile_of(sizes, strides);
     const uint item = get_local_id(0);
-    const uint tiles_n = (n + TILE_N - 1) / TILE_N;
-    const uint tiles_m = (m + TILE_M - 1) / TILE_M;
-    const uint tile =
-        get_global_id(0) / ITEMS;  // Unlike the work-group's id, it counts a launch's offset.
-    const uint in_batch = tile / tiles_n / tiles_m % (uint)BATCH_COUNT;
-    const uint split = tile / tiles_n / tiles_m / (uint)BATCH_COUNT;
-    const index_t first_column = (index_t)(tile % tiles_n) * TILE_N;
-    const index_t first_row = (index_t)(tile / tiles_n % tiles_m) * TILE_M;
-    const int k_begin = split * (int)K_PER_SPLIT;
-    const int columns = min(n - first_column, (index_t)TILE_N);
-
     const uint cluster = item / (CLUSTER_M * CLUSTER_N);
     const int x = (cluster % (ITEMS_N / CLUSTER_N) * CLUSTER_N + item % CLUSTER_N) * 4;
     const int y = (cluster / (ITEMS_N / CLUSTER_N) * CLUSTER_M + item / CLUSTER_N % CLUSTER_M) * 4;
 
-    const index2_t matrices = OFFSETS_OF(batch, in_batch);
+    const index2_t matrices = OFFSETS_OF(batch, tile.in_batch);
     const index_t ldb = LDB;
     const index_t b_step = B_TRANSPOSED ? 1 : ldb;
     global const TYPE(A_KIND)* a = POINTER(TYPE(A_KIND), a) + matrices.x;
-    global const TYPE(B_KIND)* b = POINTER(TYPE(B_KIND), b) + matrices.y + k_begin * b_step +
-                                   first_column * (B_TRANSPOSED ? ldb : 1);
+    global const TYPE(B_KIND)* b = POINTER(TYPE(B_KIND), b) + matrices.y + tile.k_begin * b_step +
+                                   tile.first_column * (B_TRANSPOSED ? ldb : 1);
     const int a_k = item % QUADS_K * 4;
     ALoader loader;
-    loader.hooks = hooks;
+    loader.hooks = &hooks;
     loader.shape = A_SHAPE;
-    loader.tap = tap_of(loader.shape, k_begin + a_k);
+    loader.tap = tap_of(loader.shape, tile.k_begin + a_k);
     TANDEM_FOR (q, A_QUADS) loader.rows[q] = row_of(loader.shape, ROW_OF_QUAD(q));
 #ifdef INTEGERS
     loader.zero = *POINTER(int, zero);
@@ -194,55 +168,58 @@ kernel void gemm(HOOK_PARAMETERS GEMM_PARAMETERS, BUFFER(zero), EPILOGUE_PARAMET
         TANDEM_FOR (j, ITEM_N / 4) acc[i][j] = 0;
     }
 
-    const int own_k = min((int)K_PER_SPLIT, (int)GEMM_K - k_begin);
     global const TYPE(B_KIND)* first_b = b;
-    int remaining = own_k;
+    int remaining = tile.k_count;
     acc4_t quads_a[A_QUADS];
     acc4_t quads_b[B_QUADS];
     load_a(quads_a, &loader, a, remaining - a_k);
-    load_b(quads_b, b, ldb, item, columns, remaining);
+    load_b(quads_b, b, ldb, item, tile.columns, remaining);
     for (int stage = 0; remaining > 0; stage ^= 1) {
         store_slice(slices_a[stage], slices_b[stage], quads_a, quads_b, item);
         barrier(CLK_LOCAL_MEM_FENCE);
         remaining -= TILE_K;
         b += TILE_K * b_step;
         load_a(quads_a, &loader, a, remaining - a_k);
-        load_b(quads_b, b, ldb, item, columns, remaining);
+        load_b(quads_b, b, ldb, item, tile.columns, remaining);
         multiply_slice(acc, slices_a[stage] + y, slices_b[stage] + x);
     }
 
-    // Four rows at a time, so that their residuals are loaded together.
-    global output_t* c = POINTER(output_t, c) + split * (m * n * BATCH_COUNT);
-    const index_t ldc = LDC;
-    TANDEM_FOR (j, ITEM_N / 4) {
-        const int inner = x + j * ITEMS_N * 4;
-        const index_t column = first_column + inner + in_batch * (index_t)batch_step.y;
-        const float4 shift = BIAS_AT(column, columns - inner);
-        UNROLL
-        for (int i = 0; i < ITEM_M; i += 4) {
-            const index_t row = first_row + y + i * ITEMS_M;
-            const index_t at = (row + in_batch * (index_t)batch_step.x) * ldc + column;
-            float4 residuals[4];
-            TANDEM_FOR (r, 4) {
-                residuals[r] = RESIDUAL_AT(at + r * ldc, row + r < m ? columns - inner : 0);
+#if HALF_PRODUCTS
+    float4 zeros_if_finite = 0.0f;
+    TANDEM_FOR (i, ITEM_M) {
+        TANDEM_FOR (j, ITEM_N / 4)
+            zeros_if_finite = TANDEM_MAD(acc[i][j], (float4)(0.0f), zeros_if_finite);
+    }
+    if (any(zeros_if_finite != 0.0f)) {
+        UNROLL_BY(1)
+        for (int quad = 0; quad < ITEM_M * ITEM_N / 4; ++quad) {
+            const int top = y + quad % ITEM_M / 4 * 4 * ITEMS_M + quad % 4;
+            const int left = x + quad / ITEM_M * ITEMS_N * 4;
+            if (COUNT_AT(top, left) > 0) {
+                const float4 sums = plain_sums(
+                    &loader, a, first_b + left * (B_TRANSPOSED ? ldb : 1), tile.first_row + top,
+                    tile.columns - left, (int2)(tile.k_begin, tile.k_count), ldb);
+                STORE_SUMS(top, left, sums, SHIFT_AT(left), RESIDUAL_OF(top, left));
             }
+        }
+        return;
+    }
+#endif
+
+    // Four rows at a time, so that their residuals are loaded together.
+    TANDEM_FOR (j, ITEM_N / 4) {
+        const int left = x + j * ITEMS_N * 4;
+        const float4 shift = SHIFT_AT(left);
+        TANDEM_FOR (block, ITEM_M / 4) {
+            const int i = 4 * block;
+            const int top = y + i * ITEMS_M;
+            float4 residuals[4];
+            TANDEM_FOR (r, 4) residuals[r] = RESIDUAL_OF(top + r, left);
             TANDEM_FOR (r, 4) {
-                const int count = row + r < m ? columns - inner : 0;
 #if DOT_PRODUCTS
                 acc[i + r][j] -= loader.zero * acc[ITEM_M][j];
-#elif HALF_PRODUCTS
-                if (count > 0 && !all(isfinite(acc[i + r][j]))) {
-                    acc[i + r][j] =
-                        plain_sums(&loader, a, first_b + inner * (B_TRANSPOSED ? ldb : 1), row + r,
-                                   count, (int2)(k_begin, own_k), ldb);
-                }
 #endif
-#ifdef RAW_ACCUMULATORS
-                STORE4(i32)(c + (at + r * ldc), acc[i + r][j], count, OUTPUT_ALIGNED);
-#else
-                ACTIVATE_AND_STORE(c, convert_float4(acc[i + r][j]) + shift + residuals[r],
-                                   at + r * ldc, column, count);
-#endif
+                STORE_SUMS(top + r, left, acc[i + r][j], shift, residuals[r]);
             }
         }
     }

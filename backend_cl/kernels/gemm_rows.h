@@ -10,10 +10,14 @@
 #include "sliding.h"
 #include "strided.h"
 
+#ifndef B_PARAMETERS
+#define B_PARAMETERS BUFFER(b)
+#endif
+
 // `batch` says where each product's A and B start, and `batch_step` has the rows and columns of C
 // from one to the next. Sizes travel as vectors, since each argument costs the host a call.
-#define GEMM_PARAMETERS                                                               \
-    BUFFER(a), BUFFER(b), BUFFER(c), long4 sizes, long4 strides, STRIDED_PAIR(batch), \
+#define GEMM_PARAMETERS                                                                  \
+    BUFFER(a), B_PARAMETERS, BUFFER(c), long4 sizes, long4 strides, STRIDED_PAIR(batch), \
         long2 batch_step, A_PARAMETERS
 #define GEMM_M sizes.x
 #define GEMM_N sizes.y
@@ -50,6 +54,7 @@ static inline index_t locate(AShape stride, ARow row, Tap tap) { return row + ta
 typedef struct {
     Sliding conv;
     int channels;  // In one group.
+    int filler;
 } AShape;
 
 typedef Patch ARow;
@@ -62,7 +67,7 @@ typedef struct {
 } Tap;
 
 static inline AShape shape_of(Sliding conv, int channels) {
-    const AShape shape = {conv, channels};
+    const AShape shape = {conv, channels, 1};
     return shape;
 }
 

@@ -6,19 +6,11 @@
 #ifndef TANDEM_GEMM_SLICES_H
 #define TANDEM_GEMM_SLICES_H
 
-#include "storage.h"
+#include "gemm_tiles.h"
 
 // Padding keeps the transposing stores off one bank.
 #define PITCH_M (TILE_M + 4)
 #define PITCH_N (TILE_N + 4)
-
-#ifdef INTEGERS
-typedef int acc_t;
-typedef int4 acc4_t;
-#else
-typedef float acc_t;
-typedef float4 acc4_t;
-#endif
 
 #if DOT_PRODUCTS
 
@@ -85,7 +77,7 @@ static inline slice4_t multiply_add(slice_t a, slice4_t b, slice4_t sums) {
     }
     return z.halves;
 #else
-    return fma((slice4_t)(a), b, sums);
+    return TANDEM_MAD((slice4_t)(a), b, sums);
 #endif
 }
 
@@ -126,8 +118,8 @@ private
             sums[ITEM_M][j] = multiply_add(0x01010101u, columns[j], sums[ITEM_M][j]);
 #endif
         }
-        UNROLL
-        for (int i = 0; i < ITEM_M; i += 4) {
+        TANDEM_FOR (block, ITEM_M / 4) {
+            const int i = 4 * block;
             const slice4_t rows = *(local const slice4_t*)(slice_a + k * PITCH_M + i * ITEMS_M);
             TANDEM_FOR (j, ITEM_N / 4) {
                 sums[i][j] = multiply_add(rows.x, columns[j], sums[i][j]);

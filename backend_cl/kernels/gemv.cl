@@ -48,9 +48,10 @@ kernel void gemv(HOOK_PARAMETERS GEMM_PARAMETERS, EPILOGUE_PARAMETERS) {
                 B_TRANSPOSED ? (i < count ? k - kk : 0) : (kk + i < k ? count : 0);
             w[i] = LOAD4(STORED)(b + at, length, B_ALIGNED);
         }
-#define ACCUMULATE(i, lane)     \
-    acc = fma((float4)(x.lane), \
-              B_TRANSPOSED ? (float4)(w[0].lane, w[1].lane, w[2].lane, w[3].lane) : w[i], acc)
+#define ACCUMULATE(i, lane)                                                                      \
+    acc = TANDEM_MAD((float4)(x.lane),                                                           \
+                     B_TRANSPOSED ? (float4)(w[0].lane, w[1].lane, w[2].lane, w[3].lane) : w[i], \
+                     acc)
         ACCUMULATE(0, s0);
         ACCUMULATE(1, s1);
         ACCUMULATE(2, s2);

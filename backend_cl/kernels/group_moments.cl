@@ -36,7 +36,7 @@ kernel void group_moments(BUFFER(input), BUFFER(moments), int4 sizes, long items
             if (start + i < pixels) {
                 const float4 x = held[i] - rough;
                 rest += x;
-                squares = fma(x, x, squares);
+                squares = TANDEM_MAD(x, x, squares);
             }
         }
     }

@@ -58,7 +58,7 @@ kernel void group_norm(HOOK_PARAMETERS BUFFER(input), BUFFER(parts), BUFFER(outp
             LANES == 4 ? (float2)(sum_of_lanes(x), sum_of_lanes(x * x)) : (float2)(x.x, x.x * x.x);
     }
 #endif
-    GROUP_REDUCE(float2, sums, SUM_OF, pairs);
+    GROUP_SUM_PAIR(sums, pairs);
     const float2 moments = moments_about(rough, sums, share);
 
 #if MEASURES

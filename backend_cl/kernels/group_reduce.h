@@ -15,7 +15,19 @@
 
 #ifdef WARP_SHUFFLES
 #define SUB_GROUP 32
-static inline uint shuffle_xor(uint word, uint mask) {
+#define SHUFFLE(type, scalar, value, mask)                       \
+    do {                                                         \
+        union {                                                  \
+            uint words[(sizeof(type) + 3) / 4];                  \
+            type whole;                                          \
+        } own_ = {{0}};                                          \
+        own_.whole = value;                                      \
+        TANDEM_FOR (i_, (sizeof(type) + 3) / 4)                  \
+            own_.words[i_] = shuffle_word(own_.words[i_], mask); \
+        value = own_.whole;                                      \
+    } while (0)
+
+static inline uint shuffle_word(uint word, uint mask) {
     asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, 0xffffffff;" : "+r"(word) : "r"(mask));
     return word;
 }
@@ -24,22 +36,17 @@ static inline uint shuffle_xor(uint word, uint mask) {
 #pragma OPENCL EXTENSION cl_khr_subgroups : enable
 #endif
 #define SUB_GROUP ((int)get_max_sub_group_size())
-#define shuffle_xor sub_group_shuffle_xor
+#define SHUFFLE(type, scalar, value, mask) \
+    value = JOIN(as_, type)(sub_group_shuffle_xor(JOIN(as_, scalar)(value), mask))
 #endif
 
-#define GROUP_REDUCE(type, value, combine, scratch)                                  \
+#define GROUP_REDUCE_AS(type, scalar, value, combine, scratch)                       \
     do {                                                                             \
         const int width_ = min(ITEMS, SUB_GROUP);                                    \
         for (int span_ = 1; span_ < width_; span_ *= 2) {                            \
-            union {                                                                  \
-                uint words[(sizeof(type) + 3) / 4];                                  \
-                type whole;                                                          \
-            } other_ = {{0}};                                                        \
-            other_.whole = value;                                                    \
-            TANDEM_FOR (i_, (sizeof(type) + 3) / 4) {                                \
-                other_.words[i_] = shuffle_xor(other_.words[i_], (uint)span_);       \
-            }                                                                        \
-            value = combine(value, other_.whole);                                    \
+            type other_ = value;                                                     \
+            SHUFFLE(type, scalar, other_, (uint)span_);                              \
+            value = combine(value, other_);                                          \
         }                                                                            \
         if (width_ < ITEMS) {                                                        \
             const int first_ = get_local_id(0) - ROW_LANE;                           \
@@ -54,7 +61,7 @@ static inline uint shuffle_xor(uint word, uint mask) {
 
 #else
 
-#define GROUP_REDUCE(type, value, combine, scratch)                               \
+#define GROUP_REDUCE_AS(type, scalar, value, combine, scratch)                    \
     do {                                                                          \
         const int item_ = get_local_id(0);                                        \
         scratch[item_] = value;                                                   \
@@ -69,5 +76,11 @@ static inline uint shuffle_xor(uint word, uint mask) {
     } while (0)
 
 #endif
+
+#define GROUP_REDUCE(type, value, combine, scratch) \
+    GROUP_REDUCE_AS(type, type, value, combine, scratch)
+
+// The same for the sum of a float2.
+#define GROUP_SUM_PAIR(value, scratch) GROUP_REDUCE_AS(float2, ulong, value, SUM_OF, scratch)
 
 #endif

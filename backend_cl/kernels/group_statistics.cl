@@ -33,7 +33,7 @@ kernel void group_statistics(BUFFER(input), BUFFER(output), int4 sizes, uint gro
     FOR_CELLS(i) {
         sums += sums_about(rough, PIXELS(i), (float2)(cells[AT(i)], cells[AT(i) + channels]));
     }
-    GROUP_REDUCE(float2, sums, SUM_OF, pairs);
+    GROUP_SUM_PAIR(sums, pairs);
     const float2 moments = moments_about(rough, sums, share);
 
     global float* to = POINTER(float, output) + (2 * image * channels + channel);

@@ -3,7 +3,7 @@
 #ifndef TANDEM_HELPERS_H
 #define TANDEM_HELPERS_H
 
-// A multiply and an add fuse only where `fma` is written, so a formula gives the same bits in an
+// A multiply and an add fuse only where the source says so, so a formula gives the same bits in an
 // epilogue as it does alone.
 #pragma OPENCL FP_CONTRACT OFF
 
@@ -17,15 +17,48 @@
 #pragma OPENCL EXTENSION cl_arm_printf : enable
 #endif
 
+// a * b + c, rounded once where the hardware can do that. Elsewhere `fma` would be emulated.
+#ifdef TANDEM_UNFUSED
+#define TANDEM_MAD mad
+#else
+#define TANDEM_MAD fma
+#endif
+
 #define TANDEM_JOIN_TOKENS(a, b) a##b
 #define JOIN(a, b) TANDEM_JOIN_TOKENS(a, b)
 #define UNROLL _Pragma("unroll")
 #define TANDEM_PRAGMA(words) _Pragma(#words)
 #define UNROLL_BY(count) TANDEM_PRAGMA(unroll count)
+#define GROUP_OF(items) __attribute__((reqd_work_group_size(items, 1, 1)))
+
+// A loop of a constant count, unrolled so that the arrays which it indexes can be in registers.
+#ifndef TANDEM_MESA
 #define TANDEM_FOR(i, count) \
     UNROLL                   \
     for (int i = 0; i < (count); ++i)
-#define GROUP_OF(items) __attribute__((reqd_work_group_size(items, 1, 1)))
+#else
+// Mesa ignores the pragma, but unrolls any loop whose 64-bit counter indexes all of a private
+// array, unless its body has a loop that stays one. So `i` goes through an array of zeros, which
+// then folds away. Mesa also leaves these in scratch memory: a union, an array that has an
+// initialiser, and a struct that has padding or is all zeros.
+static inline long tandem_clear(private int* zeros, long count) {
+    for (long i = 0; i < count; ++i) zeros[i] = 0;
+    return 0;
+}
+#define TANDEM_FOR_WITH(i, count, turn)                  \
+    int JOIN(turn, _zeros)[(count) > 0 ? (count) : 1];   \
+    long turn = tandem_clear(JOIN(turn, _zeros), count); \
+    for (int i = 0; turn < (count); i = turn + 1 + JOIN(turn, _zeros)[turn], ++turn)
+#define TANDEM_FOR(i, count) TANDEM_FOR_WITH(i, count, JOIN(tandem_turn, __COUNTER__))
+#endif
+
+// Declares an array of a vector's four components.
+#define TANDEM_LANES(type, name, vector) \
+    type name[4];                        \
+    name[0] = (vector).x;                \
+    name[1] = (vector).y;                \
+    name[2] = (vector).z;                \
+    name[3] = (vector).w
 
 // These do nothing unless TANDEM_OPENCL_DEBUG is set. OpenCL C 1.2 has no variadic macros, so
 // printf's arguments have parentheses of their own: DEBUG_PRINT(("x = %d\n", x)).

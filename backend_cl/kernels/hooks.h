@@ -14,7 +14,7 @@
 
 #ifndef HOOK_PARAMETERS
 #define HOOK_PARAMETERS
-#define HOOKS {0}
+#define HOOKS {1}
 typedef struct {
     int nothing;
 } Hooks;
@@ -59,8 +59,9 @@ typedef struct {
 
 static inline FinishedQuad finish_hooked(private const Hooks* hooks, index_t at, float4 value,
                                          index_t count) {
-    const TYPE(FINISHED) given[4] = {NARROW(FINISHED)(value.x), NARROW(FINISHED)(value.y),
-                                     NARROW(FINISHED)(value.z), NARROW(FINISHED)(value.w)};
+    TANDEM_LANES(float, lanes, value);
+    TYPE(FINISHED) given[4];
+    TANDEM_FOR (l, 4) given[l] = NARROW(FINISHED)(lanes[l]);
     FinishedQuad quad;
     TANDEM_FOR (part, 4 / STORE_LANES) {
         quad.parts[part] = finish_hook(hooks, part < count ? at + part : 0, given + part);

@@ -7,10 +7,12 @@
 #include "storage.h"
 
 // A packet is an array of one element or of four. `lane` is an expression in its position, l.
-#define LOAD_1(type, name, from, at) const type name[1] = {POINTER(type, from)[at]}
+#define LOAD_1(type, name, from, at) \
+    type name[1];                    \
+    name[0] = POINTER(type, from)[at]
 #define LOAD_4(type, name, from, at)                                             \
     const type##4 name##_ = *(global const type##4 *)(POINTER(type, from) + at); \
-    const type name[4] = {name##_.x, name##_.y, name##_.z, name##_.w}
+    TANDEM_LANES(type, name, name##_)
 #define STORE_1(type, to, at, lane) POINTER(type, to)[at] = lane
 #define STORE_4(type, to, at, lane)                                                      \
     do {                                                                                 \

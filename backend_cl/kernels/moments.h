@@ -3,6 +3,8 @@
 #ifndef TANDEM_MOMENTS_H
 #define TANDEM_MOMENTS_H
 
+#include "helpers.h"
+
 // `sums` is of the differences from `rough` and of their squares, and `share` is 1 over their
 // count.
 static inline float2 moments_about(float rough, float2 sums, float share) {
@@ -16,7 +18,7 @@ static inline float sum_of_lanes(float4 quad) { return (quad.x + quad.y) + (quad
 // The sums that a part adds, from its count and its own mean and variance.
 static inline float2 sums_about(float rough, float count, float2 moments) {
     const float x = moments.x - rough;
-    return count * (float2)(x, fma(x, x, moments.y));
+    return count * (float2)(x, TANDEM_MAD(x, x, moments.y));
 }
 
 #endif

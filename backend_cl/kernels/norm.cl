@@ -24,7 +24,7 @@ kernel void norm(HOOK_PARAMETERS BUFFER(input), BUFFER(scale), BUFFER(bias), BUF
         rest += sum_of_lanes(x);
     }
     float2 both = (float2)(flags.x ? rest : 0.0f, total.x);
-    GROUP_REDUCE(float2, both, SUM_OF, pairs);
+    GROUP_SUM_PAIR(both, pairs);
     const float2 moments = moments_about(rough, both, share);
     const float factor = rsqrt(moments.y + epsilon);
 

@@ -3,14 +3,10 @@
 // window the host defines its SIDE, and all of it is loaded together.
 #include "formulas.h"
 #include "hooks.h"
+#include "packets.h"
 #include "sliding.h"
 
-// ELEMENT_T is stored, and T is what it widens to.
-
-typedef union {
-    WORDS_T words;  // It is loaded and stored as this.
-    ELEMENT_T lanes[LANES];
-} Packet;
+// ELEMENT_T is stored, T is what it widens to, and WORDS_T holds a packet.
 
 #ifdef SIDE
 #define FOR_TAPS(i, axis) TANDEM_FOR (i, SIDE)
@@ -41,10 +37,10 @@ kernel void pool(HOOK_PARAMETERS BUFFER(input), BUFFER(output), SLIDING(geometry
             const int x = patch.left + kx * s.x.dilation;
             const bool there = inside(s.y, y) && inside(s.x, x);
             if (there || SIDE > 0) {
-                const Packet cell = {
-                    *(global const WORDS_T*)(image + (there ? pixel_at(s, patch, y, x) : 0))};
+                UNPACK(ELEMENT_T, cell,
+                       *(global const WORDS_T*)(image + (there ? pixel_at(s, patch, y, x) : 0)));
                 TANDEM_FOR (i, LANES) {
-                    total[i] = there ? FORMULA(total[i], WIDEN(STORED)(cell.lanes[i])) : total[i];
+                    total[i] = there ? FORMULA(total[i], WIDEN(STORED)(cell[i])) : total[i];
                 }
             }
             count += there ||
@@ -58,8 +54,6 @@ kernel void pool(HOOK_PARAMETERS BUFFER(input), BUFFER(output), SLIDING(geometry
     const float4 quad = (float4)(total[0], total[1 % LANES], total[2 % LANES], total[3 % LANES]);
     STORE_OUTPUT(STORED, POINTER(stored_t, output), get_global_id(0) * LANES, quad, LANES, true);
 #else
-    Packet result;
-    TANDEM_FOR (i, LANES) result.lanes[i] = NARROW(STORED)(total[i]);
-    POINTER(WORDS_T, output)[get_global_id(0)] = result.words;
+    PACK(POINTER(WORDS_T, output)[get_global_id(0)], ELEMENT_T, WORDS_T, NARROW(STORED)(total[i]))
 #endif
 }

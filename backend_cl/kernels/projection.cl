@@ -25,7 +25,8 @@ kernel void projection(PROJECTION_PARAMETERS(BUFFER)) {
     local float partial[SUMS][ITEMS + SLICES];
     FIND_PLACE();
 
-    float acc[PRODUCTS + 1] = {0.0f};
+    float acc[PRODUCTS + 1];
+    TANDEM_FOR (i, PRODUCTS + 1) acc[i] = 0.0f;
     for (int first = item * 8; first < k; first += STEPS_AT_ONCE * ITEMS * 8) {
         // The weights are asked for first, since they take the longest to come.
         float8 weights[STEPS_AT_ONCE][PRODUCTS];

@@ -134,7 +134,7 @@ kernel void recurrent(BUFFER(projected), BUFFER(weights), BUFFER(initial), BUFFE
             const int k = item / UNITS + i * SPLITS;
             TANDEM_FOR (gate, GATES) {
                 if (IS_DUE(gate) && (HIDDEN % SPLITS == 0 || k < HIDDEN)) {
-                    sums[gate] = fma(operand[k], WEIGHT(gate), sums[gate]);
+                    sums[gate] = TANDEM_MAD(operand[k], WEIGHT(gate), sums[gate]);
                 }
             }
         }

@@ -43,9 +43,10 @@ kernel void reduce(HOOK_PARAMETERS BUFFER(input), BUFFER(output), long4 sizes, l
     for (index_t term = worker * (LANES / RESULTS); term < terms; term += ITEMS * LANES / RESULTS) {
 #if LANES == 4
         const float4 x = LOAD_INPUT(&hooks, FROM, input, start + term * inner, 4, true);
-        const T packet[4] = {x.x, x.y, x.z, x.w};
+        TANDEM_LANES(T, packet, x);
 #else
-        const T packet[1] = {INPUT_ELEMENT(&hooks, FROM, input, start + term * inner)};
+        T packet[1];
+        packet[0] = INPUT_ELEMENT(&hooks, FROM, input, start + term * inner);
 #endif
         TANDEM_FOR (l, LANES) totals[l] = FORMULA(totals[l], packet[l]);
     }

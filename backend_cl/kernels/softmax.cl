@@ -30,7 +30,7 @@ kernel void softmax(HOOK_PARAMETERS BUFFER(input), BUFFER(output), long2 sizes) 
     }
 #if LOG
     float2 both = (float2)(total.x, ones);
-    GROUP_REDUCE(float2, both, SUM_OF, totals);
+    GROUP_SUM_PAIR(both, totals);
     const float scale = log1p(both.x + (both.y - 1.0f));
 #else
     GROUP_REDUCE(float, total.x, SUM_OF, totals);

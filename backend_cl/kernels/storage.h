@@ -102,8 +102,10 @@ DEFINE_EIGHTS(f16, ushort)
 DEFINE_EIGHTS(bf16, ushort)
 
 static inline float add_products8(float sum, float8 a, float8 b) {
-    sum = fma(a.s3, b.s3, fma(a.s2, b.s2, fma(a.s1, b.s1, fma(a.s0, b.s0, sum))));
-    return fma(a.s7, b.s7, fma(a.s6, b.s6, fma(a.s5, b.s5, fma(a.s4, b.s4, sum))));
+    sum = TANDEM_MAD(a.s3, b.s3,
+                     TANDEM_MAD(a.s2, b.s2, TANDEM_MAD(a.s1, b.s1, TANDEM_MAD(a.s0, b.s0, sum))));
+    return TANDEM_MAD(a.s7, b.s7,
+                      TANDEM_MAD(a.s6, b.s6, TANDEM_MAD(a.s5, b.s5, TANDEM_MAD(a.s4, b.s4, sum))));
 }
 
 #endif

@@ -13,7 +13,7 @@
 
 // A work-item's part: four channels of one tile.
 typedef struct {
-    bool exists;
+    int exists;
     index_t at;     // In the first of the matrices.
     index_t plane;  // From one of those to the next.
     index_t line;   // The tile's first output, as `patch_at` takes it.

@@ -22,21 +22,23 @@ kernel void winograd_filter(BUFFER(weights), BUFFER(output), SLIDING(conv)) {
         const float magnitude = fabs(WIDEN(STORED)(g[tap]));
         least = fmin(least, magnitude);
         total += magnitude;
-        squares = fma(magnitude, magnitude, squares);
+        squares = TANDEM_MAD(magnitude, magnitude, squares);
     }
     global float* guard = POINTER(float, output) + at;
     guard[FLOOR_PLANE * filters] = fmin(least, total * (MOST_OF_MEAN / 9));
     guard[ENERGY_PLANE * filters] =
         total == 0.0f ? 0.0f : squares * (FILTER_SCALE * FILTER_SCALE / 9);
 
-    float rows[3][4];
+    float4 rows[3];
     TANDEM_FOR (y, 3) {
-        vstore4(spread(WIDEN(STORED)(g[3 * y]), WIDEN(STORED)(g[3 * y + 1]),
-                       WIDEN(STORED)(g[3 * y + 2])),
-                0, rows[y]);
+        rows[y] = spread(WIDEN(STORED)(g[3 * y]), WIDEN(STORED)(g[3 * y + 1]),
+                         WIDEN(STORED)(g[3 * y + 2]));
     }
+    TANDEM_LANES(float, top, rows[0]);
+    TANDEM_LANES(float, middle, rows[1]);
+    TANDEM_LANES(float, bottom, rows[2]);
     TANDEM_FOR (x, 4) {
-        const float4 column = spread(rows[0][x], rows[1][x], rows[2][x]);
+        const float4 column = spread(top[x], middle[x], bottom[x]);
         global float* to = POINTER(float, output) + (x * filters + at);
         to[0] = column.s0;
         to[4 * filters] = column.s1;

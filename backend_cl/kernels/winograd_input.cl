@@ -39,7 +39,7 @@ kernel void winograd_input(BUFFER(input), BUFFER(output), SLIDING(conv)) {
         total += window;
     }
     float4 energy = LEAST_INPUT_ENERGY;
-    TANDEM_FOR (i, 16) energy = fma(d[i], d[i], energy);
+    TANDEM_FOR (i, 16) energy = TANDEM_MAD(d[i], d[i], energy);
     global float* guard = POINTER(float, output) + part.at;
     store_quad(guard + FLOOR_PLANE * part.plane, least, 4, true);
     store_quad(guard + ENERGY_PLANE * part.plane, select(energy, total, total == 0.0f), 4, true);

@@ -15,10 +15,10 @@ static inline float4 directly(Sliding s, Patch patch, global const stored_t* ima
         UNROLL_BY(4)
         for (index_t channel = 0; channel < s.input_channels; ++channel) {
             global const stored_t* w = weights + (channel * 9 + tap);
-            sum = fma((float4)(present ? WIDEN(STORED)(pixel[channel]) : 0.0f),
-                      (float4)(WIDEN(STORED)(w[0]), WIDEN(STORED)(w[terms]),
-                               WIDEN(STORED)(w[2 * terms]), WIDEN(STORED)(w[3 * terms])),
-                      sum);
+            sum = TANDEM_MAD((float4)(present ? WIDEN(STORED)(pixel[channel]) : 0.0f),
+                             (float4)(WIDEN(STORED)(w[0]), WIDEN(STORED)(w[terms]),
+                                      WIDEN(STORED)(w[2 * terms]), WIDEN(STORED)(w[3 * terms])),
+                             sum);
         }
     }
     return sum;
@@ -48,11 +48,14 @@ kernel void winograd_output(HOOK_PARAMETERS BUFFER(products), BUFFER(input), BUF
         sqrt(load_quad(guard + ENERGY_PLANE * part.plane, 4, true) / (float)s.input_channels) *
         (1 / (REACH * FILTER_SCALE));
     const float4 bias = SHARE_OF_BIAS * fabs(BIAS_AT(part.channel, 4));
-    TANDEM_FOR (i, 4) {
+    UNROLL
+    for (int i = 0; i < 4; ++i) {
         const int y = i / 2;
         const int x = i % 2;
-        float4 sum = y == 0 ? rows[0][x] + (rows[1][x] + rows[2][x])
-                            : (rows[1][x] - rows[2][x]) - rows[3][x];
+        // Mesa leaves this a loop, so no array is indexed by its counter.
+#define COLUMN(row) (x == 0 ? rows[row][0] : rows[row][1])
+        float4 sum =
+            y == 0 ? COLUMN(0) + (COLUMN(1) + COLUMN(2)) : (COLUMN(1) - COLUMN(2)) - COLUMN(3);
         if (part.y + y < s.y.output && part.x + x < s.x.output) {
             // This tile loses so little that a sum can also vouch for its own terms.
             if (!all(isfinite(needed) && fmax(least_terms, fabs(sum)) + bias >= needed)) {

@@ -77,7 +77,8 @@ Variant merging_variant(CLContext& context, const Request& request, size_t items
 }  // namespace
 
 void TensorCores::require_ordering(CLContext& context) {
-    require_working("merging in the last work-group", [&] { return probe_merging(context); });
+    context.verdicts.require_working("merging in the last work-group",
+                                     [&] { return probe_merging(context); });
 }
 
 Variants TensorCores::decoding_variants(CLContext& context, const Request& request) {
@@ -96,9 +97,10 @@ Variants TensorCores::attention_variants(CLContext& context, const Request& requ
         (dtype == DType::f32 && !has_fast_tf32_)) {
         return {};
     }
-    return {{"mma", [this, &context, &request, dtype, head_dim] {
-                 require_working(fmt::format("attention on {} of depth {}", dtype, head_dim),
-                                 [&] { return probe(context, dtype, head_dim); });
+    return {{"mma", [&context, &request, dtype, head_dim] {
+                 context.verdicts.require_working(
+                     fmt::format("attention on {} of depth {}", dtype, head_dim),
+                     [&] { return probe(context, dtype, head_dim); });
                  return build(context, request);
              }}};
 }

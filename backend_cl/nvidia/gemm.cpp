@@ -274,13 +274,13 @@ void require_tile(CLContext& context, const Request& request, const TensorTile& 
                                              request.inputs[0].dtype, request.inputs[1].dtype,
                                              Arithmetic(request).tf32x3 ? " in three parts" : "");
         const auto own_probe = [&] { return probe(context, request, tile); };
-        if (request.is_rehearsal && context.matrix_unit->is_probing(form)) {
+        if (request.is_rehearsal && context.verdicts.is_probing(form)) {
             return;  // Other programs are built meanwhile.
         }
         if (tile.name() == wanted.name()) {
-            return context.matrix_unit->require_working(form, own_probe);
+            return context.verdicts.require_working(form, own_probe);
         }
-        if (context.matrix_unit->works(form, own_probe)) {
+        if (context.verdicts.works(form, own_probe)) {
             return;
         }
     }

@@ -30,7 +30,7 @@ public:
     std::optional<bool> works() const;
 
     /// A kernel object with arguments of its own, once it works.
-    cl::Kernel create_kernel() const { return context.compiler.create_kernel(program_); }
+    cl::Kernel create_kernel() const { return context.compiler.create_kernel(program_).handle; }
 
     CLContext& context;
     const size_t items;

@@ -255,8 +255,8 @@ bool probe_linking(CLContext& context) {
 
 Links TensorCores::link(CLContext& context, std::span<const KernelCall> calls,
                         std::span<const BufferPtr> variables) {
-    const auto vouch = [this, &context] {
-        return works("linked launches", [&] { return probe_linking(context); });
+    const auto vouch = [&context] {
+        return context.verdicts.works("linked launches", [&] { return probe_linking(context); });
     };
     return Linker(context, calls, variables, vouch).run();
 }

@@ -51,8 +51,9 @@ Variants TensorCores::block_gemv_variants(CLContext& context, const Request& req
     for (ProjectionTile tile : projection_tiles(context, request)) {
         tile.instruction = format.int8_activations ? "dp4a" : "mma";
         const auto build = [this, &context, &request, tile, format] {
-            require_working(fmt::format("{} on {} bits", tile.instruction, format.bits),
-                            [&] { return probe_units(context, format, tile.instruction); });
+            context.verdicts.require_working(
+                fmt::format("{} on {} bits", tile.instruction, format.bits),
+                [&] { return probe_units(context, format, tile.instruction); });
             return projection_kernel(context, request, tile);
         };
         variants.insert(variants.end(), tile.items >= 32 ? 1 : 0, {tile.name(), build});

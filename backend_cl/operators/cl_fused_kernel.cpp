@@ -3,6 +3,7 @@
 #include "fusion/hooks.hpp"
 #include "fusion/loop.hpp"
 #include "operators/attention_launch.hpp"
+#include "stepwise.hpp"
 
 namespace tandem::opencl {
 namespace {
@@ -115,9 +116,7 @@ Variants hosted_variants(CLContext& context, const Request& request, const Fused
     return variants;
 }
 
-}  // namespace
-
-Variants op_variants(CLContext& context, const Request& request, const Fused& op) {
+Variants joint_variants(CLContext& context, const Request& request, const Fused& op) {
     if (op.concatenates_in_place) {
         return {{"in place", [&] { return concat_in_place(context, request, op); }}};
     }
@@ -131,6 +130,18 @@ Variants op_variants(CLContext& context, const Request& request, const Fused& op
                  const Loop loop(*op.steps);
                  return simple_kernel(context, loop.program, {loop.items}, loop.bind);
              }}};
+}
+
+}  // namespace
+
+Variants op_variants(CLContext& context, const Request& request, const Fused& op) {
+    Variants variants = joint_variants(context, request, op);
+    variants.push_back({stepwise_variant, [&backend = context.backend, &request] {
+                            return prepare_stepwise(backend, request, [&](const Request& step) {
+                                return backend.prepare(step);
+                            });
+                        }});
+    return variants;
 }
 
 }  // namespace tandem::opencl

@@ -53,7 +53,7 @@ void define_rows(CLContext& context, CLProgram& program, size_t items, size_t gr
     if (context.options.target.compute_capability() >= 70 && group >= 32) {
         program.define("WARP_SHUFFLES");  // PTX says which work-items make a warp.
     } else if (context.options.has_extension("cl_khr_subgroup_shuffle") &&
-               context.matrix_unit->works("shuffles", [&] { return probe_shuffles(context); })) {
+               context.verdicts.works("shuffles", [&] { return probe_shuffles(context); })) {
         use_shuffles(context.options, program);
     }
 }

@@ -69,6 +69,10 @@ Variants gemm_variants(CLContext& context, const Request& request, const GemmPro
 Variants portable_gemm_variants(CLContext& context, const Request& request,
                                 const GemmProblem& problem);
 
+/// Those of them that read constant weights from an image, on GPUs whose makers advise that.
+Variants image_gemm_variants(CLContext& context, const Request& request,
+                             const GemmProblem& problem);
+
 /// For a matrix of floats with very few rows.
 Variants gemv_variants(CLContext& context, const Request& request, const GemmProblem& problem);
 

@@ -13,6 +13,9 @@ namespace tandem::opencl {
 struct Variant {
     std::string name;
     std::function<KernelPtr()> build;
+    /// If it is not known to be quicker than those after it: the race that it must win on a device,
+    /// to be the default there.
+    std::string race{};
 };
 
 /// The best first, as far as can be told without timing them.
@@ -23,6 +26,9 @@ KernelPtr build_first(const Variants& variants);
 
 /// A variant for each work-group size from `largest` down. `build` takes the size.
 Variants by_group_size(size_t largest, const std::function<KernelPtr(size_t)>& build);
+
+/// The last variant of fused steps, which is made of kernels that are chosen one by one.
+inline constexpr const char* stepwise_variant = "one step at a time";
 
 Variants elementwise_variants(CLContext& context, const Request& request);
 Variants copy_variants(CLContext& context, const Request& request, const CopyRegions& regions);

@@ -117,13 +117,15 @@ void CLAllocator::end_run(std::span<Buffer* const> inputs, std::span<Buffer* con
 }
 
 cl::Buffer CLAllocator::create(size_t bytes) {
+    // Where memory is unified, this is what lets the host map a buffer with no copy.
+    const cl_mem_flags flags = CL_MEM_READ_WRITE | (discrete_ ? 0 : CL_MEM_ALLOC_HOST_PTR);
     cl_int status = CL_SUCCESS;
-    cl::Buffer buffer(context_, CL_MEM_READ_WRITE, bytes, nullptr, &status);
+    cl::Buffer buffer(context_, flags, bytes, nullptr, &status);
     if (status != CL_SUCCESS) {
         const std::scoped_lock lock(mutex_);
         spares_.clear();
         spare_bytes_ = 0;
-        buffer = cl::Buffer(context_, CL_MEM_READ_WRITE, bytes, nullptr, &status);
+        buffer = cl::Buffer(context_, flags, bytes, nullptr, &status);
     }
     check(status, fmt::format("allocate {} bytes", bytes));
     return buffer;
@@ -168,7 +170,46 @@ const cl::CommandQueue& CLBuffer::await_last_use() const {
     return allocator_->transfer_queue();
 }
 
+HostBufferPtr CLBuffer::map(const std::shared_ptr<CLBuffer>& buffer, size_t bytes) {
+    const cl::Buffer& handle = buffer->bound().handle;
+    if (bytes == 0) {
+        return std::make_shared<HostBuffer>(0);
+    }
+    cl_int status = CL_SUCCESS;
+    void* address = buffer->allocator_->queue().enqueueMapBuffer(
+        handle, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, bytes, nullptr, nullptr, &status);
+    check(status, "map a buffer");
+    buffer->is_mapped_ = true;
+    const std::shared_ptr<void> mapping(address, [buffer](void* mapped) {
+        buffer->allocator_->queue().enqueueUnmapMemObject(buffer->buffer_.handle, mapped);
+        buffer->is_mapped_ = false;
+    });
+    return std::make_shared<HostBuffer>(std::span(static_cast<std::byte*>(address), bytes),
+                                        HostBuffer::Access::writable, mapping);
+}
+
+BufferPtr CLBuffer::as_image(cl_channel_type type, size_t width, size_t height) const {
+    const cl::CommandQueue& queue = allocator_->queue();
+    const cl_image_format format{CL_RGBA, type};
+    cl_image_desc description{};
+    description.image_type = CL_MEM_OBJECT_IMAGE2D;
+    description.image_width = width;
+    description.image_height = height;
+    cl_int status = CL_SUCCESS;
+    const cl::Buffer image(clCreateImage(ask<cl::Context>(queue, CL_QUEUE_CONTEXT)(),
+                                         CL_MEM_READ_ONLY, &format, &description, nullptr,
+                                         &status));
+    check(status, "create an image");
+    const std::array<size_t, 3> origin{};
+    const std::array<size_t, 3> region{width, height, 1};
+    check(clEnqueueCopyBufferToImage(queue(), bound().handle(), image(), 0, origin.data(),
+                                     region.data(), 0, nullptr, nullptr),
+          "fill an image");
+    return std::make_shared<CLBuffer>(allocator_, CLMemory{image});
+}
+
 void CLBuffer::write(size_t offset, std::span<const std::byte> bytes) {
+    require_unmapped();
     CLStaging* staging = allocator_->staging_for(bytes.size());
     if (staging != nullptr && recycle_ && bytes.size() >= least_streamed_bytes) {
         has_arrived_ = is_streamed_ = true;
@@ -194,6 +235,7 @@ void CLBuffer::write(size_t offset, std::span<const std::byte> bytes) {
 }
 
 void CLBuffer::read(size_t offset, std::span<std::byte> bytes) const {
+    require_unmapped();
     const cl::CommandQueue& queue =
         is_settled_ && last_use_() != nullptr ? await_last_use() : allocator_->queue();
     if (CLStaging* staging = allocator_->staging_for(bytes.size())) {

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "buffer.hpp"
+#include "fail.hpp"
 #include "fork.hpp"
 #include "runtime/cl_device_options.hpp"
 #include "runtime/cl_queue.hpp"
@@ -82,9 +83,16 @@ public:
 
     /// For work on the device's queue.
     const BoundBuffer& bound() const {
+        require_unmapped();
         is_settled_.store(false, std::memory_order_relaxed);
         return buffer_;
     }
+
+    /// The first bytes of a buffer, for the host to read and write until it lets go of them.
+    static HostBufferPtr map(const std::shared_ptr<CLBuffer>& buffer, size_t bytes);
+
+    /// A copy as a read-only image of four channels. It is good only as a kernel's argument.
+    BufferPtr as_image(cl_channel_type type, size_t width, size_t height) const;
 
     void write(size_t offset, std::span<const std::byte> bytes) override;
     void read(size_t offset, std::span<std::byte> bytes) const override;
@@ -92,6 +100,11 @@ public:
 
 private:
     friend CLAllocator;
+
+    void require_unmapped() const {
+        require(!is_mapped_.load(std::memory_order_relaxed),
+                "the tensor is mapped; let go of what `map` gave before it is used");
+    }
 
     /// The transfer queue, once the buffer is ready for that.
     const cl::CommandQueue& await_last_use() const;
@@ -102,6 +115,7 @@ private:
     bool recycle_;
     mutable std::atomic<bool> is_settled_;
     cl::Event last_use_;
+    std::atomic<bool> is_mapped_ = false;
     bool is_streamed_ = false;               ///< It has been given a large input.
     std::atomic<bool> has_arrived_ = false;  ///< And no run has read that yet.
 };

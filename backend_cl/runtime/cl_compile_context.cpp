@@ -1,5 +1,6 @@
 #include "runtime/cl_compile_context.hpp"
 
+#include "checksum.hpp"
 #include "runtime/embedded.hpp"
 #include "runtime/exit_watch.hpp"
 
@@ -64,6 +65,9 @@ CLCompileContext::CLCompileContext(cl::Context context, cl::Device device,
     if (options.exact_division) {
         common_options_.insert("-cl-fp32-correctly-rounded-divide-sqrt");
     }
+    if (options.platform_name == "rusticl") {
+        common_options_.insert("-DTANDEM_MESA");
+    }
     if (gives_ptx_) {
         common_options_.insert(fmt::format("-DTANDEM_SM={}", options.target.compute_capability()));
     }
@@ -71,23 +75,30 @@ CLCompileContext::CLCompileContext(cl::Context context, cl::Device device,
     common_options_.insert(debug ? "-DTANDEM_DEBUG=1" : "-w");
 }
 
-cl::Kernel CLCompileContext::create_kernel(const CLProgram& program, const std::string** ptx) {
+BuiltKernel CLCompileContext::create_kernel(const CLProgram& program) {
     const std::string options = options_for(program);
+    const std::string key = options + '\n' + program.source;
     ProgramEntry& entry = [&]() -> ProgramEntry& {
         const std::scoped_lock lock(mutex_);
-        return entries_[options + '\n' + program.source];
+        return entries_[key];
     }();
     const std::scoped_lock lock(entry.building);
+    if (entry.fault) {
+        throw KernelFault(*entry.fault);
+    }
     if (entry.program() == nullptr) {
-        auto [built, binary] = obtain(program, options);
-        entry.program = std::move(built);
-        entry.ptx = gives_ptx_ ? std::move(binary) : "";
+        try {
+            auto [built, binary] = obtain(program, options);
+            entry.program = std::move(built);
+            entry.ptx = gives_ptx_ ? std::move(binary) : "";
+        } catch (const KernelFault& fault) {
+            entry.fault = fault;
+            throw;
+        }
+        entry.digest = checksum(key);
         ExitWatch::renew();
     }
-    if (ptx != nullptr) {
-        *ptx = &entry.ptx;
-    }
-    return kernel_of(entry.program, program.name);
+    return {kernel_of(entry.program, program.name), &entry.ptx, entry.digest};
 }
 
 std::string CLCompileContext::options_for(const CLProgram& program) const {
@@ -155,8 +166,10 @@ cl::Program CLCompileContext::from_source(const std::string& source, const std::
     check(status, "create the program " + name);
     status = clBuildProgram(program(), 1, &device_(), options.c_str(), nullptr, nullptr);
     if (status == CL_BUILD_PROGRAM_FAILURE) {
-        fail(ErrorCode::device_failure, "OpenCL could not build {} with the options {}:\n{}", name,
-             options, program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_));
+        throw KernelFault(
+            ErrorCode::device_failure,
+            fmt::format("OpenCL could not build {} with the options {}:\n{}", name, options,
+                        program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_)));
     }
     check(status, "build the program " + name);
     return program;

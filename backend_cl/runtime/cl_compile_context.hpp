@@ -44,6 +44,19 @@ struct CLProgram {
     int registers = 64;          ///< About how many a work-item needs, or more.
 };
 
+/// The driver cannot build a kernel, or builds it wrongly. Another variant may still do.
+class KernelFault : public Error {
+public:
+    using Error::Error;
+};
+
+/// A kernel object, and what is known of its program.
+struct BuiltKernel {
+    cl::Kernel handle{};
+    const std::string* ptx = nullptr;  ///< It is empty for another vendor's driver.
+    std::uint64_t digest = 0;          ///< Of its own source and its options.
+};
+
 /// Builds programs for one device, each once, and keeps them on disk. It may be used from many
 /// threads, and different programs then build side by side.
 class CLCompileContext {
@@ -52,8 +65,10 @@ public:
                      bool debug, ProgramCache cache);
 
     /// A kernel object with arguments of its own. A failed build throws, with the compiler's log.
-    /// `ptx` is pointed at the program's PTX, which is empty for another vendor's driver.
-    cl::Kernel create_kernel(const CLProgram& program, const std::string** ptx = nullptr);
+    BuiltKernel create_kernel(const CLProgram& program);
+
+    /// Defines a macro in every later program. Nothing may be building.
+    void define_for_all(const std::string& macro) { common_options_.insert("-D" + macro); }
 
     /// How many programs have been built from source.
     int builds() const { return builds_; }
@@ -76,6 +91,8 @@ private:
         Mutex building;
         cl::Program program;
         std::string ptx;
+        std::uint64_t digest = 0;
+        std::optional<KernelFault> fault;
     };
 
     std::string options_for(const CLProgram& program) const;

@@ -26,18 +26,19 @@ cl::Context create_context(const cl::Device& device, bool arm_printf) {
 }  // namespace
 
 CLContext::CLContext(Backend& owner, const CLHandles& handles, CLDeviceOptions device_options,
-                     ProgramCache cache)
+                     const std::filesystem::path& cache_folder)
     : backend(owner),
       device(handles.device),
       options(std::move(device_options)),
       tuning(static_tuning(options.target)),
-      matrix_unit(MatrixUnit::of(options.target)),
+      matrix_unit(MatrixUnit::of(options)),
       debug(environment("TANDEM_OPENCL_DEBUG") == "1"),
       context(handles.context() != nullptr
                   ? handles.context
                   : create_context(device, debug && options.has_extension("cl_arm_printf"))),
       queue(handles.queue() != nullptr ? CLQueue(handles.queue) : CLQueue(context, device, 0)),
-      compiler(context, device, options, debug, std::move(cache)) {
+      compiler(context, device, options, debug, ProgramCache(below(cache_folder, "programs"))),
+      verdicts(below(cache_folder, "verdicts"), options.key() + matrix_unit->restriction()) {
     if (matrix_unit->needs_counters()) {
         queue.add_counters(context);
     }

@@ -4,6 +4,7 @@
 #include "matrix_unit.hpp"
 #include "runtime/cl_compile_context.hpp"
 #include "runtime/cl_queue.hpp"
+#include "runtime/verdicts.hpp"
 #include "tuning/static_tuning.hpp"
 
 namespace tandem::opencl {
@@ -18,7 +19,7 @@ struct CLHandles {
 /// An open device, as kernels see it. The backend outlives its kernels.
 struct CLContext {
     CLContext(Backend& owner, const CLHandles& handles, CLDeviceOptions device_options,
-              ProgramCache cache);
+              const std::filesystem::path& cache_folder);
 
     Backend& backend;
     cl::Device device;
@@ -29,6 +30,7 @@ struct CLContext {
     cl::Context context;
     CLQueue queue;
     CLCompileContext compiler;
+    Verdicts verdicts;
 };
 
 }  // namespace tandem::opencl

@@ -44,6 +44,15 @@ void query_limits(const cl::Device& device, CLDeviceOptions& options) {
     options.max_group = ask<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE);
     const auto items = ask<std::vector<size_t>>(device, CL_DEVICE_MAX_WORK_ITEM_SIZES);
     std::copy_n(items.begin(), std::min<size_t>(items.size(), 3), options.max_items.begin());
+    if (ask<cl_bool>(device, CL_DEVICE_IMAGE_SUPPORT) != 0) {
+        options.max_image = {ask<size_t>(device, CL_DEVICE_IMAGE2D_MAX_WIDTH),
+                             ask<size_t>(device, CL_DEVICE_IMAGE2D_MAX_HEIGHT)};
+    }
+    if (options.has_extension("cl_intel_required_subgroup_size")) {
+        const auto sizes =
+            ask_or_zero<std::vector<size_t>>(device, CL_DEVICE_SUB_GROUP_SIZES_INTEL);
+        options.least_sub_group = sizes.empty() ? 0 : std::ranges::min(sizes);
+    }
 }
 
 }  // namespace
@@ -144,8 +153,10 @@ DeviceInfo CLDeviceOptions::describe(std::string id) const {
     if (embedded) {
         info.features.emplace_back("embedded profile");
     }
-    for (const char* extension : {"cl_khr_fp16", "cl_khr_fp64", "cl_khr_subgroups",
-                                  "cl_arm_scheduling_controls", "cl_arm_printf"}) {
+    for (const char* extension :
+         {"cl_khr_fp16", "cl_khr_fp64", "cl_khr_subgroups", "cl_khr_integer_dot_product",
+          "cl_intel_subgroup_matrix_multiply_accumulate", "cl_arm_scheduling_controls",
+          "cl_arm_printf"}) {
         if (has_extension(extension)) {
             info.features.emplace_back(extension);
         }

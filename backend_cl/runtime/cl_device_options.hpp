@@ -53,6 +53,8 @@ struct CLDeviceOptions {
     size_t argument_bytes = 1024;  ///< Of all of a kernel's.
     size_t max_group = 1;
     std::array<size_t, 3> max_items{1, 1, 1};
+    std::array<size_t, 2> max_image{};  ///< Its width and height, or zeros if there are no images.
+    size_t least_sub_group = 0;         ///< If the device says, as Intel's do.
 
     bool discrete = false;
     bool usable = true;       ///< Available, with a compiler, and little-endian.

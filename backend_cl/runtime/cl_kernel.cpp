@@ -46,12 +46,12 @@ void CLKernel::configure(const CLProgram& program, const Window& window, std::st
         }
     };
     check_group(std::min(device.max_group, device.max_items[0]));
-    kernel_ = context_.compiler.create_kernel(program, &ptx_);
+    built_ = context_.compiler.create_kernel(program);
     registers_ = program.registers;
     bind_hooks_ = program.bind_hooks;
 
     size_t limit = 0;
-    check(kernel_.getWorkGroupInfo(context_.device, CL_KERNEL_WORK_GROUP_SIZE, &limit),
+    check(handle().getWorkGroupInfo(context_.device, CL_KERNEL_WORK_GROUP_SIZE, &limit),
           "describe a kernel");
     check_group(limit);
     max_group_ = std::max<size_t>(std::min(limit, device.max_group), 1);
@@ -63,7 +63,7 @@ void CLKernel::configure(const CLProgram& program, const Window& window, std::st
 void CLKernel::run(const Arguments& arguments) const {
     const std::scoped_lock lock(arguments_mutex_);
     if (bind_hooks_) {
-        ArgumentBinder bind(kernel_(), known_arguments_);
+        ArgumentBinder bind(handle()(), known_arguments_);
         bind_hooks_(bind, *arguments.fused);
         hook_arguments_ = bind.next();
     }
@@ -74,7 +74,7 @@ void CLKernel::run(const Arguments& arguments) const {
 
 RecordedLaunch CLKernel::recorded(const WorkSize& global) const {
     const bool is_flat = global[1] * global[2] == 1 && takes_dummy_work_items();
-    return {ptx_, known_arguments_, is_flat ? global[0] : 0, required_group_, registers_};
+    return {built_.ptx, known_arguments_, is_flat ? global[0] : 0, required_group_, registers_};
 }
 
 std::string CLKernel::config_id() const {
@@ -83,8 +83,8 @@ std::string CLKernel::config_id() const {
 
 size_t CLKernel::preferred_multiple() const {
     size_t multiple = 1;
-    check(kernel_.getWorkGroupInfo(context_.device, CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE,
-                                   &multiple),
+    check(handle().getWorkGroupInfo(context_.device, CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE,
+                                    &multiple),
           "describe a kernel");
     return multiple;
 }
@@ -101,6 +101,12 @@ WorkSize CLKernel::gws_from_window(const Window& window) {
         size[d] = static_cast<size_t>(window[d].steps());
     }
     return size;
+}
+
+std::vector<CLKernel*> launches_of(Kernel& kernel) {
+    std::vector<CLKernel*> launches;
+    kernel.for_each_part([&](Kernel& part) { launches.push_back(&static_cast<CLKernel&>(part)); });
+    return launches;
 }
 
 }  // namespace tandem::opencl

@@ -72,7 +72,8 @@ public:
 
     const Window& window() const { return window_; }
     const CLContext& context() const { return context_; }
-    const cl::Kernel& handle() const { return kernel_; }
+    const cl::Kernel& handle() const { return built_.handle; }
+    std::uint64_t program_digest() const { return built_.digest; }
 
     const WorkSize& lws_hint() const { return lws_hint_; }
     void set_lws_hint(const WorkSize& hint) { lws_hint_ = hint; }
@@ -119,7 +120,7 @@ protected:
     virtual void run(const Window& window, const CLQueue& queue,
                      const Arguments& arguments) const = 0;
 
-    ArgumentBinder binder() const { return {kernel_(), known_arguments_, hook_arguments_}; }
+    ArgumentBinder binder() const { return {handle()(), known_arguments_, hook_arguments_}; }
 
     template <class... Values>
     void set_arguments(const Values&... values) const {
@@ -128,8 +129,7 @@ protected:
 
 private:
     CLContext& context_;
-    cl::Kernel kernel_;
-    const std::string* ptx_ = nullptr;
+    BuiltKernel built_;
     int registers_ = 0;
     BindArguments bind_hooks_;
     Window window_;
@@ -142,5 +142,8 @@ private:
     mutable std::vector<KnownArgument> known_arguments_;
     mutable cl_uint hook_arguments_ = 0;
 };
+
+/// The launches of a kernel that may be a pipeline.
+std::vector<CLKernel*> launches_of(Kernel& kernel);
 
 }  // namespace tandem::opencl

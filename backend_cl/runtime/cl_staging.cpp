@@ -1,10 +1,9 @@
 #include "runtime/cl_staging.hpp"
 
-#include <tbb/parallel_for.h>
-#include <tbb/task_arena.h>
-
 #include <cstring>
 #include <utility>
+
+#include "tbb_calls.hpp"
 
 namespace tandem::opencl {
 namespace {
@@ -17,10 +16,9 @@ void copy_side_by_side(std::byte* to, const std::byte* from, size_t bytes) {
         std::memcpy(to, from, bytes);
         return;
     }
-    tbb::this_task_arena::isolate([&] {
-        tbb::parallel_for(size_t{0}, bytes, share, [&](size_t at) {
-            std::memcpy(to + at, from + at, std::min(share, bytes - at));
-        });
+    tbb_calls().parallel_for(static_cast<int>((bytes + share - 1) / share), [&](int piece) {
+        const size_t at = piece * share;
+        std::memcpy(to + at, from + at, std::min(share, bytes - at));
     });
 }
 

@@ -4,6 +4,7 @@
 
 #include "fail.hpp"
 #include "fork.hpp"
+#include "runtime/icd_files.hpp"
 
 namespace tandem::opencl {
 namespace {
@@ -89,7 +90,9 @@ std::vector<FoundDevice> discover_devices(std::vector<std::string>& notes) {
         for (cl_platform_id platform : platforms) {
             noting_errors(notes, [&] { add_devices(platform, found, notes); });
         }
-        if (found.empty()) {
+        const std::vector<std::string> failures = drivers_that_fail(platforms.size());
+        notes.insert(notes.end(), failures.begin(), failures.end());
+        if (found.empty() && failures.empty()) {
             notes.push_back(fmt::format("{} was opened, but {}", symbols.library(),
                                         platforms.empty() ? "no OpenCL driver is installed"
                                                           : "no platform has a usable device"));

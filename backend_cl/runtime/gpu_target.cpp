@@ -62,14 +62,16 @@ Architecture mali_architecture(const std::string& model) {
 GPUTarget GPUTarget::identify(std::string_view name, std::string_view vendor, bool is_cpu,
                               int compute_capability) {
     if (is_cpu) {
-        return {Vendor::cpu};
+        return {Vendor::cpu, Architecture::unknown, name.starts_with("llvmpipe") ? "llvmpipe" : ""};
     }
     GPUTarget target{vendor_of(words_of(std::string(name) + " " + std::string(vendor)))};
     if (target.vendor == Vendor::arm) {
         target.model = model_of(words_of(name), "gt");
         target.architecture = mali_architecture(target.model);
     } else if (target.vendor == Vendor::qualcomm) {
-        const std::string number = model_of(words_of(name), "");
+        // Mesa calls an Adreno 740 "FD740".
+        const std::string number =
+            model_of(words_of(name.substr(name.starts_with("FD") ? 2 : 0)), "");
         target.model = number.empty() ? "" : "a" + number;
     } else if (target.vendor == Vendor::nvidia && compute_capability > 0) {
         target.model = "sm_" + std::to_string(compute_capability);

@@ -7,6 +7,11 @@
 
 namespace tandem::opencl {
 
+/// A part of the cache folder, or nothing if there is none.
+inline std::filesystem::path below(const std::filesystem::path& cache_folder, const char* name) {
+    return cache_folder.empty() ? "" : cache_folder / name;
+}
+
 /// Built programs on disk, one to a file. Whatever goes wrong with it only costs a rebuild.
 ///
 /// A file is the checksum of the rest, the checksum of the key, and the driver's binary.

@@ -9,7 +9,7 @@
 #include "fusion/hooks.hpp"
 #include "tuning/search.hpp"
 #include "tuning/search_space.hpp"
-#include "tuning/tuning_clock.hpp"
+#include "vetting/tuning_clock.hpp"
 
 namespace tandem::opencl {
 namespace {
@@ -64,37 +64,17 @@ Request rehearsal_of(Request request) {
     return request;
 }
 
-KernelPtr build(Variants variants, const std::optional<TunedChoice>& choice) {
-    if (!choice) {
-        return build_first(variants);
-    }
-    std::stable_partition(variants.begin(), variants.end(),
-                          [&](const Variant& v) { return v.name == choice->variant; });
-    KernelPtr kernel = build_first(variants);
-    for (CLKernel* launch : launches_of(*kernel)) {
-        if (const auto hints = choice->launches.find(launch->config_id());
-            hints != choice->launches.end()) {
-            apply(hints->second, *launch);
-        }
-    }
-    return kernel;
-}
-
 }  // namespace
-
-std::vector<CLKernel*> launches_of(Kernel& kernel) {
-    std::vector<CLKernel*> launches;
-    kernel.for_each_part([&](Kernel& part) { launches.push_back(&static_cast<CLKernel&>(part)); });
-    return launches;
-}
 
 void apply(const LaunchHints& hints, CLKernel& launch) {
     launch.set_lws_hint(hints.local);
     launch.set_wbsm_hint(hints.batch_size_modifier);
 }
 
-CLTuner::CLTuner(CLContext& context, const std::filesystem::path& file, bool named)
+CLTuner::CLTuner(CLContext& context, FirstContact& first_contact, const std::filesystem::path& file,
+                 bool named)
     : context_(context),
+      first_contact_(first_contact),
       file_(file, context.options.key() + context.matrix_unit->restriction()),
       named_(named) {
     if (named_ && file_.damage()) {
@@ -113,15 +93,30 @@ std::optional<TunedChoice> CLTuner::stored_choice(const Request& request) const 
 }
 
 KernelPtr CLTuner::prepare(const Request& request) const {
-    return build(variants_for(context_, request), stored_choice(request));
+    Variants variants = variants_for(context_, request);
+    const std::optional<TunedChoice> choice = stored_choice(request);
+    if (!choice) {
+        return first_contact_.choose(request, variants);
+    }
+    const auto others = std::ranges::stable_partition(
+        variants, [&](const Variant& variant) { return variant.name == choice->variant; });
+    if (others.begin() != variants.begin()) {
+        variants[0].race.clear();  // It has won a better one.
+    }
+    KernelPtr kernel = first_contact_.choose(request, variants);
+    for (CLKernel* launch : launches_of(*kernel)) {
+        if (const auto hints = choice->launches.find(launch->config_id());
+            hints != choice->launches.end()) {
+            apply(hints->second, *launch);
+        }
+    }
+    return kernel;
 }
 
 void CLTuner::build_programs(std::span<const Request> requests) const {
     std::vector<Job> jobs;
     for (const Request* request : distinct(requests)) {
-        jobs.emplace_back([this, request] {
-            build(variants_for(context_, rehearsal_of(*request)), stored_choice(*request));
-        });
+        jobs.emplace_back([this, request] { prepare(rehearsal_of(*request)); });
     }
     run_side_by_side(context_, jobs);
 }
@@ -137,7 +132,7 @@ void CLTuner::tune(std::span<const Request> requests, const TuningOptions& optio
     if (file_.damage()) {
         throw Error(*file_.damage());
     }
-    // The CPU cannot run fused steps, so only their hosts are tuned, each by itself.
+    // Fused steps take the choices of their hosts, which are tuned each by itself.
     std::deque<HostRequest> hosts;
     std::vector<Request> plain;
     for (const Request& request : requests) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "operators/variants.hpp"
 #include "tuning/tuning_file.hpp"
+#include "vetting/first_contact.hpp"
 
 namespace tandem::opencl {
 
@@ -10,7 +10,8 @@ namespace tandem::opencl {
 class CLTuner {
 public:
     /// A damaged file is an error if the user named it. The cache folder's is only left unused.
-    CLTuner(CLContext& context, const std::filesystem::path& file, bool named);
+    CLTuner(CLContext& context, FirstContact& first_contact, const std::filesystem::path& file,
+            bool named);
 
     const TuningFile& file() const { return file_; }
 
@@ -30,12 +31,10 @@ private:
     std::optional<TunedChoice> stored_choice(const Request& request) const;
 
     CLContext& context_;
+    FirstContact& first_contact_;
     TuningFile file_;
     bool named_;
 };
-
-/// The launches of a kernel that may be a pipeline.
-std::vector<CLKernel*> launches_of(Kernel& kernel);
 
 void apply(const LaunchHints& hints, CLKernel& launch);
 

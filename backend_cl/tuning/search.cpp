@@ -5,7 +5,7 @@
 
 #include "config_id.hpp"
 #include "tuning/search_space.hpp"
-#include "tuning/test_bench.hpp"
+#include "vetting/test_bench.hpp"
 
 namespace tandem::opencl {
 namespace {
@@ -90,8 +90,8 @@ private:
     std::optional<Candidate> first_right(const Variant& variant) {
         ++found_.result.candidates;
         Candidate candidate{variant.name, nullptr};
-        const bool right =
-            survives([&] { return bench_.is_right(*(candidate.kernel = variant.build())); });
+        const bool right = survives(
+            [&] { return bench_.mistakes_of(*(candidate.kernel = variant.build())) == 0; });
         return right ? std::optional(candidate) : std::nullopt;
     }
 
@@ -141,7 +141,7 @@ private:
             }
             const auto is_right = [&] {
                 rival.select();
-                return bench_.is_right(*rival.kernel);
+                return bench_.mistakes_of(*rival.kernel) == 0;
             };
             if (1 - ratio > std::max(least_gain, 2 * median(ratios)) && survives(is_right)) {
                 const double seconds = best.seconds * ratio;

@@ -34,6 +34,13 @@ std::vector<GemmTile> small_tiles() {
     };
 }
 
+std::vector<GemmTile> texture_tiles() {
+    return {
+        {.m = 32, .n = 64, .k = 4, .item_m = 4, .item_n = 8, .speed = 1.0},
+        {.m = 32, .n = 32, .k = 4, .item_m = 4, .item_n = 4, .speed = 0.85},
+    };
+}
+
 }  // namespace
 
 StaticTuning static_tuning(const GPUTarget& target) {
@@ -61,12 +68,26 @@ StaticTuning static_tuning(const GPUTarget& target) {
           .launch_work = large_launches,
           .parallel_builds = true}},
         {{Vendor::arm, Architecture::midgard},
-         {.group_items = 32, .busy_items = 64, .gemm_tiles = {small_tiles().back()}}},
-        {{Vendor::qualcomm}, {.group_items = 128, .gemm_tiles = small_tiles()}},
+         {.group_items = 32,
+          .busy_items = 64,
+          .gemm_tiles = {small_tiles().back()},
+          .image_tiles = {texture_tiles().back()},
+          .has_fma = false}},
+        {{Vendor::arm}, {.gemm_tiles = small_tiles(), .image_tiles = texture_tiles()}},
+        {{Vendor::qualcomm},
+         {.group_items = 128,
+          .gemm_tiles = small_tiles(),
+          .image_tiles = texture_tiles(),
+          .has_fma = false}},
         {{Vendor::intel},
          {.group_items = 128, .gemm_tiles = small_tiles(), .parallel_builds = true}},
         {{Vendor::apple},
          {.group_items = 128, .gemm_tiles = small_tiles(), .true_event_times = false}},
+        // It runs work-items side by side in vectors, and takes minutes to compile a large tile.
+        {{Vendor::cpu, Architecture::unknown, "llvmpipe"},
+         {.busy_items = 1,
+          .gemm_tiles = {{.m = 32, .n = 32, .k = 4, .item_m = 4, .item_n = 4}},
+          .launch_work = large_launches}},
         {{Vendor::cpu},
          {.busy_items = 1,
           .gemm_tiles = {{.m = 32, .n = 32, .k = 16, .item_m = 8, .item_n = 8}},

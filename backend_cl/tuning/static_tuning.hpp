@@ -25,10 +25,13 @@ struct StaticTuning {
     size_t group_items = 64;  ///< For kernels that take any work-group size.
     int busy_items = 128;     ///< How many GEMM work-items a compute unit needs to reach its speed.
     std::vector<GemmTile> gemm_tiles{};
+    int packed_accumulators = 64;         ///< The most in a work-item whose products are packed.
+    std::vector<GemmTile> image_tiles{};  ///< For kernels/image_gemm.cl, if the device suits it.
     int gemv_rows = 4;  ///< Up to this many rows, a product is done one row at a time.
     size_t launch_work = size_t{1} << 31;  ///< The most multiply-adds in a launch, for watchdogs.
     bool parallel_builds = false;
     bool true_event_times = true;
+    bool has_fma = true;  ///< In hardware. First contact finds this out, unless it is off.
 };
 
 /// The entry for the model, or else its architecture, or else its vendor, or else a safe default.

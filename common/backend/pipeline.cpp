@@ -149,6 +149,14 @@ Pipeline::Slot Pipeline::pack(const Transpose& op, Slot input) {
     return pack(fmt::format("axes {}", op.axes), std::move(kernel), input, result);
 }
 
+Pipeline::Slot Pipeline::hold(const std::string& form, Slot input,
+                              const std::function<BufferPtr()>& make) {
+    const SlotValue value = values_[input];
+    return add_value(
+        {.type = value.type,
+         .held = is_rehearsal_ ? nullptr : value.constant->form(backend_, form, make)});
+}
+
 void Pipeline::add_output(const Op& op, const Slots& inputs, const Epilogue& epilogue) {
     add_output(prepare(op, inputs, epilogue).first, inputs);
 }

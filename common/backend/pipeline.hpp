@@ -29,6 +29,9 @@ public:
     Slot pack(const std::string& form, KernelPtr kernel, Slot input, const TensorType& result);
     Slot pack(const Transpose& op, Slot input);
 
+    /// The same for a constant, whose new form `make` gives at once.
+    Slot hold(const std::string& form, Slot input, const std::function<BufferPtr()>& make);
+
     /// Adds a stage that writes the output, or part of it.
     void add_output(const Op& op, const Slots& inputs, const Epilogue& epilogue = {});
     void add_output(KernelPtr kernel, const Slots& inputs);

@@ -27,6 +27,11 @@ NamedDevice open_device(const std::string& name, const DeviceOptions& options) {
         }
     }
     Device device = unlocked([&] { return Device::open(name, options); });
+    for (const std::string& warning : device.info().warnings) {
+        if (PyErr_WarnEx(PyExc_RuntimeWarning, warning.c_str(), 1) != 0) {
+            throw nb::python_error();
+        }
+    }
     for (const NamedDevice& known : opened()) {
         if (known.device.info().id == device.info().id && known.options == options) {
             device = known.device;

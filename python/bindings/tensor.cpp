@@ -122,6 +122,11 @@ void bind_tensor(nb::module_& module) {
                 return moved(self, to_device(device).device);
             },
             "device"_a, "This tensor if it is on that device, and otherwise a copy there.")
+        .def(
+            "map", [](const Tensor& self) { return unlocked([&] { return self.map(); }); },
+            "Waits, and gives a tensor on the CPU with the same elements. Where memory is unified, "
+            "nothing is copied. The device cannot use this tensor while that one or its arrays "
+            "exist.")
         .def("numpy", values, nb::sig("def numpy(self) -> tandem._types.NumPyArray"),
              "Waits for the values. On the CPU the array shares their memory. bf16 becomes f32.")
         .def(

@@ -86,6 +86,11 @@ class Tensor:
     def to(self, device: Device | str) -> Tensor:
         """This tensor if it is on that device, and otherwise a copy there."""
 
+    def map(self) -> Tensor:
+        """
+        Waits, and gives a tensor on the CPU with the same elements. Where memory is unified, nothing is copied. The device cannot use this tensor while that one or its arrays exist.
+        """
+
     def numpy(self) -> tandem._types.NumPyArray:
         """
         Waits for the values. On the CPU the array shares their memory. bf16 becomes f32.

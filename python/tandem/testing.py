@@ -32,8 +32,11 @@ def assert_backends_agree(
             raise ValueError("a plan has its own device and precision")
         plan = subject
     else:
-        plan = _model(subject, inputs, named).compile(device or "opencl", precision or "f32")
         meant = os.environ.get("TANDEM_DEVICE", "") if str(device).lower() == "auto" else "cpu"
+        # A GPU is checked even if "auto" would pass it over.
+        if not meant and any(info.kind not in ("cpu", "opencl_cpu") for info in tandem.devices()):
+            device = "opencl"
+        plan = _model(subject, inputs, named).compile(device or "opencl", precision or "f32")
         if plan.device.info.kind == "cpu" and meant.lower() != "cpu":
             raise tandem.DeviceUnavailableError('there is no GPU to check; name a device, or "cpu"')
     report = tandem.check(plan, *inputs, rtol=rtol, atol=atol, reproducer=None, **named)

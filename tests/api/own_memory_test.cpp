@@ -72,6 +72,19 @@ TEST_P(OwnMemory, OutputsGoIntoTensorsOnEitherDevice) {
     EXPECT_THAT(on_device.to_vector<float>(), ElementsAre(2, 3, 4));
 }
 
+TEST_P(OwnMemory, AMappedTensorIsReadAndWrittenOnTheHost) {
+    const Tensor x = Tensor::from(device(), {3}, std::array{1.0F, 2.0F, 3.0F}) * 2;
+    {
+        Tensor mapped = x.map();
+        EXPECT_THAT(std::span(static_cast<const float*>(mapped.data()), 3), ElementsAre(2, 4, 6));
+        mapped.write(std::array{7.0F, 8.0F, 9.0F});
+        if (GetParam() != "cpu") {
+            EXPECT_ERROR(invalid_argument, x + 1, "mapped");
+        }
+    }
+    EXPECT_THAT((x + 1).to_vector<float>(), ElementsAre(8, 9, 10));
+}
+
 TEST_P(OwnMemory, AnOutputMayBeOrOverlapAnInput) {
     const Plan plan = two_outputs(device());
     const Tensor x = Tensor::from(device(), {3}, {1.0F, 2.0F, 3.0F});

@@ -151,6 +151,7 @@ TEST_F(Drivers, ALongLaunchIsCutIntoPieces) {
 TEST_F(Drivers, TensorCoresThatFailTheirProbeAreNotUsed) {
     const std::string hopper =
         "name=NVIDIA H100;vendor=NVIDIA;extensions=cl_nv_device_attribute_query;capability=9";
+    first_contact = "on";
     use_product(200, 64, 64);
     const nlohmann::json checked = report(hopper, "check");
     if (checked["steps"][0]["kernel"].get<std::string>().starts_with("wgmma")) {
@@ -170,6 +171,7 @@ TEST_F(Drivers, TensorCoresThatFailTheirProbeAreNotUsed) {
 
 TEST_F(Drivers, ACardWithLessLocalMemoryKeepsItsTensorCores) {
     use_product(2000, 640, 640);
+    first_contact = "on";
     more_environment = {"TANDEM_TENSOR_CORES=mma"};
     const auto kernel_with = [&](const std::string& settings) {
         std::filesystem::remove_all(folder / "cache");

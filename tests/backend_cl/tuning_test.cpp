@@ -4,8 +4,8 @@
 
 #include "support/fake_driver.hpp"
 #include "tuning/search_space.hpp"
-#include "tuning/tuning_clock.hpp"
 #include "tuning/tuning_file.hpp"
+#include "vetting/tuning_clock.hpp"
 
 namespace tandem::test {
 namespace {
@@ -29,14 +29,16 @@ protected:
         shape = "256x24";
     }
 
-    /// On the Mali, whose default tile for this model is 64 x 32.
+    /// Its default tile for this model is 64 x 32.
+    const std::string plain_mali = mali + std::string("no_images;");
+
     json tune(const std::string& settings, Names flags = {}) const {
         flags.insert(flags.end(), {"--mode", "rapid"});
-        return report(mali + settings, "tune", flags);
+        return report(plain_mali + settings, "tune", flags);
     }
 
     std::string kernel(const std::string& settings = "", const Names& flags = {}) const {
-        return report(mali + settings, "info", flags)["steps"][0]["kernel"];
+        return report(plain_mali + settings, "info", flags)["steps"][0]["kernel"];
     }
 };
 
@@ -60,18 +62,18 @@ TEST_F(Tuning, AWrongVariantIsRejectedHoweverFastItIs) {
 }
 
 TEST_F(Tuning, AWrongDefaultIsReplacedAndAllWrongIsAnError) {
-    const Finished hopeless = run(std::string(mali) + "lazy=TILE_M", "tune");
+    const Finished hopeless = run(plain_mali + "lazy=TILE_M", "tune");
     EXPECT_EQ(hopeless.code, 3);
     EXPECT_THAT(hopeless.err, HasSubstr("no kernel agrees with the CPU"));
 
-    const std::string broken = std::string(mali) + "lazy=TILE_M=64";
+    const std::string broken = plain_mali + "lazy=TILE_M=64";
     EXPECT_EQ(run(broken, "check").code, 1);
     tune("lazy=TILE_M=64");
     EXPECT_EQ(run(broken, "check").code, 0);
 }
 
 TEST_F(Tuning, ACandidateThatCrashedTheCompilerIsSkippedNextTime) {
-    EXPECT_EQ(run(std::string(mali) + "crash=TILE_M=32", "tune").code, 128 + SIGKILL);
+    EXPECT_EQ(run(plain_mali + "crash=TILE_M=32", "tune").code, 128 + SIGKILL);
     EXPECT_EQ(tune("crash=TILE_M=32")["results"][0]["rejected"], 1);
 }
 
@@ -119,9 +121,8 @@ TEST_F(Tuning, StoredValuesCannotMakeAWrongOrIllegalLaunch) {
         {"local", {60000, 7, 0}}, {"batch_size_modifier", 31}};
     folder.write("cache/tuning.json", document.dump());
     EXPECT_THAT(kernel(), HasSubstr("64x32"));
-    EXPECT_EQ(
-        report(std::string(mali) + "extensions=cl_arm_scheduling_controls", "check")["passed"],
-        true);
+    EXPECT_EQ(report(plain_mali + "extensions=cl_arm_scheduling_controls", "check")["passed"],
+              true);
     EXPECT_EQ(count("modifier 31"), 1);
     EXPECT_EQ(count("illegal_launch"), 0);
 }

@@ -24,6 +24,17 @@ bool is_left_out(const TestCase& test_case) {
     return is_simulated() && elements > 4000;
 }
 
+/// First contact would hide a wrong kernel behind a right one.
+std::vector<std::string> kernels_passed_over(const Device& device) {
+    std::vector<std::string> faults;
+    for (const DeviceVerdict& verdict : device.verdicts()) {
+        if (verdict.kind == DeviceVerdict::Kind::kernel && !verdict.passed) {
+            faults.push_back(verdict.subject + ": " + verdict.detail);
+        }
+    }
+    return faults;
+}
+
 /// Whatever the device is, it takes a large GPU's tiles and splits.
 void check_every_variant(const Device& device, const TestCase& test_case) {
     opencl::CLContext& context = static_cast<opencl::CLBackend&>(backend_of(device)).context();
@@ -88,7 +99,10 @@ private:
         if (case_.scope >= SuiteScope::many_programs && !full_run()) {
             GTEST_SKIP() << "it builds many programs, and is left to `make test-full`";
         }
-        run_on(opencl_device().value());
+        const Device& device = opencl_device().value();
+        const std::vector<std::string> before = kernels_passed_over(device);
+        run_on(device);
+        EXPECT_EQ(kernels_passed_over(device), before);
     }
 
     std::string target_;

@@ -2,7 +2,7 @@
 #include <dlfcn.h>
 
 #include "environment.hpp"
-#include "tuning/tuning_clock.hpp"
+#include "vetting/tuning_clock.hpp"
 
 namespace {
 

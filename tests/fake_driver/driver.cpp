@@ -18,6 +18,14 @@
 //   drop, cut                                  this launch, counted from the last change of FAKE_CL, is
 //                                              left out, or loses its last group
 //   find, put                                  programs are built with one text in the place of another
+//   prelude                                    a file that goes before the source of every program
+//   sub_group, units                           the least size that Intel's query gives; compute units
+//   platform                                   the platform's name
+//   no_images                                  it has no image objects
+//   quick                                      launches take no time on its clock
+//   segfault                                   programs with this in their options crash as they build
+//   dump                                       a folder that gets each program's source and options, in
+//                                              the place of building it. Launches then do nothing, and reads give zeros
 //   log                                        a file that gets a line for each call of interest
 // clang-format on
 #define CL_TARGET_OPENCL_VERSION 300
@@ -67,6 +75,8 @@ void log(const Words&... words) {
     std::ofstream(setting("log"), std::ios::app) << line.str() + '\n';
 }
 
+bool is_dumping() { return !setting("dump").empty(); }
+
 cl_int injected(const char* function) {
     return setting("fail") == function ? static_cast<cl_int>(number("status", -5)) : 0;
 }
@@ -93,6 +103,7 @@ cl_platform_id empty_platform() {
 struct Programs {
     std::mutex mutex;
     std::map<cl_program, std::string> options;
+    std::map<cl_program, std::string> sources;  ///< Those that are to be dumped.
     std::string settings;
     long launches = 0;  ///< Since the settings changed.
 };
@@ -149,6 +160,13 @@ cl_int clGetPlatformIDs(cl_uint room, cl_platform_id* platforms, cl_uint* count)
     return status;
 }
 
+cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info name, size_t room, void* value,
+                         size_t* size) {
+    const std::string text = name == CL_PLATFORM_NAME ? setting("platform") : "";
+    return text.empty() ? REAL(clGetPlatformInfo)(platform, name, room, value, size)
+                        : answer(text.c_str(), text.size() + 1, room, value, size);
+}
+
 cl_int clGetDeviceIDs(cl_platform_id platform, cl_device_type type, cl_uint room,
                       cl_device_id* devices, cl_uint* count) {
     if (platform != empty_platform()) {
@@ -172,10 +190,14 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t room, vo
     }
     const std::map<cl_device_info, const char*> words{
         {CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, "capability"},
+        {CL_DEVICE_MAX_COMPUTE_UNITS, "units"},
+        {CL_DEVICE_IMAGE_SUPPORT, "no_images"},
         {CL_DEVICE_HOST_UNIFIED_MEMORY, "discrete"}};
     if (words.contains(name) && !setting(words.at(name)).empty()) {
-        const auto word = static_cast<cl_uint>(
-            name == CL_DEVICE_HOST_UNIFIED_MEMORY ? 0 : number("capability", 0));
+        const auto word = static_cast<cl_uint>(name == CL_DEVICE_HOST_UNIFIED_MEMORY ||
+                                                       name == CL_DEVICE_IMAGE_SUPPORT
+                                                   ? 0
+                                                   : number(words.at(name), 0));
         return answer(&word, sizeof(word), room, value, size);
     }
     const std::map<cl_device_info, long> numbers{
@@ -183,6 +205,7 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, size_t room, vo
         {CL_DEVICE_MAX_WORK_GROUP_SIZE, number("max_group", 0)},
         {CL_DEVICE_LOCAL_MEM_SIZE, number("local_bytes", 0)},
         {CL_DEVICE_MAX_MEM_ALLOC_SIZE, number("max_allocation", 0)},
+        {CL_DEVICE_SUB_GROUP_SIZES_INTEL, number("sub_group", 0)},
         {CL_DEVICE_SCHEDULING_CONTROLS_CAPABILITIES_ARM,
          CL_DEVICE_SCHEDULING_WORKGROUP_BATCH_SIZE_MODIFIER_ARM}};
     if (numbers.contains(name) && numbers.at(name) != 0) {
@@ -209,6 +232,8 @@ cl_context clCreateContext(const cl_context_properties* properties, cl_uint coun
                : REAL(clCreateContext)(nullptr, count, devices, notify, data, status);
 }
 
+cl_int clRetainContext(cl_context context) { return REAL(clRetainContext)(context); }
+
 cl_int clReleaseContext(cl_context context) {
     log("release_context");
     return REAL(clReleaseContext)(context);
@@ -223,15 +248,18 @@ cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device,
 cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char** strings,
                                      const size_t* lengths, cl_int* status) {
     log("from_source");
-    if (setting("find").empty()) {
-        return REAL(clCreateProgramWithSource)(context, count, strings, lengths, status);
-    }
     std::string source = lengths != nullptr ? std::string(strings[0], lengths[0]) : strings[0];
     if (const size_t at = source.find(setting("find")); at != std::string::npos) {
         source.replace(at, setting("find").size(), setting("put"));
     }
-    const char* text = source.c_str();
-    return REAL(clCreateProgramWithSource)(context, 1, &text, nullptr, status);
+    std::ostringstream prelude;
+    prelude << std::ifstream(setting("prelude")).rdbuf();
+    source.insert(0, prelude.str());
+    const char* text = is_dumping() ? "kernel void idle() {}" : source.c_str();
+    cl_program program = REAL(clCreateProgramWithSource)(context, count, &text, nullptr, status);
+    const std::scoped_lock lock(programs().mutex);
+    programs().sources[program] = is_dumping() ? source : "";
+    return program;
 }
 
 cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl_device_id* devices,
@@ -246,14 +274,19 @@ cl_program clCreateProgramWithBinary(cl_context context, cl_uint count, const cl
 cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id* devices,
                       const char* options, void(CL_CALLBACK* notify)(cl_program, void*),
                       void* data) {
-    if (singled_out("crash", options)) {
-        std::raise(SIGKILL);
+    if (singled_out("crash", options) || singled_out("segfault", options)) {
+        std::raise(singled_out("crash", options) ? SIGKILL : SIGSEGV);
     }
     {
         const std::scoped_lock lock(programs().mutex);
         programs().options[program] = options;
+        if (is_dumping()) {
+            const std::string text = "// " + (options + ('\n' + programs().sources[program]));
+            const std::string name = std::to_string(std::hash<std::string>{}(text));
+            std::ofstream(setting("dump") + "/" + name + ".cl") << text;
+        }
     }
-    return REAL(clBuildProgram)(program, count, devices, options, notify, data);
+    return REAL(clBuildProgram)(program, count, devices, is_dumping() ? "" : options, notify, data);
 }
 
 cl_int clGetProgramInfo(cl_program program, cl_program_info name, size_t room, void* value,
@@ -265,7 +298,7 @@ cl_int clGetProgramInfo(cl_program program, cl_program_info name, size_t room, v
 }
 
 cl_kernel clCreateKernel(cl_program program, const char* name, cl_int* status) {
-    cl_kernel kernel = REAL(clCreateKernel)(program, name, status);
+    cl_kernel kernel = REAL(clCreateKernel)(program, is_dumping() ? "idle" : name, status);
     size_t kernels = 0;
     REAL(clGetProgramInfo)(program, CL_PROGRAM_NUM_KERNELS, sizeof(kernels), &kernels, nullptr);
     log(kernels > 1 ? "crowded_program" : "create_kernel");
@@ -284,7 +317,18 @@ cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
 
 cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void* value) {
     log("set_argument");
-    return REAL(clSetKernelArg)(kernel, index, size, value);
+    return is_dumping() ? CL_SUCCESS : REAL(clSetKernelArg)(kernel, index, size, value);
+}
+
+cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset,
+                           size_t size, void* to, cl_uint waits, const cl_event* awaited,
+                           cl_event* event) {
+    if (is_dumping()) {
+        std::memset(to, 0, size);
+        return CL_SUCCESS;
+    }
+    return REAL(clEnqueueReadBuffer)(queue, buffer, blocks, offset, size, to, waits, awaited,
+                                     event);
 }
 
 cl_int clFlush(cl_command_queue queue) {
@@ -315,9 +359,9 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
     }
     log(offset != nullptr ? "later_piece" : "launch", event != nullptr ? "new_event" : "");
     const std::string options = options_of(kernel);
-    elapsed_ms += singled_out("slow", options) ? 20 : 1;
+    elapsed_ms += singled_out("slow", options) ? 20 : setting("quick").empty() ? 1 : 0;
     if (const cl_int status = injected("clEnqueueNDRangeKernel");
-        status != 0 || singled_out("lazy", options)) {
+        status != 0 || singled_out("lazy", options) || is_dumping()) {
         return status;
     }
     const long launch = count_launch();

@@ -22,10 +22,10 @@ struct Mutation {
 
 // clang-format off
 constexpr Mutation mutations[] = {
-    {"a skipped last term", "min((int)K_PER_SPLIT, (int)GEMM_K - k_begin)", "min((int)K_PER_SPLIT, (int)GEMM_K - k_begin - 4)"},
+    {"a skipped last term", "(int)GEMM_K - tile.k_begin)", "(int)GEMM_K - tile.k_begin - 4)"},
     {"a dropped bias", "ADDEND(BIAS, bias, (MAY_ADD_BIAS && adds.x)", "ADDEND(BIAS, bias, 0"},
     {"one element off by 1%", "output, at, result_,", "output, at, result_ * (float4)((at) == 4 ? 1.01f : 1.0f, 1.0f, 1.0f, 1.0f),"},
-    {"sums kept in f16", "return fma((slice4_t)(a), b, sums)", "#define ROUNDED(x) (float4)(from_f16(to_f16(x.s0)), from_f16(to_f16(x.s1)), from_f16(to_f16(x.s2)), from_f16(to_f16(x.s3)))\nreturn ROUNDED(fma((slice4_t)(a), b, sums))"},
+    {"sums kept in f16", "return TANDEM_MAD((slice4_t)(a), b, sums)", "#define ROUNDED(x) (float4)(from_f16(to_f16(x.s0)), from_f16(to_f16(x.s1)), from_f16(to_f16(x.s2)), from_f16(to_f16(x.s3)))\nreturn ROUNDED(TANDEM_MAD((slice4_t)(a), b, sums))"},
     {"an off-by-one index", "(uint)position < (uint)axis.input", "(uint)position < (uint)axis.input - 1"},
     {"an off-by-one index", "index < 0 ? index + sizes.x : index", "index < 0 ? index + sizes.x : max(index - 1, 0L)"},
     {"an off-by-one index", "POINTER(WORD, source)[offsets.x]", "POINTER(WORD, source)[max(offsets.x - 1, 0)]"},
@@ -38,7 +38,7 @@ constexpr Mutation mutations[] = {
     {"a skipped last term", "c < channels", "c < channels - (ky + 1 == s.y.size && kx + 1 == s.x.size)"},
     {"a skipped last term", "i < (int)sizes.z", "i < (int)sizes.z - 1"},
     {"a skipped last term", "const int k = GEMM_K", "const int k = GEMM_K - 1"},
-    {"a skipped last term", "key_index < keys &&", "key_index < keys - 1 &&"},
+    {"a skipped last term", "(key) < keys &&", "(key) < keys - 1 &&"},
     {"a dropped bias", "ADDEND(STORED, residual, (MAY_ADD_RESIDUAL && adds.y)", "ADDEND(STORED, residual, 0"},
     {"a dropped bias", "if (flags.z)", "if (0)"},
     {"a dropped bias", "count > 0 ? loader->zero : 0", "0"},
@@ -109,7 +109,8 @@ protected:
     void SetUp() override {
         const std::filesystem::path library = beside_tests("libfake_opencl.so");
         setenv("TANDEM_OPENCL_LIBRARY", library.c_str(), 1);
-        setenv("TANDEM_TENSOR_CORES", "off", 1);  // The mutations are of the portable kernels.
+        setenv("TANDEM_TENSOR_CORES", "off", 1);   // The mutations are of the portable kernels.
+        setenv("TANDEM_FIRST_CONTACT", "off", 1);  // It would pass over them.
         TANDEM_NEED_OPENCL();
     }
 

@@ -101,7 +101,7 @@ def test_the_shared_library_has_a_version_and_exports_only_the_headers_names(pac
 
 def test_the_deb(packages, tmp_path):
     (deb,) = packages.glob("*.deb")
-    assert "libtbb" in sh("dpkg-deb", "--field", deb, "Depends")
+    assert "libfmt" in sh("dpkg-deb", "--field", deb, "Depends")
     assert "opencl" not in sh("dpkg-deb", "--field", deb, "Depends")
     sh("dpkg-deb", "--extract", deb, tmp_path / "root")
     use_prefix(tmp_path / "root/usr", tmp_path)

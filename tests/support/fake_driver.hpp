@@ -42,7 +42,8 @@ protected:
         std::filesystem::remove(folder / "log");
         flags.insert(flags.begin(), {command, folder / "model.onnx", "--device", "opencl",
                                      "--shape", shape, "--no-fallback", "--json"});
-        return run_program(command == "tune" ? "tandem_with_fake_clock" : "tandem", flags,
+        const bool times = command == "tune" || first_contact == "on";
+        return run_program(times ? "tandem_with_fake_clock" : "tandem", flags,
                            environment(settings));
     }
 
@@ -54,7 +55,8 @@ protected:
     }
 
     Names environment(const std::string& settings) const {
-        Names entries{"TANDEM_OPENCL_LIBRARY=" + library("fake_opencl"),
+        Names entries{"TANDEM_FIRST_CONTACT=" + first_contact,
+                      "TANDEM_OPENCL_LIBRARY=" + library("fake_opencl"),
                       "TANDEM_CACHE_DIR=" + (folder / "cache").string(),
                       "FAKE_CL=" + settings + ";log=" + (folder / "log").string()};
         entries.insert(entries.end(), more_environment.begin(), more_environment.end());
@@ -75,6 +77,7 @@ protected:
 
     Scratch folder;
     std::string shape;
+    std::string first_contact = "off";  ///< Its launches and builds would confuse most counts.
     Names more_environment;
 };
 

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <tandem/device_info.hpp>
 #include <tandem/export.hpp>
+#include <tandem/verdict.hpp>
 
 namespace tandem {
 
@@ -41,6 +42,9 @@ public:
     static DeviceList list();
 
     const DeviceInfo& info() const;
+
+    /// The verdicts that its kernels have been chosen by so far. The CPU backend has none.
+    std::vector<DeviceVerdict> verdicts() const;
 
     /// Waits for all the work that has been started on it.
     void finish() const;

@@ -94,6 +94,11 @@ public:
     /// This tensor if it is on that device, and otherwise a copy there.
     Tensor to(const Device& device) const;
 
+    /// Waits for the device, and gives a tensor on the CPU with the same elements, to read or to
+    /// write. Where the two share memory, nothing is copied. The device cannot use this tensor
+    /// until every handle to that one has gone.
+    Tensor map() const;
+
     /// Waits for the device, and gives the values. T must be the tensor's own type.
     template <Element T>
     std::vector<T> to_vector() const {

@@ -1,24 +1,21 @@
-// The GEMM core in plain OpenCL C.
+#include "operators/tiled_gemm.hpp"
 
 #include <algorithm>
 #include <cmath>
 
 #include "fusion/hooks.hpp"
-#include "operators/extensions.hpp"
-#include "operators/gemm_problem.hpp"
-#include "operators/probe.hpp"
 
 namespace tandem::opencl {
 namespace {
 
 struct GemmChoice {
     GemmTile tile;
-    int64_t split_k;         ///< Splits of K, which give a small product enough work-groups.
-    bool is_packed = false;  ///< Products of f16 in half, and of bytes by dot products.
+    int64_t split_k;  ///< Splits of K, which give a small product enough work-groups.
 
-    std::string name() const {
-        const std::string name = fmt::format("{}{}x{}x{}/{}x{}", is_packed ? "packed " : "", tile.m,
-                                             tile.n, tile.k, tile.item_m, tile.item_n);
+    std::string name(const GemmForm& form) const {
+        const std::string name =
+            fmt::format("gemm {}{}{}x{}x{}/{}x{}", form.label, form.label.empty() ? "" : " ",
+                        tile.m, tile.n, tile.k, tile.item_m, tile.item_n);
         return split_k == 1 ? name : fmt::format("{} split {}", name, split_k);
     }
 
@@ -35,29 +32,18 @@ struct GemmChoice {
 class CLGemmKernel final : public CLKernel {
 public:
     CLGemmKernel(CLContext& context, const Request& request, const GemmProblem& problem,
-                 const GemmChoice& choice)
+                 const GemmChoice& choice, const GemmForm& form)
         : CLKernel(context),
           epilogue_(choice.split_k == 1 ? problem.epilogue : Epilogue{}),
           operands_(request, problem, choice.k_per_split(problem), choice.split_k),
-          item_cost_(choice.k_per_split(problem) * choice.tile.item_m * choice.tile.item_n) {
+          item_cost_(choice.k_per_split(problem) * choice.tile.item_m * choice.tile.item_n),
+          term_error_(form.term_error) {
         const GemmTile& tile = choice.tile;
-        if (tile.local_bytes() > context.options.local_bytes) {
-            fail(ErrorCode::unsupported, "a GEMM tile does not fit the device's local memory");
-        }
-        CLProgram program = gemm_program("gemm", request, problem);
+        CLProgram program = gemm_program(form.kernel, request, problem);
         program.define("TILE_M", tile.m).define("TILE_N", tile.n).define("TILE_K", tile.k);
         program.define("ITEM_M", tile.item_m).define("ITEM_N", tile.item_n);
-        program.define("A_ALIGNED", problem.a_aligned(4)).define("B_ALIGNED", problem.b_aligned(4));
-        program.define("B_TRANSPOSED", problem.b_transposed);
-        const bool integers = is_integer(request.inputs[0].dtype);
-        program.define("HALF_PRODUCTS", choice.is_packed && !integers);
-        program.define("DOT_PRODUCTS", choice.is_packed && integers);
-        if (choice.is_packed && integers) {
-            use_newest_language(context.options, program);
-        } else if (choice.is_packed) {
-            term_error_ = tile.k * 0x1p-11;
-        }
-        if (integers) {
+        form.define(program, problem, tile);
+        if (is_integer(request.inputs[0].dtype)) {
             program.define("INTEGERS");
             zero_input_ = 2;
         }
@@ -68,7 +54,7 @@ public:
         add_hooks(program, request, {true, choice.split_k == 1, problem.n % 4 == 0});
         define_index(program, request);
         configure(program, Window::flat(int64_t{narrow(choice.groups(problem))} * tile.items()),
-                  (problem.convolution ? "implicit gemm " : "gemm ") + choice.name(), tile.items());
+                  (problem.convolution ? "implicit " : "") + choice.name(form), tile.items());
     }
 
     int64_t item_cost() const override { return item_cost_; }
@@ -86,7 +72,7 @@ private:
     SplitEpilogue epilogue_;
     GemmArguments operands_;
     int64_t item_cost_;
-    double term_error_ = 0;
+    double term_error_;
     size_t zero_input_ = 0;  ///< Only integers read it.
 };
 
@@ -133,11 +119,12 @@ double estimate(const CLContext& context, const GemmProblem& problem, const Gemm
     return choice.split_k == 1 ? time : time + launch_cost + summands * summand_cost / units;
 }
 
-std::vector<GemmChoice> choices_for(const CLContext& context, const GemmProblem& problem) {
+std::vector<GemmChoice> choices_for(const CLContext& context, const GemmProblem& problem,
+                                    std::span<const GemmTile> tiles) {
     constexpr int64_t least_k_per_split = 64;
     const int64_t full_device = int64_t{context.options.compute_units} * context.tuning.busy_items;
     std::vector<GemmChoice> choices;
-    for (const GemmTile& tile : context.tuning.gemm_tiles) {
+    for (const GemmTile& tile : tiles) {
         choices.push_back({tile, 1});
         const int64_t items = choices.back().groups(problem) * tile.items();
         for (const int64_t split_k : {2, 3, 4, 6, 8, 12, 16, 24, 32}) {
@@ -149,17 +136,16 @@ std::vector<GemmChoice> choices_for(const CLContext& context, const GemmProblem&
     std::stable_sort(choices.begin(), choices.end(), [&](const GemmChoice& a, const GemmChoice& b) {
         return estimate(context, problem, a) < estimate(context, problem, b);
     });
-    // For devices whose limits rule out all of those.
-    choices.push_back({{.m = 16, .n = 16, .k = 4, .item_m = 4, .item_n = 4}, 1});
-    choices.push_back({{.m = 4, .n = 4, .k = 4, .item_m = 4, .item_n = 4}, 1});
     return choices;
 }
 
 KernelPtr build(CLContext& context, const Request& request, const GemmProblem& problem,
-                const GemmChoice& choice) {
-    auto gemm = std::make_unique<CLGemmKernel>(context, request, problem, choice);
+                const GemmChoice& choice, const GemmForm& form) {
+    form.vouch(choice.tile);
+    auto gemm = std::make_unique<CLGemmKernel>(context, request, problem, choice, form);
     Pipeline pipeline(context.backend, request);
-    Pipeline::Slots slots = with_packed_weights(pipeline, request);
+    Pipeline::Slots slots = pipeline.inputs();
+    slots[1] = form.weights(pipeline, request);
     if (choice.split_k == 1) {
         pipeline.add_output(std::move(gemm), slots);
     } else {
@@ -172,77 +158,38 @@ KernelPtr build(CLContext& context, const Request& request, const GemmProblem& p
     return pipeline.finish();
 }
 
-/// A ragged product of small whole numbers. Those of f16 are scaled, so that a device which flushes
-/// subnormal halves fails.
-bool probe_packed(CLContext& context, const Request& like, const GemmTile& tile) {
-    constexpr int64_t side = 36;
-    const bool integers = is_integer(like.inputs[0].dtype);
-    const double scale = integers ? 1 : 0x1p-12;
-    const int zero = integers ? 3 : 0;
-    const Op op = MatMul{};
-    std::vector<TensorType> inputs{{like.inputs[0].dtype, {side, side}},
-                                   {like.inputs[1].dtype, {side, side}}};
-    if (integers) {
-        inputs.push_back({DType::i32});
-    }
-    const auto value = [&](size_t tensor, int64_t i) {
-        return scattered(i + static_cast<int64_t>(tensor)) -
-               (inputs[tensor].dtype == DType::u8 ? 0 : 2);
-    };
-    const auto elements = [&](size_t tensor, int64_t i) -> double {
-        if (tensor < inputs.size()) {
-            return tensor == 2 ? zero : value(tensor, i) * scale;
-        }
-        int sum = 0;
-        for (int64_t k = 0; k < side; ++k) {
-            sum += (value(0, i / side * side + k) - zero) * value(1, k * side + i % side);
-        }
-        return sum * scale * scale;
-    };
-    const Request request{op, inputs, infer(op, inputs)};
-    return gives(context.backend,
-                 *build(context, request, matmul_problem(request), {tile, 1, true}), request,
-                 elements);
-}
+/// What the variants of one form share.
+using SharedForm = std::shared_ptr<const std::pair<GemmProblem, GemmForm>>;
 
-bool can_pack(const CLContext& context, const Request& request) {
-    const DType dtype = request.inputs[0].dtype;
-    return is_integer(dtype) ? has_integer_dot_product(context.options)
-                             : dtype == DType::f16 && request.allows_coarse_products &&
-                                   has_half_arithmetic(context.options);
+Variant variant_of(CLContext& context, const Request& request, const SharedForm& shared,
+                   const GemmChoice& choice) {
+    const GemmForm& form = shared->second;
+    return {choice.name(form),
+            [&context, &request, shared, choice] {
+                return build(context, request, shared->first, choice, shared->second);
+            },
+            form.must_win ? form.label : ""};
 }
 
 }  // namespace
 
-Variants portable_gemm_variants(CLContext& context, const Request& request,
-                                const GemmProblem& problem) {
-    const auto shared = std::make_shared<const GemmProblem>(problem);
+Variants tiled_variants(CLContext& context, const Request& request, const GemmProblem& problem,
+                        std::span<const GemmTile> tiles, const GemmForm& form) {
+    const auto shared = std::make_shared<SharedForm::element_type>(problem, form);
     Variants variants;
-    Variants packed;
-    for (GemmChoice choice : choices_for(context, problem)) {
-        if (choice.split_k > 1 && is_integer(request.inputs[0].dtype)) {
-            continue;  // The partial sums are f32.
-        }
-        variants.push_back({"gemm " + choice.name(), [&context, &request, shared, choice] {
-                                return build(context, request, *shared, choice);
-                            }});
-        // Packed products need registers beside the accumulators, and a longer slice to pay.
-        if (can_pack(context, request) && choice.tile.item_m <= 8 && choice.tile.items() >= 16) {
-            choice.tile.k = 16;
-            choice.is_packed = true;
-            packed.push_back({"gemm " + choice.name(), [&context, &request, shared, choice] {
-                                  context.matrix_unit->require_working(
-                                      fmt::format("packed {} by {}", request.inputs[0].dtype,
-                                                  request.inputs[1].dtype),
-                                      [&] { return probe_packed(context, request, choice.tile); });
-                                  return build(context, request, *shared, choice);
-                              }});
+    for (const GemmChoice& choice : choices_for(context, problem, tiles)) {
+        // The partial sums are f32.
+        if (choice.split_k == 1 || is_float(request.inputs[0].dtype)) {
+            variants.push_back(variant_of(context, request, shared, choice));
         }
     }
-    // A CPU emulates them.
-    const bool pays = context.options.kind != DeviceKind::opencl_cpu;
-    variants.insert(pays ? variants.begin() : variants.end(), packed.begin(), packed.end());
     return variants;
+}
+
+Variant tiled_variant(CLContext& context, const Request& request, const GemmProblem& problem,
+                      const GemmTile& tile, const GemmForm& form) {
+    return variant_of(context, request, std::make_shared<SharedForm::element_type>(problem, form),
+                      {tile, 1});
 }
 
 }  // namespace tandem::opencl
