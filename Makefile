@@ -14,9 +14,9 @@ PYTEST_ENVIRONMENT = TANDEM_PROGRAMS=$(BUILD)/bin PYTHONPATH=$(abspath $(BUILD))
 WITH_TESTS = -DTANDEM_BUILD_TESTS=ON -DTANDEM_BUILD_PYTHON=ON \
     -DPython_EXECUTABLE=$(abspath $(BUILD))/venv-test/bin/python
 
-.PHONY: build demo package wheel test test-full test-alone test-ports bench bench-gpu bench-images
+.PHONY: build demo package wheel test test-full test-alone test-ports test-windows bench bench-gpu bench-images
 .PHONY: bench-varying bench-varying-gpu bench-operators bench-language bench-language-gpu
-.PHONY: bench-sweep bench-serving test-drivers kernel-report
+.PHONY: bench-sweep bench-serving bench-provider test-drivers kernel-report
 .PHONY: lint clean test-programs bench-programs
 
 build:
@@ -38,13 +38,13 @@ wheel: $(BUILD)/venv-test
 test: test-programs $(BUILD)/onnx-suites
 	$(NODE_TESTS) $(CTEST)
 	TANDEM_TEST_DEVICES=cpu $(NODE_TESTS) $(PYTEST_ENVIRONMENT) \
-	    $(BUILD)/venv-test/bin/pytest --quiet tests/formats/onnx tests/python tests/docs tests/project \
-	    tests/drivers/test_selftest.py::test_short_part
+	    $(BUILD)/venv-test/bin/pytest --quiet tests/formats/onnx tests/python tests/ort tests/docs \
+	    tests/project tests/drivers/test_selftest.py::test_short_part
 
 test-full: test-programs test-alone $(BUILD)/onnx-suites $(BUILD)/venv-bench
 	@scripts/install-packages package sanitizers
 	TANDEM_TEST_FULL=1 $(NODE_TESTS) $(CTEST) --timeout 14400
-	$(NODE_TESTS) $(PYTEST_ENVIRONMENT) $(BUILD)/venv-bench/bin/pytest tests --ignore tests/drivers
+	$(NODE_TESTS) $(PYTEST_ENVIRONMENT) $(BUILD)/venv-bench/bin/pytest tests --ignore tests/drivers --ignore tests/windows
 	$(NODE_TESTS) $(PYTEST_ENVIRONMENT) CMAKE_FLAGS="$(CMAKE_FLAGS)" scripts/test-sanitized $(BUILD)
 
 # Compiles each source by itself, as clangd does.
@@ -57,9 +57,14 @@ test-drivers: test-programs $(BUILD)/venv-bench
 	@scripts/install-packages drivers
 	$(PYTEST_ENVIRONMENT) $(BUILD)/venv-bench/bin/pytest --verbose tests/drivers
 
-test-ports:
+test-ports: test-windows
 	@scripts/install-packages build test ports
 	scripts/test-ports $(BUILD) $(CMAKE_FLAGS)
+
+test-windows: test-programs $(BUILD)/onnx-suites $(BUILD)/venv-bench
+	@scripts/install-packages windows
+	scripts/build-for-windows $(BUILD) -DTANDEM_BUILD_TESTS=ON -DTANDEM_WERROR=ON
+	$(NODE_TESTS) $(PYTEST_ENVIRONMENT) $(BUILD)/venv-bench/bin/pytest --verbose tests/windows
 
 kernel-report: test-programs bench-programs $(BUILD)/venv-bench
 	@scripts/install-packages drivers
@@ -71,7 +76,7 @@ bench: bench-programs $(BUILD)/venv-bench
 bench-gpu: bench-programs $(BUILD)/venv-bench
 	$(BUILD)/venv-bench/bin/python bench/gpu.py --bin $(BUILD)/bin $(BENCH_FLAGS)
 
-bench-sweep bench-serving: bench-%: test-programs $(BUILD)/venv-bench
+bench-sweep bench-serving bench-provider: bench-%: test-programs $(BUILD)/venv-bench
 	PYTHONPATH=$(BUILD)/python $(BUILD)/venv-bench/bin/python bench/$*.py $(BENCH_FLAGS)
 
 bench-language: test-programs $(BUILD)/venv-bench

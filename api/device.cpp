@@ -5,25 +5,18 @@
 #include "cpu_backend.hpp"
 #include "device_options.hpp"
 #include "devices.hpp"
-#include "environment.hpp"
+#include "os.hpp"
 #include "text.hpp"
 
 namespace tandem {
 namespace {
 
 std::filesystem::path default_cache_folder() {
-    if (std::filesystem::path own = environment("TANDEM_CACHE_DIR"); !own.empty()) {
-        return own;
+    if (const std::string own = os::environment("TANDEM_CACHE_DIR"); !own.empty()) {
+        return os::path_of(own);
     }
-    // The XDG specification has a relative path ignored.
-    const std::pair<const char*, const char*> positions[] = {{"XDG_CACHE_HOME", "tandem"},
-                                                             {"HOME", ".cache/tandem"}};
-    for (const auto& [variable, below] : positions) {
-        if (const std::filesystem::path folder = environment(variable); folder.is_absolute()) {
-            return folder / below;
-        }
-    }
-    return {};
+    const std::filesystem::path home = os::cache_home();
+    return home.empty() ? home : home / "tandem";
 }
 
 Device open_cpu(const DeviceOptions& options, std::vector<std::string> warnings = {}) {
@@ -115,14 +108,14 @@ Device open_named(std::string_view given, const DeviceOptions& options) {
 
 DeviceOptions with_environment(DeviceOptions options) {
     require(options.threads >= 0, "the number of threads cannot be {}", options.threads);
-    if (const std::string text = environment("TANDEM_THREADS");
+    if (const std::string text = os::environment("TANDEM_THREADS");
         options.threads == 0 && !text.empty()) {
         options.threads = parse_integer<int>(text).value_or(-1);
         require(options.threads >= 0, "TANDEM_THREADS must be a number of threads, not \"{}\"",
                 printable(text));
     }
     if (options.cpu_isa.empty()) {
-        options.cpu_isa = environment("TANDEM_CPU_ISA");
+        options.cpu_isa = os::environment("TANDEM_CPU_ISA");
     }
     if (options.cache_folder.empty()) {
         options.cache_folder = default_cache_folder();
@@ -137,7 +130,7 @@ opencl::Opening opening_for(const DeviceOptions& options) {
 
 Device Device::open(std::string_view name, const DeviceOptions& options) {
     const DeviceOptions settled = with_environment(options);
-    const std::string meant = environment("TANDEM_DEVICE");
+    const std::string meant = os::environment("TANDEM_DEVICE");
     if (lower_case(std::string(name)) == "auto" && !meant.empty()) {
         return in_context("TANDEM_DEVICE", [&] { return open_named(meant, settled); });
     }

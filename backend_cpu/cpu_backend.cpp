@@ -4,6 +4,7 @@
 #include "drivers.hpp"
 #include "image/bands.hpp"
 #include "machine.hpp"
+#include "os.hpp"
 #include "pipeline.hpp"
 #include "stepwise.hpp"
 #include "widen.hpp"
@@ -23,7 +24,7 @@ public:
                  .driver = "xsimd and oneTBB",
                  .target = isa.name,
                  .compute_units = threads_.count(),
-                 .memory_bytes = memory_bytes(),
+                 .memory_bytes = os::memory_bytes(),
                  .warnings = std::move(warnings)};
         for (const IsaTable* table : supported_isas()) {
             info_.features.emplace_back(table->name);

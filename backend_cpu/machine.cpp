@@ -1,8 +1,5 @@
 #include "machine.hpp"
 
-#include <sys/auxv.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <climits>
@@ -10,10 +7,13 @@
 #include <fstream>
 
 #include "fail.hpp"
+#include "os.hpp"
 #include "types.hpp"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#elif defined(__linux__)
+#include <sys/auxv.h>
 #endif
 
 namespace tandem::cpu {
@@ -97,7 +97,7 @@ bool has_feature(CpuFeature feature) {
         return extensions().avx_vnni;
     case CpuFeature::avx512_vnni:
         return __builtin_cpu_supports("avx512vnni") != 0;
-#else
+#elif defined(__linux__)
     case CpuFeature::neon_dot_product:
         return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
 #endif
@@ -144,10 +144,8 @@ ProcessorNames processor_names() {
 const Caches& cache_sizes() {
     static const Caches caches = [] {
         Caches found;
-        // Linux lists the first data cache, the first instruction cache and the second, in KiB.
-        const fs::path listed = "/sys/devices/system/cpu/cpu0/cache";
-        for (const auto& [bytes, name] : {std::pair{&found.l1, "index0"}, {&found.l2, "index2"}}) {
-            const int64_t size = number_in(listed / name / "size") << 10;
+        for (const auto& [bytes, level] : {std::pair{&found.l1, 1}, {&found.l2, 2}}) {
+            const int64_t size = os::cache_bytes(level);
             *bytes = size > 0 ? std::clamp(size, *bytes / 2, *bytes * 4) : *bytes;
         }
         return found;
@@ -173,11 +171,6 @@ int processor_quota(const fs::path& groups, const fs::path& mounts) {
         }
     }
     return static_cast<int>(least);
-}
-
-size_t memory_bytes() {
-    return static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) *
-           static_cast<size_t>(sysconf(_SC_PAGESIZE));
 }
 
 }  // namespace tandem::cpu

@@ -26,8 +26,6 @@ struct ProcessorNames {
 };
 ProcessorNames processor_names();
 
-size_t memory_bytes();
-
 /// The bytes in one core's data caches.
 struct Caches {
     int64_t l1 = 32 << 10;

@@ -1,27 +1,21 @@
 // A Gather from a large table in a model's file, such as a vocabulary's embeddings. Its rows are
 // read when they are first asked for, so memory holds only those that are used.
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <atomic>
 
 #include "drivers.hpp"
 #include "fail.hpp"
+#include "os.hpp"
 
 namespace tandem::cpu {
 namespace {
 
-/// Address space that takes memory a small page at a time.
 HostBufferPtr sparse_memory(size_t size) {
-    void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (start == MAP_FAILED) {
+    const std::shared_ptr<void> owner = os::sparse_pages(size);
+    if (!owner) {
         fail(ErrorCode::out_of_memory, "cannot allocate {} bytes of host memory", size);
     }
-    const std::shared_ptr<void> owner(start, [size](void* at) { munmap(at, size); });
-#if defined(MADV_NOHUGEPAGE)
-    madvise(start, size, MADV_NOHUGEPAGE);
-#endif
-    return std::make_shared<HostBuffer>(std::span(static_cast<std::byte*>(start), size),
+    return std::make_shared<HostBuffer>(std::span(static_cast<std::byte*>(owner.get()), size),
                                         HostBuffer::Access::writable, owner);
 }
 

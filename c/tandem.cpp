@@ -2,9 +2,12 @@
 #include <tandem/tandem.h>
 
 #include <algorithm>
+#include <cstring>
 #include <tandem/tandem.hpp>
+#include <utility>
 
 #include "fail.hpp"
+#include "os.hpp"
 
 using namespace tandem;
 
@@ -118,19 +121,67 @@ void describe(const std::vector<ValueInfo>& values, size_t index, const char** n
     }
 }
 
-GenerateOptions options_from(const tandem_generate_options& own) {
+/// A struct that starts with its size, from a program that may be older or newer than the library.
+template <class Options>
+Options whole(const Options* options) {
+    constexpr size_t most_bytes = 4096;
+    Options known{};
+    if (options == nullptr) {
+        return known;
+    }
+    require(options->size >= sizeof(size_t) && options->size <= most_bytes &&
+                options->size % sizeof(size_t) == 0,
+            "`options->size` is {}; set it to the struct's size", options->size);
+    const std::span bytes(reinterpret_cast<const char*>(options), options->size);
+    const size_t shared = std::min(bytes.size(), sizeof(known));
+    if (std::ranges::any_of(bytes.subspan(shared), std::identity())) {
+        fail(ErrorCode::unsupported, "an option is set that Tandem {} does not know",
+             TANDEM_VERSION);
+    }
+    std::memcpy(&known, options, shared);
+    return known;
+}
+
+DeviceOptions for_device(const tandem_options& own) {
+    const auto path = [](const char* text) { return os::path_of(text != nullptr ? text : ""); };
+    require(std::in_range<int>(own.threads), "there cannot be {} threads", own.threads);
+    return {.threads = static_cast<int>(own.threads),
+            .cache_folder = path(own.cache_folder),
+            .tuning_file = path(own.tuning_file)};
+}
+
+CompileOptions for_plan(const tandem_options& own) {
+    require(own.precision >= TANDEM_PRECISION_F32 && own.precision <= TANDEM_PRECISION_BF16,
+            "{} is not a precision", own.precision);
+    require(own.flags <= TANDEM_NO_FALLBACK, "the flags {:#x} are not known", own.flags);
+    return {static_cast<Precision>(own.precision), own.flags != TANDEM_NO_FALLBACK};
+}
+
+RunOptions for_run(const tandem_options& own) {
+    RunOptions options{.memory_limit = own.memory_limit};
+    if (own.seed != nullptr) {
+        options.seed = *own.seed;
+    }
+    if (own.cancelled != nullptr) {
+        options.cancelled = [own] { return own.cancelled(own.context) != 0; };
+    }
+    return options;
+}
+
+GenerateOptions for_generation(const tandem_generate_options& own) {
     const auto unless_zero = [](auto value) {
         return value != 0 ? std::optional(value) : std::nullopt;
     };
-    return {.max_new_tokens = unless_zero(own.max_new_tokens),
-            .stop = own.stop != nullptr
-                        ? std::optional(std::vector(own.stop, own.stop + own.stop_count))
-                        : std::nullopt,
-            .temperature = unless_zero(own.temperature),
-            .top_k = own.top_k,
-            .top_p = unless_zero(own.top_p).value_or(1),
-            .repetition_penalty = unless_zero(own.repetition_penalty).value_or(1),
-            .seed = own.seed};
+    return {
+        .max_new_tokens = unless_zero(own.max_new_tokens),
+        .stop = own.stop != nullptr
+                    ? std::optional(std::vector(own.stop, own.stop + own.stop_count))
+                    : std::nullopt,
+        .temperature = unless_zero(static_cast<float>(own.temperature)),
+        .top_k = own.top_k,
+        .top_p = unless_zero(static_cast<float>(own.top_p)).value_or(1),
+        .repetition_penalty = unless_zero(static_cast<float>(own.repetition_penalty)).value_or(1),
+        .seed = own.seed};
 }
 
 }  // namespace
@@ -144,8 +195,17 @@ tandem_status tandem_opencl_device_count(size_t* count) {
 }
 
 tandem_status tandem_device_open(const char* name, int threads, tandem_device** device) {
-    return make_handle(device, "device",
-                       [&] { return Device::open(given(name, "name"), {.threads = threads}); });
+    tandem_options options{};
+    options.size = sizeof(options);
+    options.threads = threads;
+    return tandem_device_open_with(name, &options, device);
+}
+
+tandem_status tandem_device_open_with(const char* name, const tandem_options* options,
+                                      tandem_device** device) {
+    return make_handle(device, "device", [&] {
+        return Device::open(given(name, "name"), for_device(whole(options)));
+    });
 }
 
 const char* tandem_device_id(const tandem_device* device) {
@@ -202,7 +262,8 @@ tandem_status tandem_tensor_write(tandem_tensor* tensor, const void* data, size_
 void tandem_tensor_release(tandem_tensor* tensor) { delete tensor; }
 
 tandem_status tandem_model_load(const char* path, tandem_model** model) {
-    return make_handle(model, "model", [&] { return Model::load(given(path, "path")); });
+    return make_handle(model, "model",
+                       [&] { return Model::load(os::path_of(given(path, "path"))); });
 }
 
 tandem_status tandem_model_from_bytes(const void* data, size_t bytes, tandem_model** model) {
@@ -231,20 +292,30 @@ void tandem_model_release(tandem_model* model) { delete model; }
 
 tandem_status tandem_model_compile(const tandem_model* model, const tandem_device* device,
                                    int precision, unsigned flags, tandem_plan** plan) {
+    tandem_options options{};
+    options.size = sizeof(options);
+    options.precision = precision;
+    options.flags = flags;
+    return tandem_model_compile_with(model, device, &options, plan);
+}
+
+tandem_status tandem_model_compile_with(const tandem_model* model, const tandem_device* device,
+                                        const tandem_options* options, tandem_plan** plan) {
     return make_handle(plan, "plan", [&] {
-        require(precision >= TANDEM_PRECISION_F32 && precision <= TANDEM_PRECISION_BF16,
-                "{} is not a precision", precision);
-        require(flags <= TANDEM_NO_FALLBACK, "the flags {:#x} are not known", flags);
         const Model& source = given(model, "model")->value;
-        const CompileOptions options{static_cast<Precision>(precision),
-                                     flags != TANDEM_NO_FALLBACK};
-        return tandem_plan{source.compile(given(device, "device")->value, options),
+        return tandem_plan{source.compile(given(device, "device")->value, for_plan(whole(options))),
                            source.outputs().size()};
     });
 }
 
 tandem_status tandem_plan_run(const tandem_plan* plan, tandem_tensor* const* inputs,
                               size_t input_count, tandem_tensor** outputs, size_t output_count) {
+    return tandem_plan_run_with(plan, inputs, input_count, nullptr, outputs, output_count);
+}
+
+tandem_status tandem_plan_run_with(const tandem_plan* plan, tandem_tensor* const* inputs,
+                                   size_t input_count, const tandem_options* options,
+                                   tandem_tensor** outputs, size_t output_count) {
     return guarded([&] {
         const std::less_equal<> not_after;
         require(inputs == nullptr || not_after(inputs + input_count, given(outputs, "outputs")) ||
@@ -254,7 +325,8 @@ tandem_status tandem_plan_run(const tandem_plan* plan, tandem_tensor* const* inp
         require(output_count == given(plan, "plan")->output_count,
                 "`output_count` must be {}, not {}", plan->output_count, output_count);
         std::vector<std::unique_ptr<tandem_tensor>> handles;
-        for (const Tensor& output : plan->value.run(tensors_from(inputs, input_count, "inputs"))) {
+        for (const Tensor& output : plan->value.run(tensors_from(inputs, input_count, "inputs"),
+                                                    for_run(whole(options)))) {
             handles.push_back(std::make_unique<tandem_tensor>(tandem_tensor{output}));
         }
         std::ranges::transform(handles, outputs, [](auto& handle) { return handle.release(); });
@@ -327,8 +399,7 @@ tandem_status tandem_decoder_generate(tandem_decoder* decoder, const int64_t* pr
     return guarded([&] {
         given(on_token, "on_token");
         const std::vector tokens(given(prompt, "prompt"), prompt + count);
-        const GenerateOptions chosen =
-            options != nullptr ? options_from(*options) : GenerateOptions();
+        const GenerateOptions chosen = for_generation(whole(options));
         for (const int64_t token : given(decoder, "decoder")->value.generate(tokens, chosen)) {
             if (on_token(token, context) != 0) {
                 return;

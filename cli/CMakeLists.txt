@@ -9,12 +9,12 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(tandem_command OBJECT ${sources})
 tandem_target(tandem_command)
 tandem_unite(tandem_command)
-# It has only the public API, and two headers that need nothing of the library.
+# It has only the public API, the operating system, and headers that need nothing of the library.
 target_include_directories(tandem_command PRIVATE ${PROJECT_SOURCE_DIR}/common/support)
 target_compile_definitions(tandem_command PRIVATE TANDEM_VERSION="${PROJECT_VERSION}")
 target_compile_options(tandem_command PRIVATE $<$<CONFIG:Release>:-O1>)
-target_link_libraries(tandem_command PRIVATE tandem_selftest tandem_pictures fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(tandem_command PRIVATE tandem_os tandem_selftest tandem_pictures fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 tandem_executable(tandem_cli)
 set_target_properties(tandem_cli PROPERTIES OUTPUT_NAME tandem)
-target_link_libraries(tandem_cli PRIVATE tandem_command tandem_selftest tandem_pictures tandem::tandem)
+target_link_libraries(tandem_cli PRIVATE tandem_command tandem_os tandem_selftest tandem_pictures tandem::tandem)

@@ -72,11 +72,9 @@ ExitCode bench_command(const Options& options) {
                     {"launches", info.launches},
                     {"workspace_bytes", info.workspace_bytes},
                     {"programs_built", info.programs_built},
-                    {"steps", json_of(steps)}});
+                    {"steps", json_of(steps)},
+                    {"kinds", kinds_of(steps)}});
     } else {
-        if (!steps.empty()) {
-            print_profile(steps);
-        }
         fmt::print("{}\n", describe(device));
         fmt::print("  median {:.3f} ms, min {:.3f} ms, p90 {:.3f} ms in {} runs\n", median,
                    times.front(), p90, times.size());
@@ -85,6 +83,9 @@ ExitCode bench_command(const Options& options) {
             "workspace\n",
             load_ms, compile_ms, info.programs_built, info.launches,
             megabytes(info.workspace_bytes));
+        if (!steps.empty()) {
+            print_profile(steps);
+        }
     }
     return success;
 }

@@ -63,12 +63,15 @@ std::vector<JUnitCase> cases_of(const CheckReport& report, const Device& device)
     return cases;
 }
 
-void print_report(const CheckReport& report, const Device& device) {
+void print_steps(const CheckReport& report, bool with_passed) {
     const CheckStep* loss = largest_loss(report);
     std::vector<std::vector<std::string>> rows{
         {"node", "operators", "error", "bound", loss != nullptr ? "from f32" : "", ""}};
     for (const CheckStep& step : report.steps) {
         const bool checked = step.kind != Kind::unchecked;
+        if (checked && step.passed && !with_passed) {
+            continue;
+        }
         rows.push_back({step.name,
                         step.kind == Kind::output
                             ? "(output)"
@@ -81,9 +84,34 @@ void print_report(const CheckReport& report, const Device& device) {
                         : step.inconclusive ? "inconclusive"
                                             : "WRONG"});
     }
+    if (rows.size() > 1) {
+        print_table(rows);
+    }
+}
+
+void print_summary(const CheckReport& report) {
+    const auto count = [&](const auto& test) { return std::ranges::count_if(report.steps, test); };
+    const auto outputs = std::ranges::count(report.steps, Kind::output, &CheckStep::kind);
+    fmt::print("Steps: {}, outputs: {}, right: {}, wrong: {}\n", std::ssize(report.steps) - outputs,
+               outputs, count([](const CheckStep& step) {
+                   return step.passed && step.kind != Kind::unchecked;
+               }),
+               count(&CheckStep::failed));
+    const auto share = [](const CheckStep& step) {
+        return step.passed && step.bound > 0 ? step.error / step.bound : 0;
+    };
+    if (const auto nearest = std::ranges::max_element(report.steps, {}, share);
+        nearest != report.steps.end() && share(*nearest) > 0) {
+        fmt::print("Of those that are right, {} is nearest to its bound, at {:.2g} of it.\n",
+                   printable(nearest->name), share(*nearest));
+    }
+}
+
+void print_report(const CheckReport& report, const Device& device, bool all_steps) {
     fmt::print("{} against the CPU's unfused operators\n", describe(device));
-    print_table(rows);
-    if (loss != nullptr) {
+    print_steps(report, all_steps);
+    print_summary(report);
+    if (const CheckStep* loss = largest_loss(report)) {
         fmt::print("The distance from f32 grows most at {}. {}\n", printable(loss->name),
                    report.first_overflow ? fmt::format("The first overflow is at {}.",
                                                        printable(*report.first_overflow))
@@ -142,7 +170,7 @@ ExitCode check_command(const Options& options) {
     if (options.json) {
         print_json(json_of(report, device));
     } else {
-        print_report(report, device);
+        print_report(report, device, options.all_steps);
     }
     if (!options.junit_file.empty()) {
         write_text(options.junit_file, junit_of(options.model, device, cases_of(report, device)));

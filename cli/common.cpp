@@ -1,9 +1,11 @@
 #include "common.hpp"
 
 #include <fmt/format.h>
-#include <strings.h>
 
 #include <algorithm>
+
+#include "os.hpp"
+#include "text.hpp"
 
 namespace tandem::cli {
 
@@ -16,22 +18,18 @@ Device open_device(const Options& options) {
 }
 
 Device open_device_under_test(const Options& options) {
-    const char* meant = std::getenv("TANDEM_DEVICE");
+    const std::string asked = lower_case(options.device);
+    const std::string meant = lower_case(os::environment("TANDEM_DEVICE"));
     // A GPU is checked even if `auto` would pass it over.
     const auto is_gpu = [](const DeviceInfo& info) {
         return info.kind != DeviceKind::cpu && info.kind != DeviceKind::opencl_cpu;
     };
     Options named = options;
-    if (strcasecmp(options.device.c_str(), "auto") == 0 && (meant == nullptr || *meant == '\0') &&
-        std::ranges::any_of(Device::list().devices, is_gpu)) {
+    if (asked == "auto" && meant.empty() && std::ranges::any_of(Device::list().devices, is_gpu)) {
         named.device = "opencl";
     }
     Device device = open_device(named);
-    const auto is_cpu = [](const char* name) {
-        return name != nullptr && strcasecmp(name, "cpu") == 0;
-    };
-    if (device.info().kind == DeviceKind::cpu && !is_cpu(options.device.c_str()) &&
-        !is_cpu(meant)) {
+    if (device.info().kind == DeviceKind::cpu && asked != "cpu" && meant != "cpu") {
         throw Error(ErrorCode::device_unavailable,
                     "there is no GPU to check; name a device, or give --device cpu to check the "
                     "CPU backend");

@@ -6,6 +6,10 @@
 
 namespace tandem::cli {
 
+[[noreturn]] inline void refuse(const std::string& message) {
+    throw Error(ErrorCode::invalid_argument, message);
+}
+
 /// Opens --device, and prints its warnings.
 Device open_device(const Options& options);
 

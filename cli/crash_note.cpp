@@ -1,10 +1,9 @@
 #include "crash_note.hpp"
 
-#include <unistd.h>
-
 #include <atomic>
 #include <csignal>
-#include <tuple>
+
+#include "os.hpp"
 
 namespace tandem::cli {
 namespace {
@@ -13,7 +12,7 @@ std::atomic<const std::string*> crash_text = nullptr;
 
 void write_note_and_die(int number) {
     if (const std::string* text = crash_text.exchange(nullptr)) {
-        std::ignore = write(STDERR_FILENO, text->data(), text->size());
+        os::write_error(*text);
     }
     std::signal(number, SIG_DFL);
     std::raise(number);

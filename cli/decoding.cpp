@@ -89,11 +89,9 @@ ExitCode bench_decoding(const Options& options) {
                     {"compile_ms", compile_ms},
                     {"launches", info.launches},
                     {"recompiles_for", info.recompiles_for ? Json(*info.recompiles_for) : Json()},
-                    {"steps", json_of(steps)}});
+                    {"steps", json_of(steps)},
+                    {"kinds", kinds_of(steps)}});
         return success;
-    }
-    if (!steps.empty()) {
-        print_profile(steps);
     }
     fmt::print("{}\n  the prompt at {:.0f} tokens/s and new tokens at {:.1f}, in {} runs\n",
                describe(device), prompt_rate, rate, tokens_ms.size());
@@ -101,6 +99,9 @@ ExitCode bench_decoding(const Options& options) {
                compile_ms, info.launches);
     if (info.recompiles_for) {
         fmt::print("  It is compiled for each length of its cache: {}\n", *info.recompiles_for);
+    }
+    if (!steps.empty()) {
+        print_profile(steps);
     }
     return success;
 }

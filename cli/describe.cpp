@@ -116,20 +116,39 @@ std::optional<PlanInfo> all_stages(const Plan& plan, const Model& model, const O
 /// A language model whose caches are given no shapes shows the steps that make one token.
 PlanInfo info_of(const Model& model, const Device& device, const Options& options) {
     const Plan plan = model.compile(device, options.compile);
-    const auto is_open_past = [](const ValueInfo& input) {
+    const NamedExtents extents(model.inputs(), options);
+    const auto is_open_past = [&](const ValueInfo& input) {
         return input.name.starts_with("past") && input.shape && input.shape->size() == 4 &&
-               !(*input.shape)[2].extent;
+               !(*extents.applied(input).shape)[2].extent;
     };
     const auto shapes = static_cast<int64_t>(options.shapes.size());
     const int64_t pasts = std::ranges::count_if(model.inputs(), is_open_past);
     if (shapes < pasts) {
         return Decoder(plan, {.inputs = named_inputs(model, device, options)}).prepare();
     }
-    PlanInfo info = plan.prepare(
-        options.inputs.empty()
-            ? input_shapes(model, options)
-            : shapes_of(model, gather_inputs(model, device, options, Missing::make_up)));
+    PlanInfo info = plan.prepare(input_shapes(model, options));
     return info.waits_at ? all_stages(plan, model, options).value_or(info) : info;
+}
+
+/// A plan, or else why open shapes keep the model from having one.
+std::variant<PlanInfo, std::string> plan_or_reason(const Model& model, const Device& device,
+                                                   const Options& options) try {
+    return info_of(model, device, options);
+} catch (const OpenShape& open) {
+    return open.what();
+} catch (const Error& error) {
+    const auto is_open = [](const ValueInfo& input) {
+        return !input.shape || std::ranges::any_of(*input.shape, [](const Dimension& axis) {
+            return !axis.extent;
+        });
+    };
+    const bool was_guessed = options.shapes.empty() && options.dims.empty() &&
+                             options.inputs.empty() && std::ranges::any_of(model.inputs(), is_open);
+    if (!was_guessed || error.code() != ErrorCode::invalid_argument) {
+        throw;
+    }
+    return fmt::format("with its open extents as 1, {}; give them with --dim or --shape",
+                       error.what());
 }
 
 }  // namespace
@@ -171,14 +190,18 @@ ExitCode info_command(const Options& options) {
     if (!options.json) {
         print_model(model);  // First, since it shows what --shape would have to say.
     }
-    const PlanInfo plan = info_of(model, device, options);
+    const auto found = plan_or_reason(model, device, options);
+    const auto* reason = std::get_if<std::string>(&found);
+    const PlanInfo plan = reason != nullptr ? PlanInfo() : std::get<PlanInfo>(found);
     if (!options.json) {
-        print_plan(device, plan);
+        reason != nullptr ? fmt::print("No plan yet: {}\n", *reason) : print_plan(device, plan);
         return success;
     }
     print_json({{"inputs", json_of(model.inputs())},
                 {"outputs", json_of(model.outputs())},
                 {"operators", model.operator_counts()},
+                {"metadata", model.metadata()},
+                {"no_plan", reason != nullptr ? Json(*reason) : Json()},
                 {"device", device.info().id},
                 {"steps", json_of(plan.steps)},
                 {"waits_at", plan.waits_at ? Json(*plan.waits_at) : Json()},

@@ -1,21 +1,18 @@
 #include "inputs.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <random>
 #include <utility>
 
+#include "common.hpp"
 #include "output.hpp"
+#include "typed_input.hpp"
 
 namespace tandem::cli {
 namespace {
 
 using Assigned = std::vector<std::optional<std::string>>;
-
-[[noreturn]] void refuse(const std::string& message) {
-    throw Error(ErrorCode::invalid_argument, message);
-}
 
 std::string names_of(const Model& model) {
     std::string names;
@@ -67,22 +64,6 @@ Assigned assign(const Model& model, const std::vector<std::string>& arguments, c
     return values;
 }
 
-Shape shape_for(const ValueInfo& input, const std::optional<std::string>& given) {
-    if (given) {
-        return parse_shape(*given);
-    }
-    Shape shape;
-    for (const Dimension& dimension : input.shape.value_or(std::vector<Dimension>(2))) {
-        if (!dimension.extent && shape.rank() > 0) {
-            refuse(fmt::format(
-                "the input \"{0}\" is {1}; give its shape, as in --shape {0}=1x3x224x224",
-                printable(input.name), to_string(input)));
-        }
-        shape.push_back(dimension.extent.value_or(1));
-    }
-    return shape;
-}
-
 /// Floats are from -1 to 1. Integers are 0 or 1, which suits indices and masks alike.
 Tensor made_up(const Device& device, const TensorType& type, std::mt19937& random) {
     const bool real = type.dtype <= DType::f64;
@@ -130,7 +111,8 @@ Tensor converted(const Tensor& x, DType wanted, const std::string& file) {
 /// It is made on the CPU, so that a faulty device cannot spoil what it is checked with.
 Tensor read_input(const std::string& file, const ValueInfo& input,
                   const std::optional<std::string>& shape, const Options& options) {
-    Tensor tensor = pictures::is_picture(file)
+    Tensor tensor = is_typed(file) ? typed_input(file, with_shape(input, shape))
+                    : pictures::is_picture(file)
                         ? pictures::to_input(pictures::frame_of(pictures::read_picture(file)),
                                              with_shape(input, shape), options.preprocessing)
                         : converted(load_tensor(Device::open("cpu"), file), input.dtype, file);
@@ -141,56 +123,86 @@ Tensor read_input(const std::string& file, const ValueInfo& input,
     return tensor;
 }
 
-}  // namespace
-
-Shape parse_shape(const std::string& text) {
-    Shape shape;
-    const char* const end = text.data() + text.size();
-    for (const char* at = text.data(); at != end;) {
-        std::int64_t extent = -1;
-        at = std::from_chars(at, end, extent).ptr;
-        if (extent < 0 || (at != end && (*at != 'x' || at + 1 == end))) {
-            refuse(fmt::format("\"{}\" is not a shape such as 1x3x224x224", text));
+/// What the flags say of each input.
+class GivenInputs {
+public:
+    GivenInputs(const Model& model, const Options& options)
+        : declared(all_inputs(model)),
+          files(assign(model, options.inputs, "-i")),
+          shapes(assign(model, options.shapes, "--shape")),
+          extents(declared, options),
+          read_(declared.size()),
+          random_(options.seed) {
+        const NamedExtents from_flag = extents;
+        for (size_t i = 0; i < declared.size(); ++i) {
+            if (files[i]) {
+                read_[i] =
+                    read_input(*files[i], from_flag.applied(declared[i]), shapes[i], options);
+            }
+            if (files[i] || shapes[i]) {
+                extents.learn(declared[i], shape_of(i));
+            }
         }
-        shape.push_back(extent);
-        at += at != end ? 1 : 0;
     }
-    return shape;
+
+    Shape shape_of(size_t i) const {
+        return files[i]    ? read_[i].shape()
+               : shapes[i] ? parse_shape(*shapes[i])
+                           : extents.shape_for(declared[i]);
+    }
+
+    Tensor tensor_of(size_t i, const Device& device) {
+        return files[i] ? read_[i].to(device)
+                        : made_up(device, {declared[i].dtype, shape_of(i)}, random_);
+    }
+
+    const std::vector<ValueInfo> declared;
+    const Assigned files;
+    const Assigned shapes;
+    NamedExtents extents;
+
+private:
+    std::vector<Tensor> read_;
+    std::mt19937 random_;
+};
+
+/// Whether it has no open extent, but for perhaps its first.
+bool is_settled(const ValueInfo& input) {
+    return input.shape &&
+           (input.shape->empty() ||
+            std::all_of(input.shape->begin() + 1, input.shape->end(),
+                        [](const Dimension& dimension) { return dimension.extent.has_value(); }));
 }
 
+}  // namespace
+
 std::vector<Shape> input_shapes(const Model& model, const Options& options) {
+    const GivenInputs given(model, options);
     std::vector<Shape> shapes;
-    const Assigned given = assign(model, options.shapes, "--shape");
-    for (const ValueInfo& input : model.inputs()) {
-        shapes.push_back(shape_for(input, given[shapes.size()]));
+    while (shapes.size() < model.inputs().size()) {
+        shapes.push_back(given.shape_of(shapes.size()));
     }
     return shapes;
 }
 
 std::vector<Tensor> gather_inputs(const Model& model, const Device& device, const Options& options,
                                   Missing missing) {
-    const Assigned files = assign(model, options.inputs, "-i");
-    const Assigned shapes = assign(model, options.shapes, "--shape");
-    std::mt19937 random(options.seed);
+    GivenInputs given(model, options);
     std::vector<Tensor> tensors;
-    const std::vector<ValueInfo> inputs = all_inputs(model);
-    for (size_t i = 0; i < files.size(); ++i) {
-        const ValueInfo& input = inputs[i];
-        if (files[i]) {
-            tensors.resize(i);
-            tensors.push_back(read_input(*files[i], input, shapes[i], options).to(device));
-        } else if (i >= model.inputs().size()) {
-            continue;
-        } else if (missing == Missing::make_up) {
-            tensors.push_back(made_up(device, {input.dtype, shape_for(input, shapes[i])}, random));
-        } else {
+    for (size_t i = 0; i < given.declared.size(); ++i) {
+        const bool is_required = i < model.inputs().size();
+        if (is_required && !given.files[i] && missing == Missing::refuse) {
             refuse(fmt::format("the input \"{}\", {}, has no file; give one with -i",
-                               printable(input.name), to_string(input)));
+                               printable(given.declared[i].name), to_string(given.declared[i])));
+        }
+        if (is_required || given.files[i]) {
+            tensors.resize(i);
+            tensors.push_back(given.tensor_of(i, device));
         }
     }
     const auto is_picture = [](const auto& file) { return file && pictures::is_picture(*file); };
     if (options.preprocessing != pictures::Preprocessing{} &&
-        std::ranges::none_of(files, is_picture)) {
+        std::ranges::none_of(given.files, is_picture)) {
         refuse("--resize, --crop, --mean and --std are for a PNG or JPEG input, and there is none");
     }
     return tensors;
@@ -198,17 +210,14 @@ std::vector<Tensor> gather_inputs(const Model& model, const Device& device, cons
 
 std::map<std::string, Tensor> named_inputs(const Model& model, const Device& device,
                                            const Options& options) {
-    const Assigned files = assign(model, options.inputs, "-i");
-    const Assigned shapes = assign(model, options.shapes, "--shape");
-    const std::vector<ValueInfo> inputs = all_inputs(model);
-    std::mt19937 random(options.seed);
+    GivenInputs given(model, options);
+    const NamedExtents from_flag(given.declared, options);
     std::map<std::string, Tensor> tensors;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-        if (files[i] || shapes[i]) {
-            tensors[inputs[i].name] =
-                files[i]
-                    ? read_input(*files[i], inputs[i], shapes[i], options)
-                    : made_up(device, {inputs[i].dtype, shape_for(inputs[i], shapes[i])}, random);
+    for (size_t i = 0; i < given.declared.size(); ++i) {
+        const ValueInfo& input = given.declared[i];
+        if (given.files[i] || given.shapes[i] ||
+            (!is_settled(input) && is_settled(from_flag.applied(input)))) {
+            tensors[input.name] = given.tensor_of(i, device);
         }
     }
     return tensors;

@@ -1,14 +1,11 @@
-// A model's inputs, from files or made up.
+// A model's inputs, from files, typed or made up.
 #pragma once
 
-#include "options.hpp"
+#include "dimensions.hpp"
 
 namespace tandem::cli {
 
-/// Reads "1x3x224x224". An empty text is a scalar's shape.
-Shape parse_shape(const std::string& text);
-
-/// The shapes of --shape, or else the model's own, where an open first axis is a batch of 1.
+/// The shapes of --shape, or else the model's own with --dim, where an open first axis is 1.
 std::vector<Shape> input_shapes(const Model& model, const Options& options);
 
 enum class Missing { refuse, make_up };
@@ -18,7 +15,7 @@ enum class Missing { refuse, make_up };
 std::vector<Tensor> gather_inputs(const Model& model, const Device& device, const Options& options,
                                   Missing missing);
 
-/// Just the inputs that -i or --shape names.
+/// Just the inputs that -i or --shape names, and those whose shapes --dim completes.
 std::map<std::string, Tensor> named_inputs(const Model& model, const Device& device,
                                            const Options& options);
 

@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 
 #include "inputs.hpp"
+#include "os.hpp"
 
 namespace tandem::cli {
 namespace {
@@ -44,6 +45,8 @@ void add_model_flags(CLI::App& command, Options& options, const std::string& def
         ->check(positive);
     command.add_option("--shape", options.shapes, "An input's shape, as NAME=1x3x224x224")
         ->allow_extra_args(false);
+    command.add_option("--dim", options.dims, "A named dimension of the inputs, as NAME=128")
+        ->allow_extra_args(false);
     command.add_flag_callback(
         "--no-fallback", [&options] { options.compile.allow_fallback = false; },
         "Fail instead of running a step on the CPU");
@@ -58,7 +61,8 @@ void add_input_flags(CLI::App& command, Options& options) {
         }
         steps.crop = {size[0], size[-1]};
     };
-    command.add_option("-i,--input", options.inputs, "[NAME=]FILE: .npy, ONNX .pb, PNG or JPEG");
+    command.add_option("-i,--input", options.inputs,
+                       "[NAME=]FILE (.npy, ONNX .pb, PNG or JPEG), or [NAME=]0.6,1,0.8");
     command
         .add_option_function<int>(
             "--resize", [&steps](int side) { steps.resize = side; },
@@ -91,7 +95,7 @@ void add_decoding_flags(CLI::App& command, Options& options) {
         ->check(positive);
 }
 
-int run(int argc, char** argv) {
+int run(const std::vector<std::string>& arguments) {
     CLI::App app("Runs neural networks on OpenCL devices and CPUs.", "tandem");
     app.set_version_flag("--version", TANDEM_VERSION);
     app.require_subcommand(1);
@@ -131,6 +135,7 @@ int run(int argc, char** argv) {
     add_input_flags(check, options);
     add_decoding_flags(check, options);
     add_seed_flag(check, options);
+    check.add_flag("--all-steps", options.all_steps, "List the steps that passed too");
     check.add_option("--rtol", options.check.rtol,
                      "Replace the bounds with this share of each value");
     check.add_option("--atol", options.check.atol,
@@ -178,7 +183,7 @@ int run(int argc, char** argv) {
         ->check(CLI::PositiveNumber);
 
     try {
-        app.parse(argc, argv);
+        app.parse(std::vector(arguments.rbegin(), arguments.rend() - 1));
     } catch (const CLI::ParseError& error) {
         return app.exit(error) == 0 ? success : bad_input;
     }
@@ -197,7 +202,7 @@ ExitCode report(const char* message, ExitCode code) {
 int main(int argc, char** argv) {
     using namespace tandem;
     try {
-        const int code = cli::run(argc, argv);
+        const int code = cli::run(os::start_program(argc, argv));
         return std::fflush(stdout) == 0 ? code
                                         : cli::report("cannot write the output", cli::bad_input);
     } catch (const Error& error) {

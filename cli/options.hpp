@@ -12,8 +12,9 @@ struct Options {
     CompileOptions compile;
     bool json = false;
 
-    std::vector<std::string> inputs;  ///< [NAME=]FILE
+    std::vector<std::string> inputs;  ///< [NAME=]FILE, or numbers in the file's place
     std::vector<std::string> shapes;  ///< [NAME=]1x3x224x224
+    std::vector<std::string> dims;    ///< NAME=N
     pictures::Preprocessing preprocessing;
     unsigned seed = 0;
 
@@ -33,6 +34,7 @@ struct Options {
     TuningOptions tuning{.mode = TuningMode::normal};
 
     CheckOptions check;
+    bool all_steps = false;
     std::string junit_file;
     std::string html_file;
     std::string filter;

@@ -44,16 +44,46 @@ std::vector<StepProfile> median_profile(const std::function<std::vector<StepProf
 void print_profile(const std::vector<StepProfile>& steps) {
     std::vector<std::vector<std::string>> rows{
         {"node", "operators", "kernel", "output", "      us", "GFLOP/s", "  GB/s"}};
-    double total = 0;
     for (const StepProfile& step : steps) {
         rows.push_back({step.step.name, operators_of(step), step.step.kernel,
                         to_string(step.step.output), fmt::format("{:8.1f}", 1e3 * step.ms),
                         fmt::format("{:7.1f}", giga_rate(step.step.operations, step)),
                         fmt::format("{:6.1f}", giga_rate(step.step.bytes, step))});
-        total += step.ms;
     }
-    rows.push_back({"all steps", "", "", "", fmt::format("{:8.1f}", 1e3 * total)});
     print_table(rows);
+
+    double total = 0;
+    rows = {{"kind", "steps", "      us", "share"}};
+    for (const Json& kind : kinds_of(steps)) {
+        total += kind["ms"].get<double>();
+        rows.push_back({kind["kind"], fmt::format("{:5}", kind["steps"].get<int>()),
+                        fmt::format("{:8.1f}", 1e3 * kind["ms"].get<double>()),
+                        fmt::format("{:4.0f}%", 100 * kind["share"].get<double>())});
+    }
+    rows.push_back(
+        {"all steps", fmt::format("{:5}", steps.size()), fmt::format("{:8.1f}", 1e3 * total)});
+    fmt::print("\n");
+    print_table(rows);
+}
+
+Json kinds_of(const std::vector<StepProfile>& steps) {
+    std::map<std::string, std::pair<double, int>> totals;
+    double all = 0;
+    for (const StepProfile& step : steps) {
+        auto& [ms, count] = totals[step.step.operators.at(0)];
+        ms += step.ms;
+        count += 1;
+        all += step.ms;
+    }
+    std::vector<Json> kinds;
+    for (const auto& [kind, total] : totals) {
+        const auto [ms, count] = total;
+        kinds.push_back(
+            {{"kind", kind}, {"steps", count}, {"ms", ms}, {"share", all > 0 ? ms / all : 0}});
+    }
+    std::ranges::stable_sort(kinds, std::greater(),
+                             [](const Json& kind) { return kind["ms"].get<double>(); });
+    return kinds;
 }
 
 Json json_of(const std::vector<StepProfile>& steps) {

@@ -1,8 +1,7 @@
-#include <unistd.h>
-
 #include "common.hpp"
 #include "crash_note.hpp"
 #include "device_report.hpp"
+#include "os.hpp"
 #include "output.hpp"
 #include "random_models.hpp"
 #include "reports.hpp"
@@ -97,7 +96,7 @@ JUnitCase run_job(const SelftestJob& job, const Options& options) {
 ExitCode selftest_command(const Options& options) {
     const Device device = open_device_under_test(options);
     const std::vector<SelftestJob> jobs = jobs_for(options, device);
-    const bool terminal = isatty(STDERR_FILENO) != 0;
+    const bool terminal = os::errors_go_to_terminal();
     std::vector<JUnitCase> results;
     Json cases = Json::array();
     int failed = 0;

@@ -1,11 +1,10 @@
-#include <unistd.h>
-
 #include <csignal>
 
 #include "common.hpp"
 #include "decoding.hpp"
 #include "inputs.hpp"
 #include "json.hpp"
+#include "os.hpp"
 #include "output.hpp"
 
 namespace tandem::cli {
@@ -15,11 +14,12 @@ volatile std::sig_atomic_t interrupted = 0;
 
 /// The first signal ends the tuning at the next candidate. A second one ends the process.
 void stop_on_signals() {
-    struct sigaction action{};
-    action.sa_handler = [](int) { interrupted = 1; };
-    action.sa_flags = SA_RESETHAND | SA_RESTART;
-    sigaction(SIGINT, &action, nullptr);
-    sigaction(SIGTERM, &action, nullptr);
+    for (const int number : {SIGINT, SIGTERM}) {
+        std::signal(number, [](int received) {
+            interrupted = 1;
+            std::signal(received, SIG_DFL);
+        });
+    }
 }
 
 void show_progress(const TuningProgress& progress) {
@@ -70,7 +70,7 @@ ExitCode tune_command(const Options& options) {
     const Device device = open_device(options);
     const Model model = Model::load(options.model);
 
-    const bool terminal = isatty(STDERR_FILENO) != 0;
+    const bool terminal = os::errors_go_to_terminal();
     std::vector<TuningResult> results;
     int left = 0;
     CompileOptions compile = options.compile;

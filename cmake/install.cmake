@@ -3,6 +3,12 @@ include(CMakePackageConfigHelpers)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tandem)
 install(TARGETS tandem EXPORT tandem-targets)
+set(origin $<IF:$<BOOL:${APPLE}>,@loader_path,$ORIGIN>)
+if(TARGET tandem_ort)
+    set_property(TARGET tandem_ort APPEND PROPERTY INSTALL_RPATH ${origin})
+    install(TARGETS tandem_ort EXPORT tandem-targets
+        LIBRARY DESTINATION $<IF:$<BOOL:${WIN32}>,${CMAKE_INSTALL_BINDIR},${CMAKE_INSTALL_LIBDIR}>)
+endif()
 install(DIRECTORY api/include/ common/include/ TYPE INCLUDE)
 install(FILES CHANGELOG.md CONTRIBUTING.md LICENSE README.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC PATTERN __pycache__ EXCLUDE)
@@ -26,7 +32,7 @@ install(FILES ${PROJECT_BINARY_DIR}/tandem.pc DESTINATION ${CMAKE_INSTALL_LIBDIR
 
 if(TANDEM_BUILD_TOOLS)
     file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-    set_property(TARGET tandem_cli APPEND PROPERTY INSTALL_RPATH $ORIGIN/${bin_to_lib})
+    set_property(TARGET tandem_cli APPEND PROPERTY INSTALL_RPATH ${origin}/${bin_to_lib})
     install(TARGETS tandem_cli)
 endif()
 

@@ -23,9 +23,7 @@ if(TANDEM_SHARED)
     # A struct of options may grow from one minor version to the next.
     set_target_properties(tandem PROPERTIES
         VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-    # Its threads and its fork handler outlive a dlclose.
-    target_link_options(tandem PRIVATE
-        LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:-z,nodelete)
+    tandem_exports(tandem ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 else()
     tandem_library(tandem STATIC)
     target_link_libraries(tandem INTERFACE $<$<LINK_LANGUAGE:C>:stdc++> $<$<LINK_LANGUAGE:C>:m>)

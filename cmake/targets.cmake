@@ -10,6 +10,13 @@ function(tandem_target name)
     # an add fuse only where the source says so.
     target_compile_options(${name} PRIVATE
         -Wall -Wextra -Wshadow -fno-fast-math -ffp-contract=off $<$<BOOL:${TANDEM_WERROR}>:-Werror>)
+    if(WIN32)
+        target_compile_definitions(${name} PRIVATE NOMINMAX _CRT_SECURE_NO_WARNINGS)
+    endif()
+    if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+        # GCC spills AVX registers as if it had aligned the stack for them, which here it has not.
+        target_compile_options(${name} PRIVATE -Wa,-muse-unaligned-vector-move -Wa,-mbig-obj)
+    endif()
 endfunction()
 
 # One layer of the library. Its folder is its include path, so it sees only its own headers and those
@@ -21,7 +28,18 @@ function(tandem_layer name)
     # A parent project with no build type still gets a fast library.
     target_compile_options(${name} PRIVATE $<$<OR:$<CONFIG:Release>,$<CONFIG:>>:-O2>)
     target_include_directories(${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+    if(WIN32 AND TANDEM_SHARED)
+        target_compile_definitions(${name} PRIVATE TANDEM_BUILDING_DLL)
+    endif()
     set_property(GLOBAL APPEND PROPERTY TANDEM_OBJECTS $<TARGET_OBJECTS:${name}>)
+endfunction()
+
+# A shared library or module that exports only what a version script lists, where there are such.
+# Its threads and its fork handler outlive a dlclose.
+function(tandem_exports name script)
+    if(NOT WIN32 AND NOT APPLE)
+        target_link_options(${name} PRIVATE LINKER:--version-script=${script} LINKER:-z,nodelete)
+    endif()
 endfunction()
 
 function(tandem_executable name)

@@ -1,3 +1,4 @@
+add_subdirectory(os)
 add_subdirectory(support)
 add_subdirectory(ir)
 add_subdirectory(backend)

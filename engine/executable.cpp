@@ -17,7 +17,8 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, ArenaPool& a
                                                     ? input
                                                     : copy_of(input, device_)));
     }
-    std::vector<Tensor> outputs = make_outputs(inputs, settings.offered);
+    std::vector<Tensor> outputs = make_outputs(
+        inputs, settings.offer ? settings.offer(info().outputs) : std::span<const Tensor>());
     ArenaPool::Arena arena = arenas.acquire(backend_of(device_), info().workspace_bytes);
     BufferPtr faults = take_faults();
 
@@ -36,7 +37,7 @@ std::vector<Tensor> Executable::run(std::span<const Tensor> inputs, ArenaPool& a
     if (settings.runner.compare_linked) {
         compare_linked(variables, settings);
     }
-    if (settings.offered.empty()) {
+    if (!settings.offer) {
         backend_of(device_).end_run(std::span(variables).subspan(2, inputs.size()),
                                     std::span(variables).last(outputs.size()));
     }
@@ -128,7 +129,9 @@ std::vector<Tensor> Executable::make_outputs(std::span<const Tensor> inputs,
     const bool all_fit = std::ranges::equal(offered, info().outputs, {}, &Tensor::type);
     const auto serves = [&](const Tensor& output) {
         return share_memory(output.device(), device_) &&
-               std::ranges::none_of(inputs, [&](const Tensor& in) { return overlap(in, output); });
+               std::ranges::none_of(inputs, [&](const Tensor& in) {
+                   return !Internals::is_empty(in) && overlap(in, output);
+               });
     };
     std::vector<Tensor> outputs;
     for (const TensorType& type : info().outputs) {

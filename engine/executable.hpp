@@ -20,8 +20,9 @@ struct StepRunner {
 /// What is special about one run.
 struct RunSettings {
     StepRunner runner{};
-    /// If they have the outputs' types, the results are those of them that can be written in place.
-    std::span<const Tensor> offered{};
+    /// Is told the outputs' types. If it gives tensors of those, the results are those of them that
+    /// can be written in place.
+    std::function<std::span<const Tensor>(const std::vector<TensorType>&)> offer{};
     const RunOptions* options = nullptr;
     size_t bytes_held = 0;         ///< By the earlier stages of the run.
     Coverage* coverage = nullptr;  ///< Is filled in, unless the model has been walked before.

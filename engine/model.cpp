@@ -141,9 +141,20 @@ std::string to_string(const ValueInfo& value) {
     return fmt::format("{}[{}]", dtype, fmt::join(extents, ", "));
 }
 
-Model Model::trace(const Function& function, const std::vector<TensorType>& input_types) {
+Model Model::trace(const Function& function, const std::vector<TensorType>& input_types,
+                   const std::vector<std::string>& input_names) {
     require(function != nullptr, "trace: there is no function");
-    return Internals::model(std::make_shared<TracedSource>(function, input_types));
+    require(input_names.empty() || input_names.size() == input_types.size(),
+            "trace: there are {} names for {} inputs", input_names.size(), input_types.size());
+    const auto source = std::make_shared<TracedSource>(function, input_types);
+    for (size_t i = 0; i < input_names.size(); ++i) {
+        const std::string& name = input_names[i];
+        require(!name.empty() && std::ranges::count(input_names, name) == 1 &&
+                    std::ranges::count(source->outputs, name, &ValueInfo::name) == 0,
+                "trace: the name \"{}\" is empty or taken", printable(name));
+        source->inputs[i].name = name;
+    }
+    return Internals::model(source);
 }
 
 std::vector<Tensor> Model::operator()(const std::vector<Tensor>& inputs) const {
@@ -170,6 +181,10 @@ const std::vector<ValueInfo>& Model::outputs() const { return Internals::of(*thi
 
 const std::vector<ValueInfo>& Model::optional_inputs() const {
     return Internals::of(*this).optional_inputs;
+}
+
+const std::map<std::string, std::string>& Model::metadata() const {
+    return Internals::of(*this).metadata;
 }
 
 std::map<std::string, int> Model::operator_counts() const {

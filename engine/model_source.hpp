@@ -54,6 +54,7 @@ struct Model::Source {
     std::vector<ValueInfo> inputs;
     std::vector<ValueInfo> optional_inputs;
     std::vector<ValueInfo> outputs;
+    std::map<std::string, std::string> metadata;
     bool draws = false;  ///< It has random operators.
 };
 

@@ -1,6 +1,7 @@
 #include "model_source.hpp"
 #include "plan_state.hpp"
 #include "step_numbers.hpp"
+#include "values.hpp"
 
 namespace tandem {
 namespace {
@@ -9,6 +10,60 @@ void count_again(StepInfo& total, const StepInfo& step) {
     total.runs += 1;
     total.operations += step.operations;
     total.bytes += step.bytes;
+}
+
+/// The positions of two tensors that share memory. A decoder has many outputs, so they are sorted
+/// by address, and each is compared with the next.
+std::optional<std::pair<size_t, size_t>> overlapping(std::span<const Tensor> tensors) {
+    std::vector<std::pair<std::uintptr_t, size_t>> starts;
+    for (size_t i = 0; i < tensors.size(); ++i) {
+        const Tensor& tensor = tensors[i];
+        if (tensor.type().bytes() > 0) {
+            const void* start = is_host(tensor.device()) ? tensor.data() : buffer_of(tensor).get();
+            starts.emplace_back(reinterpret_cast<std::uintptr_t>(start), i);
+        }
+    }
+    std::ranges::sort(starts);
+    for (size_t i = 1; i < starts.size(); ++i) {
+        if (overlap(tensors[starts[i - 1].second], tensors[starts[i].second])) {
+            return std::minmax(starts[i - 1].second, starts[i].second);
+        }
+    }
+    return std::nullopt;
+}
+
+void check_targets(const Model& model, std::span<const Tensor> targets) {
+    const std::vector<ValueInfo>& declared = model.outputs();
+    require(targets.size() == declared.size(), "the model gives {} output{}, not {}",
+            declared.size(), declared.size() == 1 ? "" : "s", targets.size());
+    const auto name = [&](size_t i) { return printable(declared[i].name); };
+    for (size_t i = 0; i < targets.size(); ++i) {
+        if (!targets[i].is_writable()) {
+            fail(ErrorCode::invalid_argument, "the tensor for the output \"{}\" is read-only",
+                 name(i));
+        }
+    }
+    if (const auto both = overlapping(targets)) {
+        fail(ErrorCode::invalid_argument, "the tensors for the outputs \"{}\" and \"{}\" overlap",
+             name(both->first), name(both->second));
+    }
+}
+
+/// Copies the results that were not written in place.
+void deliver(const Model& model, const std::vector<Tensor>& results,
+             std::span<const Tensor> targets) {
+    for (size_t i = 0; i < targets.size(); ++i) {
+        if (results[i].type() != targets[i].type()) {
+            fail(ErrorCode::invalid_argument,
+                 "the output \"{}\" is {}, but the tensor for it is {}",
+                 printable(model.outputs()[i].name), results[i].type(), targets[i].type());
+        }
+    }
+    for (size_t i = 0; i < targets.size(); ++i) {
+        if (buffer_of(results[i]) != buffer_of(targets[i])) {
+            copy_into(results[i], targets[i]);
+        }
+    }
 }
 
 }  // namespace
@@ -36,37 +91,30 @@ std::vector<AnyValue> Plan::run_values(const std::vector<AnyValue>& inputs,
 void Plan::run_into(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs,
                     const RunOptions& options) const {
     State& state = Internals::of(*this);
-    const std::vector<ValueInfo>& declared = state.model.outputs();
-    require(outputs.size() == declared.size(), "the model gives {} output{}, not {}",
-            declared.size(), declared.size() == 1 ? "" : "s", outputs.size());
-    const auto name = [&](size_t i) { return printable(declared[i].name); };
-    for (size_t i = 0; i < outputs.size(); ++i) {
-        if (!outputs[i].is_writable()) {
-            fail(ErrorCode::invalid_argument, "the tensor for the output \"{}\" is read-only",
-                 name(i));
-        }
-        for (size_t j = 0; j < i; ++j) {
-            if (overlap(outputs[i], outputs[j])) {
-                fail(ErrorCode::invalid_argument,
-                     "the tensors for the outputs \"{}\" and \"{}\" overlap", name(j), name(i));
-            }
-        }
-    }
+    check_targets(state.model, outputs);
+    const auto offer = [&](const std::vector<TensorType>&) { return std::span(outputs); };
+    deliver(state.model, state.run(inputs, {.offer = offer, .options = &options}), outputs);
+}
 
-    const std::vector<Tensor> results =
-        state.run(inputs, {.offered = outputs, .options = &options});
-    for (size_t i = 0; i < outputs.size(); ++i) {
-        if (results[i].type() != outputs[i].type()) {
-            fail(ErrorCode::invalid_argument,
-                 "the output \"{}\" is {}, but the tensor for it is {}", name(i), results[i].type(),
-                 outputs[i].type());
-        }
+void Plan::run_allocating(const std::vector<AnyValue>& inputs, const OutputAllocator& allocate,
+                          const RunOptions& options) const {
+    State& state = Internals::of(*this);
+    require(allocate != nullptr, "there is no allocator");
+    if (std::ranges::any_of(state.model.outputs(), has_header)) {
+        Internals::of(state.model).require_tensors();
     }
-    for (size_t i = 0; i < outputs.size(); ++i) {
-        if (buffer_of(results[i]) != buffer_of(outputs[i])) {
-            copy_into(results[i], outputs[i]);
+    std::optional<std::vector<Tensor>> outputs;
+    const auto offer = [&](const std::vector<TensorType>& types) {
+        if (!outputs) {
+            check_targets(state.model, outputs.emplace(allocate(types)));
         }
+        return std::span<const Tensor>(*outputs);
+    };
+    std::vector<Tensor> results;
+    for (AnyValue& result : state.run_values(inputs, {.offer = offer, .options = &options})) {
+        results.push_back(std::get<Tensor>(std::move(result)));
     }
+    deliver(state.model, results, outputs ? *outputs : offer(types_of(results)));
 }
 
 std::vector<StepProfile> Plan::profile(const std::vector<Tensor>& inputs) const {

@@ -125,14 +125,7 @@ PlanInfo Plan::State::prepare(const std::vector<TensorType>& types) {
         return info;
     }
     PlanInfo info = step->executable->info();
-    for (size_t output = 0; output < model.outputs().size(); ++output) {
-        if (const auto cache = std::ranges::find(ports_->caches, output, &CachePorts::present);
-            cache != ports_->caches.end()) {
-            info.outputs
-                .insert(info.outputs.begin() + static_cast<int64_t>(output), types[cache->past])
-                ->shape[2] += types[ports_->ids].shape[1];
-        }
-    }
+    info.outputs = cached_steps(*ports_)->output_types(*step, types);
     return info;
 }
 

@@ -116,7 +116,7 @@ std::vector<Tensor> StagedRun::execute(const Stage& stage) {
     RunSettings own{
         .runner = settings_.runner, .options = settings_.options, .bytes_held = bytes_held()};
     if (is_last(stage)) {
-        own.offered = settings_.offered;
+        own.offer = settings_.offer;
     }
     return stage.executable->run(values_, stages_.arenas, own);
 }
@@ -139,7 +139,7 @@ void StagedRun::visit(StagePtr stage) {
                                                    : std::get<1>(place));
         }
         RunSettings settings = settings_;
-        settings.offered = {};
+        settings.offer = nullptr;
         settings.is_in_loop = true;
         settings.bytes_held = bytes_held();
         const std::vector<Tensor> results = loop->run(stages_, std::move(arguments), settings);

@@ -115,7 +115,7 @@ std::string header_for(const TensorType& type) {
 
 Tensor load_tensor(const Device& device, const std::filesystem::path& path) {
     return in_file(path_context(path), [&] {
-        if (lower_case(path.extension()) != ".pb") {
+        if (lower_case(os::text_of(path.extension())) != ".pb") {
             return read_npy(device, text_of(*contents_of(path)));
         }
         onnx::ModelFiles files(path);

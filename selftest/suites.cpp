@@ -1,5 +1,6 @@
 // The conformance cases, one to a line.
 #include <cmath>
+#include <numbers>
 
 #include "image_cases.hpp"
 
@@ -26,7 +27,8 @@ const Tolerance double_ulps{.relative = 1e-14, .absolute = 1e-15};
 Real logistic(Real x) { return 1 / (1 + std::exp(-x)); }
 Real clamped(Real x, Real low, Real high) { return naive::least(naive::greatest(x, low), high); }
 Real gelu_by_tanh(Real x) {
-    return x / 2 * (1 + std::tanh(std::sqrt(2 / M_PIl) * (x + 0.044715L * x * x * x)));
+    return x / 2 *
+           (1 + std::tanh(std::sqrt(2 / std::numbers::pi_v<Real>) * (x + 0.044715L * x * x * x)));
 }
 Wide wrapping_product(Wide a, Wide b) {
     return static_cast<std::uint64_t>(a) * static_cast<std::uint64_t>(b);

@@ -1,4 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
+if(WIN32)
+    list(FILTER sources EXCLUDE REGEX "process.cpp")
+endif()
 add_library(tandem_test_support STATIC ${sources})
 tandem_target(tandem_test_support)
 tandem_unite(tandem_test_support)
@@ -11,6 +14,20 @@ file(GLOB sources CONFIGURE_DEPENDS conformance/*.cpp)
 tandem_executable(conformance_tests ${sources})
 target_link_libraries(conformance_tests PRIVATE tandem_test_support)
 
+tandem_executable(node_tests formats/onnx/node_tests.cpp)
+target_link_libraries(node_tests PRIVATE tandem_test_support)
+
+# Most other tests use Linux's signals, limits or linker.
+if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
+    tandem_executable(unit_tests c/c_test.cpp common/os_test.cpp api/own_memory_test.cpp)
+    tandem_unite(unit_tests)
+    target_compile_options(unit_tests PRIVATE -O0)
+    target_link_libraries(unit_tests PRIVATE tandem_test_support GTest::gmock_main)
+    add_test(NAME conformance_cpu COMMAND conformance_tests --gtest_filter=-opencl.* --gtest_brief=1)
+    add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
+    return()
+endif()
+
 # The unit tests are in folders named as those of the sources are.
 file(GLOB sources CONFIGURE_DEPENDS */*_test.cpp)
 list(FILTER sources EXCLUDE REGEX "tests/failures/")
@@ -19,9 +36,6 @@ tandem_unite(unit_tests)
 target_compile_options(unit_tests PRIVATE -O0)
 target_link_libraries(unit_tests PRIVATE tandem_pictures tandem_test_support nlohmann_json::nlohmann_json TBB::tbb GTest::gmock_main)
 add_dependencies(unit_tests tandem_cli own_kernel)
-
-tandem_executable(node_tests formats/onnx/node_tests.cpp)
-target_link_libraries(node_tests PRIVATE tandem_test_support)
 
 tandem_executable(fault_tests faults/fault_tests.cpp)
 target_link_libraries(fault_tests PRIVATE tandem_test_support GTest::gmock_main)

@@ -51,7 +51,7 @@ Tensor gaussian_blur(const Tensor& image, Size size, double sigma, std::string_v
                      float value) {
     return in_context("gaussian_blur", [&] {
         require(sigma >= 0 && sigma < 1e6, "sigma cannot be {}", sigma);
-        const int64_t reach = std::lrint(sigma * (image.dtype() == DType::u8 ? 6 : 8) + 1) | 1;
+        const int64_t reach = std::llrint(sigma * (image.dtype() == DType::u8 ? 6 : 8) + 1) | 1;
         const auto or_reach = [&](int64_t side) { return side == 0 && sigma > 0 ? reach : side; };
         const Extent window{or_reach(size.height), or_reach(size.width)};
         imaging::check_window(window);

@@ -1,14 +1,14 @@
 #include "nvidia/tensor_cores.hpp"
 
-#include "environment.hpp"
 #include "fail.hpp"
 #include "nvidia/tiles.hpp"
+#include "os.hpp"
 #include "text.hpp"
 
 namespace tandem::opencl::nvidia {
 
 Instruction allowed_instruction() {
-    const std::string setting = lower_case(environment("TANDEM_TENSOR_CORES"));
+    const std::string setting = lower_case(os::environment("TANDEM_TENSOR_CORES"));
     for (const Instruction instruction :
          {Instruction::none, Instruction::mma, Instruction::wgmma}) {
         if (setting == name_of(instruction)) {

@@ -2,7 +2,7 @@
 
 #include <cstdio>
 
-#include "environment.hpp"
+#include "os.hpp"
 
 namespace tandem::opencl {
 namespace {
@@ -32,7 +32,7 @@ CLContext::CLContext(Backend& owner, const CLHandles& handles, CLDeviceOptions d
       options(std::move(device_options)),
       tuning(static_tuning(options.target)),
       matrix_unit(MatrixUnit::of(options)),
-      debug(environment("TANDEM_OPENCL_DEBUG") == "1"),
+      debug(os::environment("TANDEM_OPENCL_DEBUG") == "1"),
       context(handles.context() != nullptr
                   ? handles.context
                   : create_context(device, debug && options.has_extension("cl_arm_printf"))),

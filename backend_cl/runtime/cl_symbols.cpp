@@ -1,9 +1,7 @@
 #include "runtime/cl_symbols.hpp"
 
-#include <dlfcn.h>
-
-#include "environment.hpp"
 #include "fork.hpp"
+#include "os.hpp"
 
 namespace tandem::opencl {
 namespace {
@@ -15,9 +13,14 @@ constexpr const char* function_names[] = {TANDEM_CL_FUNCTIONS(TANDEM_NAME)};
 std::atomic<bool> is_exiting = false;
 
 std::vector<std::string> libraries_to_try() {
-    if (std::string named = environment("TANDEM_OPENCL_LIBRARY"); !named.empty()) {
+    if (std::string named = os::environment("TANDEM_OPENCL_LIBRARY"); !named.empty()) {
         return {std::move(named)};
     }
+#if defined(_WIN32)
+    return {"OpenCL.dll"};
+#elif defined(__APPLE__)
+    return {"/System/Library/Frameworks/OpenCL.framework/OpenCL"};
+#else
     // The versioned name comes first: the plain one may be an SDK's loader that sees less.
     return {
         "libOpenCL.so.1",
@@ -29,12 +32,9 @@ std::vector<std::string> libraries_to_try() {
         "/vendor/lib64/libOpenCL.so",
         "/system/vendor/lib64/libOpenCL.so",
         "/vendor/lib64/egl/libGLES_mali.so",
-#elif defined(__APPLE__)
-        "/System/Library/Frameworks/OpenCL.framework/OpenCL",
-#elif defined(_WIN32) || defined(__CYGWIN__)
-        "OpenCL.dll",
 #endif
     };
+#endif
 }
 
 }  // namespace
@@ -58,16 +58,16 @@ void CLSymbols::close_for_exit() { is_exiting = true; }
 
 CLSymbols::CLSymbols() {
     for (const std::string& name : libraries_to_try()) {
-        void* handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
-        if (handle == nullptr) {
-            const std::string reason = dlerror();
+        const os::Library opened(name);
+        if (opened.handle == nullptr) {
+            const std::string& reason = opened.failure;
             failures_.push_back(reason.starts_with(name) ? reason : (name + ": ").append(reason));
-        } else if (dlsym(handle, "clGetPlatformIDs") == nullptr) {
+        } else if (opened.find("clGetPlatformIDs") == nullptr) {
             failures_.push_back(name + ": it has no clGetPlatformIDs");
         } else {
             library_ = name;
             for (size_t i = 0; i < addresses_.size(); ++i) {
-                addresses_[i] = dlsym(handle, function_names[i]);
+                addresses_[i] = opened.find(function_names[i]);
             }
             return;
         }

@@ -84,7 +84,7 @@ void ProgramCache::trim() const {
 ProgramCache::BuildNote::BuildNote(fs::path path) : path_(std::move(path)) {
     attempt([&] {
         fs::create_directories(path_.parent_path());
-        lock_.emplace(path_, FileLock::Kind::file);
+        lock_.emplace(path_, os::File::Mode::lock).lock();
         was_left_ = fs::file_size(path_) > 0;
         fs::resize_file(path_, 1);
     });

@@ -43,7 +43,7 @@ public:
 
     private:
         std::filesystem::path path_;
-        std::optional<FileLock> lock_;
+        std::optional<os::File> lock_;
         bool was_left_ = false;
     };
 

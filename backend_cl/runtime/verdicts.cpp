@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "environment.hpp"
+#include "os.hpp"
 #include "runtime/embedded.hpp"
 #include "text.hpp"
 
@@ -12,7 +12,7 @@ namespace {
 constexpr std::uintmax_t most_verdict_bytes = 256 << 10;
 
 bool is_first_contact_off() {
-    const std::string setting = lower_case(environment("TANDEM_FIRST_CONTACT"));
+    const std::string setting = lower_case(os::environment("TANDEM_FIRST_CONTACT"));
     require(setting.empty() || setting == "on" || setting == "off",
             "TANDEM_FIRST_CONTACT must be on or off, not \"{}\"", printable(setting));
     return setting == "off";

@@ -156,7 +156,8 @@ void TuningFile::store(const std::string& config_id, const TunedChoice& choice) 
         std::error_code ignored;
         const fs::path target = fs::weakly_canonical(fs::absolute(path_, ignored), ignored);
         fs::create_directories(target.parent_path(), ignored);
-        const FileLock between_processes(target.parent_path(), FileLock::Kind::folder);
+        const os::File between_processes(target.parent_path(), os::File::Mode::lock_folder);
+        between_processes.lock();
         json document = read_document(target);
         const Choices stored = read_choices(document, device_key_);
         if (!stored.contains(config_id) || stored.at(config_id).mode <= choice.mode) {

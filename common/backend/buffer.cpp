@@ -1,27 +1,13 @@
 #include "buffer.hpp"
 
-#include <sys/mman.h>
-
 #include <cstdlib>
 #include <cstring>
 #include <functional>
 
 #include "fail.hpp"
+#include "os.hpp"
 
 namespace tandem {
-namespace {
-
-/// Large pages take one fault, and one entry of the TLB, for each 2 MB. It is only advice.
-void ask_for_large_pages([[maybe_unused]] void* start, [[maybe_unused]] size_t size) {
-#if defined(MADV_HUGEPAGE)
-    constexpr size_t page = 2 << 20;
-    if (std::align(page, page, start, size) != nullptr) {
-        madvise(start, size / page * page, MADV_HUGEPAGE);
-    }
-#endif
-}
-
-}  // namespace
 
 HostBuffer::HostBuffer(size_t size) {
     // Aligning by hand is several times faster than aligned_alloc, and does not fragment the heap.
@@ -32,7 +18,7 @@ HostBuffer::HostBuffer(size_t size) {
         fail(ErrorCode::out_of_memory, "cannot allocate {} bytes of host memory", size);
     }
     allocation_ = start;
-    ask_for_large_pages(start, size);
+    os::ask_for_large_pages(start, size);
     bytes_ = {static_cast<std::byte*>(std::align(cache_line, size, start, space)), size};
 }
 

@@ -1,2 +1,1 @@
-tandem_folder_layer(tandem_support fmt::fmt)
-target_include_directories(tandem_support PUBLIC ../include)
+tandem_folder_layer(tandem_support tandem_os fmt::fmt)

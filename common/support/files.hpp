@@ -6,6 +6,7 @@
 
 #include "atomic_file.hpp"
 #include "fail.hpp"
+#include "os.hpp"
 
 namespace tandem {
 
@@ -15,10 +16,10 @@ class InputFile {
 public:
     explicit InputFile(const std::filesystem::path& path);
 
-    int descriptor() const { return descriptor_.number(); }
+    bool is_one_of_many() const { return file_.is_one_of_many(); }
 
     /// As it was when it was opened.
-    size_t size() const { return opened_.st_size; }
+    size_t size() const { return opened_.size; }
 
     /// False if the file ends too soon.
     bool read(size_t offset, std::span<std::byte> bytes) const;
@@ -27,28 +28,13 @@ public:
     void require_unchanged(bool whole) const;
 
 private:
-    Descriptor descriptor_;
-    struct stat opened_{};
+    os::File file_;
+    os::File::Status opened_;
 };
 
 inline std::span<const std::byte> bytes_of(std::string_view text) {
     return std::as_bytes(std::span(text));
 }
-
-/// Waits until no other process holds a lock on a folder, or on a file, which is created if need
-/// be. A process that ends lets go. On a file system with no locks it does not wait.
-class FileLock {
-public:
-    enum class Kind { file, folder };
-
-    FileLock(const std::filesystem::path& path, Kind kind);
-    FileLock(const FileLock&) = delete;
-    FileLock& operator=(const FileLock&) = delete;
-    ~FileLock();
-
-private:
-    int descriptor_;
-};
 
 /// The path as an error names it.
 std::string path_context(const std::filesystem::path& path);

@@ -1,15 +1,14 @@
 #include "fork.hpp"
 
-#include <pthread.h>
-
 #include "fail.hpp"
+#include "os.hpp"
 
 namespace tandem {
 namespace {
 
 std::atomic<std::uint32_t> generation = 1;
 
-[[maybe_unused]] const int watching = pthread_atfork(nullptr, nullptr, [] { ++generation; });
+[[maybe_unused]] const bool is_watching = (os::call_in_forked_children([] { ++generation; }), true);
 
 }  // namespace
 

@@ -59,6 +59,20 @@ std::vector<TensorType> CachedSteps::with_past(std::vector<TensorType> types, in
     return types;
 }
 
+std::vector<TensorType> CachedSteps::output_types(const CachedStep& step, TensorTypes types) const {
+    std::vector<TensorType> outputs;
+    auto next = step.executable->info().outputs.begin();
+    for (size_t i = 0; i < model_.outputs().size(); ++i) {
+        const auto cache = std::ranges::find(ports.caches, i, &CachePorts::present);
+        if (cache == ports.caches.end()) {
+            outputs.push_back(*next++);
+        } else {
+            outputs.emplace_back(types[cache->past]).shape[2] += types[ports.ids].shape[1];
+        }
+    }
+    return outputs;
+}
+
 CachedSteps::Bound CachedSteps::bind(const StepKind& kind, int64_t most_past) const {
     const ModelSource& source = Internals::of(model_);
     GrowingInputs given{{shortest_sample, most_past},
@@ -199,7 +213,22 @@ std::optional<std::vector<Tensor>> CachedSteps::run(const std::vector<Tensor>& i
         pasts.push_back(given.shape()[0] > 1 ? pad_axis(given, 2, 0, tokens) : given);
         settings.bytes_held += given.type().bytes() / past * (past + tokens + step->kind.capacity);
     }
-    settings.offered = {};
+    std::span<const Tensor> offered;
+    std::vector<Tensor> offered_for_step;
+    if (settings.offer) {
+        const std::vector<TensorType> wanted = output_types(*step, types);
+        offered = settings.offer(wanted);
+        offered =
+            std::ranges::equal(offered, wanted, {}, &Tensor::type) ? offered : offered.first(0);
+        for (size_t i = 0; i < offered.size(); ++i) {
+            if (!ports.is_present(i)) {
+                offered_for_step.push_back(offered[i]);
+            }
+        }
+        settings.offer = [&](const std::vector<TensorType>&) {
+            return std::span(offered_for_step);
+        };
+    }
     step->executable->check_memory(settings);
     std::unique_lock lock(store_mutex_);
     KvStore store = std::exchange(idle_store_, {});
@@ -211,7 +240,10 @@ std::optional<std::vector<Tensor>> CachedSteps::run(const std::vector<Tensor>& i
 
     std::vector<Tensor> outputs(model_.outputs().size());
     for (size_t i = 0; i < ports.caches.size(); ++i) {
-        outputs[ports.caches[i].present] = read_store(store, i, past + tokens, pasts[i].dtype());
+        const size_t at = ports.caches[i].present;
+        outputs[at] = !offered.empty() && read_store_into(store, i, offered[at])
+                          ? offered[at]
+                          : read_store(store, i, past + tokens, pasts[i].dtype());
     }
     auto next = others.begin();
     for (Tensor& output : outputs) {

@@ -62,6 +62,9 @@ public:
     /// The types of the model's inputs with a past of another length.
     std::vector<TensorType> with_past(std::vector<TensorType> types, int64_t past) const;
 
+    /// Those of the model's outputs, presents too, when a step takes inputs of these types.
+    std::vector<TensorType> output_types(const CachedStep& step, TensorTypes types) const;
+
     const DecoderPorts ports;
 
 private:

@@ -17,4 +17,7 @@ void write_store(const KvStore& store, const std::vector<Tensor>& caches);
 /// A copy of the first rows of one cache.
 Tensor read_store(const KvStore& store, size_t cache, int64_t length, DType dtype);
 
+/// The same into a tensor, if it is of the store's type and both are on the CPU.
+bool read_store_into(const KvStore& store, size_t cache, const Tensor& target);
+
 }  // namespace tandem

@@ -25,6 +25,7 @@ public:
         }
         put_in_order(model.graph);
         declare(model.graph);
+        metadata = std::move(model.metadata);
         draws = has_random_nodes(model);
         model.programs = std::make_shared<Programs>();
         files.finish_loading();

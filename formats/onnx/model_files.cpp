@@ -1,7 +1,5 @@
 #include "onnx/model_files.hpp"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 
 #include "file_contents.hpp"
@@ -27,11 +25,8 @@ bool is_blob_for(const fs::path& file, const fs::path& folder) {
 ModelFile opened(const fs::path& path) {
     constexpr size_t small_bytes = 1 << 20;
     const auto pinned = std::make_shared<PinnedFile>(path);
-    rlimit limit{};
-    getrlimit(RLIMIT_NOFILE, &limit);
     const InputFile& file = pinned->file();
-    const bool stays_open =
-        file.size() > small_bytes && static_cast<rlim_t>(file.descriptor()) < limit.rlim_cur / 4;
+    const bool stays_open = file.size() > small_bytes && !file.is_one_of_many();
     return stays_open ? ModelFile{.pinned = pinned} : ModelFile{contents_of(file)};
 }
 
@@ -81,7 +76,7 @@ ModelFiles::ModelFiles(const ModelBytes& bytes) : main_{held(bytes.onnx, bytes.o
 
 const ModelFile& ModelFiles::external(const std::string& location) {
     if (!external_.contains(location)) {
-        external_.emplace(location, opened(find(location)));
+        external_.emplace(location, opened(find(os::path_of(location))));
     }
     return external_.at(location);
 }
@@ -94,7 +89,7 @@ void ModelFiles::finish_loading() {
 
 /// A model may name only files in its own folder. If it is a link, as in the Hugging Face cache,
 /// those may be links to the folder of its target, or to the cache's stores.
-fs::path ModelFiles::find(const std::string& location) const {
+fs::path ModelFiles::find(const fs::path& location) const {
     if (path_.empty()) {
         fail(ErrorCode::bad_file, "it was not given with the model; give it, or load from a path");
     }

@@ -36,7 +36,7 @@ public:
     ModelBytes bytes() const;
 
 private:
-    std::filesystem::path find(const std::string& location) const;
+    std::filesystem::path find(const std::filesystem::path& location) const;
 
     std::filesystem::path path_;  ///< Empty for a model in memory.
     ModelFile main_;

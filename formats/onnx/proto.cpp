@@ -244,7 +244,7 @@ void for_each_node(const GraphProto& graph, const std::function<void(const NodeP
 }
 
 ModelProto read_model(const Device& host, ModelFiles& files) {
-    enum { graph = 7, opset_import, functions = 25 };
+    enum { graph = 7, opset_import, metadata_props = 14, functions = 25 };
     const HostBufferPtr& file = files.main().contents;
     const auto body = find_field(text_of(*file), graph);
     if (!body) {
@@ -256,6 +256,10 @@ ModelProto read_model(const Device& host, ModelFiles& files) {
     for_each_field(text_of(*file), [&](Field& field) {
         if (field.number() == opset_import) {
             read_opset(field.view(), model.opsets);
+        } else if (field.number() == metadata_props) {
+            enum { key = 1, value };
+            const std::string_view entry = field.view();
+            model.metadata[text_field(entry, key)] = text_field(entry, value);
         } else if (field.number() == functions) {
             const std::string_view function = field.view();
             uncalled.emplace(name_of_function(function), function);

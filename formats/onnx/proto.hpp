@@ -64,6 +64,7 @@ struct ModelProto {
     Opsets opsets;
     GraphProto graph;
     std::map<std::string, FunctionProto> functions;  ///< Those that are called, by their op_type.
+    std::map<std::string, std::string> metadata;
     std::shared_ptr<Programs> programs;
 };
 

@@ -164,6 +164,15 @@ size_t place_of(const std::string& word, const char* parameter,
     refuse(std::string(parameter) + " must be one of " + choices + ", not '" + word + "'");
 }
 
+nb::list names_of(const std::vector<ValueInfo>& values) {
+    nb::list names;
+    for (const ValueInfo& value : values) {
+        names.append(
+            nb::steal(PyUnicode_DecodeUTF8(value.name.data(), std::ssize(value.name), "replace")));
+    }
+    return names;
+}
+
 namespace {
 
 nb::object in_order(const Model& model, nb::handle by_place, nb::handle by_name) {
@@ -172,13 +181,6 @@ nb::object in_order(const Model& model, nb::handle by_place, nb::handle by_name)
         return (!starts_with_sequence &&
                 (PyList_Check(value.ptr()) || PyTuple_Check(value.ptr()))) ||
                (!nb::isinstance<Tensor>(value) && nb::hasattr(value, "keys"));
-    };
-    const auto names_of = [](const std::vector<ValueInfo>& values) {
-        nb::list names;
-        for (const ValueInfo& value : values) {
-            names.append(value.name);
-        }
-        return names;
     };
     if (nb::len(by_name) == 0 && (nb::len(by_place) != 1 || !is_group(by_place[0]))) {
         return nb::borrow(by_place);

@@ -53,6 +53,7 @@ TANDEM_ARGUMENT(DTypeLike, "tandem._types.DTypeLike");
 TANDEM_ARGUMENT(DTypeObject, "tandem._dtype.DType");
 TANDEM_ARGUMENT(Inputs, "tandem._types.Inputs");
 TANDEM_ARGUMENT(Outputs, "tandem._types.Outputs");
+TANDEM_ARGUMENT(Shapes, "tandem._types.Shapes");
 #undef TANDEM_ARGUMENT
 
 /// A device with the request that opened it, which another process may answer differently.
@@ -116,6 +117,8 @@ struct BoundDecoder {
     Decoder decoder;
     NamedDevice device;
 };
+
+nb::list names_of(const std::vector<ValueInfo>& values);
 
 /// A model's inputs in order, from arrays by place and by name, or from one list or dict of them.
 std::vector<Tensor> to_inputs(const Model& model, nb::handle by_place, nb::handle by_name);

@@ -51,24 +51,48 @@ nb::object one_or_several(const nb::object& arrays) {
     return several ? arrays : nb::make_tuple(arrays);
 }
 
+/// A dict of examples names the inputs, and the function takes them by those names.
 Model trace(const nb::callable& function, const nb::args& examples) {
+    const bool by_name =
+        examples.size() == 1 &&
+        nb::isinstance(examples[0], nb::module_::import_("collections.abc").attr("Mapping"));
+    std::vector<std::string> names;
+    for (const nb::handle name : by_name ? nb::object(examples[0]) : nb::tuple()) {
+        names.emplace_back(nb::str(name).c_str());
+    }
     std::vector<TensorType> types;
-    for (const nb::handle example : examples) {
+    for (const nb::handle example : by_name ? examples[0].attr("values")() : nb::object(examples)) {
         types.push_back(to_tensor(example).type());
     }
     const auto call = [&](const std::vector<Tensor>& inputs) {
+        nb::dict named;
+        for (size_t i = 0; i < names.size(); ++i) {
+            named[names[i].c_str()] = nb::cast(inputs[i], nb::rv_policy::copy);
+        }
+        const nb::object results =
+            by_name ? function(*nb::tuple(), **named) : function(*nb::cast(inputs));
         std::vector<Tensor> outputs;
-        for (const nb::handle output : one_or_several(function(*nb::cast(inputs)))) {
+        for (const nb::handle output : one_or_several(results)) {
             outputs.push_back(to_tensor(output));
         }
         return outputs;
     };
-    return Model::trace(call, types);
+    return Model::trace(call, types, names);
 }
 
-std::vector<Tensor> call_in_trace(const Model& self, const nb::args& by_place,
-                                  const nb::kwargs& by_name) {
-    return self(to_inputs(self, by_place, by_name));
+nb::object listed(const nb::object& given, const std::vector<ValueInfo>& values, const char* role) {
+    return PyList_Check(given.ptr())
+               ? given
+               : from_package("_arrays", "listed")(given, names_of(values), role);
+}
+
+template <class Value>
+nb::object named_outputs(const Model& model, const std::vector<Value>& values) {
+    return from_package("_outputs", "NamedOutputs")(values, names_of(model.outputs()));
+}
+
+nb::object call_in_trace(const Model& self, const nb::args& by_place, const nb::kwargs& by_name) {
+    return named_outputs(self, self(to_inputs(self, by_place, by_name)));
 }
 
 /// Tuning can take minutes, so it heeds Ctrl-C.
@@ -125,10 +149,11 @@ nb::object run(const CompiledPlan& self, const nb::args& by_place, Bytes memory_
     if (std::ranges::all_of(self.model.inputs(), is_tensor) &&
         std::ranges::all_of(self.model.outputs(), is_tensor)) {
         const std::vector<Tensor> inputs = to_inputs(self.model, by_place, by_name);
-        return nb::cast(unlocked([&] { return self.plan.run(inputs, options); }));
+        return named_outputs(self.model, unlocked([&] { return self.plan.run(inputs, options); }));
     }
     const std::vector<AnyValue> inputs = to_values(self.model, by_place, by_name);
-    return nb::cast(unlocked([&] { return self.plan.run_values(inputs, options); }));
+    return named_outputs(self.model,
+                         unlocked([&] { return self.plan.run_values(inputs, options); }));
 }
 
 PlanInfo describe(const CompiledPlan& self, const nb::args& by_place, const nb::kwargs& by_name) {
@@ -154,14 +179,18 @@ void run_into(const CompiledPlan& self, const Inputs& given, const Outputs& arra
               Bytes memory_limit, Seconds timeout) {
     const std::vector<Tensor> inputs = to_inputs(self.model, nb::make_tuple(given), nb::dict());
     std::vector<Tensor> outputs;
-    for (const nb::handle array : one_or_several(arrays)) {
+    for (const nb::handle array : one_or_several(listed(arrays, self.model.outputs(), "output"))) {
         outputs.push_back(to_output(array));
     }
     const RunOptions limits = limits_of(self.plan.device(), memory_limit, timeout);
     unlocked([&] { self.plan.run_into(inputs, outputs, limits); });
 }
 
-PlanInfo prepare(const CompiledPlan& self, const std::vector<Integers>& shapes) {
+PlanInfo prepare(const CompiledPlan& self, const Shapes& given) {
+    std::vector<Integers> shapes;
+    if (!nb::try_cast(listed(given, self.model.inputs(), "input"), shapes)) {
+        throw nb::type_error("shapes must be a list or a dict of sequences of whole numbers");
+    }
     return unlocked([&] { return self.plan.prepare({shapes.begin(), shapes.end()}); });
 }
 
@@ -247,19 +276,22 @@ void bind_model(nb::module_& module) {
                     "raise FileError.")
         .def_static("from_bytes", from_bytes, "onnx"_a, "external_data"_a = nb::dict(),
                     "Reads an ONNX file's contents, with those of its external data by location.")
-        .def_static(
-            "trace", trace,
-            nb::sig("def trace(function: collections.abc.Callable[..., typing.Any], /, "
-                    "*examples: tandem._types.ArrayLike) -> Model"),
-            "Records the operators that a function applies to tensors of the examples' types.")
+        .def_static("trace", trace,
+                    nb::sig("def trace(function: collections.abc.Callable[..., typing.Any], /, "
+                            "*examples: tandem._types.Inputs) -> Model"),
+                    "Records the operators that a function applies to tensors of the examples' "
+                    "types. A dict of examples names them.")
         .def_prop_ro("inputs", [](const Model& self) { return self.inputs(); })
         .def_prop_ro(
             "optional_inputs", [](const Model& self) { return self.optional_inputs(); },
             "Those that have default values, and may be given by name.")
         .def_prop_ro("outputs", [](const Model& self) { return self.outputs(); })
+        .def_prop_ro(
+            "metadata", [](const Model& self) { return self.metadata(); },
+            "The file's `metadata_props`, such as a detector's class names.")
         .def("__call__", call_in_trace,
              nb::sig("def __call__(self, /, *inputs: tandem._types.Inputs, **named: "
-                     "tandem._types.ArrayLike) -> list[Tensor]"),
+                     "tandem._types.ArrayLike) -> tandem._outputs.NamedOutputs"),
              "Within a function that is being traced, records this model.")
         .def("then", &Model::then, "next"_a,
              "This model, with its outputs as the inputs of another.")
@@ -280,13 +312,13 @@ void bind_model(nb::module_& module) {
              nb::sig("def run(self, /, *inputs: tandem._types.Inputs, memory_limit: int | None = "
                      "None, timeout: float | None = None, seed: int | None = None, **named: "
                      "tandem._types.Inputs) -> "
-                     "list[Tensor]"),
+                     "tandem._outputs.NamedOutputs"),
              "Takes arrays by position and by name, or one list or dict of them, and gives the "
              "outputs. The limits are in bytes and seconds. `seed` fixes random operators. A "
              "sequence is a list, and an optional may be None.")
         .def("run_into", run_into, "inputs"_a, "outputs"_a, nb::kw_only(),
              "memory_limit"_a = nb::none(), "timeout"_a = nb::none(),
-             "Runs into your own array or tensor, or a list of them.")
+             "Runs into your own array or tensor, or a list or dict of them.")
         .def("prepare", prepare, "shapes"_a,
              "Compiles for these input shapes, and describes the result.")
         .def("describe", describe,

@@ -27,13 +27,14 @@ from tandem._errors import InvalidArgumentError as InvalidArgumentError
 from tandem._errors import MissingFileError as MissingFileError
 from tandem._errors import OutOfMemoryError as OutOfMemoryError
 from tandem._errors import UnsupportedError as UnsupportedError
+from tandem._outputs import NamedOutputs as NamedOutputs
 
 __version__ = _core._version
 
 if not _typing.TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        """These load on first use, since one needs the `onnx` package."""
-        if name not in ("onnx_backend", "testing"):
+        """These load on first use, since two need other packages."""
+        if name not in ("onnx_backend", "ort", "testing"):
             raise AttributeError(f"module 'tandem' has no attribute {name!r}")
         return _importlib.import_module(f"tandem.{name}")

@@ -57,3 +57,15 @@ def in_order(
     if missing := [name for name in required[len(placed) :] if name not in named]:
         raise InvalidArgumentError(f"no value is given for {', '.join(missing)}")
     return [*placed, *map(named.get, rest)]
+
+
+def listed(given: Any, names: list[str], role: str) -> Any:
+    """The values of a mapping in the order of the model's names. Anything else is as it was."""
+    if not isinstance(given, Mapping):
+        return given
+    if unknown := [name for name in given if name not in names]:
+        has = ", ".join(names)
+        raise InvalidArgumentError(f'the model has no {role} "{unknown[0]}"; it has {has}')
+    if missing := [name for name in names if name not in given]:
+        raise InvalidArgumentError(f"nothing is given for the {role} {', '.join(missing)}")
+    return [given[name] for name in names]

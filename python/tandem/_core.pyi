@@ -3,6 +3,7 @@ import os
 from typing import Any
 
 import tandem._dtype
+import tandem._outputs
 import tandem._types
 
 _version: str = "0.1.0"
@@ -821,9 +822,9 @@ class Model:
         """
 
     @staticmethod
-    def trace(function: Callable[..., Any], /, *examples: tandem._types.ArrayLike) -> Model:
+    def trace(function: Callable[..., Any], /, *examples: tandem._types.Inputs) -> Model:
         """
-        Records the operators that a function applies to tensors of the examples' types.
+        Records the operators that a function applies to tensors of the examples' types. A dict of examples names them.
         """
 
     @property
@@ -834,9 +835,13 @@ class Model:
 
     @property
     def outputs(self) -> list[ValueInfo]: ...
+    @property
+    def metadata(self) -> dict[str, str]:
+        """The file's `metadata_props`, such as a detector's class names."""
+
     def __call__(
         self, /, *inputs: tandem._types.Inputs, **named: tandem._types.ArrayLike
-    ) -> list[Tensor]:
+    ) -> tandem._outputs.NamedOutputs:
         """Within a function that is being traced, records this model."""
 
     def then(self, next: Model) -> Model:
@@ -875,7 +880,7 @@ class Plan:
         timeout: float | None = None,
         seed: int | None = None,
         **named: tandem._types.Inputs,
-    ) -> list[Tensor]:
+    ) -> tandem._outputs.NamedOutputs:
         """
         Takes arrays by position and by name, or one list or dict of them, and gives the outputs. The limits are in bytes and seconds. `seed` fixes random operators. A sequence is a list, and an optional may be None.
         """
@@ -888,9 +893,9 @@ class Plan:
         memory_limit: int | None = None,
         timeout: float | None = None,
     ) -> None:
-        """Runs into your own array or tensor, or a list of them."""
+        """Runs into your own array or tensor, or a list or dict of them."""
 
-    def prepare(self, shapes: Sequence[Sequence[int]]) -> PlanInfo:
+    def prepare(self, shapes: tandem._types.Shapes) -> PlanInfo:
         """Compiles for these input shapes, and describes the result."""
 
     def describe(

@@ -15,5 +15,6 @@ class SupportsDLPack(Protocol):
 NumPyArray: TypeAlias = numpy.typing.NDArray[Any]
 DTypeLike: TypeAlias = DType | numpy.typing.DTypeLike
 ArrayLike: TypeAlias = SupportsDLPack | numpy.typing.ArrayLike
-Outputs: TypeAlias = ArrayLike | Sequence[ArrayLike]
+Shapes: TypeAlias = Sequence[Sequence[int]] | Mapping[str, Sequence[int]]
+Outputs: TypeAlias = ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike]
 Inputs: TypeAlias = ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike]

@@ -1,7 +1,7 @@
 """Cross-checks for pytest and unittest."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import tandem
@@ -50,6 +50,8 @@ def _model(subject: Any, inputs: tuple[Any, ...], named: dict[str, Any]) -> tand
         return subject
     if not callable(subject):
         return tandem.Model.load(subject)
-    if named or any(isinstance(given, Mapping | list | tuple) for given in inputs):
-        raise tandem.InvalidArgumentError("a function takes its inputs as arrays, each by place")
-    return tandem.Model.trace(subject, *inputs)
+    if len(inputs) == 1 and isinstance(inputs[0], list | tuple):
+        inputs = tuple(inputs[0])
+    if named and inputs:
+        raise tandem.InvalidArgumentError("a function takes its inputs all by place or all by name")
+    return tandem.Model.trace(subject, *([named] if named else inputs))

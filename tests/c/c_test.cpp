@@ -125,5 +125,36 @@ TEST_F(CApi, EachThreadHasItsOwnMessage) {
     EXPECT_THAT(tandem_last_error(), HasSubstr("`device`"));
 }
 
+TEST_F(CApi, OptionsMayBeOlderOrNewerThanTheLibrary) {
+    struct {
+        tandem_options known;
+        std::int64_t later;
+    } options{};
+    tandem_tensor* output = nullptr;
+    const auto run = [&](size_t size) {
+        tandem_tensor_release(output);
+        options.known.size = size;
+        return tandem_plan_run_with(plan, &input, 1, &options.known, &output, 1);
+    };
+    EXPECT_OK(run(sizeof(options)));
+    options.later = 1;
+    EXPECT_STATUS(TANDEM_UNSUPPORTED, run(sizeof(options)), "does not know");
+    EXPECT_STATUS(TANDEM_INVALID_ARGUMENT, run(0), "set it to the struct's size");
+
+    options.known.cancelled = [](void* asked) { return ++*static_cast<int*>(asked); };
+    int asked = 0;
+    options.known.context = &asked;
+    EXPECT_OK(run(offsetof(tandem_options, cancelled)));
+    EXPECT_EQ(run(sizeof(tandem_options)), TANDEM_CANCELLED);
+    EXPECT_EQ(asked, 1);
+    options.known.memory_limit = 4;
+    EXPECT_EQ(run(offsetof(tandem_options, cancelled)), TANDEM_OUT_OF_MEMORY);
+
+    tandem_device* other = nullptr;
+    options.known.threads = -1;
+    EXPECT_STATUS(TANDEM_INVALID_ARGUMENT, tandem_device_open_with("cpu", &options.known, &other),
+                  "-1");
+}
+
 }  // namespace
 }  // namespace tandem::test

@@ -32,6 +32,7 @@ def posing(pose):
 @pytest.mark.parametrize("target", ["arc-a770", "arc-b580", "rdna3"])
 def test_matrix_unit(on_driver, tmp_path, target, kernel, cases):
     pose = f"{TARGETS[target].pose};prelude={ROOT / 'tests/fake_driver/matrix_units.h'}"
+    pose = pose.replace("extensions=", "extensions=cl_khr_fp64 ")  # One case has f64 too.
     only = "--gtest_filter=" + ":".join(f"opencl.{case}" for case in cases.split())
     # This program links oneTBB itself, so it has to take the driver's.
     libraries = Path(os.environ.get("TANDEM_DRIVERS", ROOT / "build/drivers"), "intel/lib")

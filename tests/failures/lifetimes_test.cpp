@@ -2,14 +2,14 @@
 #include <any>
 #include <thread>
 
-#include "environment.hpp"
+#include "os.hpp"
 #include "support/fixtures.hpp"
 
 namespace tandem::test {
 namespace {
 
 std::string name_for(const std::string& backend) {
-    const std::string named = environment("TANDEM_TEST_OPENCL");
+    const std::string named = os::environment("TANDEM_TEST_OPENCL");
     return backend == "cpu" || named.empty() ? backend : named;
 }
 

@@ -4,10 +4,10 @@
 #include <fstream>
 
 #include "cl_device.hpp"
-#include "environment.hpp"
 #include "onnx/call.hpp"
 #include "onnx/inert.hpp"
 #include "operators/variants.hpp"
+#include "os.hpp"
 #include "support/fixtures.hpp"
 
 namespace tandem::test {
@@ -173,7 +173,7 @@ results, and neither has any whose name starts with `__`:
 {})",
                                          function_rows(), onnx::oldest_opset, onnx::newest_opset,
                                          onnx_rows(), inert_rows());
-    if (!environment("TANDEM_WRITE_DOCS").empty()) {
+    if (!os::environment("TANDEM_WRITE_DOCS").empty()) {
         std::ofstream(source_file("docs/operators.md")) << page;
     }
     EXPECT_EQ(read_file(source_file("docs/operators.md")), page);

@@ -5,8 +5,8 @@
 #include <protozero/pbf_writer.hpp>
 #include <random>
 
-#include "environment.hpp"
 #include "onnx/call.hpp"
+#include "os.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" size_t LLVMFuzzerMutate(std::uint8_t* data, size_t size, size_t most);
@@ -133,7 +133,7 @@ private:
 extern "C" size_t LLVMFuzzerCustomMutator(std::uint8_t* data, size_t size, size_t most,
                                           unsigned seed) {
     tandem::test::Mutator mutator(seed);
-    if (tandem::environment("TANDEM_FUZZ") == "onnx" && mutator.below(8) != 0) {
+    if (tandem::os::environment("TANDEM_FUZZ") == "onnx" && mutator.below(8) != 0) {
         std::string bytes(data, data + size);
         mutator.mutate(bytes);
         if (bytes.size() <= most) {

@@ -3,8 +3,8 @@
 #include <fstream>
 
 #include "checksum.hpp"
-#include "environment.hpp"
 #include "failures/allocations.hpp"
+#include "os.hpp"
 #include "plan_state.hpp"
 #include "runtime/program_cache.hpp"
 #include "tuning/tuning_file.hpp"
@@ -109,7 +109,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, size_t size) {
         {"npy", fuzz_npy},
         {"safetensors", fuzz_safetensors},
         {"tuning", fuzz_tuning},
-        {"cache", fuzz_cache}}.at(tandem::environment("TANDEM_FUZZ"));
+        {"cache", fuzz_cache}}.at(tandem::os::environment("TANDEM_FUZZ"));
     const auto usual =
         std::exchange(refuses_allocation, [](size_t bytes) { return bytes > 2 << 20; });
     try {

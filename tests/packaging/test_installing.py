@@ -62,6 +62,8 @@ def use_prefix(prefix, scratch):
         sh(*compiler, ROOT / "examples" / source, *flags, "-o", scratch / "plain")
         assert sh(scratch / "plain", DIGITS, LD_LIBRARY_PATH=pc_file.parents[1]) == SEVEN
     sh(prefix / "bin/tandem", "check", DIGITS, "--device", "cpu")
+    assert "not found" not in sh("ldd", pc_file.parents[1] / "libtandem_ort.so")
+    assert "tandem::ort" in (pc_file.parents[1] / "cmake/tandem/tandem-targets.cmake").read_text()
 
 
 @pytest.fixture(scope="module")
@@ -167,9 +169,21 @@ def test_the_wheel_in_a_new_environment_with_no_opencl(wheel, tmp_path):
 
     (package,) = tmp_path.glob("lib/*/site-packages/tandem")
     everywhere = {"libc", "libm", "libstdc++", "libgcc_s", "libz", "libdl", "libpthread"}
-    for binary in package / "bin/tandem", *package.glob("_core*.so"):
+    for binary in package / "bin/tandem", *package.rglob("*.so"):
         for name, path in re.findall(r"(\S+)\.so\S* => (\S+)", sh("ldd", binary)):
             assert name in everywhere or Path(path).is_relative_to(tmp_path), path
+
+
+def test_the_readmes_lines_for_onnx_runtime_with_the_wheel(wheel, tmp_path):
+    python = use_python(tmp_path / "venv", f"{wheel}[ort]")
+    shutil.copy(DIGITS, tmp_path / "model.onnx")
+    (lines,) = re.findall(
+        r"```python\n(import onnxruntime.*?)```", (ROOT / "README.md").read_text(), re.S
+    )
+    script = f"""{MAIN_JOB}array = images\n{lines}
+assert session.get_providers()[0] == "TandemExecutionProvider"
+assert numpy.allclose(outputs[0], expected, atol=1e-4)"""
+    sh(python, "-c", script, cwd=tmp_path)
 
 
 @pytest.mark.parametrize("first", ["tandem", "torch, onnx, onnxruntime, openvino"])

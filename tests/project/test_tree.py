@@ -6,8 +6,16 @@ from collections import Counter
 from files import ROOT
 
 LAYERS = [
-    *("common/support", "common/ir", "common/backend", "backend_cpu", "backend_cl", "api"),
-    *("compiler", "engine", "formats", "check", "c", "selftest", "cli", "python"),
+    *(
+        "common/os",
+        "common/support",
+        "common/ir",
+        "common/backend",
+        "backend_cpu",
+        "backend_cl",
+        "api",
+    ),
+    *("compiler", "engine", "formats", "check", "c", "selftest", "cli", "python", "ort"),
 ]
 
 

@@ -154,8 +154,10 @@ def test_the_assertion_passes_and_fails(opencl):
 
 def test_the_assertion_checks_the_cpu_only_when_it_is_named():
     assert assert_backends_agree(tandem.relu, A, device="cpu")
-    with pytest.raises(ValueError, match="each by place"):
-        assert_backends_agree(tandem.add, [A, B], device="cpu")
+    assert assert_backends_agree(tandem.add, [A, B], device="cpu")
+    assert assert_backends_agree(lambda x, y: x - y, {"y": A, "x": B}, device="cpu")
+    with pytest.raises(ValueError, match="all by place or all by name"):
+        assert_backends_agree(lambda x, y: x - y, A, y=B, device="cpu")
     script = "import tandem.testing as t; t.assert_backends_agree(abs, 1.0, device='auto')"
     done = subprocess.run(
         [sys.executable, "-c", script],

@@ -1,19 +1,19 @@
 #include "support/fixtures.hpp"
 
-#include <cstdlib>
 #include <fstream>
+#include <random>
 #include <sstream>
 
-#include "environment.hpp"
+#include "os.hpp"
 
 namespace tandem::test {
 
-bool full_run() { return !environment("TANDEM_TEST_FULL").empty(); }
+bool full_run() { return !os::environment("TANDEM_TEST_FULL").empty(); }
 
 const std::optional<Device>& opencl_device() {
     // Never destroyed, since no OpenCL call may be made from a static destructor.
     static const auto* const device = []() -> const std::optional<Device>* {
-        const std::string name = environment("TANDEM_TEST_OPENCL");
+        const std::string name = os::environment("TANDEM_TEST_OPENCL");
         if (name.empty() && Device::list().devices.size() == 1) {
             return new std::optional<Device>;
         }
@@ -24,7 +24,7 @@ const std::optional<Device>& opencl_device() {
 
 void need_opencl() {
     if (!opencl_device()) {
-        ASSERT_EQ(environment("CI"), "") << "CI needs an OpenCL device; install PoCL";
+        ASSERT_EQ(os::environment("CI"), "") << "CI needs an OpenCL device; install PoCL";
         GTEST_SKIP() << "there is no OpenCL device";
     }
 }
@@ -51,11 +51,10 @@ std::string error_of(ErrorCode code, const std::function<void()>& body) {
 }
 
 Scratch::Scratch() {
-    std::string name = std::filesystem::temp_directory_path() / "tandem-test-XXXXXX";
-    if (mkdtemp(name.data()) == nullptr) {
-        throw std::runtime_error("cannot create " + name);
-    }
-    path_ = name;
+    do {
+        path_ = std::filesystem::temp_directory_path() /
+                ("tandem-test-" + std::to_string(std::random_device()()));
+    } while (!std::filesystem::create_directory(path_));
 }
 
 Scratch::~Scratch() {
@@ -76,7 +75,7 @@ std::string read_file(const std::filesystem::path& path) {
 }
 
 std::filesystem::path source_file(const std::string& name) {
-    const std::string moved = environment("TANDEM_SOURCE_DIR");
+    const std::string moved = os::environment("TANDEM_SOURCE_DIR");
     return std::filesystem::path(moved.empty() ? TANDEM_SOURCE_DIR : moved) / name;
 }
 

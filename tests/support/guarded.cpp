@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "environment.hpp"
+#include "os.hpp"
 
 namespace tandem::test {
 namespace {
@@ -127,7 +127,7 @@ private:
 
 }  // namespace
 
-bool is_simulated() { return !environment("TANDEM_TEST_SIMULATED").empty(); }
+bool is_simulated() { return !os::environment("TANDEM_TEST_SIMULATED").empty(); }
 
 Device guarded(const Device& device, Prepare prepare, Fusing fusing) {
     return Internals::device(

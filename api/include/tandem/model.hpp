@@ -53,7 +53,9 @@ public:
 
     /// Calls the function once, with tensors that have types but no values, and records the
     /// operators that it applies to them. Any other tensor that they take is copied as a constant.
-    static Model trace(const Function& function, const std::vector<TensorType>& input_types);
+    /// Inputs that are given no names are "input_0" and so on.
+    static Model trace(const Function& function, const std::vector<TensorType>& input_types,
+                       const std::vector<std::string>& input_names = {});
 
     /// Within a function that is being traced, records this model on some of its tensors.
     std::vector<Tensor> operator()(const std::vector<Tensor>& inputs) const;
@@ -68,6 +70,9 @@ public:
     /// The inputs that have default values. They may be given after the others, in this order, with
     /// an empty `Tensor()` for any that keeps its default.
     const std::vector<ValueInfo>& optional_inputs() const;
+
+    /// The file's `metadata_props`, such as a detector's class names.
+    const std::map<std::string, std::string>& metadata() const;
 
     /// How many times the model uses each operator.
     std::map<std::string, int> operator_counts() const;

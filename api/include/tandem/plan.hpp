@@ -70,6 +70,9 @@ struct PlanInfo {
 /// An input or output of any kind: an optional with no value, a tensor, or a sequence.
 using AnyValue = std::variant<std::monostate, Tensor, std::vector<Tensor>>;
 
+/// Gives a tensor for each output, of its type, on any device.
+using OutputAllocator = std::function<std::vector<Tensor>(const std::vector<TensorType>&)>;
+
 /// A model compiled for a device. It is a shared handle, and many threads may run it at once.
 class TANDEM_API Plan {
 public:
@@ -87,6 +90,11 @@ public:
     /// written in place. It may also be an input, at the cost of a copy.
     void run_into(const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs,
                   const RunOptions& options = {}) const;
+
+    /// The same, for a caller who does not know the outputs' shapes. `allocate` is called once, as
+    /// soon as they are known. The model may take sequences and optionals.
+    void run_allocating(const std::vector<AnyValue>& inputs, const OutputAllocator& allocate,
+                        const RunOptions& options = {}) const;
 
     /// Compiles for these input shapes, if that has not been done, and describes the result.
     PlanInfo prepare(const std::vector<Shape>& input_shapes) const;

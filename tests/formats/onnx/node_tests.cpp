@@ -4,8 +4,9 @@
 
 #include <algorithm>
 #include <fstream>
+#include <regex>
 
-#include "environment.hpp"
+#include "os.hpp"
 #include "support/fixtures.hpp"
 
 namespace tandem::test {
@@ -27,13 +28,13 @@ constexpr const char* refusals[] = {
 
 /// Tests that are not followed. An AveragePool window that `ceil_mode` lets hang past the padding
 /// divides by the part within it, as in PyTorch. The other six need f16 to hold 1.00009.
-const auto disputed = ::testing::AnyOf(
-    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
-    ::testing::MatchesRegex("test_logsoftmax_small_log_probability_float16.*_expanded(_ver18)?"));
+const std::regex disputed(
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True|"
+    "test_logsoftmax_small_log_probability_float16.*_expanded(_ver18)?");
 
 /// Tests whose own absolute tolerance is below the rounding of the operators that they spell out,
 /// or below the noise in their expected zeros.
-const auto rounded = ::testing::MatchesRegex(
+const std::regex rounded(
     "test_logsoftmax_small_log_probability.*_expanded(_ver18)?|test_dft_inverse(_opset19)?");
 
 /// OpenCL builds programs for most tests, so outside the full suite it takes one in this many.
@@ -44,7 +45,7 @@ const auto drawn = ::testing::HasSubstr("bernoulli");
 
 std::vector<AnyValue> load_all(const fs::path& folder, const char* role) {
     for (std::vector<AnyValue> values;;) {
-        const std::string stem = folder / fmt::format("{}_{}", role, values.size());
+        const std::string stem = (folder / fmt::format("{}_{}", role, values.size())).string();
         if (fs::exists(stem + ".pb")) {
             values.emplace_back(load_tensor(cpu_device(), stem + ".pb"));
         } else if (fs::exists(stem + ".none")) {
@@ -73,7 +74,7 @@ public:
 
 private:
     void TestBody() override {
-        if (::testing::Value(folder_.filename().string(), disputed)) {
+        if (std::regex_match(folder_.filename().string(), disputed)) {
             GTEST_SKIP() << "its expected values are not followed";
         }
         if (on_opencl_) {
@@ -102,7 +103,7 @@ private:
                    ? Tolerance{}
                    : Tolerance{
                          dtype == DType::bf16 ? 0x1p-6 : relative,
-                         ::testing::Value(folder_.filename().string(), rounded) ? 1e-6 : absolute};
+                         std::regex_match(folder_.filename().string(), rounded) ? 1e-6 : absolute};
     }
 
     void run(const Device& device) const {
@@ -139,10 +140,10 @@ private:
 int main(int argc, char** argv) {
     using namespace tandem::test;
     ::testing::InitGoogleTest(&argc, argv);
-    const fs::path root = tandem::environment("TANDEM_NODE_TESTS");
+    const fs::path root = tandem::os::environment("TANDEM_NODE_TESTS");
     if (!fs::is_directory(root)) {
         fmt::print("Skipped: TANDEM_NODE_TESTS must name a folder from write_suites.py.\n");
-        return tandem::environment("CI").empty() ? 77 : 1;
+        return tandem::os::environment("CI").empty() ? 77 : 1;
     }
     std::vector<fs::path> folders;
     for (const fs::path& suite : fs::directory_iterator(root)) {
@@ -151,7 +152,7 @@ int main(int argc, char** argv) {
     std::ranges::sort(folders);
     for (const bool on_opencl : {false, true}) {
         for (size_t i = 0; i < folders.size(); i += on_opencl && !full_run() ? sampling : 1) {
-            const std::string name = folders[i].lexically_relative(root);
+            const std::string name = folders[i].lexically_relative(root).generic_string();
             ::testing::RegisterTest(
                 on_opencl ? "opencl" : "cpu", name.c_str(), nullptr, nullptr, __FILE__, __LINE__,
                 [on_opencl, folder = folders[i]] { return new NodeTest(on_opencl, folder); });

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+#include <initializer_list>
+#include <string_view>
+
+namespace tandem {
+
+/// Writes the parts to a new file beside `path` and renames that, so a reader sees the old file or
+/// the new one, and a failure loses nothing. A link to a file is followed, and the old file's
+/// permissions are kept. A pipe, a terminal or a standard stream is written as it is.
+void write_file_atomically(const std::filesystem::path& path,
+                           std::initializer_list<std::string_view> parts);
+
+}  // namespace tandem
