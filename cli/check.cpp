@@ -47,7 +47,7 @@ Json json_of(const CheckReport& report, const Device& device) {
             {"passed", report.passed},
             {"first_failure", json_of(report.first_failure)},
             {"first_overflow", json_of(report.first_overflow)},
-            {"reproducer", report.reproducer ? Json(report.reproducer->string()) : Json()},
+            {"reproducer", report.reproducer ? Json(os::text_of(*report.reproducer)) : Json()},
             {"reproducer_error", json_of(report.reproducer_error)},
             {"steps", steps}};
 }
@@ -124,7 +124,7 @@ void print_report(const CheckReport& report, const Device& device, bool all_step
     }
     fmt::print("\nFAILED at {}\n{}", printable(failure->name), describe_failure(*failure, device));
     if (report.reproducer) {
-        fmt::print("The step is in \"{}\"\n", printable(report.reproducer->string()));
+        fmt::print("The step is in \"{}\"\n", printable(os::text_of(*report.reproducer)));
     } else if (report.reproducer_error) {
         fmt::print("There is no reproducer: {}\n", printable(*report.reproducer_error));
     }
@@ -173,7 +173,8 @@ ExitCode check_command(const Options& options) {
         print_report(report, device, options.all_steps);
     }
     if (!options.junit_file.empty()) {
-        write_text(options.junit_file, junit_of(options.model, device, cases_of(report, device)));
+        write_text(options.junit_file,
+                   junit_of(os::text_of(options.model), device, cases_of(report, device)));
     }
     if (!options.html_file.empty()) {
         write_text(options.html_file, html_of(report, device, options));

@@ -164,7 +164,7 @@ double share_of_bound(const CheckStep& step) {
 }  // namespace
 
 std::string html_of(const CheckReport& report, const Device& device, const Options& options) {
-    const std::string model = escaped(std::filesystem::path(options.model).filename().string());
+    const std::string model = escaped(os::text_of(options.model.filename()));
     const auto unchecked = std::ranges::count(report.steps, Kind::unchecked, &CheckStep::kind);
     return fmt::format(
         "{0}<title>tandem check: {1}</title>\n<h1>{1} {2}</h1>\n<p class=\"note\">{3}, driver {4}, "

@@ -46,7 +46,7 @@ Assigned assign(const Model& model, const std::vector<std::string>& arguments, c
                                    printable(named->name)));
             }
         } else if (argument.find('=') != std::string::npos &&
-                   !std::filesystem::exists(argument, ignored)) {
+                   !std::filesystem::exists(os::path_of(argument), ignored)) {
             refuse(fmt::format("{} {}: the model has no such input; its inputs are: {}", flag,
                                argument, names_of(model)));
         } else {
@@ -111,11 +111,12 @@ Tensor converted(const Tensor& x, DType wanted, const std::string& file) {
 /// It is made on the CPU, so that a faulty device cannot spoil what it is checked with.
 Tensor read_input(const std::string& file, const ValueInfo& input,
                   const std::optional<std::string>& shape, const Options& options) {
+    const std::filesystem::path path = os::path_of(file);
     Tensor tensor = is_typed(file) ? typed_input(file, with_shape(input, shape))
-                    : pictures::is_picture(file)
-                        ? pictures::to_input(pictures::frame_of(pictures::read_picture(file)),
+                    : pictures::is_picture(path)
+                        ? pictures::to_input(pictures::frame_of(pictures::read_picture(path)),
                                              with_shape(input, shape), options.preprocessing)
-                        : converted(load_tensor(Device::open("cpu"), file), input.dtype, file);
+                        : converted(load_tensor(Device::open("cpu"), path), input.dtype, file);
     if (shape && parse_shape(*shape) != tensor.shape()) {
         refuse(fmt::format("{} gives the shape {}, but --shape says {}", file,
                            to_string(tensor.shape()), *shape));
@@ -200,7 +201,9 @@ std::vector<Tensor> gather_inputs(const Model& model, const Device& device, cons
             tensors.push_back(given.tensor_of(i, device));
         }
     }
-    const auto is_picture = [](const auto& file) { return file && pictures::is_picture(*file); };
+    const auto is_picture = [](const auto& file) {
+        return file && pictures::is_picture(os::path_of(*file));
+    };
     if (options.preprocessing != pictures::Preprocessing{} &&
         std::ranges::none_of(given.files, is_picture)) {
         refuse("--resize, --crop, --mean and --std are for a PNG or JPEG input, and there is none");

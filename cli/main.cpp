@@ -19,6 +19,12 @@ void add_choice(CLI::App& command, const char* flag, Value& target,
     command.add_option_function<std::string>(flag, set, help)->check(CLI::IsMember(choices));
 }
 
+CLI::Option* add_path(CLI::App& command, const char* flag, std::filesystem::path& target,
+                      const char* help) {
+    const auto set = [&target](const std::string& text) { target = os::path_of(text); };
+    return command.add_option_function<std::string>(flag, set, help);
+}
+
 void add_device_flag(CLI::App& command, Options& options, const std::string& default_device) {
     command.preparse_callback(
         [&options, default_device](size_t) { options.device = default_device; });
@@ -29,7 +35,7 @@ void add_device_flag(CLI::App& command, Options& options, const std::string& def
 }
 
 void add_model_flags(CLI::App& command, Options& options, const std::string& default_device) {
-    command.add_option("MODEL", options.model, "An ONNX file")->required();
+    add_path(command, "MODEL", options.model, "An ONNX file")->required();
     add_device_flag(command, options, default_device);
     add_choice(command, "--precision", options.compile.precision,
                {{"f32", Precision::f32},
@@ -37,10 +43,8 @@ void add_model_flags(CLI::App& command, Options& options, const std::string& def
                 {"f16", Precision::f16},
                 {"bf16", Precision::bf16}},
                "The least exact arithmetic to use (default: f32)");
-    command.add_option_function<std::string>(
-        "--tuning-file",
-        [&options](const std::string& file) { options.device_options.tuning_file = file; },
-        "Keep tuning results here, instead of in the cache folder");
+    add_path(command, "--tuning-file", options.device_options.tuning_file,
+             "Keep tuning results here, instead of in the cache folder");
     command.add_option("--threads", options.device_options.threads, "CPU threads (default: all)")
         ->check(positive);
     command.add_option("--shape", options.shapes, "An input's shape, as NAME=1x3x224x224")
@@ -99,6 +103,7 @@ int run(const std::vector<std::string>& arguments) {
     CLI::App app("Runs neural networks on OpenCL devices and CPUs.", "tandem");
     app.set_version_flag("--version", TANDEM_VERSION);
     app.require_subcommand(1);
+    app.allow_windows_style_options(false);  // A path may start with a slash there too.
     Options options;
     ExitCode (*chosen)(const Options&) = nullptr;
     const auto add_command = [&](const char* name, const char* help, auto function) -> CLI::App& {
@@ -117,8 +122,8 @@ int run(const std::vector<std::string>& arguments) {
     CLI::App& run = add_command("run", "Run a model", run_command);
     add_model_flags(run, options, "auto");
     add_input_flags(run, options);
-    run.add_option("-o,--output", options.output_folder,
-                   "A folder for output_0.npy, output_1.npy, ...");
+    add_path(run, "-o,--output", options.output_folder,
+             "A folder for output_0.npy, output_1.npy, ...");
     run.add_option("--top", options.top, "Print this many of the first output's best classes")
         ->check(positive);
     run.add_option("--timeout", options.timeout_seconds,
@@ -127,7 +132,7 @@ int run(const std::vector<std::string>& arguments) {
     run.add_option("--memory-limit", options.memory_limit_mb,
                    "The most megabytes for the run's results, apart from the weights")
         ->check(positive);
-    run.add_option("--labels", options.labels, "A text file with one class name on each line");
+    add_path(run, "--labels", options.labels, "A text file with one class name on each line");
 
     CLI::App& check =
         add_command("check", "Compare each kernel's result with the CPU's", check_command);
@@ -140,12 +145,10 @@ int run(const std::vector<std::string>& arguments) {
                      "Replace the bounds with this share of each value");
     check.add_option("--atol", options.check.atol,
                      "Replace the bounds with this, added to --rtol's");
-    check.add_option_function<std::string>(
-        "--reproducer",
-        [&options](const std::string& folder) { options.check.reproducer = folder; },
-        "Write the first wrong step to this folder, as an ONNX model with its inputs");
-    check.add_option("--junit", options.junit_file, "Write the results to this file as JUnit XML");
-    check.add_option("--html", options.html_file, "Write the results to this file as a web page");
+    add_path(check, "--reproducer", options.check.reproducer,
+             "Write the first wrong step to this folder, as an ONNX model with its inputs");
+    add_path(check, "--junit", options.junit_file, "Write the results to this file as JUnit XML");
+    add_path(check, "--html", options.html_file, "Write the results to this file as a web page");
 
     CLI::App& selftest =
         add_command("selftest", "Run the conformance cases on a device", selftest_command);
@@ -154,10 +157,10 @@ int run(const std::vector<std::string>& arguments) {
     selftest.add_option("--random", options.random_cases, "Add this many generated models")
         ->check(CLI::Range(0, 1'000'000));
     selftest.add_option("--seed", options.seed, "The first generated model's seed (default: 0)");
-    selftest.add_option("--report", options.report_file,
-                        "Write the device, its results and its speed to this file, to send in");
-    selftest.add_option("--junit", options.junit_file,
-                        "Write the results to this file as JUnit XML");
+    add_path(selftest, "--report", options.report_file,
+             "Write the device, its results and its speed to this file, to send in");
+    add_path(selftest, "--junit", options.junit_file,
+             "Write the results to this file as JUnit XML");
 
     CLI::App& bench = add_command("bench", "Time a model", bench_command);
     add_model_flags(bench, options, "auto");
@@ -167,8 +170,8 @@ int run(const std::vector<std::string>& arguments) {
     bench.add_option("--runs", options.runs, "Timed runs (default: a second's worth)")
         ->check(positive);
 
-    bench.add_option("--profile", options.trace_file,
-                     "Time each step, and write a trace for Perfetto to this file");
+    add_path(bench, "--profile", options.trace_file,
+             "Time each step, and write a trace for Perfetto to this file");
 
     CLI::App& tune = add_command("tune", "Time a model's kernels and store the best", tune_command);
     add_model_flags(tune, options, "auto");

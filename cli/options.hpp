@@ -1,12 +1,13 @@
 #pragma once
 
+#include "os.hpp"
 #include "pictures.hpp"
 
 namespace tandem::cli {
 
 /// The flags of every command.
 struct Options {
-    std::string model;
+    std::filesystem::path model;
     std::string device;
     DeviceOptions device_options;
     CompileOptions compile;
@@ -18,27 +19,27 @@ struct Options {
     pictures::Preprocessing preprocessing;
     unsigned seed = 0;
 
-    std::string output_folder;
+    std::filesystem::path output_folder;
     std::size_t top = 0;
     double timeout_seconds = 0;  ///< 0 means no limit, for this and the next.
     std::size_t memory_limit_mb = 0;
-    std::string labels;
+    std::filesystem::path labels;
 
     std::int64_t prompt_tokens = 0;  ///< If this or the next is set, the model runs in a Decoder.
     std::int64_t new_tokens = 0;
     std::int64_t capacity = 0;
 
     int runs = 0;  ///< 0 means as many as take about a second.
-    std::string trace_file;
+    std::filesystem::path trace_file;
 
     TuningOptions tuning{.mode = TuningMode::normal};
 
     CheckOptions check;
     bool all_steps = false;
-    std::string junit_file;
-    std::string html_file;
+    std::filesystem::path junit_file;
+    std::filesystem::path html_file;
     std::string filter;
-    std::string report_file;
+    std::filesystem::path report_file;
     unsigned random_cases = 0;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "atomic_file.hpp"
+#include "os.hpp"
 
 namespace tandem::cli {
 
@@ -18,7 +19,8 @@ void write_text(const std::filesystem::path& path, const std::string& text) {
     try {
         write_file_atomically(path, {text});
     } catch (const Error& error) {
-        throw Error(error.code(), fmt::format("{}: {}", printable(path.string()), error.what()));
+        throw Error(error.code(),
+                    fmt::format("{}: {}", printable(os::text_of(path)), error.what()));
     }
 }
 

@@ -13,7 +13,7 @@ void create_folder(const std::filesystem::path& folder) {
     std::filesystem::create_directories(folder, error);
     if (error) {
         throw Error(ErrorCode::bad_file, fmt::format("cannot create the folder {}: {}",
-                                                     folder.string(), error.message()));
+                                                     os::text_of(folder), error.message()));
     }
 }
 
@@ -65,10 +65,9 @@ ExitCode run_command(const Options& options) {
     for (size_t i = 0; i < outputs.size(); ++i) {
         Json output{{"name", model.outputs()[i].name}, {"type", to_string(outputs[i].type())}};
         if (!options.output_folder.empty()) {
-            const auto file =
-                std::filesystem::path(options.output_folder) / fmt::format("output_{}.npy", i);
+            const auto file = options.output_folder / fmt::format("output_{}.npy", i);
             save_npy(file, outputs[i]);
-            output["file"] = file.string();
+            output["file"] = os::text_of(file);
         }
         result["outputs"].push_back(output);
     }

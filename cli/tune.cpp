@@ -92,7 +92,7 @@ ExitCode tune_command(const Options& options) {
         fmt::print(stderr, "\r\033[K");
     }
 
-    const std::string file = device.info().tuning_file.string();
+    const std::string file = os::text_of(device.info().tuning_file);
     if (options.json) {
         Json list = Json::array();
         for (const TuningResult& result : results) {

@@ -69,7 +69,7 @@ bool is_typed(const std::string& text) {
     const std::vector<std::string> words = numbers_in(text);
     return std::ssize(words) == std::ranges::count(text, ',') + 1 &&
            std::ranges::all_of(words, is_number) &&
-           !std::filesystem::is_regular_file(text, ignored);
+           !std::filesystem::is_regular_file(os::path_of(text), ignored);
 }
 
 Tensor typed_input(const std::string& text, const ValueInfo& input) {

@@ -12,6 +12,13 @@ using std::int64_t;
 
 /// Holds every value of every type exactly.
 using Real = long double;
+
+/// What an oracle gives to sin, cos and tan. MinGW's for long double are wrong for large angles.
+#if defined(__MINGW32__)
+using Angle = double;
+#else
+using Angle = Real;
+#endif
 using Index = std::vector<int64_t>;
 
 inline constexpr Real nan = __builtin_nanl("");

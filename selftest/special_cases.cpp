@@ -148,7 +148,8 @@ TestCases sines_near_zeros(bool cosine) {
     });
     return known(
         {x}, [=](const Tensors& t) { return cosine ? cos(t[0]) : sin(t[0]); },
-        naive::map(x, [=](Real angle) { return cosine ? std::cos(angle) : std::sin(angle); }),
+        naive::map(x,
+                   [=](Angle angle) -> Real { return cosine ? std::cos(angle) : std::sin(angle); }),
         few_ulps);
 }
 

@@ -13,7 +13,8 @@ enum { SEPARABLE, FIXED, LEAST, GREATEST, FILTER, MEDIAN };
 // One pass of a separable window, over `count` values.
 static inline float combined(const float* values, global const float* weights, const int count) {
     float result = COMBINE < LEAST ? 0.0f : values[0];
-    TANDEM_FOR (i, count) {
+    UNROLL
+    for (int i = 0; i < count; ++i) {
         result = COMBINE == LEAST      ? lesser_of(result, values[i])
                  : COMBINE == GREATEST ? greater_of(result, values[i])
                                        : result + values[i] * weights[i];

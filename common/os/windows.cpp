@@ -191,3 +191,21 @@ void write_error(std::string_view text) {
 }
 
 }  // namespace tandem::os
+
+#if defined(__MINGW32__)
+// MinGW's own use the x87 unit, which knows only 66 bits of pi, and so are wrong for large angles.
+// The system's take their place.
+static auto* from_system(const char* name) {
+    return reinterpret_cast<double (*)(double)>(tandem::os::Library("msvcrt.dll").find(name));
+}
+
+extern "C" double sin(double x) {
+    static auto* const function = from_system("sin");
+    return function(x);
+}
+
+extern "C" double cos(double x) {
+    static auto* const function = from_system("cos");
+    return function(x);
+}
+#endif

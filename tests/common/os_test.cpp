@@ -59,6 +59,16 @@ TEST(Os, AFoldersLockIsHeldUntilItIsClosed) {
     second.wait();
 }
 
+// The values are from 400 digits of pi.
+TEST(Os, LargeAnglesAreReducedExactly) {
+    const Tensor x = Tensor::from(cpu_device(), {2}, {0x1p63, 0x1p100});
+    const auto are = [](double a, double b) {
+        return ::testing::ElementsAre(::testing::DoubleEq(a), ::testing::DoubleEq(b));
+    };
+    EXPECT_THAT(sin(x).to_vector<double>(), are(0.9999303766734422, -0.87218360541826734));
+    EXPECT_THAT(cos(x).to_vector<double>(), are(0.011800076512800236, 0.48917865697472146));
+}
+
 TEST(Os, AMissingLibraryHasAReason) {
     const os::Library library("tandem-absent");
     EXPECT_EQ(library.handle, nullptr);

@@ -73,6 +73,8 @@ def test_a_folder_with_a_japanese_name(command, tmp_path):
     flags = ["-i", folder / "二.png", "--labels", folder / "名.txt", "-o", folder / "結果"]
     assert "%  二\n" in wine(command, "run", folder / "数字.onnx", *flags, "--device", "cpu")
     assert np.load(folder / "結果/output_0.npy").argmax() == 2
+    wine(command, "check", folder / "数字.onnx", "--device", "cpu", "--html", folder / "頁.html")
+    assert "数字.onnx" in (folder / "頁.html").read_text(encoding="utf-8")
     assert f"{JAPANESE}/無.onnx: cannot open" in wine(command, "info", folder / "無.onnx", code=2)
 
 
