@@ -1,5 +1,11 @@
+set(digest ${CMAKE_CURRENT_BINARY_DIR}/generated/digest.cpp)
+file(GLOB_RECURSE packing_sources CONFIGURE_DEPENDS *pp *.h ${PROJECT_SOURCE_DIR}/common/backend/*pp)
+add_custom_command(OUTPUT ${digest}
+    COMMAND ${CMAKE_COMMAND} "-DSOURCES=${packing_sources}" -DOUTPUT=${digest} -P ${PROJECT_SOURCE_DIR}/cmake/digest.cmake
+    DEPENDS ${packing_sources} VERBATIM)
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp image/*.cpp)
-tandem_layer(tandem_cpu ${sources})
+tandem_layer(tandem_cpu ${sources} ${digest})
 tandem_unite(tandem_cpu)
 # The image drivers have some plain loops of their own.
 target_compile_options(tandem_cpu PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)

@@ -33,6 +33,12 @@ public:
 
     const DeviceInfo& info() const override { return info_; }
 
+    std::string packing_key() const override {
+        return fmt::format("{} {} {} {} {} {} {}", source_digest(), info_.name, info_.target,
+                           &micro_kernel_for(context_.isa, DType::i8) - context_.isa.gemm_kernels,
+                           threads_.count(), cache_sizes().l1, cache_sizes().l2);
+    }
+
     BufferPtr allocate(size_t bytes) override { return buffers_->allocate(bytes); }
 
     BufferPtr adopt(const HostBufferPtr& constant, DType dtype) override {

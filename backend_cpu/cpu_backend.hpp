@@ -11,4 +11,7 @@ namespace tandem::cpu {
 std::shared_ptr<Backend> open_backend(int threads, std::string_view highest_isa,
                                       std::vector<std::string> warnings = {});
 
+/// Of the sources that decide how weights are packed.
+const char* source_digest();
+
 }  // namespace tandem::cpu

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times ONNX Runtime with Tandem's provider in turns with `plan.run`, from arrays to arrays.
+"""Times ONNX Runtime with Tandem's provider in turns with `plan.run`, from host to host.
 
 No node may fall to ONNX Runtime, and each result is checked against its own provider's.
 """
@@ -7,7 +7,7 @@ No node may fall to ONNX Runtime, and each result is checked against its own pro
 import argparse
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -51,13 +51,16 @@ def compare(model: Path, inputs: list[Feeds], bound: float, device: str, seconds
     providers = [(tandem.ort.register(), {"device": device})]
     session = onnxruntime.InferenceSession(model, settings, providers, enable_fallback=0)
     plan = tandem.Model.load(model).compile(device)
-    sides = (
+    sides: tuple[Callable[[Feeds], Any], ...] = (
         lambda feeds: session.run(None, feeds),
-        lambda feeds: [output.numpy() for output in plan.run(feeds)],
+        plan.run if device == "cpu" else lambda feeds: [out.numpy() for out in plan.run(feeds)],
     )
     expected = onnxruntime.InferenceSession(model).run(None, inputs[0])[0]
     for side in sides:
-        if not np.abs(side(inputs[0])[0] - expected).max() <= bound * np.abs(expected).max():
+        if (
+            not np.abs(np.asarray(side(inputs[0])[0]) - expected).max()
+            <= bound * np.abs(expected).max()
+        ):
             raise SystemExit(f"{model}: Tandem and ONNX Runtime differ")
 
     times: tuple[list[float], list[float]] = [], []

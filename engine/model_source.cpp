@@ -88,8 +88,10 @@ void Model::Source::check_values(const std::vector<AnyValue>& values) const {
     for (size_t i = 0; i < values.size(); ++i) {
         const ValueInfo& declared = inputs[i];
         const auto check_kind = [&](bool is_right, const char* kind) {
-            require(is_right, "the input \"{}\" must be {}, not {}", printable(declared.name),
-                    to_string(declared), kind);
+            if (!is_right) {
+                fail(ErrorCode::invalid_argument, "the input \"{}\" must be {}, not {}",
+                     printable(declared.name), to_string(declared), kind);
+            }
         };
         const Overloaded check{
             [&](std::monostate) { check_kind(declared.is_optional, "left out"); },

@@ -55,6 +55,8 @@ struct Model::Source {
     std::vector<ValueInfo> optional_inputs;
     std::vector<ValueInfo> outputs;
     std::map<std::string, std::string> metadata;
+    std::filesystem::path path;  ///< Absolute, or empty unless it was loaded from a file.
+    double load_seconds = 0;
     bool draws = false;  ///< It has random operators.
 };
 

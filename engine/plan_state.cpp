@@ -3,8 +3,7 @@
 
 #include <random>
 
-#include "model_source.hpp"
-#include "passes/passes.hpp"
+#include "compile_graph.hpp"
 #include "values.hpp"
 
 namespace tandem {
@@ -37,8 +36,9 @@ Plan::State::State(Model source, Target wanted)
       target(std::move(wanted)),
       ports_(DecoderPorts::find(model)),
       is_decoder_(ports_.has_value()),
-      stages_{target, Internals::of(model).host, arenas,
-              [this](Graph graph) { return compile(std::move(graph)); }} {}
+      stages_{target, Internals::of(model).host, arenas, [this](Graph graph) {
+                  return compile_graph(std::move(graph), Internals::of(model), target, is_decoder_);
+              }} {}
 
 std::vector<Tensor> Plan::State::run(const std::vector<Tensor>& inputs,
                                      const RunSettings& settings) try {
@@ -138,12 +138,6 @@ PlanInfo Plan::State::prepare_exactly(const std::vector<TensorType>& types) try 
     return info;
 } catch (const std::exception&) {
     rethrow_in_context("");
-}
-
-std::unique_ptr<Executable> Plan::State::compile(Graph graph) const {
-    graph = run_passes(std::move(graph), Internals::of(model).host, backend_of(target.device),
-                       target.options, is_decoder_);
-    return std::make_unique<Executable>(target.device, schedule(std::move(graph), target));
 }
 
 }  // namespace tandem

@@ -34,7 +34,6 @@ private:
     };
 
     std::shared_ptr<const FedPlan> feeding(const std::vector<size_t>& positions);
-    std::unique_ptr<Executable> compile(Graph graph) const;
 
     const std::optional<DecoderPorts> ports_;
     LruCache<CachedSteps> cached_steps_{4};

@@ -24,9 +24,12 @@ AnyValue input_from(const Device& cpu, const Ort::ConstValue& value) {
 std::vector<Tensor> outputs_in(Ort::KernelContext context, const Device& cpu,
                                const std::vector<TensorType>& types) {
     std::vector<Tensor> outputs;
+    outputs.reserve(types.size());
     for (const TensorType& type : types) {
-        void* const data = context.GetOutput(outputs.size(), {type.shape.begin(), type.shape.end()})
-                               .GetTensorMutableRawData();
+        void* const data =
+            context
+                .GetOutput(outputs.size(), std::to_address(type.shape.begin()), type.shape.rank())
+                .GetTensorMutableRawData();
         const std::span bytes(static_cast<std::byte*>(data), type.bytes());
         if (type.dtype == DType::boolean) {
             std::ranges::fill(bytes, std::byte{0});  // Only valid booleans can be wrapped.

@@ -49,8 +49,12 @@ void log(const Ort::Logger& logger, OrtLoggingLevel level, const std::string& me
 }
 
 Tensor view_of(const Device& cpu, const Ort::ConstValue& value) {
-    const auto info = value.GetTensorTypeAndShapeInfo();
-    const TensorType type{dtype_for(info.GetElementType()), info.GetShape()};
+    ONNXTensorElementDataType number{};
+    const std::int64_t* extents = nullptr;
+    size_t rank = 0;
+    Ort::ThrowOnError(
+        Ort::GetApi().GetTensorElementTypeAndShapeDataReference(value, &number, &extents, &rank));
+    const TensorType type{dtype_for(number), Shape(std::span(extents, rank))};
     return Tensor::wrap_const_bytes(
         cpu, type, {static_cast<const std::byte*>(value.GetTensorRawData()), type.bytes()});
 }

@@ -198,7 +198,7 @@ private:
         std::span bytes(static_cast<const char*>(values.GetTensorRawData()),
                         values.GetTensorSizeInBytes());
         if (weights == Weights::copied) {
-            bytes = held_->emplace_back(bytes.begin(), bytes.end());
+            bytes = held_->emplace_back(bytes.data(), bytes.size());
         }
         external_[location] = std::as_bytes(bytes);
 

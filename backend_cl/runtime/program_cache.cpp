@@ -1,8 +1,8 @@
 #include "runtime/program_cache.hpp"
 
 #include <algorithm>
-#include <tuple>
 
+#include "cache_folder.hpp"
 #include "checksum.hpp"
 #include "fail.hpp"
 #include "file_contents.hpp"
@@ -15,19 +15,6 @@ namespace fs = std::filesystem;
 constexpr size_t checksum_digits = 16;
 
 std::string digest(std::string_view bytes) { return fmt::format("{:016x}", checksum(bytes)); }
-
-/// Gives whether `body` got through without trouble from the disk.
-template <class Body>
-bool attempt(Body body) {
-    try {
-        body();
-        return true;
-    } catch (const Error&) {
-        return false;
-    } catch (const fs::filesystem_error&) {
-        return false;
-    }
-}
 
 }  // namespace
 
@@ -55,28 +42,8 @@ void ProgramCache::store(std::string_view key, std::string_view binary) const {
         fs::create_directories(folder_);
         const std::string rest = digest(key).append(binary);
         write_file_atomically(path_for(key, "program"), {digest(rest), rest});
-        trim();
+        trim_folder(folder_, ".program", max_bytes_);
     });
-}
-
-void ProgramCache::trim() const {
-    std::vector<std::tuple<fs::file_time_type, std::uintmax_t, fs::path>> files;
-    for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
-        const fs::path extension = entry.path().extension();
-        if (extension == ".program" || extension == ".partial") {
-            attempt([&] {
-                files.emplace_back(entry.last_write_time(), entry.file_size(), entry.path());
-            });
-        }
-    }
-    std::sort(files.rbegin(), files.rend());
-    std::uintmax_t total = 0;
-    for (const auto& [time, size, path] : files) {
-        total += size;
-        if (total > max_bytes_) {
-            fs::remove(path);
-        }
-    }
 }
 
 // The file is locked while it is in use, and has text in it until the build ends. So an empty or

@@ -53,7 +53,6 @@ public:
 
 private:
     std::filesystem::path path_for(std::string_view key, std::string_view extension) const;
-    void trim() const;
 
     std::filesystem::path folder_;
     std::uintmax_t max_bytes_;

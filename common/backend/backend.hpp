@@ -131,6 +131,10 @@ public:
     virtual void end_run(std::span<Buffer* const> /*inputs*/,
                          std::span<Buffer* const> /*new_outputs*/) {}
 
+    /// All that its packed weights depend on, apart from their forms' names. If it is empty, they
+    /// are not kept on disk.
+    virtual std::string packing_key() const { return ""; }
+
     /// How many programs it has built from source.
     virtual int programs_built() const { return 0; }
 

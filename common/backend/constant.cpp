@@ -4,12 +4,52 @@
 #include <cstring>
 
 #include "backend.hpp"
+#include "checksum.hpp"
+#include "weight_cache.hpp"
 
 namespace tandem {
+namespace {
 
-ConstantPtr Constant::stored(const TensorType& type, Reader read) {
+/// What an operator's name and its result's type leave unsaid. The bindings stop compiling if one
+/// gains an attribute.
+std::optional<std::string> attributes_of(const Op& op) {
+    using Text = std::optional<std::string>;
+    const Overloaded describe{[](const Unary& unary) -> Text {
+                                  const auto& [kind, alpha, beta] = unary;
+                                  return fmt::format("{} {}", alpha, beta);
+                              },
+                              [](const Binary& binary) -> Text {
+                                  [[maybe_unused]] const auto& [kind] = binary;
+                                  return "";
+                              },
+                              [](const Cast& cast) -> Text {
+                                  [[maybe_unused]] const auto& [to] = cast;
+                                  return "";
+                              },
+                              [](const Reshape&) -> Text { return ""; },
+                              [](const Transpose& transpose) -> Text {
+                                  const auto& [axes] = transpose;
+                                  return fmt::format("{}", axes);
+                              },
+                              [](const Slice& slice) -> Text {
+                                  const auto& [starts, steps, shape] = slice;
+                                  return fmt::format("{} {}", starts, steps);
+                              },
+                              [](const Concat& concat) -> Text {
+                                  const auto& [axis] = concat;
+                                  return std::to_string(axis);
+                              },
+                              [](const auto&) -> Text { return std::nullopt; }};
+    return std::visit(describe, op);
+}
+
+}  // namespace
+
+ConstantPtr Constant::stored(const TensorType& type, Reader read,
+                             std::optional<std::uint64_t> fingerprint) {
     auto result = std::make_shared<Constant>(type, nullptr);
     result->read_ = std::move(read);
+    result->stored_fingerprint_ = fingerprint;
     return result;
 }
 
@@ -96,10 +136,31 @@ bool Constant::same_as(const Constant& other) const {
             std::memcmp(given_->data(), other.given_->data(), type_.bytes()) == 0);
 }
 
+std::optional<std::uint64_t> Constant::fingerprint() const {
+    const std::scoped_lock lock(mutex_);
+    if (fingerprint_) {
+        return fingerprint_;
+    }
+    std::optional<std::uint64_t> sum =
+        given_ ? checksum_of(given_->bytes().first(type_.bytes())) : stored_fingerprint_;
+    if (const auto attributes = op_ ? attributes_of(*op_) : std::nullopt) {
+        sum = checksum(fmt::format("{} {}", name_of(*op_), *attributes));
+        for (const ConstantPtr& input : inputs_) {
+            const auto own = sum ? input->fingerprint() : std::nullopt;
+            sum = own ? std::optional(mixed(*sum, *own)) : std::nullopt;
+        }
+    }
+    if (sum) {
+        fingerprint_ = mixed(*sum, checksum(to_string(type_)));
+    }
+    return fingerprint_;
+}
+
 Magnitudes Constant::magnitudes() const {
     const std::scoped_lock lock(mutex_);
     if (!magnitudes_) {
-        magnitudes_ = magnitudes_of(values()->bytes());
+        magnitudes_ = WeightCache::fact(*this, "magnitudes",
+                                        [&] { return magnitudes_of(values()->bytes()); });
     }
     return *magnitudes_;
 }
@@ -110,8 +171,10 @@ FilterTraits Constant::filter_traits(HostBufferPtr& held) const {
     }
     const std::scoped_lock lock(mutex_);
     if (!filter_traits_) {
-        held = values();
-        filter_traits_ = filter_traits_of(type_, held->bytes());
+        filter_traits_ = WeightCache::fact(*this, "filter traits", [&] {
+            held = values();
+            return filter_traits_of(type_, held->bytes());
+        });
     }
     return *filter_traits_;
 }

@@ -25,8 +25,10 @@ public:
     /// Fills a span with the values' bytes from an offset on.
     using Reader = std::function<void(size_t offset, std::span<std::byte>)>;
 
-    /// Values that are read whenever nothing holds them.
-    static ConstantPtr stored(const TensorType& type, Reader read);
+    /// Values that are read whenever nothing holds them. With no fingerprint, nothing that is made
+    /// from them is kept on disk.
+    static ConstantPtr stored(const TensorType& type, Reader read,
+                              std::optional<std::uint64_t> fingerprint = {});
 
     /// Null unless it is stored, or is a reshape of one that is.
     const Reader& reader() const { return read_; }
@@ -50,6 +52,10 @@ public:
 
     bool same_as(const Constant& other) const;
 
+    /// A checksum that stands for its type and values in any process, found without reading them
+    /// from a file. There is none if it is derived by an operator that is seldom used on weights.
+    std::optional<std::uint64_t> fingerprint() const;
+
     /// Of f32 values.
     Magnitudes magnitudes() const;
 
@@ -71,6 +77,7 @@ private:
     Origin origin_;
     HostBufferPtr given_;
     Reader read_;
+    std::optional<std::uint64_t> stored_fingerprint_;
 
     // For a derived constant.
     std::shared_ptr<Backend> host_;
@@ -82,6 +89,7 @@ private:
     mutable std::weak_ptr<HostBuffer> computed_;
     mutable int derivations_ = 0;
     mutable HostBufferPtr kept_;  ///< The values, once many others are made from them.
+    mutable std::optional<std::uint64_t> fingerprint_;
     mutable std::optional<Magnitudes> magnitudes_;
     mutable std::optional<FilterTraits> filter_traits_;
     mutable std::vector<std::weak_ptr<const Constant>> derived_;

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "fail.hpp"
+#include "weight_cache.hpp"
 
 namespace tandem {
 namespace {
@@ -141,7 +142,10 @@ Pipeline::Slot Pipeline::pack(const std::string& form, KernelPtr kernel, Slot in
         backend_.run_once(*kernel, std::array{Place{source.get()}}, {packed.get()});
         return packed;
     };
-    return add_value({.type = result, .held = constant->form(backend_, form, run_now)});
+    const auto fetch = [&] {
+        return WeightCache::packed(*constant, form, backend_, result.bytes(), run_now);
+    };
+    return add_value({.type = result, .held = constant->form(backend_, form, fetch)});
 }
 
 Pipeline::Slot Pipeline::pack(const Transpose& op, Slot input) {

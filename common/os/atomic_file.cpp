@@ -9,7 +9,7 @@
 namespace tandem {
 
 void write_file_atomically(const std::filesystem::path& path,
-                           std::initializer_list<std::string_view> parts) {
+                           const std::vector<std::string_view>& parts, Durability durability) {
     namespace fs = std::filesystem;
     const auto write_parts = [&](const os::File& file) {
         for (const std::string_view part : parts) {
@@ -30,7 +30,9 @@ void write_file_atomically(const std::filesystem::path& path,
             fs::permissions(temporary, old.permissions() & fs::perms::all, error);
         }
         write_parts(*file);
-        file->sync();
+        if (durability == Durability::synced) {
+            file->sync();
+        }
         file.reset();
         os::replace_file(temporary, target);
     } catch (const std::exception&) {

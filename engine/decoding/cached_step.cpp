@@ -2,8 +2,8 @@
 
 #include <bit>
 
+#include "compile_graph.hpp"
 #include "functions/axes.hpp"
-#include "model_source.hpp"
 #include "passes/passes.hpp"
 
 namespace tandem {
@@ -139,10 +139,7 @@ CachedStep CachedSteps::compile(const StepKind& kind, int64_t past) const {
             step.host_shapes.push_back(graph.nodes[id].type.shape);
         }
     }
-    graph = run_passes(std::move(graph), Internals::of(model_).host, backend_of(target_.device),
-                       target_.options, true);
-    step.executable =
-        std::make_unique<Executable>(target_.device, schedule(std::move(graph), target_, layers));
+    step.executable = compile_graph(std::move(graph), Internals::of(model_), target_, true, layers);
     return step;
 }
 
@@ -239,11 +236,14 @@ std::optional<std::vector<Tensor>> CachedSteps::run(const std::vector<Tensor>& i
         step->run(store, past, 0, inputs, *from_host, arenas, settings);
 
     std::vector<Tensor> outputs(model_.outputs().size());
+    std::vector<Tensor> presents;
+    for (size_t i = 0; i < ports.caches.size() && !offered.empty(); ++i) {
+        presents.push_back(offered[ports.caches[i].present]);
+    }
+    const bool are_in_place = !presents.empty() && read_store_into(store, presents);
     for (size_t i = 0; i < ports.caches.size(); ++i) {
-        const size_t at = ports.caches[i].present;
-        outputs[at] = !offered.empty() && read_store_into(store, i, offered[at])
-                          ? offered[at]
-                          : read_store(store, i, past + tokens, pasts[i].dtype());
+        outputs[ports.caches[i].present] =
+            are_in_place ? presents[i] : read_store(store, i, past + tokens, pasts[i].dtype());
     }
     auto next = others.begin();
     for (Tensor& output : outputs) {

@@ -51,21 +51,27 @@ Tensor read_store(const KvStore& store, size_t cache, int64_t length, DType dtyp
     return as(slice(layer, {{1, first, first + heads}, {2, 0, length}}), dtype);
 }
 
-bool read_store_into(const KvStore& store, size_t cache, const Tensor& target) {
-    const Tensor& layer = store[cache / 2];
-    if (!is_host(layer.device()) || !is_host(target.device()) || layer.dtype() != target.dtype()) {
-        return false;
+bool read_store_into(const KvStore& store, const std::vector<Tensor>& targets) {
+    for (size_t cache = 0; cache < targets.size(); ++cache) {
+        const Tensor& layer = store[cache / 2];
+        if (!is_host(layer.device()) || !is_host(targets[cache].device()) ||
+            layer.dtype() != targets[cache].dtype()) {
+            return false;
+        }
     }
-    const Shape& shape = target.shape();
-    const size_t row_bytes = shape[3] * size_of(target.dtype());
-    const size_t head_bytes = shape[2] * row_bytes;
-    const std::span bytes = host_buffer_of(target)->bytes();
-    const BufferPtr source = buffer_of(layer);
-    for (int64_t i = 0; i < shape[0] * shape[1]; ++i) {
-        const size_t head = (i / shape[1] * 2 + cache % 2) * shape[1] + i % shape[1];
-        source->read(head * layer.shape()[2] * row_bytes,
-                     bytes.subspan(i * head_bytes, head_bytes));
-    }
+    backend_of(store[0].device()).for_each(std::ssize(targets), [&](int64_t cache) {
+        const Tensor& layer = store[cache / 2];
+        const Shape& shape = targets[cache].shape();
+        const size_t row_bytes = shape[3] * size_of(layer.dtype());
+        const size_t head_bytes = shape[2] * row_bytes;
+        const std::span bytes = host_buffer_of(targets[cache])->bytes();
+        const BufferPtr source = buffer_of(layer);
+        for (int64_t i = 0; i < shape[0] * shape[1]; ++i) {
+            const size_t head = (i / shape[1] * 2 + cache % 2) * shape[1] + i % shape[1];
+            source->read(head * layer.shape()[2] * row_bytes,
+                         bytes.subspan(i * head_bytes, head_bytes));
+        }
+    });
     return true;
 }
 

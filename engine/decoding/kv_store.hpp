@@ -17,7 +17,7 @@ void write_store(const KvStore& store, const std::vector<Tensor>& caches);
 /// A copy of the first rows of one cache.
 Tensor read_store(const KvStore& store, size_t cache, int64_t length, DType dtype);
 
-/// The same into a tensor, if it is of the store's type and both are on the CPU.
-bool read_store_into(const KvStore& store, size_t cache, const Tensor& target);
+/// Fills a tensor for each cache, if they are of the store's type and all are on the CPU.
+bool read_store_into(const KvStore& store, const std::vector<Tensor>& targets);
 
 }  // namespace tandem

@@ -29,7 +29,8 @@ public:
         draws = has_random_nodes(model);
         model.programs = std::make_shared<Programs>();
         files.finish_loading();
-        folder_ = files.path().empty() ? "" : std::filesystem::absolute(files.path()).parent_path();
+        path = files.path().empty() ? "" : std::filesystem::absolute(files.path());
+        load_seconds = files.seconds_open();
         files_ = std::make_shared<const ModelFiles>(std::move(files));
         model_ = std::make_shared<const ModelProto>(std::move(model));
     }
@@ -72,7 +73,7 @@ public:
     }
 
     std::vector<int64_t> end_tokens() const override {
-        return folder_.empty() ? std::vector<int64_t>() : configured_end_tokens(folder_);
+        return path.empty() ? std::vector<int64_t>() : configured_end_tokens(path.parent_path());
     }
 
     Model feeding(const std::vector<size_t>& positions) const override {
@@ -118,7 +119,6 @@ private:
         }
     }
 
-    std::filesystem::path folder_;
     std::shared_ptr<const ModelFiles> files_;
     std::shared_ptr<const ModelProto> model_;
 };

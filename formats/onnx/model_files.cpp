@@ -52,10 +52,12 @@ ConstantPtr ModelFile::constant(const TensorType& type, size_t offset) const {
         pinned->pin(offset, size);
     }
     if (size > small_bytes) {
-        return Constant::stored(type,
-                                [file = pinned, offset](size_t at, std::span<std::byte> bytes) {
-                                    file->read(offset + at, bytes);
-                                });
+        return Constant::stored(
+            type,
+            [file = pinned, offset](size_t at, std::span<std::byte> bytes) {
+                file->read(offset + at, bytes);
+            },
+            pinned->fingerprint(offset, size));
     }
     return std::make_shared<Constant>(
         type, contents ? held(contents->bytes().subspan(offset, size), nullptr)

@@ -4,6 +4,7 @@
 
 #include "dispatch.hpp"
 #include "onnx/pinned_file.hpp"
+#include "stopwatch.hpp"
 
 namespace tandem::onnx {
 
@@ -25,6 +26,7 @@ public:
     explicit ModelFiles(const ModelBytes& bytes);
 
     const std::filesystem::path& path() const { return path_; }
+    double seconds_open() const { return opened_.seconds(); }
 
     /// It has its contents until `finish_loading`.
     const ModelFile& main() const { return main_; }
@@ -38,6 +40,7 @@ public:
 private:
     std::filesystem::path find(const std::filesystem::path& location) const;
 
+    Stopwatch opened_;
     std::filesystem::path path_;  ///< Empty for a model in memory.
     ModelFile main_;
     std::map<std::string, ModelFile> external_;

@@ -1,9 +1,9 @@
 #include "onnx/pinned_file.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
-#include <numeric>
+
+#include "checksum.hpp"
 
 namespace tandem::onnx {
 namespace {
@@ -14,32 +14,6 @@ constexpr size_t block_bytes = 16 << 10;
 constexpr size_t run_bytes = 16 * block_bytes;
 
 size_t blocks_in(size_t bytes) { return (bytes + block_bytes - 1) / block_bytes; }
-
-/// It guards against accidents. Each step is one-to-one, so a change to one word always shows, and
-/// eight chains keep up with the read, which a string's hash does not.
-size_t checksum_of(std::span<const std::byte> bytes) {
-    using Words = std::array<std::uint64_t, 8>;
-    const auto mixed = [](std::uint64_t sum, std::uint64_t word) {
-        const std::uint64_t product = (sum ^ word) * 0x9e3779b97f4a7c15;
-        return product ^ product >> 32;
-    };
-    Words sums{};
-    const auto add = [&](const std::byte* words) __attribute__((always_inline)) {
-#pragma GCC unroll 8  // It keeps the sums in registers.
-        for (size_t i = 0; i < sums.size(); ++i) {
-            std::uint64_t word = 0;
-            std::memcpy(&word, words + i * sizeof(word), sizeof(word));
-            sums[i] = mixed(sums[i], word);
-        }
-    };
-    for (; bytes.size() >= sizeof(Words); bytes = bytes.subspan(sizeof(Words))) {
-        add(bytes.data());
-    }
-    std::array<std::byte, sizeof(Words)> rest{};
-    std::ranges::copy(bytes, rest.begin());
-    add(rest.data());
-    return std::accumulate(sums.begin(), sums.end(), std::uint64_t{0}, mixed);
-}
 
 }  // namespace
 
@@ -80,6 +54,14 @@ void PinnedFile::pin(size_t offset, size_t size) {
     file_.require_unchanged(for_each_block(first, end, [&](size_t block, auto bytes) {
         checksums_[block] = checksums_[block] ? checksums_[block] : checksum_of(bytes);
     }));
+}
+
+std::uint64_t PinnedFile::fingerprint(size_t offset, size_t size) const {
+    std::uint64_t sum = mixed(mixed(0, offset), size);
+    for (size_t block = offset / block_bytes; block < blocks_in(offset + size); ++block) {
+        sum = mixed(sum, checksums_[block].value());
+    }
+    return sum;
 }
 
 HostBufferPtr PinnedFile::read(size_t offset, size_t size) const {

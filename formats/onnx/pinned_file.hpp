@@ -21,6 +21,9 @@ public:
     HostBufferPtr pin_whole();
     void pin(size_t offset, size_t size);
 
+    /// It changes if these pinned bytes do.
+    std::uint64_t fingerprint(size_t offset, size_t size) const;
+
     /// Bytes that have been pinned.
     HostBufferPtr read(size_t offset, size_t size) const;
     void read(size_t offset, std::span<std::byte> target) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "checksum.hpp"
 #include "file_contents.hpp"
 #include "onnx/wire.hpp"
 #include "text.hpp"
@@ -128,8 +129,8 @@ NamedTensor TensorReader::narrow_tensor_of(Fields fields, int bits, DType dtype)
     const size_t per_byte = 8 / bits;
     fields.shape = {static_cast<int64_t>((type.bytes() + per_byte - 1) / per_byte)};
     fields.data_type = number_of(DType::u8);
-    const auto spread = [=, packed = constant_of(tensor_of(fields))](size_t offset,
-                                                                     std::span<std::byte> to) {
+    const ConstantPtr packed = constant_of(tensor_of(fields));
+    const auto spread = [=](size_t offset, std::span<std::byte> to) {
         std::vector<std::byte> bytes((offset % per_byte + to.size() + per_byte - 1) / per_byte);
         packed->reader() ? packed->reader()(offset / per_byte, bytes)
                          : packed->values()->read(offset / per_byte, bytes);
@@ -139,7 +140,10 @@ NamedTensor TensorReader::narrow_tensor_of(Fields fields, int bits, DType dtype)
             to[i] = static_cast<std::byte>((field ^ sign) - sign);
         }
     };
-    return {{}, tandem::tensor_of(host_, Constant::stored(type, spread)), bits};
+    return {{},
+            tandem::tensor_of(
+                host_, Constant::stored(type, spread, mixed(packed->fingerprint().value(), bits))),
+            bits};
 }
 
 Tensor TensorReader::tensor_of(const Fields& fields) {
