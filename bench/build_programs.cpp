@@ -9,6 +9,7 @@
 #include <span>
 #include <sstream>
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only a lack of memory could.
 int main(int argc, char** argv) try {
     const cl::Device device = cl::Device::getDefault();
     for (const char* path : std::span(argv, argc).subspan(1)) {
@@ -25,7 +26,9 @@ int main(int argc, char** argv) try {
                   << '\n';
     }
 } catch (const cl::BuildError& error) {
-    std::cerr << error.getBuildLog().at(0).second;
+    for (const auto& [device, log] : error.getBuildLog()) {
+        std::cerr << log;
+    }
     return 1;
 } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';

@@ -49,7 +49,7 @@ double transfer_milliseconds(const td::Plan& plan, const std::vector<td::Tensor>
         plan.device().finish();
         move(arguments.output, info.output.bytes(), true);
     };
-    td::Internals::of(plan).run(inputs, {each_step});
+    td::Internals::of(plan).run(inputs, {.runner = {each_step}});
     return total;
 }
 

@@ -20,8 +20,8 @@ from pathlib import Path
 
 from gpu_compilers import ROOT, TARGETS, Usage, run_with
 
-NETWORKS = ("resnet18", "resnet50", "mobilenet_v2", "mobilenet_v3_large", "efficientnet_b0")
-NETWORKS += ("vit_b_16", "minilm", "resnet50_int8", "minilm_int8", "smollm")
+NETWORKS = ["resnet18", "resnet50", "mobilenet_v2", "mobilenet_v3_large", "efficientnet_b0"]
+NETWORKS += ["vit_b_16", "minilm", "resnet50_int8", "minilm_int8", "smollm"]
 STRICT = re.compile(
     "gemm|gemv|convolution|depthwise|winograd|attention|projection|elementwise|loop"
 )

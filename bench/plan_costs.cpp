@@ -41,7 +41,7 @@ size_t least_bytes(const Plan& plan, const Tensor& input) {
         lives.push_back({info.output.bytes(), lives.size(), lives.size()});
         step.kernel->run(arguments);
     };
-    Internals::of(plan).run({input}, {each_step});
+    Internals::of(plan).run({input}, {.runner = {each_step}});
 
     std::vector<size_t> live(lives.size());
     for (const Life& life : lives) {

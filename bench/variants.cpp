@@ -84,7 +84,8 @@ void run(const std::vector<std::string>& words) {
         }
         step.kernel->run(arguments);
     };
-    Internals::of(model.compile(device, {.precision = precision})).run({input}, {time_each});
+    Internals::of(model.compile(device, {.precision = precision}))
+        .run({input}, {.runner = {time_each}});
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 
 #include "fail.hpp"
 #include "os.hpp"
+#include "per_thread.hpp"
 
 using namespace tandem;
 
@@ -35,12 +36,15 @@ static_assert(TANDEM_U64 == static_cast<int>(DType::u64) && TANDEM_MAX_RANK == S
               TANDEM_PRECISION_BF16 == static_cast<int>(Precision::bf16) &&
               TANDEM_CANCELLED == 1 + static_cast<int>(ErrorCode::cancelled));
 
-thread_local std::string last_message;
+struct LastMessage {
+    std::string text;
+};
+
 thread_local const char* last_error = "";
 
 tandem_status failure(tandem_status status, const char* message) noexcept {
     try {
-        last_error = last_message.assign(message).c_str();
+        last_error = os::per_thread<LastMessage>().text.assign(message).c_str();
     } catch (const std::exception&) {
         last_error = "memory ran out";
     }

@@ -2,6 +2,8 @@
 
 #include <future>
 
+#include "per_thread.hpp"
+
 namespace tandem {
 namespace {
 
@@ -18,8 +20,9 @@ public:
         if (job_ && job_->wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
             return;
         }
-        const auto build = [](std::shared_ptr<Backend> /*kept*/, std::shared_ptr<LinkedSteps> own) {
+        const auto build = [](std::shared_ptr<Backend> kept, std::shared_ptr<LinkedSteps> own) {
             std::exchange(own, nullptr)->build();
+            kept.reset();
         };
         try {
             job_ = std::make_unique<std::future<void>>(
@@ -71,8 +74,11 @@ Place StepLinker::place_of(const Schedule& schedule, const Location& location,
 }
 
 std::vector<const LinkedSteps*> StepLinker::links_for_run(When when) {
-    if (when == When::never || !backend_.can_link() || !schedule_.streamed.empty() ||
-        (when == When::in_background && runs_ < runs_before_linking && ++runs_ > 0)) {
+    if (when == When::never || !backend_.can_link() || !schedule_.streamed.empty()) {
+        return {};
+    }
+    if (when == When::in_background && runs_ < runs_before_linking) {
+        ++runs_;
         return {};
     }
     runs_ = runs_before_linking;
@@ -86,8 +92,7 @@ std::vector<const LinkedSteps*> StepLinker::links_for_run(When when) {
     std::vector<const LinkedSteps*> ready;
     for (const auto& link : links) {
         if (const std::optional<bool> works = link->works(); !works) {
-            thread_local BackgroundBuild background;
-            background.start_unless_busy(backend_, link);
+            os::per_thread<BackgroundBuild>().start_unless_busy(backend_, link);
         } else if (*works) {
             ready.push_back(link.get());
         }

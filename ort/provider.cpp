@@ -80,9 +80,10 @@ OrtStatus* offer_on_cpu(OrtEpFactory* factory, const OrtHardwareDevice* const* d
                         size_t count, OrtEpDevice** offers, size_t room, size_t* offered) noexcept {
     *offered = 0;
     for (const OrtHardwareDevice* device : std::span(devices, room > 0 ? count : 0)) {
-        if (Ort::ConstHardwareDevice(device).Type() == OrtHardwareDeviceType_CPU) {
+        if (Ort::GetApi().HardwareDevice_Type(device) == OrtHardwareDeviceType_CPU) {
             *offered = 1;
-            return Ort::GetEpApi().CreateEpDevice(factory, device, nullptr, nullptr, offers);
+            return Ort::GetApi().GetEpApi()->CreateEpDevice(factory, device, nullptr, nullptr,
+                                                            offers);
         }
     }
     return nullptr;
@@ -98,7 +99,7 @@ OrtEpFactory make_factory() {
     factory.GetSupportedDevices = offer_on_cpu;
     factory.CreateEp = [](auto*, auto, auto, size_t, auto* options, auto* logger,
                           OrtEp** provider) noexcept {
-        return guarded([&] { *provider = new Provider(options, logger); });
+        return guarded([&] { *provider = std::make_unique<Provider>(options, logger).release(); });
     };
     factory.ReleaseEp = [](auto*, OrtEp* provider) noexcept {
         delete static_cast<Provider*>(provider);

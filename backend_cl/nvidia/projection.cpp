@@ -50,7 +50,7 @@ Variants TensorCores::block_gemv_variants(CLContext& context, const Request& req
     Variants variants;
     for (ProjectionTile tile : projection_tiles(context, request)) {
         tile.instruction = format.int8_activations ? "dp4a" : "mma";
-        const auto build = [this, &context, &request, tile, format] {
+        const auto build = [&context, &request, tile, format] {
             context.verdicts.require_working(
                 fmt::format("{} on {} bits", tile.instruction, format.bits),
                 [&] { return probe_units(context, format, tile.instruction); });

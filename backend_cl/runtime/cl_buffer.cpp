@@ -73,7 +73,8 @@ std::optional<CLMemory> CLAllocator::take_spare(size_t bytes) {
     auto chosen = spares_.end();
     int pending = 0;
     for (auto spare = spares_.end(); spare != spares_.begin();) {
-        if ((--spare)->bytes == bytes && (!is_pending(spare->last_use) || ++pending == 2)) {
+        --spare;
+        if (spare->bytes == bytes && (!is_pending(spare->last_use) || ++pending == 2)) {
             chosen = spare;
             break;
         }

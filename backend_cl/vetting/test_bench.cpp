@@ -128,8 +128,9 @@ int64_t TestBench::mistakes_in(const Answer& answer, float tolerance) const {
     for (size_t i = 0; i < floats_of(*got).size(); ++i) {
         const float x = floats_of(*got)[i];
         const float y = floats_of(*wanted)[i];
-        mistakes +=
-            !(std::abs(x - y) <= tolerance * largest || x == y || (std::isnan(x) && std::isnan(y)));
+        const bool agrees =
+            std::abs(x - y) <= tolerance * largest || x == y || (std::isnan(x) && std::isnan(y));
+        mistakes += agrees ? 0 : 1;
     }
     return mistakes;
 }

@@ -59,7 +59,9 @@ std::optional<Tensor> fold_output_scale(const Rewriter& rewriter) {
         return std::nullopt;
     }
     const std::optional<Tensor> value = divided(rewriter, in[0], reshape(in[1], {}), 3);
-    return value ? std::optional(dispatch(*rewriter.node.op, {*value, in[1] / in[1], in[2]}))
+    return value ? std::optional(
+                       dispatch(*rewriter.node.op,
+                                {*value, Tensor::full(in[1].device(), in[1].type(), 1), in[2]}))
                  : std::nullopt;
 }
 

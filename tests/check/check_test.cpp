@@ -256,7 +256,7 @@ TEST(Reproducer, EveryKindOfStepComesBackAsItself) {
                     &StepProfile::step, ::testing::Field(&StepInfo::operators, info.operators))))
                 << kind;
         };
-        Internals::of(plan).run({random.input}, {each_step});
+        Internals::of(plan).run({random.input}, {.runner = {each_step}});
     }
     EXPECT_GT(seen.size(), 60);
 }

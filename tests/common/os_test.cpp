@@ -5,6 +5,7 @@
 #include <future>
 
 #include "files.hpp"
+#include "per_thread.hpp"
 #include "support/fixtures.hpp"
 
 namespace tandem::test {
@@ -67,6 +68,16 @@ TEST(Os, LargeAnglesAreReducedExactly) {
     };
     EXPECT_THAT(sin(x).to_vector<double>(), are(0.9999303766734422, -0.87218360541826734));
     EXPECT_THAT(cos(x).to_vector<double>(), are(0.011800076512800236, 0.48917865697472146));
+}
+
+TEST(Os, AThreadsObjectIsWholeWhenItIsDestroyed) {
+    static std::string last_seen;
+    struct Witness {
+        ~Witness() { last_seen.swap(text); }
+        std::string text;
+    };
+    std::thread([] { os::per_thread<Witness>().text = "whole"; }).join();
+    EXPECT_EQ(last_seen, "whole");
 }
 
 TEST(Os, AMissingLibraryHasAReason) {

@@ -66,7 +66,7 @@ void fuzz_onnx(std::string_view bytes) {
                                      bytes.size() % 8 == 0 ? Precision::f16 : Precision::f32};
     // Model::compile could not be cancelled.
     Internals::PlanState(model, {host(), host(), options})
-        .run(inputs, {.runner = run_if_short, .options = &limits});
+        .run(inputs, {.runner = {run_if_short}, .options = &limits});
 }
 
 void fuzz_npy(std::string_view bytes) { load_tensor(host(), written("x.npy", bytes)); }
