@@ -8,6 +8,7 @@ if(TARGET tandem_ort)
     set_property(TARGET tandem_ort APPEND PROPERTY INSTALL_RPATH ${origin})
     install(TARGETS tandem_ort EXPORT tandem-targets
         LIBRARY DESTINATION $<IF:$<BOOL:${WIN32}>,${CMAKE_INSTALL_BINDIR},${CMAKE_INSTALL_LIBDIR}>)
+    install(FILES ort/LICENSE.onnxruntime TYPE DOC)
 endif()
 install(DIRECTORY api/include/ common/include/ TYPE INCLUDE)
 install(FILES CHANGELOG.md CONTRIBUTING.md LICENSE README.md TYPE DOC)

@@ -1,4 +1,5 @@
 # The plugin for ONNX Runtime. It has only Tandem's public API, and links nothing of ONNX Runtime's.
+# LICENSE.onnxruntime covers the inline code of that project's headers, and is installed with the plugin.
 include(${PROJECT_SOURCE_DIR}/cmake/onnxruntime.cmake)
 if(NOT TANDEM_ORT_HEADERS)
     message(WARNING "ONNX Runtime's headers could not be had, so its execution provider is left out. "

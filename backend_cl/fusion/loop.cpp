@@ -4,7 +4,7 @@
 
 namespace tandem::opencl {
 
-Loop::Loop(const Graph& steps) {
+LoopKernel::LoopKernel(const Graph& steps) {
     LoopSource source(steps);
     std::string body;
     // Results of one size are made together, and so share their work.

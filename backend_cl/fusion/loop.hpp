@@ -5,8 +5,8 @@
 namespace tandem::opencl {
 
 /// A kernel that is nothing but steps which LoopSource can write.
-struct Loop {
-    explicit Loop(const Graph& steps);
+struct LoopKernel {
+    explicit LoopKernel(const Graph& steps);
 
     CLProgram program;
     BindArguments bind;

@@ -61,7 +61,8 @@ void GroupPlacer::place(const std::vector<NodeId>& steps, std::optional<NodeId> 
     if (best.saving > 0) {
         groups_[best.group.hosts[0]] = best.group;
     } else if ((steps.size() > 1 || has_pieces(last)) &&
-               Loop(graph_of({steps}).steps()).argument_bytes <= context_.options.argument_bytes) {
+               LoopKernel(graph_of({steps}).steps()).argument_bytes <=
+                   context_.options.argument_bytes) {
         groups_[steps.back()] = {steps};
     }
 }

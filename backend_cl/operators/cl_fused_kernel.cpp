@@ -127,7 +127,7 @@ Variants joint_variants(CLContext& context, const Request& request, const Fused&
         return decoding_variants(context, request);
     }
     return {{"loop", [&context, &op] {
-                 const Loop loop(*op.steps);
+                 const LoopKernel loop(*op.steps);
                  return simple_kernel(context, loop.program, {loop.items}, loop.bind);
              }}};
 }

@@ -84,4 +84,4 @@ def test_the_reference_names_every_public_function_and_class():
         *(name for name in dir(tandem) + dir(tandem.image) if not name.startswith("_")),
     }
     words = set(re.findall(r"\w+", "".join(page.read_text() for page in PAGES)))
-    assert names - words - {"__attribute__"} == set()
+    assert names - words - {"__attribute__", "__declspec"} == set()

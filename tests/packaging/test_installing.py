@@ -165,7 +165,7 @@ def test_the_wheel_in_a_new_environment_with_no_opencl(wheel, tmp_path):
     names = zipfile.ZipFile(wheel).namelist()
     assert {"tandem/py.typed", "tandem/_core.pyi"} <= set(names)
     licensed = set(re.findall(r"licenses/others/(\w+)/\w", " ".join(names)))
-    assert {"fmt", "libjpeg", "libpng", "nanobind", "tbb", "xsimd"} <= licensed
+    assert {"fmt", "libjpeg", "libpng", "nanobind", "onnxruntime", "tbb", "xsimd"} <= licensed
 
     (package,) = tmp_path.glob("lib/*/site-packages/tandem")
     everywhere = {"libc", "libm", "libstdc++", "libgcc_s", "libz", "libdl", "libpthread"}
