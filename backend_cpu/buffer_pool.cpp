@@ -9,6 +9,7 @@ namespace {
 constexpr size_t least_bytes = size_t{128} << 10;
 constexpr size_t most_idle_bytes = size_t{48} << 20;
 constexpr size_t most_idle = 16;
+constexpr size_t most_bytes = size_t{128} << 20;
 
 }  // namespace
 
@@ -16,7 +17,7 @@ constexpr size_t most_idle = 16;
 BufferPool::BufferPool() { idle_.reserve(most_idle + 1); }
 
 BufferPtr BufferPool::allocate(size_t bytes) {
-    if (bytes < least_bytes || bytes > most_idle_bytes / 2) {
+    if (bytes < least_bytes || bytes > most_bytes) {
         return std::make_shared<HostBuffer>(bytes);
     }
     // Sizes are rounded up, by at most an eighth, so that lengths that vary can share buffers.
@@ -34,6 +35,9 @@ BufferPtr BufferPool::allocate(size_t bytes) {
 
 BufferPool::Owned BufferPool::take(size_t bytes) {
     if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) {
+        if (large_ && large_->bytes().size() == bytes) {
+            return std::move(large_);
+        }
         const auto found =
             std::ranges::find(idle_, bytes, [](const Owned& idle) { return idle->bytes().size(); });
         if (found != idle_.end()) {
@@ -42,6 +46,7 @@ BufferPool::Owned BufferPool::take(size_t bytes) {
             idle_bytes_ -= bytes;
             return buffer;
         }
+        large_.reset();
     }
     return std::make_unique<HostBuffer>(bytes);
 }
@@ -49,6 +54,10 @@ BufferPool::Owned BufferPool::take(size_t bytes) {
 void BufferPool::keep(Owned buffer) {
     const std::unique_lock lock(mutex_, std::try_to_lock);
     if (!lock) {
+        return;
+    }
+    if (buffer->bytes().size() > most_idle_bytes / 2) {
+        large_ = std::move(buffer);
         return;
     }
     idle_bytes_ += buffer->bytes().size();

@@ -25,6 +25,7 @@ private:
     std::mutex mutex_;  ///< Nobody waits for it: whoever finds it taken does without the pool.
     std::vector<Owned> idle_;  ///< The newest first.
     size_t idle_bytes_ = 0;
+    Owned large_;  ///< Too large for the list. It goes before the pool asks for new memory.
 };
 
 }  // namespace tandem::cpu

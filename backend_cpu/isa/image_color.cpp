@@ -1,14 +1,12 @@
-// Colour conversion. A run of u8 pixels is decoded to RGBA words, which are encoded again.
+// Colour conversion among gray and the orders of RGB.
 #include "isa/runs.h"
 
 namespace tandem::cpu::TANDEM_ISA {
 namespace {
 
 using imaging::Color;
-using Word = std::uint32_t;
 
 constexpr int64_t run_pixels = 256;
-constexpr Word opaque = 0xff000000;
 
 /// Channel `c` of a pixel is channel `order[c]` of the source's, or 255 if there is none.
 template <int from, int to, bool swaps>
@@ -68,6 +66,28 @@ void reorder(bool swaps, const void* source, void* target, int64_t pixels) {
         static_cast<const Byte*>(source), static_cast<Byte*>(target), pixels);
 }
 
+/// RGB to BGR. A byte is the source's own, or the one two places on or back, so a run is a blend of
+/// three loads. Those reach past the run, and so the row's ends are shuffled instead.
+void swap_red_and_blue(const Byte* source, Byte* target, int64_t pixels) {
+    const auto swap_run = [=]<int part>(int64_t pixel) __attribute__((always_inline)) {
+        const int64_t at = 3 * pixel + int64_t{part} * run_bytes;
+        const ByteRun outer =
+            picked(read_as<ByteRun>(source + at + 2), read_as<ByteRun>(source + at - 2),
+                   [](int i) { return (part * run_bytes + i) % 3 == 0 ? i : i + run_bytes; });
+        write_at(target + at, picked(read_as<ByteRun>(source + at), outer, [](int i) {
+                     return (part * run_bytes + i) % 3 == 1 ? i : i + run_bytes;
+                 }));
+    };
+    int64_t x = smaller(run_bytes, pixels);
+    Reorder<3, 3, true>::run(source, target, x);
+    for (; x + run_bytes < pixels; x += run_bytes) {
+        swap_run.operator()<0>(x);
+        swap_run.operator()<1>(x);
+        swap_run.operator()<2>(x);
+    }
+    Reorder<3, 3, true>::run(source + 3 * x, target + 3 * x, pixels - x);
+}
+
 void reorder(int from, int to, bool swaps, const void* source, void* target, int64_t pixels) {
     const auto function = from == 1   ? (to == 3 ? reorder<1, 3> : reorder<1, 4>)
                           : from == 3 ? (to == 3 ? reorder<3, 3> : reorder<3, 4>)
@@ -93,52 +113,6 @@ void words_to_gray(const Byte* words, bool blue_first, Byte* gray, int64_t pixel
         });
 }
 
-TANDEM_INLINE Word level(std::int32_t sum) {
-    const std::int32_t raised = sum > 0 ? sum >> 20 : 0;
-    return raised < 255 ? raised : 255;
-}
-
-/// Two neighbouring pixels, which share their chroma.
-struct YuvPair {
-    std::int32_t y[2];
-    std::int32_t u;
-    std::int32_t v;
-};
-
-TANDEM_INLINE void yuv_to_words(auto pair_at, imaging::YuvWeights w, Word* words, int64_t pixels) {
-    TANDEM_INDEPENDENT
-    for (int64_t pair = 0; pair < pixels / 2; ++pair) {
-        const YuvPair stored = pair_at(pair);
-        const std::int32_t u = stored.u - 128;
-        const std::int32_t v = stored.v - 128;
-        TANDEM_FOR (side, 2) {
-            const std::int32_t above_black = stored.y[side] - 16;
-            const std::int32_t y = (above_black > 0 ? above_black : 0) * w.y + (1 << 19);
-            words[2 * pair + side] = level(y + w.red_v * v) |
-                                     level(y + (w.green_u * u + w.green_v * v)) << 8 |
-                                     level(y + w.blue_u * u) << 16 | opaque;
-        }
-    }
-}
-
-void decode_yuv(const ColorRow& row, int64_t first, Word* words, int64_t pixels) {
-    const auto* source = static_cast<const Byte*>(row.source);
-    if (row.from == Color::yuyv) {
-        const auto pair_at = [=](int64_t pair) {
-            const auto all = read_as<std::int32_t>(source + 2 * first + 4 * pair);
-            return YuvPair{{all & 255, all >> 16 & 255}, all >> 8 & 255, all >> 24 & 255};
-        };
-        return yuv_to_words(pair_at, row.yuv, words, pixels);
-    }
-    const int u_shift = row.from == Color::nv21 ? 8 : 0;
-    const auto pair_at = [=, chroma = row.chroma](int64_t pair) {
-        const std::int32_t y = read_as<std::uint16_t>(source + first + 2 * pair);
-        const std::int32_t uv = read_as<std::uint16_t>(chroma + first + 2 * pair);
-        return YuvPair{{y & 255, y >> 8}, uv >> u_shift & 255, uv >> (8 - u_shift) & 255};
-    };
-    yuv_to_words(pair_at, row.yuv, words, pixels);
-}
-
 constexpr int stored_channels(Color color) {
     return color == Color::gray ? 1 : color <= Color::bgr ? 3 : 4;
 }
@@ -161,19 +135,18 @@ void recolor_bytes(const ColorRow& row) {
         std::memcpy(target, source, pixels);
     } else if (to == 1 && from == 4) {
         words_to_gray(source, swaps, target, pixels);
-    } else if (to > 1 && !yuv) {
+    } else if (yuv) {
+        decode_yuv(row);
+    } else if (from == 3 && to == 3 && swaps) {
+        swap_red_and_blue(source, target, pixels);
+    } else if (to > 1) {
         reorder(from, to, swaps, source, target, pixels);
     } else {
-        Word words[run_pixels];
+        Byte words[4 * run_pixels];
         for (int64_t x = 0; x < pixels; x += run_pixels) {
             const int64_t count = smaller(run_pixels, pixels - x);
-            if (yuv) {
-                decode_yuv(row, x, words, count);
-                reorder(4, to, swaps, words, target + x * to, count);
-            } else {
-                reorder<3, 4>(false, source + 3 * x, words, count);
-                words_to_gray(reinterpret_cast<const Byte*>(words), swaps, target + x, count);
-            }
+            reorder<3, 4>(false, source + 3 * x, words, count);
+            words_to_gray(words, swaps, target + x, count);
         }
     }
 }

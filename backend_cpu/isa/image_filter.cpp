@@ -8,43 +8,78 @@ using Short = std::uint16_t;
 
 constexpr int together = 4;
 
-/// Four runs of accumulators stay in registers while the rows go by. `term(from, row)` gives a run
-/// of terms, and `epilogue(sums, to)` stores them.
-template <class In, class Out, class Term>
+/// A RowTerms' rows and weights. A few are copied, so that they stay in registers: as far as the
+/// compiler knows, a store of bytes may change the job's own.
+template <class Weight, int fixed>
+struct Terms {
+    explicit Terms(const RowTerms& job) {
+        TANDEM_FOR (k, fixed) {
+            rows[k] = job.rows[k];
+            weights[k] = job.weights != nullptr ? static_cast<const Weight*>(job.weights)[k] : 0;
+        }
+    }
+
+    static constexpr int64_t count = fixed;
+    const void* rows[fixed];
+    Weight weights[fixed];
+};
+
+template <class Weight>
+struct Terms<Weight, 0> {
+    explicit Terms(const RowTerms& job)
+        : count(job.terms), rows(job.rows), weights(static_cast<const Weight*>(job.weights)) {}
+
+    int64_t count;
+    const void* const* rows;
+    const Weight* weights;
+};
+
+/// Four runs of accumulators stay in registers while the rows go by. `term(from, weights, row)`
+/// gives a run of terms, and `epilogue(sums, to)` stores them.
+template <class In, class Out, class Weight, class Term>
 TANDEM_INLINE void combine(const RowTerms job, Term term, auto join, auto epilogue) {
-    using Run = std::invoke_result_t<Term, const In*, int64_t>;
+    using Run = std::invoke_result_t<Term, const In*, const Weight*, int64_t>;
     constexpr int lanes = sizeof(Run) / sizeof(Run{}[0]);
     constexpr int width = together * lanes;
-    const auto block = [&](auto row_of, Out* to) __attribute__((always_inline)) {
+    const auto block = [&](const auto& terms, auto row_of, Out* to) __attribute__((always_inline)) {
         Run sums[together];
         const In* first = row_of(0);
         for (int v = 0; v < together; ++v) {
-            sums[v] = term(first + v * lanes, 0);
+            sums[v] = term(first + v * lanes, terms.weights, 0);
         }
-        for (int64_t k = 1; k < job.terms; ++k) {
+        for (int64_t k = 1; k < terms.count; ++k) {
             const In* row = row_of(k);
             for (int v = 0; v < together; ++v) {
-                sums[v] = join(sums[v], term(row + v * lanes, k));
+                sums[v] = join(sums[v], term(row + v * lanes, terms.weights, k));
             }
         }
         epilogue(sums, to);
+    };
+    // The last block goes back over part of the one before.
+    const auto blocks = [&](const auto terms) __attribute__((always_inline)) {
+        for (int64_t next = 0; next < job.count; next += width) {
+            const int64_t at = smaller(next, job.count - width);
+            block(
+                terms, [&](int64_t k) { return static_cast<const In*>(terms.rows[k]) + at; },
+                static_cast<Out*>(job.output) + at);
+        }
     };
     if (job.count < width) {
         In staged[width] = {};
         Out results[width];
         block(
+            Terms<Weight, 0>(job),
             [&](int64_t k) {
                 return static_cast<In*>(std::memcpy(staged, job.rows[k], job.count * sizeof(In)));
             },
             results);
         std::memcpy(job.output, results, job.count * sizeof(Out));
-        return;
-    }
-    // The last block goes back over part of the one before.
-    for (int64_t next = 0; next < job.count; next += width) {
-        const int64_t at = smaller(next, job.count - width);
-        block([&](int64_t k) { return static_cast<const In*>(job.rows[k]) + at; },
-              static_cast<Out*>(job.output) + at);
+    } else if (job.terms == 2) {
+        blocks(Terms<Weight, 2>(job));
+    } else if (job.terms == 3) {
+        blocks(Terms<Weight, 3>(job));
+    } else {
+        blocks(Terms<Weight, 0>(job));
     }
 }
 
@@ -70,16 +105,18 @@ constexpr auto stored = [](const auto& sums, auto* to) { store_runs(sums, to); }
 
 template <class In, class Out>
 void weigh_rows(const RowTerms& job) {
-    const auto* weights = static_cast<const float*>(job.weights);
-    combine<In, Out>(
-        job, [=](const In* from, int64_t k) { return floats_from(from) * weights[k]; }, plus,
-        stored);
+    combine<In, Out, float>(
+        job,
+        [](const In* from, const float* weights, int64_t k) {
+            return floats_from(from) * weights[k];
+        },
+        plus, stored);
 }
 
 template <class T, class Run, bool greatest>
 void extreme_rows(const RowTerms& job) {
-    combine<T, T>(
-        job, [](const T* from, int64_t) { return read_as<Run>(from); },
+    combine<T, T, T>(
+        job, [](const T* from, const T*, int64_t) { return read_as<Run>(from); },
         [](Run a, Run b) { return greatest ? greater(a, b) : lesser(a, b); }, stored);
 }
 
@@ -209,18 +246,19 @@ CombineFunction weigh(DType from, DType to) {
 }
 
 void fixed_down(const RowTerms& job) {
-    const auto* weights = static_cast<const Short*>(job.weights);
-    combine<Byte, Short>(
-        job, [=](const Byte* from, int64_t k) { return shorts_from(from) * weights[k]; }, plus,
-        stored);
+    combine<Byte, Short, Short>(
+        job,
+        [](const Byte* from, const Short* weights, int64_t k) {
+            return shorts_from(from) * weights[k];
+        },
+        plus, stored);
 }
 
 void fixed_across(const RowTerms& job) {
-    const auto* weights = static_cast<const Short*>(job.weights);
-    const auto term = [=](const Short* from, int64_t k) {
+    const auto term = [](const Short* from, const Short* weights, int64_t k) {
         return high_product(read_as<ShortRun>(from), ShortRun{} + weights[k]);
     };
-    combine<Short, Byte>(job, term, plus, [bias = job.bias](const ShortRun* sums, Byte* to) {
+    combine<Short, Byte, Short>(job, term, plus, [bias = job.bias](const ShortRun* sums, Byte* to) {
         TANDEM_FOR (half, 2) {
             write_at(to + half * run_bytes,
                      packed((sums[2 * half] + bias) >> 8, (sums[2 * half + 1] + bias) >> 8));
@@ -229,9 +267,11 @@ void fixed_across(const RowTerms& job) {
 }
 
 void whole_across(const RowTerms& job) {
-    const auto* weights = static_cast<const Short*>(job.weights);
-    combine<Short, Short>(
-        job, [=](const Short* from, int64_t k) { return read_as<ShortRun>(from) * weights[k]; },
+    combine<Short, Short, Short>(
+        job,
+        [](const Short* from, const Short* weights, int64_t k) {
+            return read_as<ShortRun>(from) * weights[k];
+        },
         plus, stored);
 }
 

@@ -15,14 +15,23 @@ struct Positions {
     float down[run_length];
 };
 
-/// Newton's method, since OpenCL's division may round otherwise.
-TANDEM_INLINE FloatRun reciprocal(FloatRun x) {
+/// Newton's method, since OpenCL's division may round otherwise. Each step waits for the last, so
+/// several runs take their steps together.
+template <int count>
+TANDEM_INLINE void invert(FloatRun (&x)[count]) {
     using Bits __attribute__((vector_size(run_bytes))) = std::uint32_t;
-    auto guess = FloatRun(0x7ef311c7U - Bits(x));
-    TANDEM_FOR (step, 4) {
-        guess += guess * (1 - x * guess);
+    FloatRun guesses[count];
+    TANDEM_FOR (v, count) {
+        guesses[v] = FloatRun(0x7ef311c7U - Bits(x[v]));
     }
-    return guess;
+    _Pragma("GCC unroll 1") for (int step = 0; step < 4; ++step) {
+        TANDEM_FOR (v, count) {
+            guesses[v] += guesses[v] * (1 - x[v] * guesses[v]);
+        }
+    }
+    TANDEM_FOR (v, count) {
+        x[v] = guesses[v];
+    }
 }
 
 /// Splits positions into whole pixels and the rest. NaN is far away.
@@ -30,34 +39,30 @@ TANDEM_INLINE void split(FloatRun positions, bool floors, std::int32_t* whole, f
     constexpr float far = 0x1p22F;
     constexpr float shift = 0x1.8p23F;  // Adding it rounds.
     const FloatRun near = lowered_to(raised_to(positions, FloatRun{} - far), FloatRun{} + far);
-    WordRun pixels = __builtin_convertvector(near + shift - shift, WordRun);
-    if (floors) {
-        pixels += floats_of(pixels) > near;
-    }
-    write_at(whole, pixels);
-    write_at(rest, near - floats_of(pixels));
+    const FloatRun pixels = floors ? floored(near) : near + shift - shift;
+    write_at(whole, __builtin_convertvector(pixels, WordRun));
+    write_at(rest, near - pixels);
 }
 
-template <bool affine>
-TANDEM_INLINE void find_places(const WarpRow& row, int64_t first, Positions& positions) {
+template <bool affine, bool linear>
+void find_places(const float* m, int64_t row, int64_t first, Positions& __restrict positions) {
     constexpr float counting[] = {0, 1, 2, 3, 4, 5, 6, 7};
-    const float* m = row.matrix;
-    const auto y = static_cast<float>(row.y);
+    const auto y = static_cast<float>(row);
     const float starts[] = {m[1] * y + m[2], m[4] * y + m[5], m[7] * y + m[8]};
     const float steps[] = {m[0], m[3], m[6]};
     const FloatRun lanes = floats_from(counting) + static_cast<float>(first);
     FloatRun scales[run_length / run_words];
     TANDEM_FOR (v, run_length / run_words) {
-        scales[v] = affine ? FloatRun{} + 1
-                           : reciprocal(steps[2] * (lanes + float(v * run_words)) + starts[2]);
+        scales[v] = affine ? FloatRun{} + 1 : steps[2] * (lanes + float(v * run_words)) + starts[2];
+    }
+    if constexpr (!affine) {
+        invert(scales);
     }
     TANDEM_FOR (v, run_length / run_words) {
         const int i = v * run_words;
         const FloatRun x = lanes + float(i);
-        split((steps[0] * x + starts[0]) * scales[v], row.linear, positions.x + i,
-              positions.right + i);
-        split((steps[1] * x + starts[1]) * scales[v], row.linear, positions.y + i,
-              positions.down + i);
+        split((steps[0] * x + starts[0]) * scales[v], linear, positions.x + i, positions.right + i);
+        split((steps[1] * x + starts[1]) * scales[v], linear, positions.y + i, positions.down + i);
     }
 }
 
@@ -93,56 +98,64 @@ public:
     }
 
     void run() {
+        const auto find =
+            row_.affine ? (row_.linear ? find_places<true, true> : find_places<true, false>)
+                        : (row_.linear ? find_places<false, true> : find_places<false, false>);
         for (int64_t first = 0; first < row_.pixels; first += run_length) {
             const int64_t count = smaller(run_length, row_.pixels - first);
             T* output = static_cast<T*>(row_.output) + first * channels;
-            row_.affine ? find_places<true>(row_, first, places_)
-                        : find_places<false>(row_, first, places_);
+            find(row_.matrix, row_.y, first, places_);
             if (!row_.linear) {
                 for (int i = 0; i < count; ++i) {
                     std::memcpy(output + i * channels, at(places_.y[i], places_.x[i]),
                                 channels * sizeof(T));
                 }
-                continue;
-            }
-            float sums[run_length * channels + 1];
-            const bool inside = is_inside();
-            if constexpr (std::is_same_v<T, float>) {
-                inside ? blend_floats(sums) : blend_anywhere(sums);
-                std::memcpy(output, sums, count * channels * sizeof(float));
-            } else if (inside) {
-                blend_bytes(output, count);
+            } else if constexpr (std::is_same_v<T, float>) {
+                blend_floats(output, count);
             } else {
-                blend_anywhere(sums);
-                narrow_row(sums, output, count * channels);
+                blend_bytes(output, count);
             }
         }
     }
 
 private:
+    /// The pixels that a read of two neighbours may touch. Bytes are read eight at a time.
+    static constexpr int reach = sizeof(T) == 1 ? (8 + channels - 1) / channels : 3;
+
     TANDEM_INLINE const T* at(std::int32_t y, std::int32_t x) const {
         y = within(y, height_, row_.outside.mode);
         x = within(x, width_, row_.outside.mode);
         return (x | y) < 0 ? constant_ : image_ + (y * width_ + x) * channels;
     }
 
-    /// With a pixel to spare on the right, for reads of four values.
-    bool is_inside() const {
-        int beyond = 0;
-        for (int i = 0; i < run_length; ++i) {
-            beyond |= places_.x[i] | places_.y[i] | (width_ - 3 - places_.x[i]) |
-                      (height_ - 2 - places_.y[i]);
-        }
-        return beyond >= 0;
+    /// Whether all four corners of a place are the border's constant.
+    TANDEM_INLINE bool is_beyond(std::int32_t y, std::int32_t x) const {
+        return row_.outside.mode == BorderMode::constant &&
+               (x < -1 || x >= width_ || y < -1 || y >= height_);
     }
 
-    TANDEM_INLINE void find_offsets(std::int32_t* offsets) const {
-        for (int i = 0; i < run_length; ++i) {
-            offsets[i] = (places_.y[i] * width_ + places_.x[i]) * channels;
+    /// An offset is negative unless the reads of its corners are inside. It says whether all are.
+    TANDEM_INLINE bool find_offsets(std::int32_t* offsets) const {
+        using Unsigned __attribute__((vector_size(run_bytes))) = std::uint32_t;
+        WordRun any{};
+        for (int i = 0; i < run_length; i += run_words) {
+            const auto x = read_as<WordRun>(places_.x + i);
+            const auto y = read_as<WordRun>(places_.y + i);
+            const WordRun outside = (x | y | (width_ - reach - x) | (height_ - 2 - y)) >> 31;
+            write_at(offsets + i,
+                     WordRun((Unsigned(y) * width_ + Unsigned(x)) * channels) | outside);
+            any |= outside;
         }
+        std::uint64_t words[run_bytes / 8];
+        std::uint64_t all = 0;
+        std::memcpy(words, &any, run_bytes);
+        for (const std::uint64_t word : words) {
+            all |= word;
+        }
+        return all == 0;
     }
 
-    void blend_floats(float* __restrict sums) const {
+    void blend_floats(float* output, int64_t count) const {
         const int64_t stride = width_ * channels;
         std::int32_t offsets[run_length];
         find_offsets(offsets);
@@ -153,42 +166,72 @@ private:
                 return four_from(from);
             }
         };
-        for (int i = 0; i < run_length; ++i) {
+        float sums[run_length * channels + 1];
+        for (int i = 0; i < count; ++i) {
+            if (offsets[i] < 0) {
+                const Pixel sum = blend_at_border(i);
+                std::memcpy(sums + i * channels, &sum, channels == 1 ? sizeof(float) : sizeof(sum));
+                continue;
+            }
             const float* top = image_ + offsets[i];
             write_at(sums + i * channels,
                      between({read(top), read(top + channels), read(top + stride),
                               read(top + stride + channels)},
                              places_.right[i], places_.down[i]));
         }
+        std::memcpy(output, sums, count * channels * sizeof(float));
     }
 
-    /// Each corner is gathered as a word, or for one channel all four are.
+    Pixel blend_at_border(int i) const {
+        const std::int32_t x = places_.x[i];
+        const std::int32_t y = places_.y[i];
+        if (is_beyond(y, x)) {
+            return four_from(constant_);
+        }
+        return between({pixel_from<channels>(at(y, x)), pixel_from<channels>(at(y, x + 1)),
+                        pixel_from<channels>(at(y + 1, x)), pixel_from<channels>(at(y + 1, x + 1))},
+                       places_.right[i], places_.down[i]);
+    }
+
+    /// Near a border, each pixel's corners are first copied into an image of two rows.
     void blend_bytes(Byte* output, int64_t count) const {
         const int64_t stride = width_ * channels;
         std::int32_t offsets[run_length];
-        find_offsets(offsets);
-        std::int32_t words[channels == 1 ? 1 : 4][run_length];
-        const Byte* image = image_;
-        for (int i = 0; i < run_length; ++i) {
-            const Byte* top = image + offsets[i];
-            if constexpr (channels == 1) {
-                std::memcpy(&words[0][i], top, 2);
-                std::memcpy(reinterpret_cast<Byte*>(&words[0][i]) + 2, top + stride, 2);
-            } else {
+        if (find_offsets(offsets)) {
+            return blend_corners(image_, stride, offsets, output, count);
+        }
+        Byte staged[2][8 * run_length];
+        std::memset(staged, constant_[0], sizeof(staged));
+        for (int i = 0, at_i = 0; i < run_length; offsets[i++] = at_i, at_i += 8) {
+            if (offsets[i] >= 0) {
+                std::memcpy(staged[0] + at_i, image_ + offsets[i], 8);
+                std::memcpy(staged[1] + at_i, image_ + offsets[i] + stride, 8);
+            } else if (!is_beyond(places_.y[i], places_.x[i])) {
                 TANDEM_FOR (k, 4) {
-                    words[k][i] = read_as<std::int32_t>(top + k / 2 * stride + k % 2 * channels);
+                    std::memcpy(staged[k / 2] + at_i + k % 2 * channels,
+                                at(places_.y[i] + k / 2, places_.x[i] + k % 2), channels);
                 }
             }
         }
+        blend_corners(reinterpret_cast<const Byte*>(staged), sizeof(staged[0]), offsets, output,
+                      count);
+    }
+
+    __attribute__((noinline)) void blend_corners(const Byte* image, int64_t stride,
+                                                 const std::int32_t* offsets, Byte* output,
+                                                 int64_t count) const {
         WordRun pixels[run_length / run_words];
         for (int i = 0; i < run_length; i += run_words) {
+            // The rows that follow mostly read the source further down.
+            __builtin_prefetch(image + offsets[i] + 3 * stride, 0, 2);
+            const WordPairs rows[] = {gathered(image, offsets + i),
+                                      gathered(image + stride, offsets + i)};
             WordRun pixel{};
             TANDEM_FOR (c, channels) {
                 FloatRun corners[4];
                 TANDEM_FOR (k, 4) {
-                    corners[k] = floats_of(read_as<WordRun>(&words[channels == 1 ? 0 : k][i]) >>
-                                               8 * (channels == 1 ? k : c) &
-                                           255);
+                    const int byte = k % 2 * channels + c;
+                    corners[k] = floats_of(byte_of(rows[k / 2].words[byte / 4], byte % 4));
                 }
                 pixel |= rounded(between(corners, floats_from(places_.right + i),
                                          floats_from(places_.down + i)))
@@ -208,22 +251,6 @@ private:
             using enum imaging::Color;
             recolor(DType::u8,
                     {rgba, channels == 3 ? rgb : rgba, {}, pixels, nullptr, output, count});
-        }
-    }
-
-    void blend_anywhere(float* __restrict sums) const {
-        const bool is_constant = row_.outside.mode == BorderMode::constant;
-        for (int i = 0; i < run_length; ++i) {
-            const std::int32_t x = places_.x[i];
-            const std::int32_t y = places_.y[i];
-            Pixel sum = four_from(constant_);
-            if (!is_constant || (x >= -1 && x < width_ && y >= -1 && y < height_)) {
-                sum = between(
-                    {pixel_from<channels>(at(y, x)), pixel_from<channels>(at(y, x + 1)),
-                     pixel_from<channels>(at(y + 1, x)), pixel_from<channels>(at(y + 1, x + 1))},
-                    places_.right[i], places_.down[i]);
-            }
-            std::memcpy(sums + i * channels, &sum, channels == 1 ? sizeof(float) : sizeof(sum));
         }
     }
 

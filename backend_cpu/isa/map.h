@@ -5,6 +5,15 @@
 
 namespace tandem::cpu::TANDEM_ISA {
 
+/// Loops take this by value, so that it stays in registers while they store bytes.
+template <class T>
+struct RowCursor {
+    const T* data;
+    int64_t step;
+
+    TANDEM_INLINE const T* at(int64_t column) const { return data + column * step; }
+};
+
 /// One row of an input. A repeated element is read from a small buffer that never advances.
 template <class T, int width>
 class RowReader {
@@ -21,8 +30,8 @@ public:
         }
     }
 
-    /// Up to `width` elements from a column on.
-    TANDEM_INLINE const T* at(int64_t column) const { return data_ + column * step_; }
+    /// It gives up to `width` elements from a column on.
+    TANDEM_INLINE RowCursor<T> cursor() const { return {data_, step_}; }
 
 private:
     const T* data_;
@@ -35,8 +44,8 @@ TANDEM_INLINE T* output_row(const Map& map, int64_t row) {
     return static_cast<T*>(map.output) + row * map.output_stride;
 }
 
-template <int together, class T, class Formula, class... Readers>
-TANDEM_INLINE void vector_row(T* output, int64_t columns, Formula formula, const Readers&... in) {
+template <int together, class T, class Formula, class... Cursors>
+TANDEM_INLINE void vector_row(T* output, int64_t columns, Formula formula, Cursors... in) {
     constexpr int64_t width = lanes_of<T>;
     int64_t column = 0;
     if constexpr (together > 1) {
@@ -64,7 +73,7 @@ template <class T, int together, int... inputs, class Formula>
 TANDEM_INLINE void map_vectors(const Map& map, Formula formula) {
     for (int64_t row = 0; row < map.rows; ++row) {
         vector_row<together>(output_row<T>(map, row), map.columns, formula,
-                             RowReader<T, lanes_of<T>>(map.inputs[inputs], row)...);
+                             RowReader<T, lanes_of<T>>(map.inputs[inputs], row).cursor()...);
     }
 }
 
@@ -87,7 +96,7 @@ template <class T, class Formula, class... Readers>
 TANDEM_INLINE void scalar_row(T* output, int64_t columns, Formula formula, const Readers&... in) {
     for (int64_t column = 0; column < columns; column += run_length) {
         scalar_run(output + column, smaller(run_length, columns - column), formula,
-                   in.at(column)...);
+                   in.cursor().at(column)...);
     }
 }
 

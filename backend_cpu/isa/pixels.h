@@ -74,6 +74,7 @@ TANDEM_INLINE T greater(T a, T b) {
     (channels == 1 ? function<T, 1> : channels == 3 ? function<T, 3> : function<T, 4>)
 
 void recolor(DType dtype, const ColorRow& row);
+void decode_yuv(const ColorRow& row);
 CombineFunction weigh(DType from, DType to);
 void fixed_down(const RowTerms& job);
 void fixed_across(const RowTerms& job);

@@ -103,6 +103,15 @@ def test_yuv(agree, source, target):
     )
 
 
+def test_every_yuv_color(device):
+    """The sums are worked out in halves, and a lost carry would show in few colours."""
+    chroma = np.tile(np.arange(1 << 16, dtype="<u2").view("u1").reshape(64, 2048), (64, 1))
+    luma = np.arange(256, dtype="u1").reshape(64, 1, 2, 1, 2)
+    frame = np.vstack([np.broadcast_to(luma, (64, 64, 2, 1024, 2)).reshape(-1, 2048), chroma])
+    ours = image.convert_color(tandem.asarray(frame, device=device), "nv12", "rgb")
+    assert np.array_equal(ours.numpy(), cv2.cvtColor(frame, cv2.COLOR_YUV2RGB_NV12))
+
+
 TARGETS = [(1, 1), (1, 50), (150, 225), (100, 150), (97, 640), (224, 224), (601, 903)]
 
 
