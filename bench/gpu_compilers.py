@@ -57,7 +57,8 @@ def by_ocloc(device: str, least_lanes: int) -> Callable[[list[Path], Path], list
             dumps = {"IGC_ShaderDumpEnable": "1", "IGC_DumpToCustomDir": folder}
             run_with("compilers", ocloc, *command, "-options", options_of(program), **dumps)
             info = next(Path(folder).glob("*.bin")).read_bytes().decode(errors="replace")
-            info = info[info.index("kernels:") :].split("- name:")[1]
+            entries = info[info.index("kernels:") :].split("- name:")[1:]
+            info = next(entry for entry in entries if "Intel_Symbol_Table" not in entry)
             lanes = number("simd_size:", info)
             listing = max(
                 Path(folder).glob(f"*simd{lanes}*0001.asm"), key=os.path.getsize

@@ -43,11 +43,12 @@ def model_of(name: str, folder: Path) -> Path:
 def commands_for(name: str, arguments: argparse.Namespace) -> list[list[str]]:
     path = str(model_of(name, arguments.models))
     if name == "smollm":
-        work = ["bench", path, "--prompt-tokens", "128", "--new-tokens", "1", "--runs", "1"]
+        works = [["bench", path, "--prompt-tokens", "128", "--new-tokens", "1", "--runs", "1"]]
     else:
-        work = ["info", path, *(["--shape", "1x128"] if name.startswith("minilm") else [])]
+        sample = "128" if name.startswith("minilm") else "3x224x224"
+        works = [["info", path, "--shape", f"{batch}x{sample}"] for batch in (1, 32)]
     precisions = ["f32"] if name.endswith("int8") else ["f32", "f16"]
-    return [[*work, "--precision", precision] for precision in precisions]
+    return [[*work, "--precision", precision] for work in works for precision in precisions]
 
 
 def note_programs(target: str, folder: Path, arguments: argparse.Namespace) -> None:

@@ -57,8 +57,7 @@ bool has_whole_chunks(const AttentionGeometry& g) {
 }  // namespace
 
 std::optional<SubGroupInstruction> SubGroupInstruction::of(const CLDeviceOptions& device) {
-    if (device.has_extension("cl_intel_subgroup_matrix_multiply_accumulate") &&
-        (device.least_sub_group == 8 || device.least_sub_group == 16)) {
+    if (device.has_dpas() && (device.least_sub_group == 8 || device.least_sub_group == 16)) {
         return SubGroupInstruction{static_cast<int>(device.least_sub_group)};
     }
     // AMD's own driver names RDNA 3 so, and has Clang's builtins. Mesa's has neither.
@@ -96,6 +95,9 @@ Variants SubGroupUnit::gemm_variants(CLContext& context, const Request& request,
         program.define("LANES", lanes).define("ELEMENT_BYTES", bytes);
         program.define("A_PIECE", aligned_bytes(own, &GemmProblem::a_aligned, bytes));
         program.define("B_PIECE", aligned_bytes(own, &GemmProblem::b_aligned, bytes));
+        if (lanes < 32 && tile.item_m * tile.item_n >= 64) {
+            program.define("LARGE_GRF", 1);
+        }
     };
     // Intel's GPUs have few registers, with room to load only one step ahead.
     const int k = (lanes == 32 ? 64 : 32) / bytes;

@@ -29,7 +29,19 @@
 #define UNROLL _Pragma("unroll")
 #define TANDEM_PRAGMA(words) _Pragma(#words)
 #define UNROLL_BY(count) TANDEM_PRAGMA(unroll count)
+
+// Intel's Arc has a mode with twice the registers for each thread, and 4 threads in the place of 8.
+// LARGE_GRF asks for it. Otherwise the compiler is free to take it for a kernel that spills.
+#ifdef TANDEM_ARC
+#ifdef LARGE_GRF
+#define TANDEM_THREADS "num-thread-per-eu 4"
+#else
+#define TANDEM_THREADS "num-thread-per-eu 0"
+#endif
+#define GROUP_OF(items) __attribute__((reqd_work_group_size(items, 1, 1), annotate(TANDEM_THREADS)))
+#else
 #define GROUP_OF(items) __attribute__((reqd_work_group_size(items, 1, 1)))
+#endif
 
 // A loop of a constant count, unrolled so that the arrays which it indexes can be in registers.
 #ifndef TANDEM_MESA

@@ -18,6 +18,9 @@ GemmForm plain_form(const CLContext& context, bool in_half = false, bool by_dots
         program.define("A_ALIGNED", problem.a_aligned(4)).define("B_ALIGNED", problem.b_aligned(4));
         program.define("B_TRANSPOSED", problem.b_transposed);
         program.define("HALF_PRODUCTS", in_half).define("DOT_PRODUCTS", by_dots);
+        if ((in_half || by_dots) && context.options.has_dpas() && tile.item_m * tile.item_n >= 32) {
+            program.define("LARGE_GRF", 1);
+        }
         if (by_dots) {
             use_newest_language(context.options, program);
         }

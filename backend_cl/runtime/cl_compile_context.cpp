@@ -68,6 +68,9 @@ CLCompileContext::CLCompileContext(cl::Context context, cl::Device device,
     if (options.platform_name == "rusticl") {
         common_options_.insert("-DTANDEM_MESA");
     }
+    if (options.has_dpas()) {
+        common_options_.insert("-DTANDEM_ARC");
+    }
     if (gives_ptx_) {
         common_options_.insert(fmt::format("-DTANDEM_SM={}", options.target.compute_capability()));
     }

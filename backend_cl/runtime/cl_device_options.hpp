@@ -25,6 +25,9 @@ struct CLDeviceOptions {
         return extensions.contains(extension);
     }
 
+    /// Intel's matrix unit, which Arc and later GPUs have.
+    bool has_dpas() const { return has_extension("cl_intel_subgroup_matrix_multiply_accumulate"); }
+
     /// Why Tandem cannot use the device, if it cannot.
     std::optional<std::string> refusal() const;
 

@@ -27,5 +27,5 @@ def test_every_case(on_driver, driver):
 @pytest.mark.parametrize("driver", DRIVERS)
 def test_network(on_driver, driver, network):
     model = model_of(network, PROGRAMS.parent / "models")
-    shape = ["--shape", "1x32"] if network == "minilm" else []
+    shape = ["--shape", "1x128"] if network == "minilm" else []
     assert_passes(on_driver(driver, "tandem", "check", model, "--no-fallback", *shape))

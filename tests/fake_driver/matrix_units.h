@@ -7,6 +7,9 @@
 
 #define EMULATED_LANE ((int)get_sub_group_local_id())
 
+// Unrolled, these functions take the driver minutes to compile.
+#define EMULATED_LOOP _Pragma("unroll 1")
+
 // A row of a matrix is up to 32 bytes, as 8 words. These give its element k.
 static inline uint emulated_field(uint8 row, int k, int bits) {
     uint words[8];
@@ -26,6 +29,7 @@ static inline float emulated_element(uint8 row, int k, int kind) {
 // The sums of up to 32 products of bytes are exact in a float.
 static inline float emulated_dot(uint8 a, int a_kind, uint8 b, int b_kind, int length) {
     float sum = 0.0f;
+    EMULATED_LOOP
     for (int k = 0; k < length; ++k) {
         sum += emulated_element(a, k, a_kind) * emulated_element(b, k, b_kind);
     }
@@ -39,6 +43,7 @@ static inline float emulated_dot(uint8 a, int a_kind, uint8 b, int b_kind, int l
 static inline float8 emulated_wmma(uint8 a, int a_kind, uint8 b, int b_kind, int length) {
     const uint4 halves[2] = {a.lo, a.hi};
     float sums[8];
+    EMULATED_LOOP
     for (int e = 0; e < 8; ++e) {
         const uint from = 2 * e + EMULATED_LANE / 16 + (e % 2) * 16;
         const uint8 row = (uint8)(intel_sub_group_shuffle(halves[0], from),
@@ -65,6 +70,9 @@ static inline float8 emulated_wmma(uint8 a, int a_kind, uint8 b, int b_kind, int
         (uint)(word),                              \
         ((EMULATED_LANE & (pattern) & 31) | ((pattern) >> 5 & 31)) ^ ((pattern) >> 10 & 31))
 
+// Intel's runtime cannot link its own form of this for 32 lanes.
+#define convert_char_sat(x) (char)clamp((float)(x), -128.0f, 127.0f)
+
 // AMD's compiler makes waves of 32 unasked.
 #define reqd_work_group_size(x, y, z) reqd_work_group_size(x, y, z), intel_reqd_sub_group_size(32)
 
@@ -75,6 +83,7 @@ static inline float8 emulated_dpas(uint8 a, int a_kind, uint8 b, int b_kind, int
     uint parts[8];
     vstore8(a, 0, parts);
     float sums[8];
+    EMULATED_LOOP
     for (int r = 0; r < 8; ++r) {
         uint row[8];
         for (uint w = 0; w < 8; ++w) {
