@@ -82,9 +82,9 @@ Tensor norm_bound(const Norm& op, const Tensors& inputs, const Tensor& result) {
 
 Tensor group_norm_bound(const GroupNorm& op, const Tensor& x, const Tensor& result) {
     const auto [images, pixels, channels] = GroupNorm::geometry(x.shape());
-    const auto as_rows = [&, images = images, pixels = pixels](const Tensor& values) {
-        return reshape(move_axis(reshape(values, {images, pixels, -1}), 2, 1),
-                       {images, op.groups, -1});
+    const auto as_rows = [&, batch = images, length = pixels](const Tensor& values) {
+        return reshape(move_axis(reshape(values, {batch, length, -1}), 2, 1),
+                       {batch, op.groups, -1});
     };
     const Tensor bound = norm_bound({true, op.epsilon}, {as_rows(x)}, as_rows(result));
     return reshape(move_axis(reshape(bound, {images, channels, pixels}), 1, 2), x.shape());

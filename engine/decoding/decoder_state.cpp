@@ -233,7 +233,7 @@ std::vector<Tensor> Decoder::State::extend(Sequences& next, const Tokens& given,
         return {};
     }
 
-    const auto joined_output = [&, &places = places](size_t output) {
+    const auto joined_output = [&, &order = places](size_t output) {
         std::vector<Tensor> parts;
         for (const Piece& piece : pieces) {
             const Tensor& own = piece.outputs[output];
@@ -245,7 +245,7 @@ std::vector<Tensor> Decoder::State::extend(Sequences& next, const Tokens& given,
         }
         const Tensor whole = parts.size() == 1 ? parts[0] : concat(parts, 1);
         return moves ? reshape(pick(reshape(whole, {batch * count, -1}),
-                                    tensor_of(whole.device(), places), 0),
+                                    tensor_of(whole.device(), order), 0),
                                whole.shape())
                      : whole;
     };
