@@ -10,9 +10,9 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 
 def speeds(work: str, peer: str) -> dict[str, float]:
-    """The rows whose work ends so, by the rest of their names."""
+    """The networks' rows whose work ends so, by the rest of their names."""
     row = rf"^\| (.+), {work} \| .+ \| (?:{peer}) .+ \| ([\d.]+)x \|$"
-    text = (DOCS / "performance.md").read_text()
+    text = (DOCS / "performance.md").read_text().partition("\n## Language models")[0]
     return {name: float(speed) for name, speed in re.findall(row, text, re.MULTILINE)}
 
 
