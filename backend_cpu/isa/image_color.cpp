@@ -71,12 +71,10 @@ void reorder(bool swaps, const void* source, void* target, int64_t pixels) {
 void swap_red_and_blue(const Byte* source, Byte* target, int64_t pixels) {
     const auto swap_run = [=]<int part>(int64_t pixel) __attribute__((always_inline)) {
         const int64_t at = 3 * pixel + int64_t{part} * run_bytes;
-        const ByteRun outer =
-            picked(read_as<ByteRun>(source + at + 2), read_as<ByteRun>(source + at - 2),
-                   [](int i) { return (part * run_bytes + i) % 3 == 0 ? i : i + run_bytes; });
-        write_at(target + at, picked(read_as<ByteRun>(source + at), outer, [](int i) {
-                     return (part * run_bytes + i) % 3 == 1 ? i : i + run_bytes;
-                 }));
+        write_at(target + at,
+                 blended({read_as<ByteRun>(source + at + 2), read_as<ByteRun>(source + at),
+                          read_as<ByteRun>(source + at - 2)},
+                         [](int i) { return (part * run_bytes + i) % 3; }));
     };
     int64_t x = smaller(run_bytes, pixels);
     Reorder<3, 3, true>::run(source, target, x);
@@ -112,11 +110,6 @@ void words_to_gray(const Byte* words, bool blue_first, Byte* gray, int64_t pixel
             write_at(to, packed(sums));
         });
 }
-
-constexpr int stored_channels(Color color) {
-    return color == Color::gray ? 1 : color <= Color::bgr ? 3 : 4;
-}
-constexpr bool starts_blue(Color color) { return color == Color::bgr || color == Color::bgra; }
 
 void recolor_bytes(const ColorRow& row) {
     const auto* source = static_cast<const Byte*>(row.source);

@@ -202,16 +202,18 @@ private:
         }
         Byte staged[2][8 * run_length];
         std::memset(staged, constant_[0], sizeof(staged));
-        for (int i = 0, at_i = 0; i < run_length; offsets[i++] = at_i, at_i += 8) {
+        for (int i = 0; i < run_length; ++i) {
+            const int place = 8 * i;
             if (offsets[i] >= 0) {
-                std::memcpy(staged[0] + at_i, image_ + offsets[i], 8);
-                std::memcpy(staged[1] + at_i, image_ + offsets[i] + stride, 8);
+                std::memcpy(staged[0] + place, image_ + offsets[i], 8);
+                std::memcpy(staged[1] + place, image_ + offsets[i] + stride, 8);
             } else if (!is_beyond(places_.y[i], places_.x[i])) {
                 TANDEM_FOR (k, 4) {
-                    std::memcpy(staged[k / 2] + at_i + k % 2 * channels,
+                    std::memcpy(staged[k / 2] + place + k % 2 * channels,
                                 at(places_.y[i] + k / 2, places_.x[i] + k % 2), channels);
                 }
             }
+            offsets[i] = place;
         }
         blend_corners(reinterpret_cast<const Byte*>(staged), sizeof(staged[0]), offsets, output,
                       count);

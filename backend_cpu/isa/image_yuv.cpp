@@ -36,15 +36,9 @@ TANDEM_INLINE void store_pixels(Byte* to, const ByteRun (&planes)[3]) {
     };
     const ByteRun spread[] = {placed.operator()<0>(), placed.operator()<1>(),
                               placed.operator()<2>()};
-    const auto merged = [&]<int part>() __attribute__((always_inline)) {
-        const ByteRun two = picked(spread[0], spread[1], [](int i) {
-            return i + ((part + i % 16) % 3 == 1 ? run_bytes : 0);
-        });
-        return picked(two, spread[2],
-                      [](int i) { return i + ((part + i % 16) % 3 == 2 ? run_bytes : 0); });
-    };
-    const ByteRun parts[] = {merged.operator()<0>(), merged.operator()<1>(),
-                             merged.operator()<2>()};
+    const ByteRun parts[] = {blended(spread, [](int i) { return i % 16 % 3; }),
+                             blended(spread, [](int i) { return (i % 16 + 1) % 3; }),
+                             blended(spread, [](int i) { return (i % 16 + 2) % 3; })};
     if constexpr (run_bytes == 16) {
         std::memcpy(to, parts, sizeof(parts));
     } else {
@@ -79,7 +73,7 @@ public:
     explicit YuvDecoder(const ColorRow& row)
         : y_(Halves::of(row.yuv.y)),
           swaps_chroma_(row.from == Color::nv21),
-          blue_first_(row.to == Color::bgr || row.to == Color::bgra),
+          blue_first_(starts_blue(row.to)),
           red_(row.yuv.red_v, 0),
           green_(row.yuv.green_v, row.yuv.green_u),
           blue_(0, row.yuv.blue_u) {}
@@ -147,8 +141,8 @@ void decode_runs(const ColorRow row) {
 }  // namespace
 
 void decode_yuv(const ColorRow& row) {
-    const bool has_alpha = row.to >= Color::rgba;
-    const auto decode = has_alpha ? decode_runs<4> : decode_runs<3>;
+    const int channels = stored_channels(row.to);
+    const auto decode = channels == 4 ? decode_runs<4> : decode_runs<3>;
     if (row.pixels >= run_bytes) {
         return decode(row);
     }
@@ -160,7 +154,7 @@ void decode_yuv(const ColorRow& row) {
     }
     decode({row.from, row.to, row.yuv, source, reinterpret_cast<const Byte*>(&source[1]), target,
             run_bytes});
-    std::memcpy(row.target, target, row.pixels * (has_alpha ? 4 : 3));
+    std::memcpy(row.target, target, row.pixels * channels);
 }
 
 }  // namespace tandem::cpu::TANDEM_ISA

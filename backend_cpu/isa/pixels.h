@@ -22,6 +22,15 @@ using Bytes16 __attribute__((vector_size(16))) = Byte;
 using Words4 __attribute__((vector_size(16))) = std::int32_t;
 using Pixel __attribute__((vector_size(16))) = float;
 
+/// For gray and the orders of RGB.
+TANDEM_INLINE int stored_channels(imaging::Color color) {
+    return color == imaging::Color::gray ? 1 : color <= imaging::Color::bgr ? 3 : 4;
+}
+
+TANDEM_INLINE bool starts_blue(imaging::Color color) {
+    return color == imaging::Color::bgr || color == imaging::Color::bgra;
+}
+
 template <class T>
 TANDEM_INLINE T read_as(const void* from) {
     T value;

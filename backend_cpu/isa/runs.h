@@ -90,12 +90,20 @@ TANDEM_INLINE Run picked(Run a, Run b, Index) {
     }(std::make_integer_sequence<int, sizeof(Run) / sizeof(a[0])>());
 }
 
+/// Byte i of the result is byte i of run `which(i)`.
+template <class Which>
+TANDEM_INLINE ByteRun blended(const ByteRun (&runs)[3], Which) {
+    const ByteRun two =
+        picked(runs[0], runs[1], [](int i) { return Which{}(i) == 1 ? i + run_bytes : i; });
+    return picked(two, runs[2], [](int i) { return Which{}(i) == 2 ? i + run_bytes : i; });
+}
+
 /// The first and the second word at each of a run of offsets.
 struct WordPairs {
     WordRun words[2];
 };
 
-/// AVX2's own gathers take twice as long as these loads on many processors.
+/// It uses plain loads, since AVX2's gathers are microcoded on AMD's processors.
 TANDEM_INLINE WordPairs gathered(const Byte* base, const std::int32_t* offsets) {
 #if defined(__AVX2__)
     const auto four = [=](const std::int32_t* at) __attribute__((always_inline)) {
