@@ -5,20 +5,41 @@
 
 #include "tbb_calls.hpp"
 
+#if defined(__x86_64__)
+#include <emmintrin.h>
+#endif
+
 namespace tandem::opencl {
 namespace {
 
+/// Stores that pass the caches by need not read the lines that they fill, and leave none for the
+/// bus to fetch from a core. `to` is aligned.
+void copy_to_pinned(std::byte* to, const std::byte* from, size_t bytes) {
+    size_t at = 0;
+#if defined(__x86_64__)
+    for (; at + 64 <= bytes; at += 64) {
+        __builtin_prefetch(from + at + 2048, 0, 2);
+        for (size_t i = at; i < at + 64; i += sizeof(__m128i)) {
+            _mm_stream_si128(reinterpret_cast<__m128i*>(to + i),
+                             _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + i)));
+        }
+    }
+    _mm_sfence();
+#endif
+    std::memcpy(to + at, from + at, bytes - at);
+}
+
 /// One core copies at a fraction of the bus's speed.
-void copy_side_by_side(std::byte* to, const std::byte* from, size_t bytes) {
+void copy_side_by_side(std::byte* to, const std::byte* from, size_t bytes, auto copy) {
     constexpr size_t share = size_t{256} << 10;
     static FirstUse threads;
     if (bytes <= 4 * share || threads.was_before_fork()) {
-        std::memcpy(to, from, bytes);
+        copy(to, from, bytes);
         return;
     }
     tbb_calls().parallel_for(static_cast<int>((bytes + share - 1) / share), [&](int piece) {
         const size_t at = piece * share;
-        std::memcpy(to + at, from + at, std::min(share, bytes - at));
+        copy(to + at, from + at, std::min(share, bytes - at));
     });
 }
 
@@ -56,7 +77,7 @@ void CLStaging::write(const cl::CommandQueue& queue, const cl::Buffer& buffer, s
         const size_t size = std::min(slot_bytes, bytes.size() - at);
         const size_t slot = next_++ % slots;
         std::byte* pinned = await(slot);
-        copy_side_by_side(pinned, &bytes[at], size);
+        copy_side_by_side(pinned, &bytes[at], size, copy_to_pinned);
         check(queue.enqueueWriteBuffer(buffer, CL_FALSE, offset + at, size, pinned, nullptr,
                                        &transfers_[slot]),
               "copy to the device");
@@ -78,7 +99,9 @@ void CLStaging::read(const cl::CommandQueue& queue, const cl::Buffer& buffer, si
                                           &transfers_[asked % slots]),
                   "copy from the device");
         }
-        copy_side_by_side(&bytes[piece * slot_bytes], await(piece % slots), size_of_piece(piece));
+        copy_side_by_side(
+            &bytes[piece * slot_bytes], await(piece % slots), size_of_piece(piece),
+            [](std::byte* to, const std::byte* from, size_t size) { std::memcpy(to, from, size); });
     }
 }
 
