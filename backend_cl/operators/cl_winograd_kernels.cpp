@@ -35,7 +35,7 @@ bool has_winograd(const Request& request, const SlidingWindow& conv) {
 
 bool winograd_wins(const Request& request, const SlidingWindow& conv) {
     // In multiply-adds: moving one element of a transformed tile, and two more launches.
-    constexpr int64_t element_cost = 64;
+    constexpr int64_t element_cost = 48;
     constexpr int64_t launch_cost = 250'000'000;
     const int64_t filters = conv.input_channels * conv.output_channels;
     const int64_t tile_cost =

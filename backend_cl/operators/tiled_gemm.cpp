@@ -110,10 +110,24 @@ double estimate(const CLContext& context, const GemmProblem& problem, const Gemm
     constexpr double summand_cost = 64;      // Storing and loading one element of a part.
     const GemmTile& tile = choice.tile;
     const int units = context.options.compute_units;
-    const auto turns = static_cast<double>(ceil_div(choice.groups(problem), units));
-    const double busy = std::min(1.0, turns * tile.items() / context.tuning.busy_items);
-    const double terms = static_cast<double>(choice.k_per_split(problem)) + tile.fixed_k;
-    const double time = turns * tile.m * tile.n * terms / (tile.speed * std::sqrt(busy));
+    const bool reads_residual = choice.split_k == 1 && SplitEpilogue(problem.epilogue).residual;
+    const double terms =
+        static_cast<double>(choice.k_per_split(problem)) + tile.fixed_k * (reads_residual ? 2 : 1);
+    const auto together = [&](int64_t groups) {
+        const auto items = static_cast<double>(groups * tile.items());
+        const double busy = std::min(1.0, items / context.tuning.busy_items);
+        return groups == 0 ? 0
+                           : static_cast<double>(groups * tile.m * tile.n) * terms /
+                                 (tile.speed * std::sqrt(busy));
+    };
+    // The work-groups after the last full wave are not spread evenly, but go where room is made.
+    const int64_t resident = problem.convolution ? tile.resident_convolving : tile.resident;
+    const int64_t groups = choice.groups(problem);
+    const int64_t waves = resident > 0 ? groups / (resident * units) : 0;
+    const int64_t rest = groups - waves * resident * units;
+    const double time =
+        static_cast<double>(waves) * together(resident) +
+        together(waves > 0 ? std::min(resident, ceil_div(2 * rest, units)) : ceil_div(rest, units));
     const auto summands =
         static_cast<double>(problem.m * problem.n * problem.batch.steps() * choice.split_k);
     return choice.split_k == 1 ? time : time + launch_cost + summands * summand_cost / units;

@@ -16,14 +16,17 @@ std::vector<GemmTile> large_tiles() {
     };
 }
 
-/// A work-item with 128 accumulators needs over 200 registers, which NVIDIA's have. Few such
-/// work-groups fit a compute unit to hide each other's stores, so they pay only for a large K.
+/// A work-item with 128 accumulators needs over 200 registers, which NVIDIA's have. The figures are
+/// a least-squares fit to what bench/variants.cpp gives on an H100.
 std::vector<GemmTile> nvidia_tiles() {
-    std::vector<GemmTile> tiles = large_tiles();
-    tiles.insert(
-        tiles.begin(),
-        {.m = 128, .n = 128, .k = 8, .item_m = 16, .item_n = 8, .speed = 1, .fixed_k = 240});
-    return tiles;
+    // clang-format off
+    //       m    n    k   item   speed fixed_k resident
+    return {{128, 128, 8,  16, 8, 1.08, 31,     2, 2},
+            {128, 64,  16, 8,  8, 0.97, 31,     3, 2},
+            {64,  64,  16, 8,  4, 0.79, 11},
+            {128, 32,  16, 8,  4, 0.83, 13,     5, 3},
+            {32,  32,  16, 4,  4, 0.63, 12}};
+    // clang-format on
 }
 
 /// Work-groups of 64 work-items with 16 or 32 accumulators each, which every GPU has room for.

@@ -15,6 +15,10 @@ struct GemmTile {
     int item_n;
     double speed = 1;     ///< On a full device, beside the other tiles of its list.
     double fixed_k = 32;  ///< What a work-group's start and its stores cost, as a length of K.
+    /// How many work-groups a compute unit has registers for, or 0 if that is not known. A
+    /// convolution's addresses take more of them.
+    int resident = 0;
+    int resident_convolving = 0;
 
     int items() const { return m / item_m * (n / item_n); }
     size_t local_bytes() const { return sizeof(float) * 2 * k * (m + 4 + n + 4); }
