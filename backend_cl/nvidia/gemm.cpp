@@ -267,8 +267,12 @@ bool probe(CLContext& context, const Request& like, const TensorTile& tile) {
 }
 
 /// A tile is vouched for by the probe of any with as much local memory or more. No query tells how
-/// much a card and its driver allow, so the largest is tried first.
+/// much a card and its driver allow, so the largest is tried first. Those for `wgmma` are made for
+/// Hopper's, and first contact tries the very programs, so a probe would only be one more to build.
 void require_tile(CLContext& context, const Request& request, const TensorTile& wanted) {
+    if (wanted.instruction == Instruction::wgmma) {
+        return;
+    }
     for (const TensorTile& tile : tiles_for(wanted.instruction, Arithmetic(request))) {
         const std::string form = fmt::format("{} on {} and {}{}", tile.name(),
                                              request.inputs[0].dtype, request.inputs[1].dtype,
@@ -310,10 +314,12 @@ Variants TensorCores::gemm_variants(CLContext& context, const Request& request,
         if (across && choice.tile.n % 64 != 0) {
             continue;
         }
-        variants.push_back({choice.name(), [&context, &request, shared, choice] {
+        variants.push_back({choice.name(),
+                            [&context, &request, shared, choice] {
                                 require_tile(context, request, choice.tile);
                                 return build(context, request, *shared, choice);
-                            }});
+                            },
+                            "", true});
     }
     return variants;
 }

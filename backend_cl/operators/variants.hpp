@@ -16,6 +16,8 @@ struct Variant {
     /// If it is not known to be quicker than those after it: the race that it must win on a device,
     /// to be the default there.
     std::string race{};
+    /// No driver promises to take it, so any error in building or trying it only rules it out.
+    bool is_unpromised = false;
 };
 
 /// The best first, as far as can be told without timing them.

@@ -168,7 +168,7 @@ cl::Program CLCompileContext::from_source(const std::string& source, const std::
     cl::Program program(context_, source, false, &status);
     check(status, "create the program " + name);
     status = clBuildProgram(program(), 1, &device_(), options.c_str(), nullptr, nullptr);
-    if (status == CL_BUILD_PROGRAM_FAILURE) {
+    if (status == CL_BUILD_PROGRAM_FAILURE || status == CL_INVALID_BUILD_OPTIONS) {
         throw KernelFault(
             ErrorCode::device_failure,
             fmt::format("OpenCL could not build {} with the options {}:\n{}", name, options,

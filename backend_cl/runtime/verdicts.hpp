@@ -37,7 +37,12 @@ public:
     /// Declines unless it does.
     void require_working(const std::string& form, const std::function<bool()>& probe);
 
-    /// Whether another thread is finding that out.
+    /// Waits for any other thread that is finding out about a subject, and keeps the others out.
+    std::unique_lock<Mutex> hold(const std::string& subject) {
+        return std::unique_lock(inquiry_into(subject).finding);
+    }
+
+    /// Whether another thread is finding out whether a form works.
     bool is_probing(const std::string& form) { return inquiry_into(form).is_under_way; }
 
     std::vector<DeviceVerdict> all() const;

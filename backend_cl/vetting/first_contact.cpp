@@ -134,12 +134,14 @@ DeviceVerdict FirstContact::try_miniature(const Kernel& kernel, const std::strin
 bool FirstContact::is_right(Kernel& kernel, const Variant& variant, const Request& request) {
     Verdicts& verdicts = context_.verdicts;
     // A host is tried with its fused steps.
-    if (verdicts.trusts() || request.is_rehearsal || request.fused_steps != nullptr ||
-        variant.name == stepwise_variant || std::holds_alternative<Custom>(request.op)) {
+    if (verdicts.trusts() || request.fused_steps != nullptr || variant.name == stepwise_variant ||
+        std::holds_alternative<Custom>(request.op)) {
         return true;
     }
     const std::string subject = subject_of(kernel, variant, request);
     const std::string sized = fmt::format("{}, size {}", subject, Miniature::size_class(request));
+    // A plan's rehearsals come side by side, and many have the same programs.
+    const std::unique_lock lock = verdicts.hold(sized);
     if (verdicts.known(Kind::kernel, subject)) {
         return false;
     }
@@ -169,6 +171,11 @@ KernelPtr FirstContact::choose(const Request& request, const Variants& variants)
     const auto note = [&](const std::string& fault) {
         first_fault = first_fault.empty() ? fault : first_fault;
     };
+    const auto pass_over = [&](const Variant& variant, const Error& error) {
+        const std::string subject = fmt::format("{} by {}", name_of(request.op), variant.name);
+        context_.verdicts.record({Kind::kernel, subject, false, error.what()}, false);
+        note(error.what());
+    };
     for (const Variant& variant : variants) {
         try {
             if (!has_won(variant, request)) {
@@ -183,14 +190,15 @@ KernelPtr FirstContact::choose(const Request& request, const Variants& variants)
             if (std::holds_alternative<Custom>(request.op)) {
                 throw;
             }
-            const std::string subject = fmt::format("{} by {}", name_of(request.op), variant.name);
-            context_.verdicts.record({Kind::kernel, subject, false, fault.what()}, false);
-            note(fault.what());
+            pass_over(variant, fault);
         } catch (const Error& error) {
-            if (error.code() != ErrorCode::unsupported) {
+            if (error.code() == ErrorCode::unsupported) {
+                refusal = error.what();
+            } else if (variant.is_unpromised && error.code() == ErrorCode::device_failure) {
+                pass_over(variant, error);
+            } else {
                 throw;
             }
-            refusal = error.what();
         }
     }
     if (!first_fault.empty()) {

@@ -133,8 +133,11 @@ Pipeline::Slot Pipeline::add(KernelPtr kernel, const Slots& inputs, const Tensor
 Pipeline::Slot Pipeline::pack(const std::string& form, KernelPtr kernel, Slot input,
                               const TensorType& result) {
     const ConstantPtr constant = values_[input].constant;
-    if (!constant || result.bytes() == 0 || is_rehearsal_) {
+    if (!constant || result.bytes() == 0) {
         return add(std::move(kernel), {input}, result);
+    }
+    if (is_rehearsal_) {
+        return add_value({result});
     }
     const auto run_now = [&] {
         const BufferPtr source = constant->on(backend_);

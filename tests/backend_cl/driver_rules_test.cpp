@@ -159,7 +159,7 @@ TEST_F(Drivers, TensorCoresThatFailTheirProbeAreNotUsed) {
     }
     EXPECT_THAT(checked["steps"][0]["kernel"].get<std::string>(), ::testing::StartsWith("gemm"));
 
-    // A failed build is not cached, so each tile's probe is tried again unless it is switched off.
+    // A failed build is not cached, so each tile is tried again unless it is switched off.
     for (const auto& [setting, probes] : {std::pair{"", 7}, {"mma", 2}, {"off", 0}}) {
         more_environment = {std::string("TANDEM_TENSOR_CORES=") + setting};
         report(hopper, "info");
