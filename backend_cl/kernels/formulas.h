@@ -40,7 +40,6 @@
 // A NaN on either side is the result.
 BINARY(minimum) { return a < b || a != a ? a : b; }
 BINARY(maximum) { return a > b || a != a ? a : b; }
-UNARY(sign) { return x > 0 ? 1 : x < 0 ? -1 : x; }
 UNARY(value_above) { return x > p.x ? p.y : 0; }
 UNARY(value_not_above) { return x > p.x ? 0 : p.y; }
 UNARY(keep_above) { return x > p.x ? x : 0; }
@@ -48,7 +47,10 @@ UNARY(keep_not_above) { return x > p.x ? 0 : x; }
 
 #ifdef UNSIGNED_T
 
-UNARY(relu) { return max(x, (T)0); }  // Rusticl 22 crashes on the comparison, for bytes.
+// Rusticl 22 crashes on these two as comparisons, for bytes.
+UNARY(relu) { return max(x, (T)0); }
+UNARY(sign) { return (T)-1 < 0 ? clamp(x, (T)-1, (T)1) : min(x, (T)1); }
+
 BINARY(saturating_add) { return add_sat(a, b); }
 BINARY(saturating_subtract) { return sub_sat(a, b); }
 BINARY(distance) { return a > b ? a - b : b - a; }
@@ -98,6 +100,7 @@ BINARY(divide) { return a / b; }
 BINARY(saturating_add) { return a + b; }
 BINARY(saturating_subtract) { return a - b; }
 BINARY(distance) { return fabs(a - b); }
+UNARY(sign) { return x > 0 ? 1 : x < 0 ? -1 : x; }
 UNARY(relu) { return x < 0 ? 0 : x; }
 BINARY(prelu) { return a < 0 ? a * b : a; }
 BINARY(fmod) { return fmod(a, b); }
