@@ -93,8 +93,17 @@ void AttentionKernel::mask(float* scores, const Masks& masks, int64_t first, int
 }
 
 KernelPtr prepare_op(const Context& context, const Request& request, const Attention& op) {
-    const bool decodes = op.geometry(request.inputs).queries == 1;
-    KernelPtr kernel = (decodes ? decoding_attention : blocked_attention)(context, request);
+    const AttentionGeometry g = op.geometry(request.inputs);
+    const auto has_pairs = [](const AttentionGeometry::Strides& s) {
+        return (s.first | s.batch | s.head | s.token) % 2 == 0;
+    };
+    if (g.queries > 1 && request.output.dtype == DType::bf16 &&
+        context.multiplies_natively(DType::bf16) && g.head_dim % 2 == 0 && has_pairs(g.query) &&
+        has_pairs(g.key)) {
+        return blocked_attention(context, request, DType::bf16);
+    }
+    KernelPtr kernel = g.queries == 1 ? decoding_attention(context, request)
+                                      : blocked_attention(context, request, DType::f32);
     if (request.output.dtype == DType::f32) {
         return kernel;
     }

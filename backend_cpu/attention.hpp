@@ -9,7 +9,8 @@
 
 namespace tandem::cpu {
 
-/// Its queries and its output are f32. Keys and values keep the type that the request has.
+/// Keys and values keep the type that the request has. Queries and the output are f32, unless it
+/// multiplies in bf16.
 class AttentionKernel : public Kernel {
 protected:
     static constexpr float infinity = std::numeric_limits<float>::infinity();
@@ -36,9 +37,10 @@ protected:
     /// -infinity if there are none.
     float sink_of(const Arguments& arguments, int64_t head) const;
 
-    static float* head_at(Place place, const AttentionGeometry::Strides& strides, int64_t batch,
-                          int64_t head) {
-        return address<float>(place) + strides.first + batch * strides.batch + head * strides.head;
+    template <class T = float>
+    static T* head_at(Place place, const AttentionGeometry::Strides& strides, int64_t batch,
+                      int64_t head) {
+        return address<T>(place) + strides.first + batch * strides.batch + head * strides.head;
     }
 
     /// Some keys, which are input 1, or values. 16-bit ones are widened into `scratch`.
@@ -64,8 +66,8 @@ private:
     MapFunction tanh_;
 };
 
-/// GEMMs on a block of queries at a time.
-KernelPtr blocked_attention(const Context& context, const Request& request);
+/// GEMMs on a block of queries at a time, in f32 or in bf16.
+KernelPtr blocked_attention(const Context& context, const Request& request, DType operands);
 
 /// For one query, split over the keys.
 KernelPtr decoding_attention(const Context& context, const Request& request);

@@ -1,180 +1,257 @@
 // Attention, a block of queries at a time, so that their scores never leave the cache.
 #include <cmath>
+#include <cstring>
 
 #include "attention.hpp"
+#include "packing.hpp"
 
 namespace tandem::cpu {
 namespace {
 
-constexpr int64_t block_rows = 48;
 constexpr int64_t attention_kc = 384;
 
+/// T is what the micro-kernel multiplies: f32, or the bits of bf16.
+template <class T>
 class BlockedAttention final : public AttentionKernel {
 public:
     BlockedAttention(const Context& context, const Request& request)
         : AttentionKernel(context, request),
-          micro_(micro_kernel_for(isa_)),
-          row_blocks_(ceil_div(g_.queries, block_rows)),
+          micro_(is_bf16 ? context.micro_kernel(DType::bf16, DType::bf16) : context.micro_kernel()),
+          narrow_(isa_.cast(DType::f32, DType::bf16)),
+          block_rows_(round_up(48, micro_.mr)),
+          row_blocks_(ceil_div(g_.queries, block_rows_)),
           matrices_(g_.batch * g_.heads / g_.group),
           // Each part packs its keys and values again, so there are few.
           parts_(std::min(row_blocks_ * g_.group,
                           ceil_div(int64_t{2} * threads_.count(), matrices_))) {}
 
-    std::string name() const override { return "blocked attention"; }
-    size_t workspace_bytes() const override { return threads_.count() * scratch_bytes(); }
+    std::string name() const override { return fmt::format("{}blocked attention", micro_.label); }
+    size_t workspace_bytes() const override { return threads_.count() * lay_out(g_.keys).end; }
+
+    /// The weights are rounded.
+    double term_error() const override { return is_bf16 ? 0x1p-8 : 0; }
 
     void run(const Arguments& arguments) const override {
         threads_.run(matrices_ * parts_, [&](int64_t task, int thread) {
             run_part(arguments, task / parts_, task % parts_,
-                     address<float>(arguments.workspace + thread * scratch_bytes()));
+                     arguments.workspace + thread * lay_out(g_.keys).end);
         });
     }
 
 private:
+    static constexpr bool is_bf16 = sizeof(T) == 2;
+    static constexpr int64_t kr = sizeof(KGroup) / sizeof(T);
+
+    /// A thread's scratch, in bytes. The keys' panels are first.
+    struct Scratch {
+        size_t values;
+        size_t scores;
+        size_t widened;  ///< Keys or values, if they have 16 bits.
+        size_t weights;  ///< These two are for bf16.
+        size_t sums;
+        size_t end;
+    };
+
     /// One head of keys and values, in panels.
-    struct Packed {
+    struct Head {
         int64_t batch;
+        int64_t kv_head;
         int64_t length;
-        float* keys;
-        float* values;
-        HeadRows plain_values;
+        Place start;
+        Scratch at;
     };
 
     int64_t in_vectors(int64_t count) const { return round_up(count, isa_.lanes); }
+    int64_t panel_rows(int64_t k) const { return round_up(ceil_div(k, kr), micro_.k_unit); }
 
-    size_t scratch_bytes() const {
-        const int64_t for_each_key = g_.head_dim + in_vectors(g_.value_dim) +
-                                     std::min(block_rows, g_.queries) +
-                                     (is_narrow() ? std::max(g_.head_dim, g_.value_dim) : 0);
-        return aligned_size(in_vectors(g_.keys + 1) * for_each_key * sizeof(float));
+    Scratch lay_out(int64_t length) const {
+        const int64_t room = in_vectors(length + 1);
+        const int64_t rows = std::min(block_rows_, g_.queries);
+        size_t end = 0;
+        const auto after = [&](int64_t words) { return end += aligned_size(words * 4); };
+        return {after(room * panel_rows(g_.head_dim)),
+                after(panel_rows(length) * in_vectors(g_.value_dim)),
+                after(room * rows),
+                after(is_narrow() ? length * std::max(g_.head_dim, g_.value_dim) : 0),
+                after(is_bf16 ? room * rows / 2 : 0),
+                after(is_bf16 ? rows * g_.value_dim : 0)};
     }
 
-    void run_part(const Arguments& arguments, int64_t matrix, int64_t part, float* scratch) const {
+    void run_part(const Arguments& arguments, int64_t matrix, int64_t part, Place scratch) const {
         const int64_t batch = matrix / (g_.heads / g_.group);
-        const int64_t kv_head = matrix % (g_.heads / g_.group);
         const int64_t length = length_of(arguments, batch);
-        const int64_t room = in_vectors(length + 1);
-        float* values = scratch + room * g_.head_dim;
-        float* scores = values + room * in_vectors(g_.value_dim);
-        float* widened = scores + room * std::min(block_rows, g_.queries);
-
-        pack_keys(rows_of(arguments, 1, batch, kv_head, {0, length}, widened), scratch);
-        const Packed packed{batch, length, scratch, values,
-                            rows_of(arguments, 2, batch, kv_head, {0, length}, widened)};
-        pack_values(packed.plain_values, values);
+        const Head kv{batch, matrix % (g_.heads / g_.group), length, scratch, lay_out(length)};
+        pack_keys(arguments, kv);
+        pack_values(arguments, kv);
         // Under a causal limit later rows cost more, so the parts take turns.
         for (int64_t block = part; block < row_blocks_ * g_.group; block += parts_) {
-            run_block(arguments, packed, kv_head * g_.group + block % g_.group,
-                      block / g_.group * block_rows, scores);
+            run_block(arguments, kv, kv.kv_head * g_.group + block % g_.group,
+                      block / g_.group * block_rows_);
         }
     }
 
-    void run_block(const Arguments& arguments, const Packed& packed, int64_t head, int64_t row,
-                   float* scores) const {
-        const int64_t rows = std::min(block_rows, g_.queries - row);
-        const int64_t seen = hides() ? reach_of(row + rows - 1, packed.length).end : packed.length;
-        const int64_t keys = std::min(round_up(seen, micro_.nr), packed.length);
-        const int64_t pitch = in_vectors(std::max<int64_t>(keys + op_.has_sinks, 1));
-        const float* queries = head_at(arguments.inputs[0], g_.query, packed.batch, head);
-        float* output =
-            head_at(arguments.output, g_.output, packed.batch, head) + row * g_.output.token;
+    HeadRows as_floats(const Arguments& arguments, const Head& kv, size_t input) const {
+        return rows_of(arguments, input, kv.batch, kv.kv_head, {0, kv.length},
+                       address<float>(kv.start + kv.at.widened));
+    }
 
-        multiply(queries + row * g_.query.token, g_.query.token, packed.keys, g_.head_dim, scores,
-                 pitch, {rows, in_vectors(keys), g_.head_dim});
-        for (int64_t i = 0; i < rows; ++i) {
-            float* own = scores + i * pitch;
-            const KeyRange reach = reach_of(row + i, packed.length);
-            cap(own, keys);
-            mask(own, masks_of(arguments, packed.batch, head, row + i), 0, keys);
-            std::fill(own, own + reach.first, -infinity);
-            std::fill(own + reach.end, own + pitch, -infinity);
-            if (op_.has_sinks) {
-                own[keys] = sink_of(arguments, head);
-            }
-            to_probabilities(own, pitch);
+    /// The keys, which are input 1, or the values, and the stride of their rows.
+    std::pair<const T*, int64_t> operand(const Arguments& arguments, const Head& kv,
+                                         size_t input) const {
+        if constexpr (is_bf16) {
+            const AttentionGeometry::Strides& strides = input == 1 ? g_.key : g_.value;
+            return {head_at<T>(arguments.inputs[input], strides, kv.batch, kv.kv_head),
+                    strides.token};
+        } else {
+            const HeadRows rows = as_floats(arguments, kv, input);
+            return {rows.data, rows.stride};
         }
-        multiply(scores, pitch, packed.values, packed.length, output, g_.output.token,
+    }
+
+    /// Calls `fill(first column, columns, panel, its width)` for each panel of a k x n matrix.
+    void for_each_panel(Place start, int64_t k, int64_t n, auto fill) const {
+        const int64_t rows = panel_rows(k);
+        for (int64_t column = 0; column < n; column += micro_.nr) {
+            const int64_t columns = std::min<int64_t>(micro_.nr, n - column);
+            const int64_t width = in_vectors(columns);
+            KGroup* panel = address<KGroup>(start) + column * rows;
+            const int64_t filled = columns < width ? 0 : k / kr;
+            std::memset(panel + filled * width, 0, (rows - filled) * width * sizeof(KGroup));
+            fill(column, columns, panel, width);
+        }
+    }
+
+    /// In f32 they take the scale too.
+    void pack_keys(const Arguments& arguments, const Head& kv) const {
+        const std::pair keys = operand(arguments, kv, 1);
+        for_each_panel(kv.start, g_.head_dim, kv.length,
+                       [&](int64_t first, int64_t count, KGroup* panel, int64_t width) {
+                           isa_.transpose({keys.first + first * keys.second, keys.second / kr,
+                                           panel, width, count, g_.head_dim / kr});
+                       });
+        if (!is_bf16) {
+            scale_by(op_.scale, address<float>(kv.start), in_vectors(kv.length) * g_.head_dim);
+        }
+    }
+
+    void pack_values(const Arguments& arguments, const Head& kv) const {
+        const std::pair values = operand(arguments, kv, 2);
+        for_each_panel(kv.start + kv.at.values, kv.length, g_.value_dim,
+                       [&](int64_t first, int64_t count, KGroup* panel, int64_t width) {
+                           const T* from = values.first + first;
+                           if constexpr (is_bf16) {
+                               interleave_pairs(from, values.second, kv.length, count, panel,
+                                                width);
+                           } else {
+                               isa_.copy({from, values.second, panel, width, kv.length, count});
+                           }
+                       });
+    }
+
+    void run_block(const Arguments& arguments, const Head& kv, int64_t head, int64_t row) const {
+        const int64_t rows = std::min(block_rows_, g_.queries - row);
+        const int64_t seen = hides() ? reach_of(row + rows - 1, kv.length).end : kv.length;
+        const int64_t keys = std::min(round_up(seen, micro_.nr), kv.length);
+        const int64_t pitch = in_vectors(std::max<int64_t>(keys + op_.has_sinks, 1));
+        const T* queries = head_at<T>(arguments.inputs[0], g_.query, kv.batch, head);
+        T* output = head_at<T>(arguments.output, g_.output, kv.batch, head) + row * g_.output.token;
+        float* scores = address<float>(kv.start + kv.at.scores);
+
+        multiply(queries + row * g_.query.token, g_.query.token, kv.start, g_.head_dim,
+                 {scores, pitch}, {rows, in_vectors(keys), g_.head_dim});
+        for (int64_t i = 0; i < rows; ++i) {
+            to_weights(arguments, kv, head, row + i, scores + i * pitch, keys, pitch);
+        }
+
+        const void* weights = scores;
+        BlockData sums{output, g_.output.token};
+        if constexpr (is_bf16) {
+            T* rounded = address<T>(kv.start + kv.at.weights);
+            narrow_({1, rows * pitch, {{scores, 0, false}}, rounded, 0, 0, 0});
+            weights = rounded;
+            sums = {address(kv.start + kv.at.sums), g_.value_dim};
+        }
+        multiply(static_cast<const T*>(weights), pitch, kv.start + kv.at.values, kv.length, sums,
                  {rows, g_.value_dim, keys});
         for (int64_t i = 0; hides() && i < rows; ++i) {
-            recompute_nan_row(packed, reach_of(row + i, packed.length), scores + i * pitch,
-                              masks_of(arguments, packed.batch, head, row + i),
-                              output + i * g_.output.token);
+            recompute_nan_row(arguments, kv, head, row + i, scores + i * pitch,
+                              static_cast<float*>(sums.data) + i * sums.stride);
+        }
+        if constexpr (is_bf16) {
+            narrow_({rows,
+                     g_.value_dim,
+                     {{sums.data, sums.stride, false}},
+                     output,
+                     g_.output.token,
+                     0,
+                     0});
         }
     }
 
-    /// They take the scale too.
-    void pack_keys(const HeadRows& keys, float* target) const {
-        for (int64_t key = 0; key < keys.count; key += micro_.nr) {
-            const int64_t columns = std::min<int64_t>(micro_.nr, keys.count - key);
-            const int64_t width = in_vectors(columns);
-            float* panel = target + key * keys.length;
-            if (columns < width) {
-                std::fill_n(panel, width * keys.length, 0.0F);
-            }
-            isa_.transpose(
-                {keys.data + key * keys.stride, keys.stride, panel, width, columns, keys.length});
-        }
-        scale_by(op_.scale, target, in_vectors(keys.count) * keys.length);
-    }
-
-    void pack_values(const HeadRows& values, float* target) const {
-        for (int64_t column = 0; column < values.length; column += micro_.nr) {
-            const int64_t columns = std::min<int64_t>(micro_.nr, values.length - column);
-            const int64_t width = in_vectors(columns);
-            float* panel = target + column * values.count;
-            if (columns < width) {
-                std::fill_n(panel, width * values.count, 0.0F);
-            }
-            isa_.copy({values.data + column, values.stride, panel, width, values.count, columns});
-        }
-    }
-
-    void multiply(const float* a, int64_t lda, const float* b, int64_t k_total, float* c,
-                  int64_t ldc, std::array<int64_t, 3> mnk) const {
-        const auto [m, n, k] = mnk;
+    /// B has `whole_k` rows, of which the first k are used.
+    void multiply(const T* a, int64_t lda, Place b, int64_t whole_k, BlockData c,
+                  std::array<int64_t, 3> mnk) const {
+        const int64_t k = ceil_div(mnk[2], kr);
         for (int64_t k_begin = 0; k_begin == 0 || k_begin < k; k_begin += attention_kc) {
-            micro_.run({.a = a + k_begin,
-                        .lda = lda,
-                        .b = b,
-                        .c = c,
-                        .ldc = ldc,
-                        .m = m,
-                        .n = n,
+            micro_.run({.a = a + k_begin * kr,
+                        .lda = lda / kr,
+                        .b = address(b),
+                        .c = c.data,
+                        .ldc = c.stride,
+                        .m = mnk[0],
+                        .n = mnk[1],
                         .k_begin = k_begin,
                         .k = std::min(attention_kc, k - k_begin),
-                        .k_total = k_total,
+                        .k_total = panel_rows(whole_k),
                         .accumulates = k_begin > 0});
         }
     }
 
-    void to_probabilities(float* scores, int64_t count) const {
+    /// One query's scores for some keys, in a row of `pitch`.
+    void to_weights(const Arguments& arguments, const Head& kv, int64_t head, int64_t query,
+                    float* scores, int64_t keys, int64_t pitch) const {
+        const KeyRange reach = reach_of(query, kv.length);
+        if (is_bf16) {
+            scale_by(op_.scale, scores, in_vectors(keys));
+        }
+        cap(scores, keys);
+        mask(scores, masks_of(arguments, kv.batch, head, query), 0, keys);
+        std::fill(scores, scores + reach.first, -infinity);
+        std::fill(scores + reach.end, scores + pitch, -infinity);
+        if (op_.has_sinks) {
+            scores[keys] = sink_of(arguments, head);
+        }
         const bool sees_nothing =
-            hides() && std::all_of(scores, scores + count, [](float x) { return x == -infinity; });
-        isa_.softmax(scores, scores, 1, count, false);
+            hides() && std::all_of(scores, scores + pitch, [](float x) { return x == -infinity; });
+        isa_.softmax(scores, scores, 1, pitch, false);
         if (sees_nothing || (op_.rule == Attention::Rule::nan_to_zero && std::isnan(*scores))) {
-            std::fill_n(scores, count, 0.0F);
+            std::fill_n(scores, pitch, 0.0F);
         }
     }
 
     /// A hidden value that is not finite has met a weight of 0, and made NaN. So a row with NaN is
     /// added up again, without the hidden keys.
-    void recompute_nan_row(const Packed& packed, KeyRange reach, float* weights, const Masks& masks,
-                           float* output) const {
+    void recompute_nan_row(const Arguments& arguments, const Head& kv, int64_t head, int64_t query,
+                           float* weights, float* output) const {
         const auto is_nan = [](float x) { return std::isnan(x); };
         if (std::count_if(output, output + g_.value_dim, is_nan) == 0 || is_nan(weights[0])) {
             return;
         }
+        const KeyRange reach = reach_of(query, kv.length);
+        const Masks masks = masks_of(arguments, kv.batch, head, query);
         for (int64_t key = 0; key < reach.end; ++key) {
             if (key < reach.first || (masks.shifts != nullptr && masks.shifts[key] == -infinity)) {
                 weights[key] = -1;
             }
         }
-        HeadRows values = packed.plain_values;
+        HeadRows values = as_floats(arguments, kv, 2);
         values.count = reach.end;
         isa_.weigh_rows(values, weights, output);
     }
 
     const GemmMicroKernel& micro_;
+    MapFunction narrow_;
+    int64_t block_rows_;
     int64_t row_blocks_;
     int64_t matrices_;
     int64_t parts_;
@@ -182,8 +259,11 @@ private:
 
 }  // namespace
 
-KernelPtr blocked_attention(const Context& context, const Request& request) {
-    return std::make_unique<BlockedAttention>(context, request);
+KernelPtr blocked_attention(const Context& context, const Request& request, DType operands) {
+    if (operands == DType::bf16) {
+        return std::make_unique<BlockedAttention<std::uint16_t>>(context, request);
+    }
+    return std::make_unique<BlockedAttention<float>>(context, request);
 }
 
 }  // namespace tandem::cpu

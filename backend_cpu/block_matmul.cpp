@@ -58,10 +58,10 @@ public:
           narrow_scales_(storage_for(request, 2) == DType::bf16),
           narrow_zeros_(op.has_zeros && storage_for(request, 3) == DType::bf16),
           code_values_(op.code_values()),
-          epilogue_(context.isa, request.epilogue, n_, false),
-          gemm_(micro_kernel_for(context.isa)),
+          epilogue_(context.isa, request, request.epilogue, n_, TileSteps::none),
+          gemm_(context.micro_kernel()),
           int8_(table_.int8_kernels) {
-        while (!has_feature(int8_->needs)) {
+        while (int8_->needs > context.feature) {
             ++int8_;
         }
     }

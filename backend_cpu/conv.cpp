@@ -12,9 +12,11 @@ namespace {
 class ConvKernel final : public GemmKernel {
 public:
     /// The geometry's input channels count KGroups.
-    ConvKernel(const Context& context, const SlidingWindow& conv, const GemmSpec& spec,
-               const Epilogue& epilogue)
-        : GemmKernel(context, spec, epilogue, conv.output_channels,
+    ConvKernel(const Context& context, const Request& request, const SlidingWindow& conv,
+               const GemmSpec& spec)
+        : GemmKernel(context, request, spec,
+                     is_float(spec.micro.packed) ? with_bias(request.epilogue) : request.epilogue,
+                     conv.output_channels,
                      is_pointwise(conv) ? std::optional(conv.input_channels) : std::nullopt),
           isa_(context.isa),
           conv_(conv),
@@ -70,7 +72,7 @@ private:
             const bool whole = last - first == count;
             const int64_t rows = whole ? std::min(inner_end - column, region.rows - row) : 1;
             if (!whole) {
-                std::memset(target, 0, count * sizeof(KGroup));
+                std::memset(target, region.zero, count * sizeof(KGroup));
             }
             if (first < last) {
                 const int64_t pixel = (image * y.input + top) * x.input + left;
@@ -104,16 +106,19 @@ bool suits_winograd(const FilterTraits& traits) {
 
 KernelPtr prepare_conv(const Context& context, const Request& request,
                        const SlidingWindow& geometry) {
-    const bool floats = is_float(request.inputs[0].dtype);
-    if (KernelPtr kernel = floats ? nullptr : integer_winograd_kernel(context, request, geometry)) {
-        return kernel;
+    const GemmMicroKernel& micro =
+        context.micro_kernel(request.inputs[0].dtype, request.inputs[1].dtype);
+    if (micro.packed == DType::i16) {
+        if (KernelPtr kernel = integer_winograd_kernel(context, request, geometry)) {
+            return kernel;
+        }
     }
     // An eager call is the cross-check's reference, and adds plain products.
     HostBufferPtr weights;
-    const bool winograd = floats && request.constant(1) && winograd_wins(geometry) &&
+    const bool winograd = micro.packed == DType::f32 && request.constant(1) &&
+                          winograd_wins(geometry) &&
                           suits_winograd(request.constant(1)->filter_traits(weights));
 
-    const GemmMicroKernel& micro = micro_kernel_for(context.isa, request.inputs[0].dtype);
     const int64_t taps = geometry.y.kernel * geometry.x.kernel;
     const WeightLayout layout{.matrices = geometry.groups,
                               .taps = taps,
@@ -128,10 +133,8 @@ KernelPtr prepare_conv(const Context& context, const Request& request,
                         geometry.output_channels / geometry.groups,
                         gemm_k_of(packed),
                         winograd ? std::nullopt : narrow_weights(request)};
-    KernelPtr kernel = winograd ? winograd_kernel(context, geometry, request.epilogue)
-                                : std::make_unique<ConvKernel>(
-                                      context, packed, spec,
-                                      floats ? with_bias(request.epilogue) : request.epilogue);
+    KernelPtr kernel = winograd ? winograd_kernel(context, request, geometry)
+                                : std::make_unique<ConvKernel>(context, request, packed, spec);
     return with_packed_operands(context, request, std::move(kernel), spec, layout);
 }
 

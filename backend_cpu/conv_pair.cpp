@@ -11,14 +11,15 @@ class ConvPairKernel final : public Kernel {
 public:
     ConvPairKernel(const Context& context, const Request& request, const ConvPair& op)
         : context_(context),
-          micro_(micro_kernel_for(context.isa)),
+          micro_(context.micro_kernel()),
           conv_(op.depthwise.geometry(ConvPair::depthwise_inputs(request.inputs))),
           channels_(conv_.input_channels),
           k_(request.inputs[0].shape[-1]),
           depthwise_(context.isa.depthwise(conv_.x)),
-          pointwise_epilogue_(
-              context.isa, with_bias(op.between ? Epilogue{*op.between} : Epilogue{}), channels_),
-          depthwise_epilogue_(context.isa, with_bias(request.epilogue, 4), channels_),
+          pointwise_epilogue_(context.isa, request,
+                              with_bias(op.between ? Epilogue{*op.between} : Epilogue{}),
+                              channels_),
+          depthwise_epilogue_(context.isa, request, with_bias(request.epilogue, 4), channels_),
           row_floats_(conv_.x.input * channels_),
           span_((conv_.y.kernel - 1) * conv_.y.dilation + 1),
           strip_rows_(std::min(conv_.y.input, std::max(span_ + conv_.y.stride,
@@ -130,7 +131,7 @@ KernelPtr prepare_op(const Context& context, const Request& request, const ConvP
 
     const int64_t k = request.inputs[0].shape[-1];
     return with_packed_operands(context, request, pipeline.finish(),
-                                {micro_kernel_for(context.isa), 1, 1, request.output.shape[-1], k},
+                                {context.micro_kernel(), 1, 1, request.output.shape[-1], k},
                                 {.matrices = 1, .taps = 1, .run = k, .k_stride = 1, .n_stride = k});
 }
 

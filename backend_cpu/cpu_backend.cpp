@@ -1,9 +1,11 @@
 #include "cpu_backend.hpp"
 
 #include "buffer_pool.hpp"
+#include "conversions.hpp"
 #include "drivers.hpp"
 #include "image/bands.hpp"
 #include "machine.hpp"
+#include "map_chain.hpp"
 #include "os.hpp"
 #include "pipeline.hpp"
 #include "stepwise.hpp"
@@ -14,28 +16,28 @@ namespace {
 
 class CpuBackend final : public Backend {
 public:
-    CpuBackend(int threads, const IsaTable& isa, std::vector<std::string> warnings)
-        : threads_(threads), context_{*this, isa, threads_, cache_sizes()} {
+    CpuBackend(int threads, std::span<const IsaLevel> levels, std::vector<std::string> warnings)
+        : threads_(threads),
+          context_{*this, *levels.back().table, threads_, cache_sizes(), levels.back().feature} {
         ProcessorNames names = processor_names();
         info_ = {.id = "cpu",
                  .kind = DeviceKind::cpu,
                  .name = std::move(names.model),
                  .vendor = std::move(names.vendor),
                  .driver = "xsimd and oneTBB",
-                 .target = isa.name,
+                 .target = context_.isa.name,
                  .compute_units = threads_.count(),
                  .memory_bytes = os::memory_bytes(),
                  .warnings = std::move(warnings)};
-        for (const IsaTable* table : supported_isas()) {
-            info_.features.emplace_back(table->name);
+        for (const IsaLevel& level : levels) {
+            info_.features.emplace_back(level.name);
         }
     }
 
     const DeviceInfo& info() const override { return info_; }
 
     std::string packing_key() const override {
-        return fmt::format("{} {} {} {} {} {} {}", source_digest(), info_.name, info_.target,
-                           &micro_kernel_for(context_.isa, DType::i8) - context_.isa.gemm_kernels,
+        return fmt::format("{} {} {} {} {} {}", source_digest(), info_.name, info_.features.back(),
                            threads_.count(), cache_sizes().l1, cache_sizes().l2);
     }
 
@@ -50,11 +52,10 @@ public:
         return aligned;
     }
 
+    void fuse(Graph& graph, size_t caches) const override { fuse_conversions(graph, caches); }
+
     KernelPtr prepare(const Request& request) override {
-        // Attention widens keys and values as it goes, since most of a KV cache is never read.
-        // Fused steps have types of their own, and are widened one at a time.
-        if (!std::holds_alternative<Attention>(request.op) &&
-            !std::holds_alternative<Fused>(request.op) && computes_in_16_bits(request)) {
+        if (computes_in_16_bits(request) && !takes_16_bits(request)) {
             return prepare_widened(*this, request);
         }
         return std::visit([&](const auto& op) { return choose(op, request); }, request.op);
@@ -71,12 +72,26 @@ public:
     }
 
 private:
+    /// Whether its kernel multiplies them as they are, or widens a little at a time in the cache.
+    bool takes_16_bits(const Request& request) const {
+        const bool is_native = context_.multiplies_natively(request.inputs[0].dtype);
+        const Overloaded takes{
+            [&](const MatMul&) { return is_native; },
+            [&](const Conv& op) { return is_native || is_depthwise(op.geometry(request.inputs)); },
+            [&](const Elementwise auto&) { return suits_chain(request); },
+            []<class Other>(const Other&) {
+                return one_of<Other, Attention, Fused, Norm, Softmax, Pool>;
+            }};
+        return std::visit(takes, request.op);
+    }
+
     KernelPtr choose(const auto& op, const Request& request) const {
         return prepare_op(context_, request, op);
     }
 
     KernelPtr choose(const Elementwise auto&, const Request& request) const {
-        return prepare_elementwise(context_, request);
+        return computes_in_16_bits(request) ? prepare_chain(context_, request)
+                                            : prepare_elementwise(context_, request);
     }
 
     KernelPtr choose(const Rearrangement auto&, const Request& request) const {
@@ -102,6 +117,9 @@ private:
     }
 
     KernelPtr choose(const Fused&, const Request& request) const {
+        if (KernelPtr kernel = prepare_conversions(context_, request)) {
+            return kernel;
+        }
         return prepare_stepwise(context_.backend, request, [&](const Request& step) {
             return context_.backend.prepare(step);
         });
@@ -131,7 +149,12 @@ private:
 
 std::shared_ptr<Backend> open_backend(int threads, std::string_view highest_isa,
                                       std::vector<std::string> warnings) {
-    return std::make_shared<CpuBackend>(threads, choose_isa(highest_isa), std::move(warnings));
+    return open_backend(threads, supported_levels(highest_isa), std::move(warnings));
+}
+
+std::shared_ptr<Backend> open_backend(int threads, std::span<const IsaLevel> levels,
+                                      std::vector<std::string> warnings) {
+    return std::make_shared<CpuBackend>(threads, levels, std::move(warnings));
 }
 
 }  // namespace tandem::cpu

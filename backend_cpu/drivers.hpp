@@ -16,6 +16,14 @@ struct Context {
     const IsaTable& isa;
     const Threads& threads;
     const Caches& caches;
+    CpuFeature feature;  ///< The highest in use.
+
+    /// The best one for A and B of these types. It is that for f32 if no unit takes their floats.
+    const GemmMicroKernel& micro_kernel(DType a = DType::f32, DType b = DType::f32) const;
+
+    bool multiplies_natively(DType floats) const {
+        return micro_kernel(floats, floats).packed == floats;
+    }
 };
 
 template <class T = std::byte>
@@ -50,6 +58,7 @@ KernelPtr prepare_op(const Context&, const Request&, const ConvPair&);
 
 // It chooses among the rest by the request.
 KernelPtr prepare_elementwise(const Context& context, const Request& request);
+KernelPtr prepare_chain(const Context& context, const Request& request);
 KernelPtr prepare_copy(const Context& context, CopyRegions regions, DType dtype);
 KernelPtr prepare_gather(const Context& context, const Request& request);
 KernelPtr prepare_plain_matmul(const Context& context, const Request& request);

@@ -18,7 +18,8 @@ public:
           name_(name_of(request.op)),
           inputs_(request.own_inputs().size()),
           broadcast_(request.own_inputs(), request.output.shape),
-          output_size_(static_cast<int64_t>(size_of(request.output.dtype))) {
+          output_size_(static_cast<int64_t>(size_of(request.output.dtype))),
+          columns_(columns_for(request)) {
         for (size_t i = 0; i < inputs_; ++i) {
             input_sizes_[i] = static_cast<int64_t>(size_of(request.inputs[i].dtype));
         }
@@ -27,7 +28,7 @@ public:
             beta_ = unary->beta;
         }
         if (!request.epilogue.empty()) {
-            chain_.emplace(context.isa, request.epilogue, columns_for(request), false);
+            chain_.emplace(context.isa, request, request.epilogue, columns_, TileSteps::none);
         }
     }
 
@@ -56,7 +57,9 @@ private:
                  piece[0].start += most) {
                 piece[0].end = std::min(piece[0].start + most, block[0].end);
                 function_(map(arguments, piece));
-                chain_->after_store(arguments, broadcast_.output().first(piece), piece.steps());
+                for_each_block(
+                    broadcast_.output().first(piece), piece.steps(), columns_,
+                    [&](const OutputBlock& part) { chain_->after_store(arguments, part); });
             }
         }
     }
@@ -84,29 +87,44 @@ private:
     size_t inputs_;
     Broadcast broadcast_;
     int64_t output_size_;
+    int64_t columns_;
     std::array<int64_t, Broadcast::max_inputs> input_sizes_{};
     float alpha_ = 0;
     float beta_ = 0;
     std::optional<EpilogueRunner> chain_;
 };
 
-MapFunction function_for(const IsaTable& isa, const Request& request) {
-    const DType dtype = request.own_inputs().back().dtype;
-    return std::visit(
-        Overloaded{[&](const Unary& op) { return isa.unary(op.kind, dtype); },
-                   [&](const Binary& op) { return isa.binary(op.kind, dtype); },
-                   [&](const Cast& op) { return isa.cast(dtype, op.to); },
-                   [&](const Quantize& op) { return isa.quantize(op.to); },
-                   [&](const Dequantize&) { return isa.dequantize(request.inputs[0].dtype); },
-                   [&](const auto&) { return isa.where(bits_type(dtype)); }},
-        request.op);
-}
-
 }  // namespace
 
 KernelPtr prepare_elementwise(const Context& context, const Request& request) {
-    return std::make_unique<ElementwiseKernel>(context, request,
-                                               function_for(context.isa, request));
+    const TensorTypes inputs = request.own_inputs();
+    return std::make_unique<ElementwiseKernel>(
+        context, request,
+        map_function(context.isa, request.op, inputs.front().dtype, inputs.back().dtype));
+}
+
+KernelPtr prepare_chain(const Context& context, const Request& request) {
+    const int64_t count = request.output.shape.count();
+    const auto is_row = [&](const TensorType& input) {
+        return input.shape.count() > 1 && input.shape.count() < count;
+    };
+    const int64_t columns =
+        std::ranges::any_of(request.inputs, is_row) ? request.output.shape[-1] : count;
+    MapChain chain(context.isa, columns);
+    const auto* fused = std::get_if<Fused>(&request.op);
+    fused != nullptr ? chain.apply(*fused->steps, fused->steps->nodes.size() - 1)
+                     : chain.apply(request);
+
+    const size_t size = size_of(request.output.dtype);
+    return kernel_of(fused != nullptr ? "chain" : name_of(request.op), [=](Arguments arguments) {
+        arguments.fused = &arguments;
+        context.threads.split(Window::flat(count), 2, [&](const Window& piece) {
+            for_each_block(piece[0].start, piece[0].extent(), columns, [&](const OutputBlock& at) {
+                const Place target = arguments.output + (at.row * columns + at.column) * size;
+                chain.run(arguments, at, {}, {address(target), columns});
+            });
+        });
+    });
 }
 
 }  // namespace tandem::cpu

@@ -1,112 +1,126 @@
 #include "epilogue_runner.hpp"
 
 #include <algorithm>
-#include <utility>
+
+#include "conversions.hpp"
 
 namespace tandem::cpu {
-
 namespace {
 
-/// The product that follows integer accumulators' cast, if it has one factor or one for each
-/// column.
-std::optional<Combine> scale_of(const Epilogue& epilogue) {
-    const Combine* step = epilogue.size() > 1 && std::holds_alternative<Cast>(epilogue[0])
-                              ? std::get_if<Combine>(&epilogue[1])
-                              : nullptr;
-    return step != nullptr && step->kind == BinaryKind::multiply &&
-                   step->shape_kind != OperandShape::whole
-               ? std::optional(*step)
-               : std::nullopt;
+constexpr float no_limit = std::numeric_limits<float>::infinity();
+
+bool has_tail(const Request& request) {
+    return request.fused_steps != nullptr && request.host + 1 < request.fused_steps->nodes.size();
 }
 
 }  // namespace
 
-EpilogueRunner::EpilogueRunner(const IsaTable& isa, const Epilogue& epilogue, int64_t columns,
-                               bool has_micro_kernel)
+EpilogueRunner::EpilogueRunner(const IsaTable& isa, const Request& request,
+                               const Epilogue& epilogue, int64_t columns, TileSteps steps)
     : columns_(columns),
-      scale_(scale_of(epilogue)),
-      epilogue_(has_micro_kernel ? Epilogue(epilogue.begin() + (scale_ ? 2 : 0), epilogue.end())
-                                 : Epilogue{}) {
-    if (!has_micro_kernel) {
-        epilogue_.rest = epilogue;
+      output_(has_tail(request) ? request.fused_steps->nodes.back().type.dtype
+                                : request.output.dtype),
+      narrows_(has_tail(request) || size_of(output_) != sizeof(float)),
+      tile_{nullptr, nullptr, columns, -no_limit, no_limit},
+      passes_(isa, columns) {
+    const Epilogue rest =
+        steps == TileSteps::none ? epilogue : take_leading_steps(request, epilogue, steps);
+    narrows_in_tile_ = steps == TileSteps::all && take_narrowing(request, rest);
+    if (narrows_in_tile_ || request.output.dtype == DType::i32) {
+        return;
     }
-    const Overloaded function_for{
-        [&](const Unary& step) { return isa.unary(step.kind, DType::f32); },
-        [&](const Combine& step) { return isa.binary(step.kind, DType::f32); },
-        [&](const Requantize& step) { return isa.quantize(step.to); },
-        [](const Cast&) -> MapFunction { return nullptr; }};
-    for (const EpilogueStep& step : epilogue_.rest) {
-        passes_.push_back({std::visit(function_for, step), step});
+    const MapChain::Value own = passes_.as(
+        passes_.apply(rest, MapChain::given(DType::f32), request.inputs), request.output.dtype);
+    if (has_tail(request)) {
+        const Graph& fused = *request.fused_steps;
+        passes_.apply(fused, fused.nodes.size() - 1, request.host, &own);
     }
+}
+
+Epilogue EpilogueRunner::take_leading_steps(const Request& request, Epilogue epilogue,
+                                            TileSteps steps) {
+    const auto operand = [&](size_t input) { return Operand{input, request.inputs[input].dtype}; };
+    // Integer accumulators' cast may be followed by one factor, or one for each column.
+    const Combine* product = epilogue.size() > 1 && std::holds_alternative<Cast>(epilogue[0])
+                                 ? std::get_if<Combine>(&epilogue[1])
+                                 : nullptr;
+    if (product != nullptr && product->kind == BinaryKind::multiply &&
+        product->shape_kind != OperandShape::whole) {
+        scale_ = operand(product->input);
+        tile_.scale_repeats = product->shape_kind == OperandShape::scalar;
+        epilogue.erase(epilogue.begin(), epilogue.begin() + 2);
+    }
+
+    // A micro-kernel for f32 leaves all from the first operand in 16 bits on.
+    const auto unread = std::ranges::find_if(epilogue, [&](const EpilogueStep& step) {
+        const auto* combine = std::get_if<Combine>(&step);
+        return steps == TileSteps::for_f32 && combine != nullptr &&
+               request.inputs[combine->input].dtype != DType::f32;
+    });
+    SplitEpilogue split({epilogue.begin(), unread});
+    bias_ = split.bias ? std::optional(operand(*split.bias)) : std::nullopt;
+    residual_ = split.residual ? std::optional(operand(*split.residual)) : std::nullopt;
+    tile_.lowest = split.lowest;
+    tile_.highest = split.highest;
+    split.rest.insert(split.rest.end(), unread, epilogue.end());
+    return split.rest;
+}
+
+bool EpilogueRunner::take_narrowing(const Request& request, const Epilogue& rest) {
+    if (output_ == DType::bf16 && request.inputs[0].dtype == DType::bf16) {
+        tile_.narrowing.type = DType::bf16;
+        return rest.empty() && !has_tail(request);
+    }
+    const Requantize* last = rest.size() == 1 ? std::get_if<Requantize>(rest.data()) : nullptr;
+    if (last == nullptr) {
+        return false;
+    }
+    tile_.narrowing = {last->to, last->scale, last->zero};
+    if (!has_tail(request)) {
+        return true;
+    }
+    const std::optional<ResidualTail> tail =
+        as_residual_tail(*request.fused_steps, request.host, tile_.narrowing);
+    if (tail) {
+        quantized_residual_ = tail->input;
+        tile_.quantized_residual = tail->residual;
+        tile_.narrowing = tail->output;
+    }
+    return tail.has_value();
 }
 
 TileEpilogue EpilogueRunner::in_registers(const Arguments& arguments,
                                           const OutputBlock& block) const {
-    const auto at = [&](std::optional<size_t> input, int64_t offset) -> const float* {
-        return input ? address<float>(arguments.inputs[*input]) + offset : nullptr;
+    const auto at = [&]<class T>(const T*& pointer, const std::optional<Operand>& operand,
+                                 int64_t offset) {
+        if (operand && size_of(operand->dtype) == sizeof(T)) {
+            pointer = address<T>(arguments.inputs[operand->input]) + offset;
+        }
     };
-    return {at(epilogue_.bias, block.column),
-            at(epilogue_.residual, block.row * columns_ + block.column),
-            columns_,
-            epilogue_.lowest,
-            epilogue_.highest,
-            scale_ ? at(scale_->input, scale_->shape_kind == OperandShape::row ? block.column : 0)
-                   : nullptr,
-            scale_ && scale_->shape_kind == OperandShape::scalar};
+    const int64_t first = block.row * columns_ + block.column;
+    TileEpilogue tile = tile_;
+    at(tile.scale, scale_, tile.scale_repeats ? 0 : block.column);
+    at(tile.bias, bias_, block.column);
+    at(tile.bf16_bias, bias_, block.column);
+    at(tile.residual, residual_, first);
+    at(tile.bf16_residual, residual_, first);
+    if (quantized_residual_) {
+        tile.quantized_residual.bytes =
+            address<std::uint8_t>(arguments.fused->inputs[*quantized_residual_]) + first;
+    }
+    if (narrows_in_tile_) {
+        tile.narrow_output = address(arguments.output + first * size_of(output_));
+    }
+    return tile;
 }
 
 void EpilogueRunner::after_store(const Arguments& arguments, const OutputBlock& block,
                                  float* sums) const {
-    const int64_t first = block.row * columns_ + block.column;
-    float* values = narrows() ? sums : address<float>(arguments.output) + first;
-    const int64_t stride = narrows() ? block.columns : columns_;
-    for (const Pass& pass : passes_) {
-        Map map{block.rows, block.columns, {{values, stride, false}}, values, stride, 0, 0};
-        if (const auto* unary = std::get_if<Unary>(&pass.step)) {
-            map.alpha = unary->alpha;
-            map.beta = unary->beta;
-        } else if (const auto* last = std::get_if<Requantize>(&pass.step)) {
-            map.inputs[1] = {&last->scale, 0, true};
-            map.inputs[2] = {&last->zero, 0, true};
-            map.output =
-                address(arguments.output) + first * static_cast<int64_t>(size_of(last->to));
-            map.output_stride = columns_;
-        } else {
-            const auto& step = std::get<Combine>(pass.step);
-            map.inputs[1] = operand(arguments, step, block);
-            if (step.operand_first) {
-                std::swap(map.inputs[0], map.inputs[1]);
-            }
-        }
-        const auto continues = [&](const MapInput& input) {
-            return input.data == nullptr || input.row_stride == (input.repeats ? 0 : map.columns);
-        };
-        if (map.output_stride == map.columns && std::ranges::all_of(map.inputs, continues)) {
-            map.columns *= std::exchange(map.rows, 1);
-        }
-        pass.function(map);
+    if (has_passes()) {
+        const int64_t first = block.row * columns_ + block.column;
+        const BlockData output{address(arguments.output + first * size_of(output_)), columns_};
+        passes_.run(arguments, block, narrows_ ? BlockData{sums, block.columns} : output, output);
     }
-}
-
-void EpilogueRunner::after_store(const Arguments& arguments, int64_t first, int64_t count) const {
-    while (count > 0) {
-        const int64_t column = first % columns_;
-        const int64_t width = std::min(count, columns_ - column);
-        const int64_t rows = width == columns_ ? count / columns_ : 1;
-        after_store(arguments, {first / columns_, rows, column, width});
-        first += rows * width;
-        count -= rows * width;
-    }
-}
-
-MapInput EpilogueRunner::operand(const Arguments& arguments, const Combine& step,
-                                 const OutputBlock& block) const {
-    const float* data = address<float>(arguments.inputs[step.input]);
-    if (step.shape_kind == OperandShape::scalar) {
-        return {data, 0, true};
-    }
-    const int64_t stride = step.shape_kind == OperandShape::whole ? columns_ : 0;
-    return {data + block.row * stride + block.column, stride, false};
 }
 
 }  // namespace tandem::cpu

@@ -1,29 +1,23 @@
 #pragma once
 
-#include "drivers.hpp"
+#include "map_chain.hpp"
 
 namespace tandem::cpu {
 
-/// Part of an output that is seen as a matrix with its last axis for columns.
-struct OutputBlock {
-    int64_t row;
-    int64_t rows;
-    int64_t column;
-    int64_t columns;
-};
+/// How much of a TileEpilogue a kernel's micro-kernel applies.
+enum class TileSteps { none, for_f32, all };
 
-/// Runs an Epilogue. A leading scale, bias, residual and clamp go to the micro-kernel as a
-/// TileEpilogue. Any other step is a pass over the block while that is still in cache.
+/// Runs an Epilogue on f32 results, and then the steps that follow a host in a Fused node. Leading
+/// steps go to the micro-kernel as a TileEpilogue. The rest are passes over the block while that is
+/// still in cache.
 class EpilogueRunner {
 public:
-    /// With no micro-kernel, every step is a pass.
-    EpilogueRunner(const IsaTable& isa, const Epilogue& epilogue, int64_t columns,
-                   bool has_micro_kernel = true);
+    /// The epilogue's operands are among the request's inputs.
+    EpilogueRunner(const IsaTable& isa, const Request& request, const Epilogue& epilogue,
+                   int64_t columns, TileSteps steps = TileSteps::for_f32);
 
-    /// Whether the output is narrower than the accumulators, which then need memory of their own.
-    bool narrows() const {
-        return !passes_.empty() && std::holds_alternative<Requantize>(passes_.back().step);
-    }
+    /// Whether the output cannot hold the accumulators, which then need memory of their own.
+    bool narrows() const { return narrows_; }
 
     bool has_passes() const { return !passes_.empty(); }
 
@@ -33,22 +27,28 @@ public:
     void after_store(const Arguments& arguments, const OutputBlock& block,
                      float* sums = nullptr) const;
 
-    /// The same for a run of elements, which may start and end within rows.
-    void after_store(const Arguments& arguments, int64_t first, int64_t count) const;
-
 private:
-    struct Pass {
-        MapFunction function;
-        EpilogueStep step;
+    /// A bias, a residual or a scale that the micro-kernel reads.
+    struct Operand {
+        size_t input;
+        DType dtype;
     };
 
-    MapInput operand(const Arguments& arguments, const Combine& step,
-                     const OutputBlock& block) const;
+    /// It gives the steps that it leaves.
+    Epilogue take_leading_steps(const Request& request, Epilogue epilogue, TileSteps steps);
+    /// Whether the micro-kernel can do all the rest, and store the output itself.
+    bool take_narrowing(const Request& request, const Epilogue& rest);
 
     int64_t columns_;
-    std::optional<Combine> scale_;
-    SplitEpilogue epilogue_;
-    std::vector<Pass> passes_;
+    DType output_;
+    bool narrows_;
+    TileEpilogue tile_;  ///< Without its pointers.
+    std::optional<Operand> scale_;
+    std::optional<Operand> bias_;
+    std::optional<Operand> residual_;
+    std::optional<size_t> quantized_residual_;  ///< An input of the Fused node.
+    bool narrows_in_tile_ = false;
+    MapChain passes_;
 };
 
 }  // namespace tandem::cpu

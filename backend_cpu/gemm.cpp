@@ -41,18 +41,22 @@ int64_t largest_part(int64_t length, int64_t unit, int64_t parts) {
     return std::min(length, ceil_div(ceil_div(length, unit), parts) * unit);
 }
 
-GemmKernel::GemmKernel(const Context& context, const GemmSpec& spec, const Epilogue& epilogue,
-                       int64_t output_columns, std::optional<int64_t> lda)
+GemmKernel::GemmKernel(const Context& context, const Request& request, const GemmSpec& spec,
+                       const Epilogue& epilogue, int64_t output_columns, std::optional<int64_t> lda)
     : context_(context),
       spec_(spec),
-      epilogue_(context.isa, epilogue, output_columns),
+      epilogue_(context.isa, request, epilogue, output_columns,
+                spec.micro.operands == GemmOperands::f32 ? TileSteps::for_f32 : TileSteps::all),
       output_columns_(output_columns),
       gathers_(!lda),
-      has_epilogue_(!epilogue.empty()),
+      has_epilogue_(!epilogue.empty() || epilogue_.narrows()),
       blocking_(choose_blocking()),
       packs_a_(lda && *lda % conflicting_stride == 0 && !blocking_.rows_first &&
-               spec.m > spec.micro.mr && spec.micro.nr <= narrow_panel &&
+               spec.m > spec.micro.mr && spec.micro.nr <= narrow_panel * spec.micro.speed &&
                spec.n / blocking_.n_blocks >= int64_t{8} * spec.micro.nr),
+      a_shift_(!spec.has_bytes() || request.inputs[0].dtype == spec.micro.packed ? 0
+               : spec.micro.packed == DType::u8                                  ? 128
+                                                                                 : -128),
       scratch_(lay_out_scratch()) {}
 
 /// Of the blockings that fit the caches, takes the one whose busiest thread has the least to do.
@@ -69,16 +73,19 @@ GemmKernel::Blocking GemmKernel::choose_blocking() const {
     const Caches& caches = context_.caches;
     const int64_t max_kc =
         std::clamp<int64_t>(std::max(caches.l1 / 2 / group_bytes / nr, caches.l2 / 2048), 256, 512);
-    const int64_t kc = round_up(ceil_div(k, ceil_div(k, max_kc)), 4);
+    const int64_t kc = round_up(ceil_div(k, ceil_div(k, max_kc)), std::max(spec_.micro.k_unit, 4));
     const int64_t max_mc = std::clamp<int64_t>(caches.l2 / 5 / group_bytes / max_kc, 48, 200);
-    const int64_t max_nc = std::clamp<int64_t>(caches.l2 / 1024, 512, 1024);
+    const int64_t speed = spec_.micro.speed;
+    const int64_t max_nc = std::clamp<int64_t>(caches.l2 / 1024 / speed, 512, 1024);
+    // Rows go first if B is this small. It is then not prefetched, which a matrix unit would feel.
+    const int64_t near_bytes = caches.l2 / (speed > 1 ? 32 : 8);
     const Blocking coarsest{ceil_div(spec_.m, max_mc), ceil_div(spec_.n, max_nc), kc, false};
 
     // Costs count vector multiply-adds. Fetching a block's A and B costs as much as a few more
-    // columns and rows would.
-    const int64_t extra_columns = (gathers_ ? 3 : 1) * lanes;
-    const int64_t extra_rows = 8;
-    const int64_t task_cost = 1000;
+    // columns and rows would, or many more on a matrix unit.
+    const int64_t extra_columns = (speed + (gathers_ ? 2 + speed / 2 : 0)) * lanes;
+    const int64_t extra_rows = 8 * speed;
+    const int64_t task_cost = 1000 * speed;
 
     const int64_t choices = std::min<int64_t>(threads, 32);
     const int64_t m_limit = std::min(coarsest.m_blocks + choices, ceil_div(spec_.m, mr));
@@ -94,7 +101,7 @@ GemmKernel::Blocking GemmKernel::choose_blocking() const {
             const int64_t cost = ceil_div(tasks, threads) * (work + (tasks > 1 ? task_cost : 0));
             if (cost < least) {
                 least = cost;
-                best = {m_blocks, n_blocks, kc, nc * k * group_bytes <= caches.l2 / 8};
+                best = {m_blocks, n_blocks, kc, nc * k * group_bytes <= near_bytes};
             }
         }
     }
@@ -112,7 +119,7 @@ GemmKernel::Scratch GemmKernel::lay_out_scratch() const {
     const auto bytes = [](bool needed, int64_t count) {
         return needed ? aligned_size(count * group_bytes) : 0;
     };
-    const size_t b = bytes(gathers_ || packs_a_, mc * blocking_.kc);
+    const size_t b = bytes(gathers_ || packs_a_ || a_shift_ != 0, mc * blocking_.kc);
     const size_t c = b + bytes(spec_.narrow_b.has_value(), blocking_.kc * spec_.micro.nr);
     return {b, c, c + bytes(epilogue_.narrows(), mc * nc)};
 }
@@ -137,8 +144,11 @@ void GemmKernel::run_task(const Arguments& arguments, int64_t task, Place scratc
     const int64_t packed_column =
         placement.b_matrix * round_up(spec_.n, context_.isa.lanes) + column;
 
+    const int64_t k_total = spec_.k_total();
+    const int zero = spec_.has_bytes() ? *address<int>(arguments.inputs[2]) : 0;
+
     const std::byte* b =
-        address(arguments.inputs[1]) + packed_column * spec_.k * (spec_.narrow_b ? 2 : group_bytes);
+        address(arguments.inputs[1]) + packed_column * k_total * (spec_.narrow_b ? 2 : group_bytes);
     float* c = epilogue_.narrows() ? address<float>(scratch + scratch_.c)
                                    : address<float>(arguments.output) +
                                          output.row * output_columns_ + output.column;
@@ -147,24 +157,22 @@ void GemmKernel::run_task(const Arguments& arguments, int64_t task, Place scratc
                     .ldc = epilogue_.narrows() ? nc : output_columns_,
                     .m = mc,
                     .n = nc,
-                    .k_total = spec_.k,
+                    .k_total = k_total,
                     .rows_first = rows_first};
     const TileEpilogue epilogue = epilogue_.in_registers(arguments, output);
     do {  // Once even if K is 0, to store the zeros.
         block.k = std::min(kc, spec_.k - block.k_begin);
         const int64_t k_end = block.k_begin + block.k;
         block.accumulates = block.k_begin > 0;
+        block.a_zero = k_end == spec_.k ? zero + a_shift_ : 0;
         block.epilogue = k_end == spec_.k && has_epilogue_ ? &epilogue : nullptr;
         // The first panel's next KC, or the start of the next block of columns.
-        block.prefetch = b + (k_end < spec_.k ? k_end * micro.nr : nc * spec_.k) * group_bytes;
+        block.prefetch = b + (k_end < spec_.k ? k_end * micro.nr : nc * k_total) * group_bytes;
         block.prefetch_count = kc * micro.nr;
-        ABlock a =
-            load_a(address<KGroup>(arguments.inputs[0]), {batch, row, mc, block.k_begin, block.k},
-                   gathers_ ? address<KGroup>(scratch) : nullptr);
-        if (packs_a_) {
-            context_.isa.copy({a.data, a.stride, address(scratch), block.k, mc, block.k});
-            a = {address<KGroup>(scratch), block.k};
-        }
+        const ARegion region{batch, row, mc, block.k_begin, block.k, zero};
+        auto* a_scratch = scratch_.b > 0 ? address<KGroup>(scratch) : nullptr;
+        const ABlock a = as_packed(load_a(address<KGroup>(arguments.inputs[0]), region, a_scratch),
+                                   region, a_scratch);
         block.a = a.data;
         block.lda = a.stride;
         if (spec_.narrow_b) {
@@ -175,6 +183,26 @@ void GemmKernel::run_task(const Arguments& arguments, int64_t task, Place scratc
         block.k_begin += kc;
     } while (block.k_begin < spec_.k);
     epilogue_.after_store(arguments, output, c);
+}
+
+GemmKernel::ABlock GemmKernel::as_packed(ABlock a, const ARegion& region, KGroup* scratch) const {
+    if (a_shift_ != 0) {
+        constexpr KGroup sign_bits = 0x80808080;
+        Map map{region.rows,
+                region.k,
+                {{a.data, a.stride, false}, {&sign_bits, 0, true}},
+                scratch,
+                region.k,
+                0,
+                0};
+        join_rows(map);
+        context_.isa.binary(BinaryKind::bitwise_xor, DType::u32)(map);
+    } else if (packs_a_) {
+        context_.isa.copy({a.data, a.stride, scratch, region.k, region.rows, region.k});
+    } else {
+        return a;
+    }
+    return {scratch, region.k};
 }
 
 void GemmKernel::multiply_widened(const GemmBlock& whole, float* panel) const {

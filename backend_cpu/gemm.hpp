@@ -16,6 +16,11 @@ struct GemmSpec {
     /// The 16-bit float that B's panels are kept as, if any. They are widened into the cache one at
     /// a time.
     std::optional<DType> narrow_b{};
+
+    bool has_bytes() const { return is_8_bit_integer(micro.packed); }
+
+    /// The rows of a panel, as GemmBlock describes it.
+    int64_t k_total() const { return round_up(k, micro.k_unit) + (has_bytes() ? 1 : 0); }
 };
 
 /// The 16-bit float that a request's constant f32 weights were cast from, if they were.
@@ -25,7 +30,7 @@ std::optional<DType> narrow_weights(const Request& request);
 std::pair<int64_t, int64_t> partition(int64_t length, int64_t unit, int64_t index, int64_t parts);
 int64_t largest_part(int64_t length, int64_t unit, int64_t parts);
 
-/// Input 0 holds A, and input 1 the packed B matrices.
+/// Input 0 holds A, and input 1 the packed B matrices. With bytes, input 2 is A's zero point.
 class GemmKernel : public Kernel {
 public:
     size_t workspace_bytes() const final;
@@ -33,8 +38,8 @@ public:
 
 protected:
     /// `lda` is the stride of the rows that `load_a` gives in place, or none if it gathers them.
-    GemmKernel(const Context& context, const GemmSpec& spec, const Epilogue& epilogue,
-               int64_t output_columns, std::optional<int64_t> lda);
+    GemmKernel(const Context& context, const Request& request, const GemmSpec& spec,
+               const Epilogue& epilogue, int64_t output_columns, std::optional<int64_t> lda);
 
     const GemmSpec& spec() const { return spec_; }
 
@@ -52,6 +57,7 @@ protected:
         int64_t rows;
         int64_t k_begin;
         int64_t k;
+        int zero;  ///< Each byte of an element that stands for 0.
     };
     struct ABlock {
         const KGroup* data;
@@ -83,6 +89,7 @@ private:
     Blocking choose_blocking() const;
     Scratch lay_out_scratch() const;
     void run_task(const Arguments& arguments, int64_t task, Place scratch) const;
+    ABlock as_packed(ABlock a, const ARegion& region, KGroup* scratch) const;
     void multiply_widened(const GemmBlock& whole, float* panel) const;
 
     Context context_;
@@ -93,6 +100,7 @@ private:
     bool has_epilogue_;
     Blocking blocking_;
     bool packs_a_;
+    int a_shift_;  ///< What A's bytes gain when their sign bits are flipped for the micro-kernel.
     Scratch scratch_;
 };
 

@@ -15,7 +15,7 @@ public:
           blocks_(ceil_div(g_.length, block_pixels)),
           subtract_(context.isa.binary(BinaryKind::subtract, DType::f32)),
           multiply_(context.isa.binary(BinaryKind::multiply, DType::f32)),
-          epilogue_(context.isa, request.epilogue, g_.inner, false) {}
+          epilogue_(context.isa, request, request.epilogue, g_.inner, TileSteps::none) {}
 
     std::string name() const override { return "group norm"; }
 

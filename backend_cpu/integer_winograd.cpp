@@ -54,11 +54,16 @@ template <int inputs, int outputs, class T>
     }
 }
 
+/// No unit takes u8 weights as they are, so this is the one for pairs of i16.
+const GemmMicroKernel& pair_kernel(const Context& context) {
+    return context.micro_kernel(DType::u8, DType::u8);
+}
+
 /// The 16 planes of B, each packed as GemmBlock describes.
 KernelPtr filter_transform(const Context& context, DType dtype, const SlidingWindow& conv) {
     return kernel_of("pack", [=, read = ByteReader(dtype)](const Arguments& arguments) {
         const int64_t inputs = conv.input_channels;
-        const int64_t panel = micro_kernel_for(context.isa, dtype).nr;
+        const int64_t panel = pair_kernel(context).nr;
         const int64_t padded = round_up(conv.output_channels, context.isa.lanes);
         context.threads.run(ceil_div(padded, panel), [&](int64_t task, int) {
             const int64_t width = std::min(panel, padded - task * panel);
@@ -90,14 +95,12 @@ KernelPtr filter_transform(const Context& context, DType dtype, const SlidingWin
 class IntegerWinogradKernel final : public Kernel {
 public:
     /// An epilogue's first step is the cast, which the output's transform does.
-    IntegerWinogradKernel(const Context& context, const SlidingWindow& conv,
-                          const Epilogue& epilogue)
+    IntegerWinogradKernel(const Context& context, const Request& request, const SlidingWindow& conv)
         : context_(context),
-          micro_(micro_kernel_for(context.isa, DType::i8)),
+          micro_(pair_kernel(context)),
           conv_(conv),
-          gives_floats_(!epilogue.empty()),
-          epilogue_(context.isa, {epilogue.begin() + (gives_floats_ ? 1 : 0), epilogue.end()},
-                    conv.output_channels, false),
+          gives_floats_(!request.epilogue.empty()),
+          epilogue_(context.isa, request, request.epilogue, conv.output_channels, TileSteps::none),
           across_(ceil_div(conv.x.output, 2)),
           down_(ceil_div(conv.y.output, 2)),
           bands_(ceil_div(down_, ceil_div(most_tiles / 2, across_) * 2)),
@@ -268,8 +271,7 @@ KernelPtr integer_winograd_kernel(const Context& context, const Request& request
     inputs[0] = add_i16_widening(context, request, conv.input_channels, pipeline);
     inputs[1] = pipeline.pack("winograd pairs",
                               filter_transform(context, request.inputs[1].dtype, conv), 1, planes);
-    pipeline.add_output(std::make_unique<IntegerWinogradKernel>(context, conv, request.epilogue),
-                        inputs);
+    pipeline.add_output(std::make_unique<IntegerWinogradKernel>(context, request, conv), inputs);
     return pipeline.finish();
 }
 

@@ -26,6 +26,8 @@ namespace fs = std::filesystem;
 struct Extensions {
     bool f16c;
     bool avx_vnni;
+    bool avx512_bf16;
+    bool amx;
 };
 
 /// CPUID traps in a virtual machine, so it is asked only once.
@@ -36,9 +38,51 @@ const Extensions& extensions() {
             __get_cpuid_count(leaf, part, &words[0], &words[1], &words[2], &words[3]);
             return words;
         };
-        return Extensions{(ask(1, 0)[2] & bit_F16C) != 0, (ask(7, 1)[0] & 1U << 4) != 0};
+        const unsigned later = ask(7, 1)[0];
+        constexpr unsigned amx = 1U << 22 | 1U << 24 | 1U << 25;  // bf16, the tiles and int8.
+        return Extensions{(ask(1, 0)[2] & bit_F16C) != 0, (later & 1U << 4) != 0,
+                          (later & 1U << 5) != 0, (ask(7, 0)[3] & amx) == amx};
     }();
     return found;
+}
+
+std::vector<IsaLevel> levels_of_processor(bool wants_amx) {
+    __builtin_cpu_init();
+    std::vector<IsaLevel> levels{{"sse2", &sse2::table, CpuFeature::none}};
+    const auto add = [&](bool is_there, const IsaLevel& level) {
+        if (is_there) {
+            levels.push_back(level);
+        }
+        return is_there;
+    };
+    const bool has_avx2 =
+        add(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && extensions().f16c,
+            {"avx2", &avx2::table, CpuFeature::none});
+    add(has_avx2 && extensions().avx_vnni, {"avx_vnni", &avx2::table, CpuFeature::avx_vnni});
+    const bool has_avx512 =
+        add(has_avx2 && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+                __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512vl"),
+            {"avx512", &avx512::table, CpuFeature::none});
+    const bool has_vnni = add(has_avx512 && __builtin_cpu_supports("avx512vnni"),
+                              {"avx512_vnni", &avx512::table, CpuFeature::avx512_vnni});
+    const bool has_bf16 = add(has_vnni && extensions().avx512_bf16,
+                              {"avx512_bf16", &avx512::table, CpuFeature::avx512_bf16});
+    add(has_bf16 && extensions().amx && wants_amx && os::request_tile_registers(),
+        {"amx", &avx512::table, CpuFeature::amx});
+    return levels;
+}
+#else
+std::vector<IsaLevel> levels_of_processor(bool /*wants_amx*/) {
+    std::vector<IsaLevel> levels{{"neon", &neon::table, CpuFeature::none}};
+#if defined(__linux__)
+    if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) {
+        levels.push_back({"neon_dot", &neon::table, CpuFeature::neon_dot});
+        if ((getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0) {
+            levels.push_back({"neon_i8mm", &neon::table, CpuFeature::neon_i8mm});
+        }
+    }
+#endif
+    return levels;
 }
 #endif
 
@@ -62,58 +106,23 @@ int64_t quota_of(const fs::path& group) {
 
 }  // namespace
 
-std::vector<const IsaTable*> supported_isas() {
-#if defined(__x86_64__)
-    std::vector<const IsaTable*> tables{&sse2::table};
-    __builtin_cpu_init();
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && extensions().f16c) {
-        tables.push_back(&avx2::table);
-        if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-            __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512vl")) {
-            tables.push_back(&avx512::table);
-        }
-    }
-    return tables;
-#else
-    return {&neon::table};
-#endif
-}
-
-const IsaTable& choose_isa(std::string_view highest) {
-    constexpr std::array<std::string_view, 4> known{"sse2", "avx2", "avx512", "neon"};
-    require(highest.empty() || std::find(known.begin(), known.end(), highest) != known.end(),
+std::vector<IsaLevel> supported_levels(std::string_view highest) {
+    constexpr std::array<std::string_view, 10> known{
+        "sse2",        "avx2", "avx_vnni", "avx512",   "avx512_vnni",
+        "avx512_bf16", "amx",  "neon",     "neon_dot", "neon_i8mm"};
+    const auto* named = std::ranges::find(known, highest);
+    require(highest.empty() || named != known.end(),
             "unknown instruction set \"{}\"; use one of {}", printable(highest),
             fmt::format("{}", fmt::join(known, ", ")));
-    const std::vector<const IsaTable*> tables = supported_isas();
-    const auto named = std::find_if(tables.begin(), tables.end(),
-                                    [&](const IsaTable* table) { return table->name == highest; });
-    return named == tables.end() ? *tables.back() : **named;
-}
-
-bool has_feature(CpuFeature feature) {
-    switch (feature) {
-#if defined(__x86_64__)
-    case CpuFeature::avx_vnni:
-        return extensions().avx_vnni;
-    case CpuFeature::avx512_vnni:
-        return __builtin_cpu_supports("avx512vnni") != 0;
-#elif defined(__linux__)
-    case CpuFeature::neon_dot_product:
-        return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
-#endif
-    default:
-        return feature == CpuFeature::none;
+    const auto is_above = [&](std::string_view name) {
+        return std::ranges::find(known, name) > named;
+    };
+    std::vector<IsaLevel> levels = levels_of_processor(!is_above("amx"));
+    // A name that belongs to the other architecture is no limit.
+    if (!is_above(levels.front().name)) {
+        std::erase_if(levels, [&](const IsaLevel& level) { return is_above(level.name); });
     }
-}
-
-const GemmMicroKernel& micro_kernel_for(const IsaTable& isa, DType inputs) {
-    const GemmOperands operands = is_float(inputs) ? GemmOperands::f32 : GemmOperands::int8;
-    for (const GemmMicroKernel* micro = isa.gemm_kernels; micro->run != nullptr; ++micro) {
-        if (micro->operands == operands && has_feature(micro->needs)) {
-            return *micro;
-        }
-    }
-    fail(ErrorCode::unsupported, "{} has no GEMM micro-kernel for {}", isa.name, inputs);
+    return levels;
 }
 
 ProcessorNames processor_names() {

@@ -9,16 +9,16 @@
 
 namespace tandem::cpu {
 
-/// The instruction sets that this processor runs, from the oldest.
-std::vector<const IsaTable*> supported_isas();
+/// An instruction set, and how many of its further units are used. TANDEM_CPU_ISA takes the name.
+struct IsaLevel {
+    std::string_view name;
+    const IsaTable* table;
+    CpuFeature feature;
+};
 
-/// The best of them that is not above the one named. Throws if the name is unknown.
-const IsaTable& choose_isa(std::string_view highest);
-
-bool has_feature(CpuFeature feature);
-
-/// The best micro-kernel for inputs of a type that this processor runs.
-const GemmMicroKernel& micro_kernel_for(const IsaTable& isa, DType inputs = DType::f32);
+/// Those that this processor runs, from the oldest up to the one named, if one is. Throws if the
+/// name is unknown.
+std::vector<IsaLevel> supported_levels(std::string_view highest = "");
 
 struct ProcessorNames {
     std::string vendor;

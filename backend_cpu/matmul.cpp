@@ -5,9 +5,10 @@ namespace {
 
 class MatMulKernel final : public GemmKernel {
 public:
-    MatMulKernel(const Context& context, const MatMulGeometry& geometry, const GemmSpec& spec,
-                 const Epilogue& epilogue)
-        : GemmKernel(context, spec, epilogue, geometry.n, spec.k), geometry_(geometry) {}
+    MatMulKernel(const Context& context, const Request& request, const MatMulGeometry& geometry,
+                 const GemmSpec& spec)
+        : GemmKernel(context, request, spec, request.epilogue, geometry.n, spec.k),
+          geometry_(geometry) {}
 
     std::string name() const override { return "gemm " + tile_name(); }
 
@@ -30,7 +31,8 @@ private:
 KernelPtr prepare_matmul(const Context& context, const Request& request) {
     const MatMulGeometry geometry = matmul_geometry(request.inputs, request.output.shape);
     const bool transposed = std::get<MatMul>(request.op).transpose_b;
-    const GemmMicroKernel& micro = micro_kernel_for(context.isa, request.inputs[0].dtype);
+    const GemmMicroKernel& micro =
+        context.micro_kernel(request.inputs[0].dtype, request.inputs[1].dtype);
     const GemmSpec spec{micro,      geometry.batch.steps(),         geometry.m,
                         geometry.n, ceil_div(geometry.k, micro.kr), narrow_weights(request)};
     const WeightLayout layout{.matrices = geometry.b_matrices,
@@ -38,9 +40,9 @@ KernelPtr prepare_matmul(const Context& context, const Request& request) {
                               .run = geometry.k,
                               .k_stride = transposed ? 1 : geometry.n,
                               .n_stride = transposed ? geometry.k : 1};
-    return with_packed_operands(
-        context, request, std::make_unique<MatMulKernel>(context, geometry, spec, request.epilogue),
-        spec, layout);
+    return with_packed_operands(context, request,
+                                std::make_unique<MatMulKernel>(context, request, geometry, spec),
+                                spec, layout);
 }
 
 }  // namespace tandem::cpu

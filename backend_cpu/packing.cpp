@@ -103,16 +103,17 @@ KernelPtr with_packed_operands(const Context& context, const Request& request, K
                                const GemmSpec& spec, const WeightLayout& layout) {
     Pipeline pipeline(context.backend, request);
     Pipeline::Slots inputs = pipeline.inputs();
-    KernelPtr pack;
     if (spec.micro.packed == DType::i16) {
         inputs[0] = add_i16_widening(context, request, layout.run, pipeline);
-        pack = i16_pack_kernel(context, request.inputs[1].dtype, spec, layout);
-    } else {
-        pack = std::make_unique<PackKernel>(context, spec, layout);
+    } else if (layout.run % spec.micro.kr != 0) {
+        inputs[0] = add_run_padding(context, request, layout.run, pipeline);
     }
+    KernelPtr pack = spec.micro.kr == 1
+                         ? std::make_unique<PackKernel>(context, spec, layout)
+                         : narrow_pack_kernel(context, request.inputs[1].dtype, spec, layout);
     const TensorType panels{
-        spec.narrow_b.value_or(spec.micro.packed),
-        {layout.matrices, round_up(spec.n, context.isa.lanes), spec.k * spec.micro.kr}};
+        spec.narrow_b.value_or(spec.has_bytes() ? DType::i8 : spec.micro.packed),
+        {layout.matrices, round_up(spec.n, context.isa.lanes), spec.k_total() * spec.micro.kr}};
     const std::string form = fmt::format("{} panels {}", panels,
                                          std::array<int64_t, 5>{spec.micro.nr, spec.n, layout.taps,
                                                                 layout.k_stride, layout.n_stride});

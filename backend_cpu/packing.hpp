@@ -36,8 +36,16 @@ struct ByteReader {
 Pipeline::Slot add_i16_widening(const Context& context, const Request& request, int64_t run,
                                 Pipeline& pipeline);
 
-/// Packs 8-bit B as pairs of i16.
-KernelPtr i16_pack_kernel(const Context& context, DType dtype, const GemmSpec& spec,
-                          const WeightLayout& layout);
+/// Copies a request's input 0, with zeros that bring each run of `run` values to whole KGroups.
+Pipeline::Slot add_run_padding(const Context& context, const Request& request, int64_t run,
+                               Pipeline& pipeline);
+
+/// Packs B of bf16 or of bytes.
+KernelPtr narrow_pack_kernel(const Context& context, DType dtype, const GemmSpec& spec,
+                             const WeightLayout& layout);
+
+/// Puts each two rows of bf16 into one row of a panel. It leaves the padding as it is.
+void interleave_pairs(const std::uint16_t* source, int64_t stride, int64_t rows, int64_t columns,
+                      KGroup* target, int64_t width);
 
 }  // namespace tandem::cpu

@@ -166,7 +166,7 @@ private:
 
 KernelPtr prepare_op(const Context& context, const Request& request, const Recurrent& op) {
     const RecurrentGeometry g = Recurrent::geometry(request.inputs);
-    const GemmMicroKernel& micro = micro_kernel_for(context.isa);
+    const GemmMicroKernel& micro = context.micro_kernel();
     const int64_t matrices = g.directions * op.gates();
     return with_packed_operands(
         context, request, std::make_unique<RecurrentKernel>(context, request, micro),

@@ -53,32 +53,6 @@ private:
     ReduceStage stage_;
 };
 
-class SoftmaxKernel final : public Kernel {
-public:
-    SoftmaxKernel(const Context& context, const Request& request)
-        : context_(context),
-          length_(request.output.shape[-1]),
-          rows_(request.output.shape.count() / length_),
-          log_(std::get<Softmax>(request.op).log) {}
-
-    std::string name() const override { return "softmax"; }
-
-    void run(const Arguments& arguments) const override {
-        context_.threads.split(Window::flat(rows_), 4 * length_, [&](const Window& piece) {
-            const int64_t first = piece[0].start * length_;
-            context_.isa.softmax(address<float>(arguments.inputs[0]) + first,
-                                 address<float>(arguments.output) + first, piece[0].extent(),
-                                 length_, log_);
-        });
-    }
-
-private:
-    Context context_;
-    int64_t length_;
-    int64_t rows_;
-    bool log_;
-};
-
 int64_t chunk_for(const ReduceGeometry& geometry) { return geometry.inner == 1 ? 8192 : 256; }
 
 }  // namespace
@@ -87,27 +61,6 @@ KernelPtr prepare_op(const Context& context, const Request& request, const Reduc
     return prepare_reduce_stages(
         context.backend, request, chunk_for,
         [&](const ReduceStage& stage) { return std::make_unique<ReduceKernel>(context, stage); });
-}
-
-KernelPtr prepare_op(const Context& context, const Request& request, const Norm& op) {
-    const int64_t length = request.output.shape[-1];
-    const int64_t rows = request.output.shape.count() / length;
-    return kernel_of("norm", [=](const Arguments& arguments) {
-        const auto optional = [&](size_t input) {
-            return input < arguments.inputs.size() ? address<float>(arguments.inputs[input])
-                                                   : nullptr;
-        };
-        context.threads.split(Window::flat(rows), 2 * length, [&](const Window& piece) {
-            const int64_t first = piece[0].start * length;
-            context.isa.normalise({address<float>(arguments.inputs[0]) + first,
-                                   address<float>(arguments.output) + first, optional(1),
-                                   optional(2), piece[0].extent(), length, op.epsilon, op.centred});
-        });
-    });
-}
-
-KernelPtr prepare_op(const Context& context, const Request& request, const Softmax&) {
-    return std::make_unique<SoftmaxKernel>(context, request);
 }
 
 }  // namespace tandem::cpu

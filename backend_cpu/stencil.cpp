@@ -1,68 +1,141 @@
-// Depthwise convolution and pooling, a row of output pixels at a time.
+// Depthwise convolution and pooling, a row of output pixels at a time. Images of 16-bit floats or
+// of quantised bytes are widened a band at a time, in each thread's cache.
 #include "epilogue_runner.hpp"
 #include "pipeline.hpp"
 
 namespace tandem::cpu {
 namespace {
 
+/// The step that makes f32 of a stencil's images, if they need one.
+MapChain widening_for(const Context& context, const Request& request, int64_t channels) {
+    MapChain chain(context.isa, channels);
+    const Graph* steps = request.fused_steps;
+    const NodeId images = steps != nullptr ? steps->nodes[request.host].inputs[0] : 0;
+    if (steps != nullptr && steps->nodes[images].as<Dequantize>() != nullptr) {
+        chain.apply(*steps, images);
+    } else {
+        const DType dtype = request.inputs[0].dtype;
+        chain.as(MapChain::given(dtype), widened(dtype));
+    }
+    return chain;
+}
+
 class StencilKernel final : public Kernel {
 public:
     StencilKernel(const Context& context, const Request& request, const SlidingWindow& geometry,
-                  StencilFunction function)
+                  StencilFunction function, const Epilogue& epilogue)
         : threads_(context.threads),
-          geometry_(geometry),
+          g_(geometry),
           function_(function),
-          size_(static_cast<int64_t>(size_of(request.output.dtype))) {
-        if (const auto* pool = std::get_if<Pool>(&request.op)) {
-            count_padding_ = pool->options.count_include_pad;
-        } else {
-            epilogue_.emplace(context.isa, with_bias(request.epilogue), geometry.output_channels);
+          pool_(std::holds_alternative<Pool>(request.op)
+                    ? std::optional(std::get<Pool>(request.op).options.count_include_pad)
+                    : std::nullopt),
+          size_(static_cast<int64_t>(size_of(request.inputs[0].dtype))),
+          widening_(widening_for(context, request, geometry.input_channels)),
+          line_(geometry.x.input * geometry.input_channels),
+          band_(std::clamp<int64_t>(
+              context.caches.l2 / 16 / std::max<int64_t>(line_, 1) / g_.y.stride, 2,
+              std::max<int64_t>(g_.y.output, 2))) {
+        if (widened(request.output.dtype) == DType::f32) {
+            epilogue_.emplace(context.isa, request, epilogue, geometry.output_channels);
         }
     }
 
-    std::string name() const override { return epilogue_ ? "depthwise" : "pool"; }
+    std::string name() const override { return pool_ ? "pool" : "depthwise"; }
+
+    size_t workspace_bytes() const override {
+        return (band_bytes() + row_bytes()) * threads_.count();
+    }
 
     void run(const Arguments& arguments) const override {
-        const Window window = Window::of({geometry_.batch, geometry_.y.output, geometry_.x.output});
-        const int64_t cost = geometry_.input_channels * geometry_.y.kernel * geometry_.x.kernel;
-        threads_.split(window, cost / 2, [&](const Window& piece) {
-            piece.for_each_slice(1, [&](const Window& row) { run_row(arguments, row); });
+        const Window window = Window::of({g_.batch, g_.y.output, g_.x.output});
+        const int64_t cost = g_.input_channels * g_.y.kernel * g_.x.kernel;
+        threads_.split_among(window, cost / 2, [&](const Window& piece, int thread) {
+            const Place scratch = arguments.workspace + (band_bytes() + row_bytes()) * thread;
+            piece.for_each_slice(2, [&](const Window& rows) {
+                for (Window band = rows; band[1].start < rows[1].end; band[1].start += band_) {
+                    band[1].end = std::min(band[1].start + band_, rows[1].end);
+                    run_band(arguments, band, scratch);
+                }
+            });
         });
     }
 
 private:
-    void run_row(const Arguments& arguments, const Window& row) const {
-        const int64_t channels = geometry_.input_channels;
-        const int64_t image = row[2].start;
-        const int64_t image_size = geometry_.y.input * geometry_.x.input * channels * size_;
-        const int64_t pixel =
-            (image * geometry_.y.output + row[1].start) * geometry_.x.output + row[0].start;
-        Stencil stencil{.geometry = &geometry_,
-                        .image = address(arguments.inputs[0]) + image * image_size,
-                        .output = address(arguments.output) + pixel * channels * size_,
-                        .y = row[1].start,
-                        .first_x = row[0].start,
-                        .last_x = row[0].end,
-                        .weights = nullptr,
-                        .epilogue = {},
-                        .count_padding = count_padding_};
-        if (!epilogue_) {
-            function_(stencil);
-            return;
+    bool narrows() const { return epilogue_ && epilogue_->narrows(); }
+    int64_t span() const { return (g_.y.kernel - 1) * g_.y.dilation + 1; }
+
+    size_t band_bytes() const {
+        const int64_t lines = std::min((band_ - 1) * g_.y.stride + span(), g_.y.input);
+        return widening_.empty() ? 0 : aligned_size(lines * line_ * sizeof(float));
+    }
+
+    size_t row_bytes() const {
+        return narrows() ? aligned_size(g_.x.output * g_.output_channels * sizeof(float)) : 0;
+    }
+
+    /// The input row that is `offset` below the top of an output row's window.
+    int64_t row_under(int64_t y, int64_t offset) const {
+        return std::clamp<int64_t>(y * g_.y.stride - g_.y.pad_start + offset, 0, g_.y.input);
+    }
+
+    void run_band(const Arguments& arguments, const Window& band, Place scratch) const {
+        const int64_t first_line = band[2].start * g_.y.input;
+        const auto line_at = [&](int64_t line) {
+            const Place images = arguments.inputs[0];
+            return images.buffer != nullptr ? address(images) + line * line_ * size_ : nullptr;
+        };
+        SlidingWindow held = g_;
+        const void* image = line_at(first_line);
+        if (!widening_.empty()) {
+            // The micro-kernel takes the band for its whole image.
+            const int64_t top = row_under(band[1].start, 0);
+            held.y.input = row_under(band[1].end - 1, span()) - top;
+            held.y.pad_start += top;
+            held.y.pad_end += g_.y.input - top - held.y.input;
+            widening_.run(
+                arguments,
+                {(first_line + top) * g_.x.input, held.y.input * g_.x.input, 0, g_.input_channels},
+                {line_at(first_line + top), g_.input_channels},
+                {address(scratch), g_.input_channels});
+            image = address(scratch);
         }
+        band.for_each_slice(1, [&](const Window& row) {
+            run_row(arguments, held, image, row,
+                    narrows() ? address<float>(scratch + band_bytes()) : nullptr);
+        });
+    }
+
+    void run_row(const Arguments& arguments, const SlidingWindow& geometry, const void* image,
+                 const Window& row, float* sums) const {
+        const int64_t channels = g_.input_channels;
+        const int64_t pixel =
+            (row[2].start * g_.y.output + row[1].start) * g_.x.output + row[0].start;
         const OutputBlock block{pixel, row[0].extent(), 0, channels};
-        stencil.weights = address<float>(arguments.inputs[1]);
-        stencil.epilogue = epilogue_->in_registers(arguments, block);
-        function_(stencil);
-        epilogue_->after_store(arguments, block);
+        function_({.geometry = &geometry,
+                   .image = image,
+                   .output = sums != nullptr ? static_cast<void*>(sums)
+                                             : address(arguments.output) + pixel * channels * size_,
+                   .y = row[1].start,
+                   .first_x = row[0].start,
+                   .last_x = row[0].end,
+                   .weights = pool_ ? nullptr : address<float>(arguments.inputs[1]),
+                   .epilogue = pool_ ? TileEpilogue{} : epilogue_->in_registers(arguments, block),
+                   .count_padding = pool_.value_or(false)});
+        if (epilogue_) {
+            epilogue_->after_store(arguments, block, sums);
+        }
     }
 
     const Threads& threads_;
-    SlidingWindow geometry_;
+    SlidingWindow g_;
     StencilFunction function_;
-    int64_t size_;
-    bool count_padding_ = false;
-    std::optional<EpilogueRunner> epilogue_;  ///< For a convolution.
+    std::optional<bool> pool_;  ///< For a pooling, whether it counts the padding.
+    int64_t size_;              ///< Of an input element.
+    MapChain widening_;
+    int64_t line_;                            ///< The elements in a row of an image.
+    int64_t band_;                            ///< The output rows that are widened for at once.
+    std::optional<EpilogueRunner> epilogue_;  ///< For floats.
 };
 
 }  // namespace
@@ -71,9 +144,16 @@ KernelPtr prepare_depthwise(const Context& context, const Request& request,
                             const SlidingWindow& geometry) {
     Pipeline pipeline(context.backend, request);
     Pipeline::Slots inputs = pipeline.inputs();
-    inputs[1] = pipeline.pack(Transpose{to_outputs_last(request.output.shape.rank())}, 1);
-    pipeline.add_output(std::make_unique<StencilKernel>(context, request, geometry,
-                                                        context.isa.depthwise(geometry.x)),
+    std::vector<TensorType> types(request.inputs.begin(), request.inputs.end());
+    for (const size_t i : {1, 2}) {
+        if (std::exchange(types[i].dtype, DType::f32) != DType::f32) {
+            inputs[i] = pipeline.add(Cast{DType::f32}, {i});
+        }
+    }
+    inputs[1] = pipeline.pack(Transpose{to_outputs_last(request.output.shape.rank())}, inputs[1]);
+    pipeline.add_output(std::make_unique<StencilKernel>(context, request.with_inputs(types),
+                                                        geometry, context.isa.depthwise(geometry.x),
+                                                        with_bias(request.epilogue)),
                         inputs);
     return pipeline.finish();
 }
@@ -91,7 +171,8 @@ KernelPtr prepare_pool(const Context& context, const Request& request) {
         geometry.output_channels = 1;
     }
     return std::make_unique<StencilKernel>(context, request, geometry,
-                                           context.isa.pool(op.kind, request.output.dtype));
+                                           context.isa.pool(op.kind, widened(request.output.dtype)),
+                                           Epilogue{});
 }
 
 }  // namespace tandem::cpu

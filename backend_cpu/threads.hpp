@@ -36,10 +36,16 @@ public:
     /// of its steps reads: little work is not worth waking a thread for.
     template <class Body>
     void split(const Window& window, int64_t cost, const Body& body) const {
+        split_among(window, cost, [&](const Window& piece, int) { body(piece); });
+    }
+
+    /// The same with `body(piece, thread)`.
+    template <class Body>
+    void split_among(const Window& window, int64_t cost, const Body& body) const {
         const int64_t parts = parts_for(window.steps(), cost);
-        run(parts, [&](int64_t part, int) {
+        run(parts, [&](int64_t part, int thread) {
             if (const Window piece = window.split(part, parts); !piece.empty()) {
-                body(piece);
+                body(piece, thread);
             }
         });
     }

@@ -31,12 +31,12 @@ int64_t tiles_of(const SlidingWindow& conv) {
 
 class WinogradKernel final : public Kernel {
 public:
-    WinogradKernel(const Context& context, const SlidingWindow& conv, const Epilogue& epilogue)
+    WinogradKernel(const Context& context, const Request& request, const SlidingWindow& conv)
         : isa_(context.isa),
-          micro_(micro_kernel_for(isa_)),
+          micro_(context.micro_kernel()),
           threads_(context.threads),
           conv_(conv),
-          epilogue_(isa_, with_bias(epilogue), conv.output_channels),
+          epilogue_(isa_, request, with_bias(request.epilogue), conv.output_channels),
           tiles_(tiles_of(conv)),
           passes_(ceil_div(conv.input_channels, most_channels)),
           kc_(round_up(ceil_div(conv.input_channels, passes_), 16)),
@@ -260,9 +260,9 @@ bool winograd_wins(const SlidingWindow& conv) {
            static_cast<double>(conv.batch * conv.y.output * conv.x.output) * 9 * inputs * outputs;
 }
 
-KernelPtr winograd_kernel(const Context& context, const SlidingWindow& conv,
-                          const Epilogue& epilogue) {
-    return std::make_unique<WinogradKernel>(context, conv, epilogue);
+KernelPtr winograd_kernel(const Context& context, const Request& request,
+                          const SlidingWindow& conv) {
+    return std::make_unique<WinogradKernel>(context, request, conv);
 }
 
 }  // namespace tandem::cpu

@@ -7,8 +7,8 @@ namespace tandem::cpu {
 bool winograd_wins(const SlidingWindow& conv);
 
 /// It takes the same packed weights as the direct kernel.
-KernelPtr winograd_kernel(const Context& context, const SlidingWindow& conv,
-                          const Epilogue& epilogue);
+KernelPtr winograd_kernel(const Context& context, const Request& request,
+                          const SlidingWindow& conv);
 
 /// Null unless Winograd's method is exact for this 8-bit convolution, and quicker.
 KernelPtr integer_winograd_kernel(const Context& context, const Request& request,

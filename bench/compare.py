@@ -20,7 +20,7 @@ from pathlib import Path
 
 import networks
 import numpy as np
-from contest import HEADER, Programs, median_seconds, row
+from contest import HEADER, Programs, median_seconds, openvino_call, row
 
 ROOT = Path(__file__).parents[1]
 NAMES = ("resnet18", *networks.NAMES, "vit_b_16", "minilm")
@@ -31,24 +31,8 @@ def onnx_runtime_call(programs: Programs, model: Path, inputs: Path) -> Call:
     return partial(programs.session(model).run, None, {"images": np.load(inputs)})
 
 
-def openvino_call(programs: Programs, model: Path, inputs: Path) -> Call:
-    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # It sends no reports.
-    import openvino
-
-    core = openvino.Core()
-    network = core.read_model(model)
-    values = np.load(inputs)
-    network.reshape(list(values.shape))
-    settings = {
-        "INFERENCE_PRECISION_HINT": "f32",
-        "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_NUM_THREADS": programs.threads,
-        "ENABLE_HYPER_THREADING": True,
-    }
-    allowed = os.sched_getaffinity(0)
-    request = core.compile_model(network, "CPU", settings).create_infer_request()
-    os.sched_setaffinity(0, allowed)
-    return partial(request.infer, values, share_inputs=True, share_outputs=True)
+def openvino_f32_call(programs: Programs, model: Path, inputs: Path) -> Call:
+    return openvino_call(model, np.load(inputs), programs.threads)
 
 
 @dataclass
@@ -79,7 +63,7 @@ class Bench:
 
     def networks(self) -> Iterator[str]:
         makers = {"ONNX Runtime": onnx_runtime_call}
-        makers |= {"OpenVINO": openvino_call} if importlib.util.find_spec("openvino") else {}
+        makers |= {"OpenVINO": openvino_f32_call} if importlib.util.find_spec("openvino") else {}
         for batch in self.batches:
             speeds = []
             for name, model in self.models.items():

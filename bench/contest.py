@@ -4,9 +4,11 @@ import json
 import os
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -37,16 +39,37 @@ class Contest:
         return row(self.work, self.unit, self.peer_name, pairs)
 
 
-def median_seconds(call: Callable[[], object], runs: int = 0, warm_up: float = 0.2) -> float:
-    """Warms up for some seconds, and measures for 1 s or some runs, as `tandem bench` does."""
+def median_seconds(
+    call: Callable[[], object], runs: int = 0, warm_up: float = 0.2, seconds: float = 1.0
+) -> float:
+    """Warms up for some seconds, and measures for some runs or seconds, as `tandem bench` does."""
     times: list[float] = []
-    for least, budget in ((3, warm_up), (runs, 0.0) if runs else (3, 1.0)):
+    for least, budget in ((3, warm_up), (runs, 0.0) if runs else (3, seconds)):
         times.clear()
         while len(times) < least or sum(times) < budget:
             start = time.perf_counter()
             call()
             times.append(time.perf_counter() - start)
     return statistics.median(times)
+
+
+def openvino_call(model: Path, values: Any, threads: int, floats: str = "f32") -> Callable[[], Any]:
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # It sends no reports.
+    import openvino
+
+    core = openvino.Core()
+    network = core.read_model(model)
+    network.reshape(list(values.shape))
+    settings = {
+        "INFERENCE_PRECISION_HINT": floats,
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": threads,
+        "ENABLE_HYPER_THREADING": True,
+    }
+    allowed = os.sched_getaffinity(0)
+    request = core.compile_model(network, "CPU", settings).create_infer_request()
+    os.sched_setaffinity(0, allowed)
+    return partial(request.infer, values, share_inputs=True, share_outputs=True)
 
 
 @dataclass

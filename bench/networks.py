@@ -94,12 +94,13 @@ def export(name: str, folder: Path, *, dynamo: bool = True) -> Path:
     return path
 
 
-def quantized(model: Path) -> Path:
+def quantized(model: Path, *, unsigned: bool = False) -> Path:
     """In int8, from ONNX Runtime's quantiser in the form that it advises.
 
-    That is QDQ for an image network, and dynamic for a transformer.
+    That is QDQ for an image network, and dynamic for a transformer. With `unsigned`, QDQ has
+    activations in u8, which x86's runtimes prefer.
     """
-    path = model.with_stem(f"{model.stem}_int8")
+    path = model.with_stem(f"{model.stem}_{'u' if unsigned else ''}int8")
     if path.exists():
         return path
     if model.stem == "minilm":
@@ -107,5 +108,6 @@ def quantized(model: Path) -> Path:
     else:
         feeds = iter([{"images": example(model.stem.removesuffix("_torchscript"), 4).numpy()}])
         reader = types.SimpleNamespace(get_next=lambda: next(feeds, None))
-        quantization.quantize_static(model, path, reader, per_channel=True)
+        kind = quantization.QuantType.QUInt8 if unsigned else quantization.QuantType.QInt8
+        quantization.quantize_static(model, path, reader, per_channel=True, activation_type=kind)
     return path

@@ -165,7 +165,7 @@ TestCases pooling(const Shape& x, const PoolOptions& options, const DTypes& dtyp
     });
 }
 
-TestCases epilogues(const Shape& x, const Shape& weights, int64_t groups) {
+TestCases epilogues(const Shape& x, const Shape& weights, int64_t groups, float clamp) {
     const bool convolves = x.rank() == 4;
     const ConvOptions options =
         convolves ? spelled_out(ConvOptions{.groups = groups}, x) : ConvOptions{};
@@ -175,7 +175,8 @@ TestCases epilogues(const Shape& x, const Shape& weights, int64_t groups) {
     const Array& whole = inputs.emplace_back(random(product.shape));
     const Array row = random(convolves ? Shape{weights[0], 1, 1} : Shape{weights[-1]});
     const Array usual = generate(product.shape, DType::f32, [&](const Index& i) {
-        return std::clamp<Real>(product.at(i) + row.at(i) + whole.at(i), -0.5, 0.75);
+        return std::clamp<Real>(product.at(i) + row.at(i) + whole.at(i), -0.5 * clamp,
+                                0.75 * clamp);
     });
     const Array unusual = generate(product.shape, DType::f32, [&](const Index& i) {
         return std::max((whole.at(i) - 1 / (1 + std::exp(-product.at(i)))) * row.at(i) / 4,
@@ -187,7 +188,10 @@ TestCases epilogues(const Shape& x, const Shape& weights, int64_t groups) {
     };
     const int64_t terms = convolves ? weights.count() / weights[0] : weights[0];
     const Tolerance tolerance{.absolute = 2e-5 * std::max(1.0, static_cast<double>(terms) / 72)};
-    return {{inputs, [=](const Tensors& t) { return clip(start(t) + t[4] + t[3], -0.5, 0.75); },
+    return {{inputs,
+             [=](const Tensors& t) {
+                 return clip(start(t) + t[4] + t[3], -0.5F * clamp, 0.75F * clamp);
+             },
              usual, tolerance, true},
             {inputs,
              [=](const Tensors& t) { return maximum((t[3] - sigmoid(start(t))) * t[4] / 4, t[4]); },

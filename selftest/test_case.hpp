@@ -88,8 +88,9 @@ TestCases gemms(const Shape& a, const Shape& b, const Shape& c, const GemmOption
 TestCases convolution(const Shape& x, const Shape& weights, const ConvOptions& options = {});
 TestCases pooling(const Shape& x, const PoolOptions& options, const DTypes& dtypes = {DType::f32});
 
-/// Every kind of epilogue step, after a convolution with these shapes or after a matmul.
-TestCases epilogues(const Shape& x, const Shape& weights, int64_t groups = 1);
+/// Every kind of epilogue step, after a convolution with these shapes or after a matmul. One ends
+/// with a clip to about the size of `clamp`.
+TestCases epilogues(const Shape& x, const Shape& weights, int64_t groups = 1, float clamp = 1);
 TestCases batch_norms(const Shape& x);
 
 /// Every reduction that the type has.

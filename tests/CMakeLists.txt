@@ -94,7 +94,7 @@ function(tandem_test name shards)
 endfunction()
 
 tandem_test(conformance_opencl 4 conformance_tests --gtest_filter=opencl.*)
-tandem_test(conformance_cpu 1 conformance_tests --gtest_filter=-opencl.*)
+tandem_test(conformance_cpu 2 conformance_tests --gtest_filter=-opencl.*)
 tandem_test(unit 2 unit_tests)
 tandem_test(faults 1 fault_tests)
 tandem_test(failures 1 failure_tests)

@@ -7,8 +7,9 @@ namespace tandem::cpu {
 
 using std::int64_t;
 
-/// What a processor may have beyond its instruction set.
-enum class CpuFeature { none, avx_vnni, avx512_vnni, neon_dot_product };
+/// What a processor may have beyond its instruction set. Each includes those before it that go with
+/// the same set.
+enum class CpuFeature { none, avx_vnni, avx512_vnni, avx512_bf16, amx, neon_dot, neon_i8mm };
 
 /// One value for each column of a panel and each block: [blocks][columns].
 struct BlockValues {

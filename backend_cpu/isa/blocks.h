@@ -18,6 +18,20 @@ inline constexpr int panel_columns = panel_vectors * lanes;
 /// Codes are taken 16 at a time, which is the smallest block.
 inline constexpr int unit_codes = 16;
 
+using Quads = Ints[4];  ///< A unit's codes, or its activations, as four bytes in each lane.
+
+/// The fields of `width` bits that lie `shift` up in each byte of a unit's words.
+template <int bits, int width = bits>
+TANDEM_INLINE void unpack_unit(const int* words, Quads& codes, int shift = 0) {
+    constexpr int planes = 8 / bits;
+    TANDEM_FOR (i, 4) {
+        const Ints word = load(words + i / planes * panel_columns);
+        codes[i] = width == 8 ? word
+                              : (word >> (i % planes * bits + shift)) &
+                                    Ints(0x01010101 * ((1 << width % 8) - 1));
+    }
+}
+
 /// Vector v of one block's scales or zero points.
 TANDEM_INLINE Floats block_values(const BlockValues& values, int64_t block, int v) {
     const int64_t at = block * panel_columns + v * lanes;
@@ -73,5 +87,10 @@ TANDEM_INLINE void for_bits(int bits, Body body) {
         body.template operator()<8>();
     }
 }
+
+inline constexpr int64_t amx_longest_block = 256;
+
+/// An Int8BlockKernel's `run`.
+void amx_int8_blocks(const Int8Rows& a, const BlockPanel& b, float* c, int64_t ldc, int64_t m);
 
 }  // namespace tandem::cpu::TANDEM_ISA

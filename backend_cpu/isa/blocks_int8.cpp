@@ -1,11 +1,10 @@
 // Quantised weights times int8 activations. A lane is a column of C, and multiplies four codes by
 // four bytes of A at once, so no sum crosses lanes. Integer accumulators last for one block.
 #include "isa/blocks.h"
+#include "isa/multiply_add.h"
 
 namespace tandem::cpu::TANDEM_ISA {
 namespace {
-
-using Quads = Ints[4];  ///< A unit's codes, or its activations, as four bytes in each lane.
 
 /// acc plus the sum of a unit's products, for codes below 16, which no i16 sum of them overflows.
 struct NibbleProducts {
@@ -54,34 +53,12 @@ struct DotProducts {
 
     static TANDEM_INLINE Ints add(Ints acc, const Quads& codes, const Quads& a) {
         TANDEM_FOR (i, 4) {
-#if defined(TANDEM_ISA_AVX512)
-            asm("vpdpbusd %2, %1, %0" : "+v"(acc.data) : "v"(codes[i].data), "v"(a[i].data));
-#elif defined(TANDEM_ISA_AVX2)
-            asm("%{vex%} vpdpbusd %2, %1, %0"
-                : "+x"(acc.data)
-                : "x"(codes[i].data), "x"(a[i].data));
-#else
-            asm(".arch armv8.2-a+dotprod; sdot %0.4s, %1.16b, %2.16b"
-                : "+w"(acc.data)
-                : "w"(codes[i].data), "w"(a[i].data));
-#endif
+            ByteDot::apply(acc, codes[i], a[i]);
         }
         return acc;
     }
 };
 #endif
-
-/// The fields of `width` bits that lie `shift` up in each byte of a unit's words.
-template <int bits, int width = bits>
-TANDEM_INLINE void unpack_unit(const int* words, Quads& codes, int shift = 0) {
-    constexpr int planes = 8 / bits;
-    TANDEM_FOR (i, 4) {
-        const Ints word = load(words + i / planes * panel_columns);
-        codes[i] = width == 8 ? word
-                              : (word >> (i % planes * bits + shift)) &
-                                    Ints(0x01010101 * ((1 << width % 8) - 1));
-    }
-}
 
 template <class Products, int bits, int rows>
 TANDEM_INLINE void add_unit(Ints (&acc)[rows][panel_vectors], const int* words, const int* a,
@@ -171,6 +148,14 @@ void multiply_int8(const Int8Rows& a, const BlockPanel& b, float* c, int64_t ldc
     });
 }
 
+#if defined(TANDEM_ISA_AVX512)
+void multiply_int8_by_amx(const Int8Rows& a, const BlockPanel& b, float* c, int64_t ldc,
+                          int64_t m) {
+    const bool fills_tiles = m >= 16 && b.block_size >= 32 && b.block_size <= amx_longest_block;
+    (fills_tiles ? amx_int8_blocks : multiply_int8<DotProducts>)(a, b, c, ldc, m);
+}
+#endif
+
 /// Narrows a unit's integers, in the order of `unpack_unit`.
 template <int bits, int... i>
 TANDEM_INLINE void store_unit(const int* values, std::int8_t* to,
@@ -229,11 +214,14 @@ __attribute__((flatten)) void quantize_row(const float* row, int64_t blocks, int
 }
 
 constinit const Int8BlockKernel int8_block_kernels[] = {
+#if defined(TANDEM_ISA_AVX512)
+    {"int8 amx ", CpuFeature::amx, multiply_int8_by_amx},
+#endif
 #if defined(__AVX2__)
     {"int8 vnni ", lanes == 16 ? CpuFeature::avx512_vnni : CpuFeature::avx_vnni,
      multiply_int8<DotProducts>},
 #elif defined(TANDEM_ISA_NEON)
-    {"int8 dot ", CpuFeature::neon_dot_product, multiply_int8<DotProducts>},
+    {"int8 dot ", CpuFeature::neon_dot, multiply_int8<DotProducts>},
 #endif
     {"int8 ", CpuFeature::none, multiply_int8<NibbleProducts>}};
 

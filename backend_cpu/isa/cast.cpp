@@ -110,14 +110,18 @@ TANDEM_INLINE int64_t convert_natively([[maybe_unused]] const From* from, [[mayb
     return i;
 }
 
-/// A cast has no broadcasting, so its Map is one row.
+/// A cast's input never repeats along a row.
 template <class From, class To>
-void cast_row(const Map& map) {
-    const auto* from = static_cast<const From*>(map.inputs[0].data);
-    auto* to = static_cast<To*>(map.output);
-    const int64_t done = convert_natively(from, to, map.columns);
-    scalar_run(
-        to + done, map.columns - done, [](From x) { return convert<To>(widen(x)); }, from + done);
+void cast_rows(const Map& map) {
+    for (int64_t row = 0; row < map.rows; ++row) {
+        const From* from =
+            static_cast<const From*>(map.inputs[0].data) + row * map.inputs[0].row_stride;
+        To* to = output_row<To>(map, row);
+        const int64_t done = convert_natively(from, to, map.columns);
+        scalar_run(
+            to + done, map.columns - done, [](From x) { return convert<To>(widen(x)); },
+            from + done);
+    }
 }
 
 template <class In, class Out, class Formula>
@@ -234,7 +238,7 @@ MapFunction dequantize(DType from) {
 
 MapFunction cast(DType from, DType to) {
     return for_stored_type(from, [to]<class From>(From) {
-        return for_stored_type(to, []<class To>(To) -> MapFunction { return cast_row<From, To>; });
+        return for_stored_type(to, []<class To>(To) -> MapFunction { return cast_rows<From, To>; });
     });
 }
 

@@ -10,6 +10,10 @@ namespace tandem::cpu::TANDEM_ISA {
 extern const GemmMicroKernel gemm_kernels[];
 extern const Int8BlockKernel int8_block_kernels[];
 
+void amx_gemm_bf16(const GemmBlock& block);
+void amx_gemm_i8(const GemmBlock& block);
+void amx_gemm_u8(const GemmBlock& block);
+
 MapFunction unary(UnaryKind kind, DType dtype);
 MapFunction binary(BinaryKind kind, DType dtype);
 MapFunction where(DType bits);

@@ -1,6 +1,8 @@
-// The GEMM micro-kernels, and the two loops round them. One template makes them all: they differ
-// only in the instruction that multiplies two vectors of KGroups and adds the result.
+// The GEMM micro-kernels on vectors, and the two loops round them. One template makes them all:
+// they differ only in their multiply-add.
 #include "isa/entries.h"
+#include "isa/gemm_finish.h"
+#include "isa/multiply_add.h"
 #include "isa/tile_epilogue.h"
 
 namespace tandem::cpu::TANDEM_ISA {
@@ -21,24 +23,6 @@ constexpr int k_unroll = 4;
 /// The cache lines that a tile prefetches in each unrolled step.
 constexpr int prefetched_lines = (nr + 2 * line_groups - 1) / (2 * line_groups);
 
-/// The type of a tile's lanes, and their multiply-add.
-template <class T>
-struct MultiplyAdd {
-    using Lane = T;
-    static TANDEM_INLINE void apply(Vector<T>& acc, Vector<T> a, Vector<T> b) {
-        accumulate(acc, a, b);
-    }
-};
-
-#if defined(__AVX2__)
-struct VnniMultiplyAdd {
-    using Lane = int;
-    static TANDEM_INLINE void apply(Vector<int>& acc, Vector<int> a, Vector<int> b) {
-        accumulate_by_vnni(acc, a, b);
-    }
-};
-#endif
-
 TANDEM_INLINE const KGroup* groups_at(const void* start) {
     return static_cast<const KGroup*>(start);
 }
@@ -55,38 +39,25 @@ TANDEM_INLINE void rank_1_update(Vector<T> (&acc)[rows][vectors], const T* a, in
         [&](int r, int v) { Madd::apply(acc[r][v], Vector<T>(a[r * lda]), b_row[v]); });
 }
 
-/// The micro-kernel: one register tile of C. A is not packed, and is broadcast from where it is.
-template <class Madd, int rows, int vectors, bool ragged>
-__attribute__((flatten, noinline)) void micro_kernel(const GemmBlock& block, int64_t row,
-                                                     int64_t column, const KGroup* prefetch) {
-    using T = typename Madd::Lane;
+/// One register tile of A B. A is not packed, and is broadcast from where it is.
+template <class Madd, class T, int rows, int vectors>
+TANDEM_INLINE void multiply_tile(Vector<T> (&acc)[rows][vectors], const GemmBlock& block,
+                                 int64_t row, int64_t column, const KGroup* prefetch) {
     constexpr int width = (vectors < nr_vectors ? vectors : nr_vectors) * lanes;
-    const Columns<vectors, ragged> columns{block.n - column - (vectors - 1) * lanes};
     const int64_t lda = block.lda;
-    const int64_t ldc = block.ldc;
     const int64_t panel_stride = block.k_total * nr;
-    const int64_t offset = row * ldc + column;
     const T* a = static_cast<const T*>(block.a) + row * lda;
     const T* b = static_cast<const T*>(block.b) + column * block.k_total + block.k_begin * width;
-    T* c = static_cast<T*>(block.c) + offset;
+    auto k = static_cast<std::uint64_t>(block.k);
 
-    const auto prefetch_tile = [](const auto* tile, int64_t stride) {
-        for_each_row<rows>(tile, stride, [](int, const auto* line) {
-            for (int at = 0; at < vectors * lanes; at += line_groups) {
-                __builtin_prefetch(line + at);
-            }
-        });
-    };
-    prefetch_tile(c, ldc);
-    if (const TileEpilogue* epilogue = block.epilogue;
-        epilogue != nullptr && epilogue->residual != nullptr) {
-        prefetch_tile(epilogue->residual + row * epilogue->residual_stride + column,
-                      epilogue->residual_stride);
-    }
-
-    Vector<T> acc[rows][vectors];
     for_each_vector<rows, vectors>([&](int r, int v) { acc[r][v] = Vector<T>(T(0)); });
-    const auto k = static_cast<std::uint64_t>(block.k);
+    if constexpr (vectors <= nr_vectors && requires { Madd::multiply(acc, a, 0, b, 0, 0); }) {
+        const int64_t pairs = block.k / 2;
+        Madd::multiply(acc, a, lda, b, width, pairs);
+        a += 2 * pairs;
+        b += 2 * pairs * width;
+        k %= 2;
+    }
     for (auto steps = k / k_unroll; steps > 0; --steps) {
         for (int line = 0; line < prefetched_lines; ++line, prefetch += line_groups) {
             __builtin_prefetch(prefetch, 0, 2);
@@ -100,33 +71,72 @@ __attribute__((flatten, noinline)) void micro_kernel(const GemmBlock& block, int
     for (auto rest = k % k_unroll; rest > 0; --rest, ++a, b += width) {
         rank_1_update<Madd>(acc, a, lda, b, panel_stride);
     }
+}
 
+/// The micro-kernel for f32, whose accumulators never leave the registers.
+template <int rows, int vectors, bool ragged>
+__attribute__((flatten, noinline)) void f32_tile(const GemmBlock& block, int64_t row,
+                                                 int64_t column, const KGroup* prefetch) {
+    const Columns<vectors, ragged> columns{block.n - column - (vectors - 1) * lanes};
+    const int64_t ldc = block.ldc;
+    float* c = static_cast<float*>(block.c) + row * ldc + column;
+
+    const auto prefetch_tile = [](const float* tile, int64_t stride) {
+        for_each_row<rows>(tile, stride, [](int, const float* line) {
+            for (int at = 0; at < vectors * lanes; at += line_groups) {
+                __builtin_prefetch(line + at);
+            }
+        });
+    };
+    prefetch_tile(c, ldc);
+    if (const TileEpilogue* epilogue = block.epilogue;
+        epilogue != nullptr && epilogue->residual != nullptr) {
+        prefetch_tile(epilogue->residual + row * epilogue->output_stride + column,
+                      epilogue->output_stride);
+    }
+
+    Floats acc[rows][vectors];
+    multiply_tile<MultiplyAdd<float>>(acc, block, row, column, prefetch);
     if (block.accumulates) {
         add_tile(acc, columns, c, ldc);
     }
-    if constexpr (std::is_same_v<T, float>) {
-        if (block.epilogue != nullptr) {
-            apply_epilogue(acc, *block.epilogue, columns, row, column);
-        }
-    } else if (const TileEpilogue* epilogue = block.epilogue) {
-        Floats values[rows][vectors];
-        TANDEM_FOR (v, vectors) {
-            const Floats scale = epilogue->scale == nullptr ? Floats(1.0F)
-                                 : epilogue->scale_repeats
-                                     ? Floats(*epilogue->scale)
-                                     : columns.read(epilogue->scale + column, v);
-            TANDEM_FOR (r, rows) {
-                values[r][v] = xsimd::to_float(acc[r][v]) * scale;
-            }
-        }
-        apply_epilogue(values, *epilogue, columns, row, column);
-        return store_tile(values, columns, static_cast<float*>(block.c) + offset, ldc);
+    if (block.epilogue != nullptr) {
+        apply_epilogue(acc, *block.epilogue, columns, row, column);
     }
     store_tile(acc, columns, c, ldc);
 }
 
+/// The others share one epilogue, which has many forms.
+template <class Madd, int rows, int vectors>
+__attribute__((flatten, noinline)) void narrow_tile(const GemmBlock& block, int64_t row,
+                                                    int64_t column, const KGroup* prefetch) {
+    using T = typename Madd::Lane;
+    constexpr int64_t width = vectors * lanes;
+    alignas(64) T sums[rows * width];
+    const SumTile tile{sums, width, row, rows, column, smaller(block.n - column, width), nr};
+    prefetch_outputs(block, tile);
+
+    Vector<T> acc[rows][vectors];
+    multiply_tile<Madd>(acc, block, row, column, prefetch);
+    store_tile(acc, Columns<vectors, false>{}, sums, width);
+    if constexpr (std::is_integral_v<T>) {
+        finish_integers(block, tile);
+    } else {
+        finish_floats(block, tile);
+    }
+}
+
 using TileFunction = void (*)(const GemmBlock& block, int64_t row, int64_t column,
                               const KGroup* prefetch);
+
+template <class Madd, int rows, int vectors, bool ragged>
+constexpr TileFunction micro_kernel() {
+    if constexpr (std::is_same_v<Madd, MultiplyAdd<float>>) {
+        return f32_tile<rows, vectors, ragged>;
+    } else {
+        return narrow_tile<Madd, rows, vectors>;
+    }
+}
 
 /// The smallest form of the micro-kernel that covers an edge.
 template <class Madd, int rows = mr, int vectors = nr_vectors>
@@ -141,8 +151,8 @@ TANDEM_INLINE TileFunction tile_for(int64_t height, int64_t width) {
             return tile_for<Madd, rows, vectors - 1>(height, width);
         }
     }
-    return width >= vectors * lanes ? micro_kernel<Madd, rows, vectors, false>
-                                    : micro_kernel<Madd, rows, vectors, true>;
+    return width >= vectors * lanes ? micro_kernel<Madd, rows, vectors, false>()
+                                    : micro_kernel<Madd, rows, vectors, true>();
 }
 
 /// A tile of one or two rows is bound by the multiply-add's latency, so the last two share evenly.
@@ -209,7 +219,7 @@ int64_t multiply_few_rows(const GemmBlock& block) {
     constexpr int vectors = 8 / rows;
     int64_t column = 0;
     for (; block.m == rows && column + vectors * lanes <= block.n; column += vectors * lanes) {
-        micro_kernel<Madd, rows, vectors, false>(block, 0, column, groups_at(block.a));
+        micro_kernel<Madd, rows, vectors, false>()(block, 0, column, groups_at(block.a));
     }
     return column;
 }
@@ -227,15 +237,29 @@ void macro_kernel(const GemmBlock& block) {
 
 }  // namespace
 
-constinit const GemmMicroKernel gemm_kernels[] = {
-    {"", GemmOperands::f32, DType::f32, mr, nr, 1, CpuFeature::none,
-     macro_kernel<MultiplyAdd<float>>},
+using enum GemmOperands;
+
 #if defined(__AVX2__)
-    {"int8 vnni ", GemmOperands::int8, DType::i16, mr, nr, 2,
-     lanes == 16 ? CpuFeature::avx512_vnni : CpuFeature::avx_vnni, macro_kernel<VnniMultiplyAdd>},
+constexpr CpuFeature vnni = lanes == 16 ? CpuFeature::avx512_vnni : CpuFeature::avx_vnni;
 #endif
-    {"int8 ", GemmOperands::int8, DType::i16, mr, nr, 2, CpuFeature::none,
-     macro_kernel<MultiplyAdd<int>>},
+
+constinit const GemmMicroKernel gemm_kernels[] = {
+    {"", f32, DType::f32, mr, nr, 1, CpuFeature::none, macro_kernel<MultiplyAdd<float>>},
+#if defined(TANDEM_ISA_AVX512)
+    {"bf16 amx ", bf16, DType::bf16, 32, 32, 2, CpuFeature::amx, amx_gemm_bf16, 16, 8},
+    {"int8 amx ", i8_by_i8, DType::i8, 32, 32, 4, CpuFeature::amx, amx_gemm_i8, 16, 8},
+    {"int8 amx ", bytes_by_i8, DType::u8, 32, 32, 4, CpuFeature::amx, amx_gemm_u8, 16, 8},
+    {"bf16 ", bf16, DType::bf16, mr, nr, 2, CpuFeature::avx512_bf16, macro_kernel<Bf16Pairs>},
+#endif
+#if defined(__AVX2__)
+    {"int8 vnni ", bytes_by_i8, DType::u8, mr, nr, 4, vnni, macro_kernel<ByteDot>},
+    {"int8 as i16 vnni ", any_bytes, DType::i16, mr, nr, 2, vnni, macro_kernel<VnniPairs>},
+#elif defined(TANDEM_ISA_NEON)
+    {"int8 i8mm ", bytes_by_i8, DType::i8, mr, nr, 4, CpuFeature::neon_i8mm,
+     macro_kernel<ByteMatrices>},
+    {"int8 dot ", bytes_by_i8, DType::i8, mr, nr, 4, CpuFeature::neon_dot, macro_kernel<ByteDot>},
+#endif
+    {"int8 ", any_bytes, DType::i16, mr, nr, 2, CpuFeature::none, macro_kernel<MultiplyAdd<int>>},
     {}};
 
 }  // namespace tandem::cpu::TANDEM_ISA

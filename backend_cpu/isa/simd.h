@@ -147,17 +147,6 @@ TANDEM_INLINE void accumulate(Vector<int>& sum, Vector<int> a, Vector<int> b) {
 #endif
 }
 
-#if defined(__AVX2__)
-/// The same in one instruction of VNNI.
-TANDEM_INLINE void accumulate_by_vnni(Vector<int>& sum, Vector<int> a, Vector<int> b) {
-#if defined(TANDEM_ISA_AVX512)
-    asm volatile("vpdpwssd %2, %1, %0" : "+v"(sum.data) : "v"(a.data), "v"(b.data));
-#else
-    asm volatile("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum.data) : "x"(a.data), "x"(b.data));
-#endif
-}
-#endif
-
 /// One-instruction max and min that keep a NaN in x. xsimd 14 swaps which operand that must be.
 template <class V>
 TANDEM_INLINE V at_least(V x, std::type_identity_t<V> bound) {

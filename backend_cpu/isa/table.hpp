@@ -8,6 +8,7 @@
 #include <tandem/dtype.hpp>
 
 #include "isa/block_table.hpp"
+#include "isa/gemm_table.hpp"
 #include "isa/image_table.hpp"
 #include "ops/kinds.hpp"
 #include "ops/sliding.hpp"
@@ -47,63 +48,6 @@ struct Reduction {
     int64_t divisor;  ///< For floats only.
 };
 using ReduceFunction = void (*)(const Reduction&);
-
-/// The start of an epilogue, applied in registers in this order. The pointers may be null, and
-/// belong to the first output element of the call.
-struct TileEpilogue {
-    const float* bias;      ///< One value for each column.
-    const float* residual;  ///< Laid out as the output is.
-    int64_t residual_stride;
-    float lowest;
-    float highest;
-    /// Integer accumulators become floats, and are first multiplied by this: one value for each
-    /// column, or one for all.
-    const float* scale;
-    bool scale_repeats;
-};
-
-/// Four bytes of a packed operand: the KR neighbours along K that one lane multiplies at once.
-using KGroup = std::uint32_t;
-
-/// C (+)= A B for an m x n block, over the `k` KGroups from `k_begin` on. Strides count KGroups.
-///
-/// B is packed as panels of NR columns, each [k_total][its columns]. The last panel is narrower,
-/// and padded with zeros to whole vectors. C is f32, or for integers i32.
-struct GemmBlock {
-    const void* a = nullptr;  ///< The block's first row, at `k_begin`.
-    int64_t lda = 0;
-    const void* b = nullptr;  ///< The start of the block's first panel.
-    void* c = nullptr;
-    int64_t ldc = 0;
-    int64_t m = 0;
-    int64_t n = 0;
-    int64_t k_begin = 0;
-    int64_t k = 0;
-    int64_t k_total = 0;
-    bool accumulates = false;                ///< Otherwise C is overwritten.
-    const TileEpilogue* epilogue = nullptr;  ///< With one, integer results are stored as f32.
-    /// The loop order. Each MR rows meet all the panels before the next do, or else each panel
-    /// meets all the rows.
-    bool rows_first = false;
-    /// What a later call will read, to be prefetched meanwhile. It may point anywhere.
-    const void* prefetch = nullptr;
-    int64_t prefetch_count = 0;  ///< In KGroups.
-};
-
-/// The element types of a request.
-enum class GemmOperands { f32, int8 };
-
-/// A GEMM micro-kernel's descriptor, which is all that the drivers know of it.
-struct GemmMicroKernel {
-    const char* label;  ///< What a kernel's name has before the instruction set's.
-    GemmOperands operands;
-    DType packed;  ///< The elements of A and B as it reads them.
-    int mr;        ///< The register tile's rows.
-    int nr;        ///< Its columns, which are whole vectors.
-    int kr;        ///< The elements in a KGroup.
-    CpuFeature needs;
-    void (*run)(const GemmBlock&);
-};
 
 inline constexpr int winograd_outputs = 4;  ///< Along each side of a tile.
 inline constexpr int winograd_points = winograd_outputs + 2;
@@ -219,7 +163,7 @@ struct IsaTable {
     const char* name;
     int lanes;  ///< Floats in a vector.
 
-    /// The best first. The list ends with one that has no `run`.
+    /// The one for f32, and then the best first. The list ends with one that has no `run`.
     const GemmMicroKernel* gemm_kernels;
 
     MapFunction (*unary)(UnaryKind, DType);

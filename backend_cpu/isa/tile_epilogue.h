@@ -63,7 +63,7 @@ TANDEM_INLINE void store_tile(const Vector<T> (&acc)[rows][vectors],
     });
 }
 
-/// Applies a TileEpilogue, all but its scale, to a tile of accumulators.
+/// Applies a TileEpilogue's first part to a tile of accumulators.
 template <int rows, int vectors, bool ragged>
 TANDEM_INLINE void apply_epilogue(Floats (&acc)[rows][vectors], const TileEpilogue& epilogue,
                                   Columns<vectors, ragged> columns, int64_t row, int64_t column) {
@@ -72,7 +72,7 @@ TANDEM_INLINE void apply_epilogue(Floats (&acc)[rows][vectors], const TileEpilog
             [&](int r, int v) { acc[r][v] += columns.read(epilogue.bias + column, v); });
     }
     if (epilogue.residual != nullptr) {
-        const int64_t stride = epilogue.residual_stride;
+        const int64_t stride = epilogue.output_stride;
         add_tile(acc, columns, epilogue.residual + row * stride + column, stride);
     }
     // These take turns with multiply-adds, so they are left out where they do nothing.

@@ -85,6 +85,12 @@ struct Request {
     /// Without the epilogue's operands.
     TensorTypes own_inputs() const { return inputs.first(inputs.size() - operand_count(epilogue)); }
 
+    Request with_inputs(TensorTypes others) const {
+        Request changed = *this;
+        changed.inputs = others;
+        return changed;
+    }
+
     ConstantPtr constant(size_t input) const {
         return input < constants.size() ? constants[input] : nullptr;
     }

@@ -92,6 +92,9 @@ std::size_t memory_bytes();
 /// The first processor's data cache at level 1 or 2, or 0 if that is not known.
 std::int64_t cache_bytes(int level);
 
+/// Asks that the process's threads may use AMX's tile registers, and says whether they may.
+bool request_tile_registers();
+
 /// Zeros that take memory a small page at a time, as they are touched. Null if there is no room.
 std::shared_ptr<void> sparse_pages(std::size_t size);
 

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <fstream>
@@ -134,6 +135,16 @@ std::int64_t cache_bytes(int level) {
     std::int64_t size = 0;
     std::ifstream(listed / (level == 1 ? "index0" : "index2") / "size") >> size;
     return size << 10;
+}
+
+bool request_tile_registers() {
+#if defined(__linux__) && defined(__x86_64__)
+    constexpr int request_permission = 0x1023;  // ARCH_REQ_XCOMP_PERM, from Linux 5.16 on.
+    constexpr int tile_data = 18;
+    return syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
+#else
+    return false;
+#endif
 }
 
 std::shared_ptr<void> sparse_pages(size_t size) {

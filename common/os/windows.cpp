@@ -155,6 +155,12 @@ std::int64_t cache_bytes(int level) {
     return found != entries.end() ? found->Cache.Size : 0;
 }
 
+// Windows gives a thread those that it has enabled when they are first used.
+bool request_tile_registers() {
+    constexpr int tile_data = 18;
+    return (GetEnabledXStateFeatures() >> tile_data & 1) != 0;
+}
+
 std::shared_ptr<void> sparse_pages(size_t size) {
     return {VirtualAlloc(nullptr, size, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE),
             [](void* at) { VirtualFree(at, 0, MEM_RELEASE); }};

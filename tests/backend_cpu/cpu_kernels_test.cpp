@@ -76,48 +76,17 @@ TEST(CpuWinograd, IsExactFor8BitIntegers) {
                     sums, cast(quantize(reals, Tensor::full(device, {}, 2), zero), DType::i32)};
             };
             const Plan plan = Model::trace(layer, {x.type()}).compile(device);
-            EXPECT_THAT(plan.prepare({one.x}).steps.at(0).kernel, HasSubstr("winograd"));
+            // A unit that takes the bytes as they are is faster.
+            const bool has_unit = isa != device.info().target && one.dtype == DType::i8;
+            EXPECT_EQ(
+                plan.prepare({one.x}).steps.at(0).kernel.find("winograd") == std::string::npos,
+                has_unit);
             for (size_t i = 0; i < 2; ++i) {
                 EXPECT_TRUE(plan.run({x})[i].to_vector<int>() == layer({x})[i].to_vector<int>())
                     << isa << " " << to_string(one.x);
             }
         }
     }
-}
-
-/// The conformance cases run only the best form that the processor has.
-TEST(CpuMicroKernels, EachOneForIntegersIsExact) {
-    int tried = 0;
-    for (const cpu::IsaTable* isa : cpu::supported_isas()) {
-        for (const auto* micro = isa->gemm_kernels; micro->run != nullptr; ++micro) {
-            if (micro->packed != DType::i16 || !cpu::has_feature(micro->needs)) {
-                continue;
-            }
-            const int64_t n = micro->nr;
-            const std::vector a = constant({7, 18}, DType::i16).to_vector<int16_t>();
-            const std::vector b = constant({9, n, 2}, DType::i8).to_vector<int8_t>();
-            const std::vector<int16_t> panel(b.begin(), b.end());
-            std::vector<int> expected(7 * n);
-            for (int64_t i = 0; i < 7 * n * 18; ++i) {
-                const int64_t k = i % 18;
-                expected[i / 18] +=
-                    a[i / 18 / n * 18 + k] * b[(k / 2 * n + i / 18 % n) * 2 + k % 2];
-            }
-            std::vector<int> c(expected.size());
-            micro->run({.a = a.data(),
-                        .lda = 9,
-                        .b = panel.data(),
-                        .c = c.data(),
-                        .ldc = n,
-                        .m = 7,
-                        .n = n,
-                        .k = 9,
-                        .k_total = 9});
-            EXPECT_EQ(c, expected) << micro->label << isa->name;
-            ++tried;
-        }
-    }
-    EXPECT_GE(tried, cpu::supported_isas().size());
 }
 
 /// With one thread, the tensor in the middle is larger than any second cache.

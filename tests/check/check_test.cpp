@@ -232,7 +232,9 @@ TEST(Reproducer, EveryKindOfStepComesBackAsItself) {
                                    const Arguments& arguments) {
             step.kernel->run(arguments);
             const std::string kind = fmt::format("{}", fmt::join(info.operators, "+"));
-            if (kind == "reshape" || !seen.insert(kind).second) {
+            // The check gives a Fused node's steps one at a time.
+            if (kind == "reshape" || std::holds_alternative<Fused>(step.task.op) ||
+                !seen.insert(kind).second) {
                 return;
             }
             Tensors inputs;

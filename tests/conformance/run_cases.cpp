@@ -2,6 +2,7 @@
 // backend.
 #include <fmt/ranges.h>
 
+#include "amx_emulator.hpp"
 #include "cl_device.hpp"
 #include "operators/variants.hpp"
 #include "support/fixtures.hpp"
@@ -60,6 +61,17 @@ void check_every_variant(const Device& device, const TestCase& test_case) {
     context.tuning = own;
 }
 
+/// Such a level differs from its instruction set only in products.
+bool is_unit(const std::string& target) {
+    return target == "amx" || target.find('_') != std::string::npos;
+}
+
+bool multiplies(const TestSuite& suite) {
+    return std::ranges::any_of(
+        std::array{"integer", "int8", "quanti", "bf16", "float", "block"},
+        [&](const char* word) { return suite.name.find(word) != std::string::npos; });
+}
+
 class Conformance : public ::testing::Test {
 public:
     Conformance(std::string target, TestSuite suite)
@@ -88,10 +100,14 @@ private:
 
     void run_on_cpu() const {
         const Device device = Device::open("cpu", {.cpu_isa = target_});
-        if (device.info().target != target_) {
+        if (device.info().features.back() == target_) {
+            return run_on(device);
+        }
+        const std::optional<Device> emulated = target_ == "amx" ? emulated_amx() : std::nullopt;
+        if (!emulated) {
             GTEST_SKIP() << "this processor has no " << target_;
         }
-        run_on(device);
+        run_on(*emulated);
     }
 
     void run_on_opencl() const {
@@ -123,12 +139,16 @@ int main(int argc, char** argv) {
             reinterpret_cast<void*>(+[](cl_mem) { return cl_int{CL_SUCCESS}; }));
     }
 #if defined(__x86_64__)
-    const std::vector<std::string> targets{"sse2", "avx2", "avx512", "opencl"};
+    const std::vector<std::string> targets{"sse2",        "avx2",        "avx_vnni", "avx512",
+                                           "avx512_vnni", "avx512_bf16", "amx",      "opencl"};
 #else
-    const std::vector<std::string> targets{"neon", "opencl"};
+    const std::vector<std::string> targets{"neon", "neon_dot", "neon_i8mm", "opencl"};
 #endif
     for (const std::string& target : targets) {
         for (const TestSuite& suite : all_suites()) {
+            if (is_unit(target) && !multiplies(suite) && !full_run()) {
+                continue;
+            }
             ::testing::RegisterTest(target.c_str(), suite.name.c_str(), nullptr, nullptr, __FILE__,
                                     __LINE__, [=] { return new Conformance(target, suite); });
         }

@@ -1,8 +1,9 @@
+#include "step_group.hpp"
+
 #include <algorithm>
+#include <map>
 
-#include "fusion/fusion.hpp"
-
-namespace tandem::opencl {
+namespace tandem {
 
 StepGroup::StepGroup(const Graph& graph, const std::vector<NodeId>& owners,
                      std::vector<NodeId> members, const std::vector<NodeId>& results,
@@ -73,4 +74,4 @@ void StepGroup::replace_in(Graph& graph, const std::vector<NodeId>& places, bool
     graph.nodes[members_.back()] = std::move(fused);
 }
 
-}  // namespace tandem::opencl
+}  // namespace tandem

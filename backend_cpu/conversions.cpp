@@ -1,0 +1,224 @@
+#include "conversions.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "map_chain.hpp"
+#include "step_group.hpp"
+
+namespace tandem::cpu {
+namespace {
+
+constexpr size_t most_steps = 10;
+
+bool is_chained(const Graph& graph, const Node& node) {
+    if (!node.op || !traits_of(*node.op).is_elementwise || node.type.shape.count() == 0) {
+        return false;
+    }
+    const std::vector<TensorType> inputs = graph.input_types(node);
+    return suits_chain({*node.op, inputs, node.type, node.epilogue});
+}
+
+bool converts(const Node& node) {
+    return node.as<Quantize>() != nullptr || node.as<Dequantize>() != nullptr ||
+           node.as<Cast>() != nullptr;
+}
+
+/// A depthwise convolution or a pooling of floats, which can have steps before it too.
+bool is_stencil(const Graph& graph, const Node& node) {
+    if (!node.op || widened(node.type.dtype) != DType::f32 || node.type.shape.count() == 0 ||
+        !is_float(graph.nodes[node.inputs[0]].type.dtype)) {
+        return false;
+    }
+    const auto* pool = node.as<Pool>();
+    const auto* conv = node.as<Conv>();
+    return pool != nullptr ? pool->options.layout == Layout::channels_last
+                           : conv != nullptr && conv->options.layout == Layout::channels_last &&
+                                 is_depthwise(conv->geometry(graph.input_types(node)));
+}
+
+bool is_integer_product(const Graph& graph, const Node& node) {
+    const auto* conv = node.as<Conv>();
+    return (conv != nullptr ? conv->options.layout == Layout::channels_last
+                            : node.as<MatMul>() != nullptr) &&
+           is_8_bit_integer(graph.nodes[node.inputs[0]].type.dtype) && !node.epilogue.empty();
+}
+
+/// A tree of steps, each of which only the next reads.
+class ConversionTree {
+public:
+    ConversionTree(const Graph& graph, const std::vector<int>& uses, NodeId root)
+        : graph_(graph), uses_(uses) {
+        join(root, true);
+        std::ranges::sort(members);
+    }
+
+    std::vector<NodeId> members;
+    std::vector<NodeId> hosts;  ///< One at most.
+
+private:
+    void join(NodeId id, bool may_host) {
+        const Node& node = graph_.nodes[id];
+        if (is_chained(graph_, node)) {
+            members.push_back(id);
+            // The later of two products is the host, since its own input is still in cache.
+            std::vector<NodeId> inputs = node.inputs;
+            std::ranges::sort(inputs, std::greater());
+            for (const NodeId input : inputs) {
+                if (graph_.nodes[input].type.shape == node.type.shape) {
+                    join_if_alone(input, may_host);
+                }
+            }
+        } else if (may_host && hosts.empty() &&
+                   (is_stencil(graph_, node) || is_integer_product(graph_, node))) {
+            members.push_back(id);
+            hosts.push_back(id);
+            // A stencil's bands overlap, so only a conversion is worth repeating.
+            const Node& before = graph_.nodes[node.inputs[0]];
+            if (is_stencil(graph_, node) && before.as<Dequantize>() != nullptr &&
+                uses_[node.inputs[0]] == 1 && is_chained(graph_, before)) {
+                members.push_back(node.inputs[0]);
+            }
+        }
+    }
+
+    void join_if_alone(NodeId id, bool may_host) {
+        if (uses_[id] == 1 && members.size() < most_steps) {
+            join(id, may_host);
+        }
+    }
+
+    const Graph& graph_;
+    const std::vector<int>& uses_;
+};
+
+/// A host's kernel, which finds the other steps' inputs through `Arguments::fused`.
+class HostKernel final : public Kernel {
+public:
+    HostKernel(const Context& context, const Request& request, NodeId host) {
+        const Graph& steps = *std::get<Fused>(request.op).steps;
+        const Node& node = steps.nodes[host];
+        const std::vector<NodeId> owners = owners_of(steps);
+        std::vector<ConstantPtr> constants;
+        for (const NodeId input : values_at(owners, node.inputs)) {
+            sources_.push_back(input < steps.input_count ? std::optional(input) : std::nullopt);
+            const ConstantPtr constant = sources_.back() ? request.constant(input) : nullptr;
+            const bool is_as_given =
+                constant && constant->type() == steps.nodes[node.inputs[constants.size()]].type;
+            constants.push_back(is_as_given ? constant : nullptr);
+        }
+        const std::vector<TensorType> types = steps.input_types(node);
+        kernel_ = context.backend.prepare(
+            {*node.op, types, node.type, node.epilogue, constants, false, false, &steps, host});
+
+        const std::vector<int> uses = use_counts(steps);
+        for (size_t i = 0; i < sources_.size(); ++i) {
+            if (constants[i] && !kernel_->reads(i) && uses[*sources_[i]] == 1) {
+                taken_in_.push_back(*sources_[i]);
+            }
+        }
+    }
+
+    std::string name() const override { return kernel_->name(); }
+    size_t workspace_bytes() const override { return kernel_->workspace_bytes(); }
+    int launches() const override { return kernel_->launches(); }
+    bool reads(size_t input) const override { return std::ranges::count(taken_in_, input) == 0; }
+
+    void run(const Arguments& arguments) const override {
+        std::array<Place, max_fused_inputs> inputs;
+        for (size_t i = 0; i < sources_.size(); ++i) {
+            inputs.at(i) = sources_[i] ? arguments.inputs[*sources_[i]] : Place{};
+        }
+        kernel_->run({.inputs = std::span(inputs).first(sources_.size()),
+                      .output = arguments.output,
+                      .workspace = arguments.workspace,
+                      .fused = &arguments});
+    }
+
+private:
+    KernelPtr kernel_;
+    std::vector<std::optional<size_t>> sources_;  ///< For each input, that of the Fused node.
+    std::vector<size_t> taken_in_;
+};
+
+/// A Quantize's or a Dequantize's scale and zero point, if they are constant numbers.
+std::optional<Quantization> quantization_of(const Graph& steps, const Node& node, DType bytes) {
+    std::array<float, 2> numbers{};
+    for (size_t i = 0; i < numbers.size(); ++i) {
+        const ConstantPtr& constant = steps.nodes[node.inputs[i + 1]].constant;
+        if (!constant || !is_8_bit_integer(bytes)) {
+            return std::nullopt;
+        }
+        std::memcpy(&numbers[i], constant->values()->data(), sizeof(float));
+    }
+    return Quantization{bytes, numbers[0], numbers[1]};
+}
+
+}  // namespace
+
+void fuse_conversions(Graph& graph, size_t caches) {
+    if (std::ranges::none_of(graph.nodes, converts)) {
+        return;
+    }
+    const std::vector<int> uses = use_counts(graph);
+    const std::vector<NodeId> owners = owners_of(graph);
+    // A read may not move past the update of a cache in place.
+    const auto reads_cache = [&](NodeId id) {
+        return std::ranges::any_of(graph.nodes[id].inputs,
+                                   [&](NodeId input) { return owners[input] < caches; });
+    };
+    for (NodeId root = graph.nodes.size(); root-- > graph.input_count;) {
+        const ConversionTree tree(graph, uses, root);
+        if (tree.members.size() > 1 && std::ranges::none_of(tree.members, reads_cache) &&
+            std::ranges::any_of(tree.members,
+                                [&](NodeId id) { return converts(graph.nodes[id]); })) {
+            StepGroup(graph, owners, tree.members, {root}, tree.hosts).replace_in(graph, {});
+        }
+    }
+}
+
+KernelPtr prepare_conversions(const Context& context, const Request& request) {
+    const auto& fused = std::get<Fused>(request.op);
+    const Graph& steps = *fused.steps;
+    const std::vector<int> uses = use_counts(steps);
+    const ConversionTree tree(steps, uses, steps.nodes.size() - 1);
+    const auto is_step = [](const Node& node) { return node.op && node.as<Reshape>() == nullptr; };
+    if (steps.outputs.size() > 1 || tree.hosts != fused.hosts ||
+        std::ssize(tree.members) != std::ranges::count_if(steps.nodes, is_step)) {
+        return nullptr;
+    }
+    return tree.hosts.empty() ? prepare_chain(context, request)
+                              : std::make_unique<HostKernel>(context, request, tree.hosts[0]);
+}
+
+std::optional<ResidualTail> as_residual_tail(const Graph& steps, NodeId host,
+                                             const Quantization& product) {
+    const Node& last = steps.nodes.back();
+    const Node& sum = steps.nodes[last.inputs[0]];
+    const SplitEpilogue after(sum.epilogue);
+    if (last.as<Quantize>() == nullptr || sum.op != Op(Binary{BinaryKind::add}) || after.bias ||
+        after.residual || !after.rest.empty() ||
+        after.highest != std::numeric_limits<float>::infinity()) {
+        return std::nullopt;
+    }
+    const Node* own = &steps.nodes[sum.inputs[0]];
+    const Node* other = &steps.nodes[sum.inputs[1]];
+    if (own->as<Dequantize>() == nullptr || other->as<Dequantize>() == nullptr) {
+        return std::nullopt;
+    }
+    if (own->inputs[0] != host) {
+        std::swap(own, other);
+    }
+    const NodeId bytes = other->inputs[0];
+    const auto of_own = quantization_of(steps, *own, product.type);
+    const auto of_other = quantization_of(steps, *other, steps.nodes[bytes].type.dtype);
+    const auto output = quantization_of(steps, last, last.type.dtype);
+    if (own->inputs[0] != host || bytes >= steps.input_count ||
+        steps.nodes[bytes].type.shape != last.type.shape || !of_own || !of_other || !output ||
+        of_own->zero != product.zero) {
+        return std::nullopt;
+    }
+    return ResidualTail{bytes, {nullptr, *of_other, product, of_own->scale, after.lowest}, *output};
+}
+
+}  // namespace tandem::cpu
