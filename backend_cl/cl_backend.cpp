@@ -70,6 +70,7 @@ BufferPtr CLBackend::adopt(cl_mem memory, size_t bytes) {
 void CLBackend::fuse(Graph& graph, size_t caches) const {
     delay_widenings(graph);
     fuse_cached_attention(context_, graph, caches);
+    fuse_excitations(graph);
     fuse_loops(context_, graph);
 }
 

@@ -139,6 +139,36 @@ TestCases narrow_groups(int64_t width, int64_t side, DType dtype) {
         convolved(x, weights, groups), dtype);
 }
 
+TestCases excitation(const Shape& x, int64_t hidden, DType dtype) {
+    const auto stored = [&](const Shape& shape, Real scale) {
+        Array values = naive::map(small_numbers(shape), [=](Real value) { return value * scale; });
+        values.dtype = dtype;
+        return values;
+    };
+    const Array images = stored(x, 1);
+    const std::array layers{stored({hidden, x[1], 1, 1}, 0.25), stored({hidden}, 0.5),
+                            stored({x[1], hidden, 1, 1}, 0.25), stored({x[1]}, 0.5)};
+    const ConvOptions plain{{1, 1}, {0, 0, 0, 0}, {1, 1}};
+    const Array means = naive::reduce(images, {2, 3}, [](const std::vector<Real>& terms) {
+        return total_of(terms) / static_cast<Real>(terms.size());
+    });
+    const Array inner = naive::map(naive::conv(means, layers[0], layers[1], plain),
+                                   [](Real sum) { return std::max<Real>(sum, 0); });
+    const Array gates = naive::map(naive::conv(inner, layers[2], layers[3], plain),
+                                   [](Real sum) { return 1 / (1 + std::exp(-sum)); });
+    const auto block = [=](const Tensors& t) {
+        const auto layer = [&](const Tensor& values, size_t i) {
+            return conv(values, weights_of(layers[i]), weights_of(layers[i + 1]),
+                        {.layout = Layout::channels_last});
+        };
+        const Tensor pixels = transpose(t[0], {0, 2, 3, 1});
+        const Tensor gate = sigmoid(layer(relu(layer(mean(pixels, {1, 2}, true), 0)), 2));
+        return transpose(pixels * gate, {0, 3, 1, 2});
+    };
+    return planned({images}, block, naive::zip(images, gates, std::multiplies()), dtype,
+                   summed_as(dtype));
+}
+
 TestCases quantized_residual(int64_t n, float scale) {
     const std::vector<Array> in{
         random({70, 48}, DType::i8), random({70, n}, DType::i8), {{}, {0.5}}, {{}, {1.5}}};

@@ -141,6 +141,7 @@ TestCases shuffled_channels(DType dtype);
 /// An infinity and a NaN must stay within their groups.
 TestCases narrow_groups(int64_t width, int64_t side, DType dtype);
 /// A product is quantised, dequantised, added to another such tensor and quantised again.
+TestCases excitation(const Shape& x, int64_t hidden, DType dtype);
 TestCases quantized_residual(int64_t n, float scale);
 
 /// Attention on a cache that holds NaN past each sequence's length, and a mask if it is wanted.

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "fusion/fusion.hpp"
 #include "fusion/hooks.hpp"
 #include "fusion/loop.hpp"
 #include "operators/attention_launch.hpp"
@@ -125,6 +126,9 @@ Variants joint_variants(CLContext& context, const Request& request, const Fused&
     }
     if (op.steps->nodes.back().as<Attention>() != nullptr) {
         return decoding_variants(context, request);
+    }
+    if (op.steps->nodes.back().as<Conv>() != nullptr) {
+        return excitation_variants(context, request);
     }
     return {{"loop", [&context, &op] {
                  const LoopKernel loop(*op.steps);
