@@ -40,7 +40,8 @@ public:
           tiles_(tiles_of(conv)),
           passes_(ceil_div(conv.input_channels, most_channels)),
           kc_(round_up(ceil_div(conv.input_channels, passes_), 16)),
-          panels_(ceil_div(conv.output_channels, micro_.nr)),
+          slice_(choose_slice()),
+          slices_(ceil_div(conv.output_channels, slice_)),
           blocks_(choose_blocks(context.caches)),
           block_tiles_(largest_part(tiles_, micro_.mr, blocks_)),
           together_(std::min<int64_t>(blocks_, threads_.count())) {}
@@ -65,9 +66,9 @@ public:
                 transform_inputs(arguments, first + block, task % passes_,
                                  inputs + block * block_floats());
             });
-            threads_.run(blocks * panels_, [&](int64_t task, int thread) {
-                const int64_t block = task / panels_;
-                multiply(arguments, first + block, task % panels_, inputs + block * block_floats(),
+            threads_.run(blocks * slices_, [&](int64_t task, int thread) {
+                const int64_t block = task / slices_;
+                multiply(arguments, first + block, task % slices_, inputs + block * block_floats(),
                          scratch + thread * scratch_floats());
             });
         }
@@ -75,13 +76,28 @@ public:
     }
 
 private:
+    /// With few tiles and many threads, narrower slices keep each from transforming the same
+    /// weights.
+    int64_t choose_slice() const {
+        constexpr int64_t enough_tiles = 24;
+        int64_t slice = micro_.nr;
+        for (; slice > isa_.lanes; slice /= 2) {
+            const int64_t blocks =
+                ceil_div(threads_.count(), ceil_div(conv_.output_channels, slice));
+            if (blocks == 1 || tiles_ / blocks >= enough_tiles) {
+                break;
+            }
+        }
+        return slice;
+    }
+
     /// A block's tiles share each transform of the weights, so there should be many. But its
     /// transformed inputs are read again for each panel, and should stay near.
     int64_t choose_blocks(const Caches& caches) const {
         const int64_t tile_bytes = planes * (passes_ * kc_ + micro_.nr) * 4;
         const int64_t blocks =
             ceil_div(tiles_, std::clamp<int64_t>(caches.l2 / 2 / tile_bytes, 60, most_block_tiles));
-        const int64_t busy = ceil_div(threads_.count(), panels_);
+        const int64_t busy = ceil_div(threads_.count(), slices_);
         return std::max(blocks, std::min(busy, ceil_div(tiles_, micro_.mr)));
     }
 
@@ -105,50 +121,62 @@ private:
                             address<float>(arguments.inputs[0]));
     }
 
-    /// One panel of one block's outputs.
-    void multiply(const Arguments& arguments, int64_t block, int64_t panel, const float* inputs,
+    /// One slice of one block's outputs.
+    void multiply(const Arguments& arguments, int64_t block, int64_t slice, const float* inputs,
                   float* scratch) const {
         const auto [first, tiles] = partition(tiles_, micro_.mr, block, blocks_);
-        const int64_t column = panel * micro_.nr;
-        const int64_t columns = std::min<int64_t>(micro_.nr, conv_.output_channels - column);
+        const int64_t column = slice * slice_;
+        const int64_t columns = std::min(slice_, conv_.output_channels - column);
         const int64_t width = round_up(columns, isa_.lanes);
-        const int64_t tap_stride = conv_.input_channels * width;
-        const float* weights =
-            address<float>(arguments.inputs[1]) + column * 9 * conv_.input_channels;
+        const int64_t skipped = column % micro_.nr;  // Of its panel's columns.
+        const int64_t panel_width = std::min<int64_t>(
+            micro_.nr, round_up(conv_.output_channels - column + skipped, isa_.lanes));
+        const int64_t tap_stride = conv_.input_channels * panel_width;
+        const float* panel =
+            address<float>(arguments.inputs[1]) + (column - skipped) * 9 * conv_.input_channels;
         float* products = scratch + winograd_points * weight_plane();
 
         GemmBlock gemm{.lda = kc_, .ldc = width, .m = tiles, .n = width};
         for (int64_t pass = 0; pass < passes_; ++pass) {
-            const float* own = weights + pass * kc_ * width;
-            const float* next = pass + 1 < passes_ ? own + kc_ * width : weights + 9 * tap_stride;
+            const float* own = panel + skipped + pass * kc_ * panel_width;
+            const float* next = pass + 1 < passes_ ? own + kc_ * width : panel + 9 * tap_stride;
             gemm.k = k_of_pass(pass);
+            const int64_t runs = width == panel_width ? 1 : gemm.k;
             gemm.accumulates = pass > 0;
             for (int64_t plane = 0; plane < planes; ++plane) {
                 if (plane % winograd_points == 0) {
-                    isa_.winograd_weights({own, tap_stride, gemm.k * width, plane / winograd_points,
-                                           scratch, weight_plane()});
+                    isa_.winograd_weights({own, tap_stride, runs, panel_width,
+                                           gemm.k * width / runs, plane / winograd_points, scratch,
+                                           weight_plane()});
                 }
                 gemm.a = inputs + (pass * planes + plane) * input_plane();
                 gemm.b = scratch + plane % winograd_points * weight_plane();
                 gemm.c = products + plane * product_plane();
                 // Four planes fetch each of the next pass's nine taps.
-                gemm.prefetch_count = plane < winograd_floor_plane ? kc_ * width / 4 : 0;
+                gemm.prefetch_count =
+                    runs == 1 && plane < winograd_floor_plane ? kc_ * width / 4 : 0;
                 gemm.prefetch = next + plane / 4 * tap_stride + plane % 4 * gemm.prefetch_count;
                 micro_.run(gemm);
             }
         }
         const TileEpilogue epilogue = epilogue_.in_registers(arguments, {});
-        std::array<bool, 2 * most_block_tiles> rejected{};
+        std::array<std::uint8_t, 2 * most_block_tiles> rejected{};
         isa_.winograd_output(
             {&conv_, first, tiles, column, columns, products, product_plane(), width}, epilogue,
             address<float>(arguments.output), rejected.data());
         for (int64_t tile = 0; tile < tiles; ++tile) {
-            if (rejected[tile]) {
-                const OutputTile place = tile_at(first + tile);
-                sum_directly(place, address<float>(arguments.inputs[0]), weights, width, scratch,
-                             products);
-                store(place, products, width, {0, 0, column, columns}, epilogue,
-                      address<float>(arguments.output));
+            if (rejected[tile] == 0) {
+                continue;
+            }
+            const OutputTile place = tile_at(first + tile);
+            sum_directly(place, address<float>(arguments.inputs[0]), panel, panel_width, scratch,
+                         products);
+            for (int64_t at = 0; at < columns; at += isa_.lanes) {
+                if ((rejected[tile] >> at / isa_.lanes & 1) != 0) {
+                    store(place, products + skipped + at, panel_width,
+                          {0, 0, column + at, std::min<int64_t>(isa_.lanes, columns - at)},
+                          epilogue, address<float>(arguments.output));
+                }
             }
         }
     }
@@ -237,7 +265,8 @@ private:
     int64_t tiles_;
     int64_t passes_;
     int64_t kc_;
-    int64_t panels_;
+    int64_t slice_;  ///< The output channels of one task: a panel's, or some of its vectors.
+    int64_t slices_;
     int64_t blocks_;
     int64_t block_tiles_;  ///< In the largest block.
     int64_t together_;     ///< The blocks whose inputs are transformed at once.

@@ -39,7 +39,7 @@ void widen_blocks(const BlockPanel& b, int64_t first, int64_t count, float* to, 
 void winograd_input(const WinogradTiles& tiles, const float* images);
 void winograd_weights(const WinogradWeights& weights);
 void winograd_output(const WinogradTiles& tiles, const TileEpilogue& steps, float* images,
-                     bool* rejected);
+                     std::uint8_t* rejected);
 
 /// Gives `choose(T{})` for the type that does a DType's arithmetic, or null if none does.
 template <class Function, class Choose>

@@ -68,11 +68,13 @@ struct WinogradTiles {
     int64_t tile_stride;  ///< At least the channels, in whole vectors.
 };
 
-/// One row of 6 planes, or after the last row the 2 of the guard, from `count` floats of each of 9
-/// taps, in whole vectors.
+/// One row of 6 planes, or after the last row the 2 of the guard, from some runs of `count` floats
+/// of each of 9 taps, in whole vectors. The runs follow each other in a plane.
 struct WinogradWeights {
     const float* weights;
     int64_t tap_stride;
+    int64_t runs;
+    int64_t run_stride;
     int64_t count;
     int64_t row;
     float* planes;
@@ -189,9 +191,9 @@ struct IsaTable {
 
     void (*winograd_input)(const WinogradTiles&, const float* images);
     void (*winograd_weights)(const WinogradWeights&);
-    /// Sets the flag of each tile that the guard rejects, and clears the others.
+    /// For each tile, it gives a bit for each vector of channels that the guard rejects.
     void (*winograd_output)(const WinogradTiles&, const TileEpilogue&, float* images,
-                            bool* rejected);
+                            std::uint8_t* rejected);
 
     BlockTable blocks;
     ImageTable image;

@@ -189,6 +189,23 @@ TANDEM_INLINE void guard_weights(const WinogradWeights& job) {
     }
 }
 
+TANDEM_INLINE void transform_run(const WinogradWeights& job) {
+    const int64_t down = 3 * job.tap_stride;
+    if (job.row == side) {
+        return guard_weights(job);
+    }
+    if (job.row == 0 || job.row == side - 1) {
+        const int64_t offset = job.row == 0 ? 0 : 2 * down;
+        return spread_weights(job, [=](const float* g) { return load(g + offset); });
+    }
+    constexpr float points[] = {0, a, -a, b, -b};
+    const Floats point(points[job.row]);
+    spread_weights(job, [=](const float* g) {
+        return multiply_add(multiply_add(load(g + 2 * down), point, load(g + down)), point,
+                            load(g));
+    });
+}
+
 /// `reach` includes the root of the channels, and the filters' scale.
 TANDEM_INLINE bool passes_guard(Floats floor, Floats energy, Floats bias, float reach) {
     const Floats terms =
@@ -247,25 +264,23 @@ __attribute__((flatten)) void winograd_input(const WinogradTiles& tiles, const f
 }
 
 __attribute__((flatten)) void winograd_weights(const WinogradWeights& weights) {
-    const WinogradWeights job = weights;
-    const int64_t down = 3 * job.tap_stride;
-    if (job.row == side) {
-        return guard_weights(job);
+    WinogradWeights job = weights;
+    for (int64_t run = 0; run < job.runs; ++run) {
+        // The processor's own prefetcher loses its way among so many short runs.
+        for (int tap = 0; job.runs > 1 && job.row == side && tap < 9; ++tap) {
+            for (int64_t at = 0; at < job.count; at += 16) {
+                __builtin_prefetch(
+                    job.weights + job.runs * job.run_stride + tap * job.tap_stride + at, 0, 2);
+            }
+        }
+        transform_run(job);
+        job.weights += job.run_stride;
+        job.planes += job.count;
     }
-    if (job.row == 0 || job.row == side - 1) {
-        const int64_t offset = job.row == 0 ? 0 : 2 * down;
-        return spread_weights(job, [=](const float* g) { return load(g + offset); });
-    }
-    constexpr float points[] = {0, a, -a, b, -b};
-    const Floats point(points[job.row]);
-    spread_weights(job, [=](const float* g) {
-        return multiply_add(multiply_add(load(g + 2 * down), point, load(g + down)), point,
-                            load(g));
-    });
 }
 
 __attribute__((flatten)) void winograd_output(const WinogradTiles& tiles, const TileEpilogue& steps,
-                                              float* images, bool* rejected) {
+                                              float* images, std::uint8_t* rejected) {
     const WinogradTiles job = tiles;
     const TileEpilogue epilogue = steps;
     const SlidingWindow conv = *job.geometry;
@@ -276,7 +291,7 @@ __attribute__((flatten)) void winograd_output(const WinogradTiles& tiles, const 
     for (int64_t tile = 0; tile < job.tiles; ++tile, corner.advance(conv)) {
         const int64_t first =
             ((corner.image * conv.y.output + corner.y) * conv.x.output + corner.x) * pitch;
-        bool passes = true;
+        rejected[tile] = 0;
         for_each_channel_vector(job.channels, [&](int64_t channel, auto columns) {
             Floats m[side][side];
             const float* from = job.planes + tile * job.tile_stride + channel;
@@ -290,8 +305,10 @@ __attribute__((flatten)) void winograd_output(const WinogradTiles& tiles, const 
             const int64_t column = job.first_channel + channel;
             const Floats bias =
                 epilogue.bias ? columns.read(epilogue.bias + column, 0) : Floats(0.0F);
-            passes &= passes_guard(columns.read(from, 0), columns.read(from + job.plane_stride, 0),
-                                   bias, reach);
+            if (!passes_guard(columns.read(from, 0), columns.read(from + job.plane_stride, 0), bias,
+                              reach)) {
+                rejected[tile] |= 1 << channel / lanes;
+            }
             TANDEM_FOR (x, tile_side) {
                 Floats sums[] = {m[0][x], m[1][x], m[2][x], m[3][x], m[4][x], m[5][x]};
                 gather_outputs(sums);
@@ -307,7 +324,6 @@ __attribute__((flatten)) void winograd_output(const WinogradTiles& tiles, const 
                 }
             }
         });
-        rejected[tile] = !passes;
     }
 }
 

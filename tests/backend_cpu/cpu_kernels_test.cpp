@@ -45,6 +45,23 @@ TEST(CpuWinograd, TheNumberOfThreadsChangesNoBit) {
     EXPECT_TRUE(result(1) == result(0));
 }
 
+/// With more threads than panels, each takes some of a panel's vectors. The outlier makes the guard
+/// reject tiles.
+TEST(CpuWinograd, SlicesOfAPanelGiveTheSameBits) {
+    const Shape shape{1, 13, 14, 150};
+    std::vector<float> values = constant(shape).to_vector<float>();
+    values[shape.count() / 2] = 1e6F;
+    const Tensor x = Tensor::from(cpu_device(), shape, values);
+    const auto layer = three_by_three(150, 59);
+    const auto result = [&](int threads) {
+        const Plan plan = planned(Device::open("cpu", {.threads = threads}), shape, layer);
+        EXPECT_THAT(plan.prepare({shape}).steps.at(0).kernel, HasSubstr("winograd"));
+        EXPECT_TRUE(check(plan, {x}).passed);
+        return plan.run({x})[0].to_vector<float>();
+    };
+    EXPECT_TRUE(result(1) == result(0));
+}
+
 /// The largest bytes make the sums along the way wrap round. An eager call adds plain products.
 TEST(CpuWinograd, IsExactFor8BitIntegers) {
     struct Layer {
