@@ -1,6 +1,8 @@
 // Attention, a block of queries at a time, so that their scores never leave the cache.
+#include <bitset>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 
 #include "attention.hpp"
 #include "packing.hpp"
@@ -9,6 +11,7 @@ namespace tandem::cpu {
 namespace {
 
 constexpr int64_t attention_kc = 384;
+constexpr int64_t most_block_rows = 64;
 
 /// T is what the micro-kernel multiplies: f32, or the bits of bf16.
 template <class T>
@@ -18,7 +21,7 @@ public:
         : AttentionKernel(context, request),
           micro_(is_bf16 ? context.micro_kernel(DType::bf16, DType::bf16) : context.micro_kernel()),
           narrow_(isa_.cast(DType::f32, DType::bf16)),
-          block_rows_(round_up(48, micro_.mr)),
+          block_rows_(most_block_rows / std::lcm(micro_.mr, 8) * std::lcm(micro_.mr, 8)),
           row_blocks_(ceil_div(g_.queries, block_rows_)),
           matrices_(g_.batch * g_.heads / g_.group),
           // Each part packs its keys and values again, so there are few.
@@ -159,9 +162,7 @@ private:
 
         multiply(queries + row * g_.query.token, g_.query.token, kv.start, g_.head_dim,
                  {scores, pitch}, {rows, in_vectors(keys), g_.head_dim});
-        for (int64_t i = 0; i < rows; ++i) {
-            to_weights(arguments, kv, head, row + i, scores + i * pitch, keys, pitch);
-        }
+        to_weights(arguments, kv, head, row, {scores, pitch}, rows, keys);
 
         const void* weights = scores;
         BlockData sums{output, g_.output.token};
@@ -207,25 +208,36 @@ private:
         }
     }
 
-    /// One query's scores for some keys, in a row of `pitch`.
-    void to_weights(const Arguments& arguments, const Head& kv, int64_t head, int64_t query,
-                    float* scores, int64_t keys, int64_t pitch) const {
-        const KeyRange reach = reach_of(query, kv.length);
-        if (is_bf16) {
-            scale_by(op_.scale, scores, in_vectors(keys));
+    /// The scores of the queries from `row` on, for the first `keys`.
+    void to_weights(const Arguments& arguments, const Head& kv, int64_t head, int64_t row,
+                    BlockData block, int64_t rows, int64_t keys) const {
+        float* const scores = static_cast<float*>(block.data);
+        const int64_t pitch = block.stride;
+        std::bitset<most_block_rows> sees_nothing;
+        for (int64_t i = 0; i < rows; ++i) {
+            float* own = scores + i * pitch;
+            const KeyRange reach = reach_of(row + i, kv.length);
+            if (is_bf16) {
+                scale_by(op_.scale, own, in_vectors(keys));
+            }
+            cap(own, keys);
+            if (g_.masks > 0) {
+                mask(own, masks_of(arguments, kv.batch, head, row + i), 0, keys);
+            }
+            std::fill(own, own + reach.first, -infinity);
+            std::fill(own + reach.end, own + pitch, -infinity);
+            if (op_.has_sinks) {
+                own[keys] = sink_of(arguments, head);
+            }
+            sees_nothing[i] =
+                hides() && std::all_of(own, own + pitch, [](float x) { return x == -infinity; });
         }
-        cap(scores, keys);
-        mask(scores, masks_of(arguments, kv.batch, head, query), 0, keys);
-        std::fill(scores, scores + reach.first, -infinity);
-        std::fill(scores + reach.end, scores + pitch, -infinity);
-        if (op_.has_sinks) {
-            scores[keys] = sink_of(arguments, head);
-        }
-        const bool sees_nothing =
-            hides() && std::all_of(scores, scores + pitch, [](float x) { return x == -infinity; });
-        isa_.softmax(scores, scores, 1, pitch, false);
-        if (sees_nothing || (op_.rule == Attention::Rule::nan_to_zero && std::isnan(*scores))) {
-            std::fill_n(scores, pitch, 0.0F);
+        isa_.softmax(scores, scores, rows, pitch, false);
+        for (int64_t i = 0; i < rows; ++i) {
+            float* own = scores + i * pitch;
+            if (sees_nothing[i] || (op_.rule == Attention::Rule::nan_to_zero && std::isnan(*own))) {
+                std::fill_n(own, pitch, 0.0F);
+            }
         }
     }
 

@@ -62,29 +62,33 @@ private:
                               column * layout_.n_stride + block[1].start * layout_.k_stride;
         float* target = address<float>(arguments.output) +
                         (block[2].start * padded_columns() + column) * k_ + block[1].start * width;
-        for (int64_t tap = 0; tap < layout_.taps; ++tap, ++source) {
-            if (columns < width) {
-                std::fill_n(target, rows * width, 0.0F);
-            }
-            copy_rows(source, target, rows, columns, width);
-            target += layout_.run * width;
+        for (int64_t tap = 0; columns < width && tap < layout_.taps; ++tap) {
+            std::fill_n(target + tap * layout_.run * width, rows * width, 0.0F);
+        }
+        if (layout_.taps > 1) {
+            pack_filters(source, target, rows, columns, width);
+        } else if (layout_.k_stride == 1) {
+            context_.isa.transpose({source, layout_.n_stride, target, width, columns, rows});
+        } else {
+            context_.isa.copy({source, layout_.k_stride, target, width, rows, columns});
         }
     }
 
-    void copy_rows(const float* source, float* target, int64_t rows, int64_t columns,
-                   int64_t width) const {
-        if (layout_.k_stride == 1) {
-            context_.isa.transpose({source, layout_.n_stride, target, width, columns, rows});
-            return;
-        }
-        const int64_t stride = layout_.n_stride;
-        if (stride == 1) {
-            context_.isa.copy({source, layout_.k_stride, target, width, rows, columns});
-            return;
-        }
-        for (int64_t row = 0; row < rows; ++row, source += layout_.k_stride, target += width) {
-            for (int64_t column = 0; column < columns; ++column) {
-                target[column] = source[column * stride];
+    /// A filter is [channel][tap], and a panel [tap][channel]. Pieces are transposed in the cache,
+    /// and their rows dealt out.
+    void pack_filters(const float* source, float* target, int64_t channels, int64_t columns,
+                      int64_t width) const {
+        std::array<float, 4096> turned;
+        const int64_t taps = layout_.taps;
+        const int64_t piece = std::ssize(turned) / nr_;
+        for (int64_t first = 0; first < channels * taps; first += piece) {
+            const int64_t count = std::min(piece, channels * taps - first);
+            context_.isa.transpose(
+                {source + first, layout_.n_stride, turned.data(), width, columns, count});
+            for (int64_t i = 0; i < std::min(taps, count); ++i) {
+                const int64_t row = (first + i) % taps * layout_.run + (first + i) / taps;
+                context_.isa.copy({turned.data() + i * width, taps * width, target + row * width,
+                                   width, ceil_div(count - i, taps), columns});
             }
         }
     }

@@ -23,7 +23,11 @@ TANDEM_INLINE T reduce_row(const T* row, int64_t length) {
     for (; i + width <= length; i += width) {
         total = Reducer::combine(total, load(row + i));
     }
-    if (i < length) {
+    if constexpr (std::is_same_v<T, float>) {
+        if (const int64_t rest = length - i; rest > 0) {
+            total = Reducer::combine(total, first_or(load(row + i, rest), rest, Reducer::identity));
+        }
+    } else if (i < length) {
         T rest[width];
         store(rest, identity);
         std::memcpy(rest, row + i, (length - i) * sizeof(T));
@@ -116,13 +120,46 @@ TANDEM_INLINE float exponentiate(const float* input, float* output, int64_t leng
         }
         total += fold_lanes(sum, formula::add<Floats>);
     }
-    if (i < length) {
-        store(output + i, formula::quick_exp(load(input + i, length - i) - top), length - i);
-        for (; i < length; ++i) {
-            total += output[i];
-        }
+    if (const int64_t rest = length - i; rest > 0) {
+        const Floats y = formula::quick_exp(load(input + i, rest) - top);
+        store(output + i, y, rest);
+        total += fold_lanes(first_or(y, rest, 0), formula::add<Floats>);
     }
     return static_cast<float>(total);
+}
+
+/// A short row mostly waits for its two folds, so several go together. They are whole vectors, and
+/// get the bits that they would alone.
+TANDEM_INLINE void softmax_together(const float* input, float* output, int64_t length) {
+    Floats tops[chains];
+    Floats sums[chains];
+    const auto for_each = [&](auto visit) {
+        for (int64_t i = 0; i < length; i += lanes) {
+            TANDEM_FOR (row, chains) {
+                visit(row, row * length + i);
+            }
+        }
+    };
+    TANDEM_FOR (row, chains) {
+        tops[row] = Floats(AnyGreatest::identity);
+        sums[row] = Floats(0.0F);
+    }
+    for_each([&](int row, int64_t at) {
+        tops[row] = AnyGreatest::combine(tops[row], load(input + at));
+    });
+    TANDEM_FOR (row, chains) {
+        tops[row] = Floats(fold_lanes(tops[row], AnyGreatest::combine));
+    }
+    for_each([&](int row, int64_t at) {
+        const Floats y =
+            formula::exp_in_range(at_least(load(input + at) - tops[row], formula::least_exponent));
+        store(output + at, y);
+        sums[row] += y;
+    });
+    TANDEM_FOR (row, chains) {
+        sums[row] = Floats(1 / fold_lanes(sums[row], formula::add<Floats>));
+    }
+    for_each([&](int row, int64_t at) { store(output + at, load(output + at) * sums[row]); });
 }
 
 }  // namespace
@@ -142,6 +179,11 @@ ReduceFunction reduce(ReduceKind kind, DType dtype) {
 
 __attribute__((flatten)) void softmax(const float* input, float* output, int64_t rows,
                                       int64_t length, bool log) {
+    for (; !log && length % lanes == 0 && length <= 1024 && rows >= chains; rows -= chains) {
+        softmax_together(input, output, length);
+        input += chains * length;
+        output += chains * length;
+    }
     for (int64_t row = 0; row < rows; ++row, input += length, output += length) {
         const float top = reduce_row<AnyGreatest>(input, length);
         const float total = exponentiate(input, output, length, top);

@@ -17,22 +17,26 @@ TANDEM_INLINE Moments moments(const float* row, int64_t length, float shift) {
     double total = 0;
     double squares = 0;
     int64_t i = 0;
-    while (i + 2 * lanes <= length) {
+    while (i < length) {
         Floats sums[2][2] = {{0.0F, 0.0F}, {0.0F, 0.0F}};
-        for (const int64_t end = smaller(length, i + block); i + 2 * lanes <= end; i += 2 * lanes) {
+        const auto add = [&](int v, Floats x) {
+            sums[0][v] += x;
+            sums[1][v] = multiply_add(x, x, sums[1][v]);
+        };
+        const int64_t end = smaller(length, i + block);
+        for (; i + 2 * lanes <= end; i += 2 * lanes) {
             TANDEM_FOR (v, 2) {
-                const Floats x = load(row + i + v * lanes) - shift;
-                sums[0][v] += x;
-                sums[1][v] = multiply_add(x, x, sums[1][v]);
+                add(v, load(row + i + v * lanes) - shift);
+            }
+        }
+        TANDEM_FOR (v, 2) {
+            if (const int64_t count = smaller(end - i, lanes); count > 0) {
+                add(v, first_or(load(row + i, count) - shift, count, 0));
+                i += count;
             }
         }
         total += first ? fold_lanes(sums[0][0] + sums[0][1], formula::add<Floats>) : 0;
         squares += second ? fold_lanes(sums[1][0] + sums[1][1], formula::add<Floats>) : 0;
-    }
-    for (; i < length; ++i) {
-        const double x = row[i] - shift;
-        total += x;
-        squares += x * x;
     }
     const double share = 1 / static_cast<double>(length);
     return {static_cast<float>(total * share), static_cast<float>(squares * share)};

@@ -81,6 +81,12 @@ TANDEM_INLINE Vector<T> load(const T* from, int64_t count) {
 #endif
 }
 
+/// Keeps the first `count` lanes, and puts `filler` in the others.
+TANDEM_INLINE Floats first_or(Floats value, int64_t count, float filler) {
+    constexpr float numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return xsimd::select(load(numbers) < Floats(static_cast<float>(count)), value, Floats(filler));
+}
+
 /// Stores from one element up to a whole vector.
 template <class T>
 TANDEM_INLINE void store(T* to, Vector<T> value, int64_t count) {

@@ -200,11 +200,27 @@ BufferPtr Constant::form(const Backend& backend, const std::string& name,
 }
 
 BufferPtr Constant::on(Backend& backend) const {
+    constexpr int64_t piece_bytes = 256 << 10;
     if (op_ && std::holds_alternative<Reshape>(*op_)) {
         // It shares its input's buffer. The form keeps it alive, so that it is found again.
         return form(backend, "", [&] { return inputs_[0]->on(backend); });
     }
-    return form(backend, "", [&] { return backend.adopt(values(), type_.dtype); });
+    // One core reads and checks a file at a fraction of the memory's speed.
+    const auto read_side_by_side = [&] {
+        auto read = std::make_shared<HostBuffer>(type_.bytes());
+        backend.for_each(
+            ceil_div(static_cast<int64_t>(type_.bytes()), piece_bytes), [&](int64_t i) {
+                const std::span rest = read->bytes().subspan(i * piece_bytes);
+                read_(i * piece_bytes, rest.first(std::min<size_t>(rest.size(), piece_bytes)));
+            });
+        computed_ = read;
+        return read;
+    };
+    return form(backend, "", [&] {
+        const HostBufferPtr held =
+            read_ && !op_ && computed_.expired() ? read_side_by_side() : nullptr;
+        return backend.adopt(values(), type_.dtype);
+    });
 }
 
 }  // namespace tandem
