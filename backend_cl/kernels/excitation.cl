@@ -46,10 +46,12 @@ static inline float4 column_sums(global const stored_t* matrix, int rows, int co
 #define FOR_COLUMNS(columns, sums_from_first, value, result, keep)            \
     for (int first = 0; first < columns; first += 4 * ITEMS) {                \
         const float4 sums = sums_from_first;                                  \
-        const float lanes[4] = {sums.x, sums.y, sums.z, sums.w};              \
         TANDEM_FOR (lane, 4) {                                                \
             const int column = first + 4 * (int)get_local_id(0) + lane;       \
-            const float sum = lanes[lane];                                    \
+            const float sum = lane == 0   ? sums.x                            \
+                              : lane == 1 ? sums.y                            \
+                              : lane == 2 ? sums.z                            \
+                                          : sums.w;                           \
             if (column < columns) {                                           \
                 const stored_t stored = NARROW(STORED)(value);                \
                 POINTER(stored_t, result)[image * columns + column] = stored; \
