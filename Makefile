@@ -16,7 +16,7 @@ WITH_TESTS = -DTANDEM_BUILD_TESTS=ON -DTANDEM_BUILD_PYTHON=ON \
 
 .PHONY: build demo package wheel test test-full test-alone test-ports test-windows bench bench-gpu bench-images
 .PHONY: bench-varying bench-varying-gpu bench-operators bench-language bench-language-gpu
-.PHONY: bench-sweep bench-serving bench-provider bench-units test-drivers kernel-report
+.PHONY: bench-sweep bench-serving bench-provider bench-units bench-cpu-sweep test-drivers kernel-report
 .PHONY: lint clean test-programs bench-programs
 
 build:
@@ -76,8 +76,8 @@ bench: bench-programs $(BUILD)/venv-bench
 bench-gpu: bench-programs $(BUILD)/venv-bench
 	$(BUILD)/venv-bench/bin/python bench/gpu.py --bin $(BUILD)/bin $(BENCH_FLAGS)
 
-bench-sweep bench-serving bench-provider bench-units: bench-%: test-programs $(BUILD)/venv-bench
-	PYTHONPATH=$(BUILD)/python $(BUILD)/venv-bench/bin/python bench/$*.py $(BENCH_FLAGS)
+bench-sweep bench-serving bench-provider bench-units bench-cpu-sweep: bench-%: test-programs $(BUILD)/venv-bench
+	PYTHONPATH=$(BUILD)/python $(BUILD)/venv-bench/bin/python bench/$(subst -,_,$*).py $(BENCH_FLAGS)
 
 bench-language: test-programs $(BUILD)/venv-bench
 	PYTHONPATH=$(BUILD)/python $(BUILD)/venv-bench/bin/python bench/language.py $(BENCH_FLAGS)

@@ -140,3 +140,4 @@ HELD_OUT = {
     ),
 }
 SWEEP = STUDIED | HELD_OUT
+SETS = {"main": ("resnet50", "mobilenet_v2", "vit_b_16"), "studied": STUDIED, "held_out": HELD_OUT}

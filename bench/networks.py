@@ -94,6 +94,10 @@ def export(name: str, folder: Path, *, dynamo: bool = True) -> Path:
     return path
 
 
+def export_quickly(name: str, folder: Path) -> Path:
+    return export(name, folder, dynamo=architecture(name).needs_dynamo)
+
+
 def quantized(model: Path, *, unsigned: bool = False) -> Path:
     """In int8, from ONNX Runtime's quantiser in the form that it advises.
 

@@ -26,11 +26,10 @@ import networks
 import tandem
 import torch
 import torch_peer
-from architectures import HELD_OUT, STUDIED
+from architectures import SETS
 from contest import HEADER, median_seconds, row
 
 ROOT = Path(__file__).parents[1]
-SETS = {"main": ("resnet50", "mobilenet_v2", "vit_b_16"), "studied": STUDIED, "held_out": HELD_OUT}
 RUNS = 20
 
 
@@ -56,8 +55,8 @@ class Contestants:
 
     def __init__(self, case: Case, arguments: argparse.Namespace) -> None:
         self.case = case
-        self.device = tandem.Device(arguments.device, threads=2)
-        model = tandem.Model.load(exported(case.name, arguments.models))
+        self.device = tandem.Device(arguments.device, threads=arguments.threads)
+        model = tandem.Model.load(networks.export_quickly(case.name, arguments.models))
         self.plan = model.compile(self.device, precision=case.precision, allow_fallback=False)
         self.input = tandem.asarray(
             networks.example(case.name, case.batch).numpy(), device=self.device
@@ -95,10 +94,6 @@ class Contestants:
         pairs = [(self.milliseconds(), 1e3 * theirs()) for _ in range(rounds)]
         speed = statistics.median(peer / ours for ours, peer in pairs)
         return Result(self.case, row(str(self.case), "ms", "torch.compile", pairs), speed)
-
-
-def exported(name: str, folder: Path) -> Path:
-    return networks.export(name, folder, dynamo=networks.architecture(name).needs_dynamo)
 
 
 @contextmanager
@@ -142,7 +137,7 @@ def results_of(cases: list[Case], arguments: argparse.Namespace) -> Iterator[Res
         workers = manager.list()
         with ProcessPoolExecutor(count, context, start_worker, (workers,)) as pool:
             names = dict.fromkeys(case.name for case in cases)
-            list(pool.map(partial(exported, folder=arguments.models), names))
+            list(pool.map(partial(networks.export_quickly, folder=arguments.models), names))
             task = partial(measure, workers=workers, turn=manager.Lock(), arguments=arguments)
             for done in as_completed([pool.submit(task, case) for case in cases]):
                 yield done.result()
@@ -168,6 +163,7 @@ def main() -> None:
     parser.add_argument("--steps", action="store_true", help="launches and time by kind of step")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--workers", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--threads", type=int, default=2, help="for each worker's check")
     parser.add_argument("--models", type=Path, default=ROOT / "build/models")
     arguments = parser.parse_args()
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
