@@ -5,6 +5,7 @@ import argparse
 import os
 import statistics
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -37,7 +38,7 @@ def speed_of(name: str, arguments: argparse.Namespace) -> float:
     plan = tandem.Model.load(model).compile(device)
     tensor = tandem.asarray(values, device=device)
     session = Programs(ROOT, "cpu", arguments.threads).session(model)
-    calls = {
+    calls: dict[str, Callable[[], object]] = {
         "Tandem": partial(plan.run, tensor),
         "ONNX Runtime": partial(session.run, None, {"images": values}),
         "OpenVINO": openvino_call(model, values, arguments.threads),

@@ -51,7 +51,7 @@ class Units:
         for work, model, values in self.cases("resnet50", "vit_b_16", "minilm"):
             ours = self.checked(model, values, "bf16")
             f32 = tandem.Model.load(model).compile(self.device)
-            peers = {
+            peers: dict[str, Call] = {
                 "our f32": partial(f32.run, tandem.asarray(values, device=self.device)),
                 "OpenVINO": openvino_call(model, values, self.arguments.threads, "bf16"),
             }

@@ -72,7 +72,8 @@ struct Values {
         const Floats highest = lowest + 255;
         const Floats for_nan(-to.zero);
         for_each([&](Floats& x, int64_t, int64_t) {
-            x = xsimd::select(x == x, at_most(at_least(x, lowest), highest), for_nan) + rounder;
+            x = xsimd::select(xsimd::isnan(x), for_nan, at_most(at_least(x, lowest), highest)) +
+                rounder;
         });
     }
 

@@ -29,16 +29,24 @@ struct VnniPairs {
         TANDEM_VNNI("vpdpwssd", acc, a, b);
     }
 };
+#endif
 
-/// u8 by i8.
+#if !defined(TANDEM_ISA_SSE2)
+/// u8 by i8, but on AArch64 i8 by i8.
 struct ByteDot {
     using Lane = int;
     static TANDEM_INLINE void apply(Vector<int>& acc, Vector<int> a, Vector<int> b) {
+#if defined(TANDEM_ISA_NEON)
+        asm(".arch armv8.2-a+dotprod; sdot %0.4s, %1.16b, %2.16b"
+            : "+w"(acc.data)
+            : "w"(a.data), "w"(b.data));
+#else
         TANDEM_VNNI("vpdpbusd", acc, a, b);
+#endif
     }
 };
-#undef TANDEM_VNNI
 #endif
+#undef TANDEM_VNNI
 
 #if defined(TANDEM_ISA_AVX512)
 struct Bf16Pairs {
@@ -50,17 +58,7 @@ struct Bf16Pairs {
 #endif
 
 #if defined(TANDEM_ISA_NEON)
-/// i8 by i8.
-struct ByteDot {
-    using Lane = int;
-    static TANDEM_INLINE void apply(Vector<int>& acc, Vector<int> a, Vector<int> b) {
-        asm(".arch armv8.2-a+dotprod; sdot %0.4s, %1.16b, %2.16b"
-            : "+w"(acc.data)
-            : "w"(a.data), "w"(b.data));
-    }
-};
-
-/// The same, but that `smmla` takes two rows by two columns, and two KGroups of each.
+/// `smmla` takes two rows by two columns, and two KGroups of each.
 struct ByteMatrices : ByteDot {
     /// The first `steps` pairs of KGroups, into accumulators of 0. An odd row goes by `sdot`.
     template <int rows, int vectors>
