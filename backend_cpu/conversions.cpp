@@ -49,7 +49,7 @@ class ConversionTree {
 public:
     ConversionTree(const Graph& graph, const std::vector<int>& uses, NodeId root)
         : graph_(graph), uses_(uses) {
-        join(root, true);
+        join(root);
         std::ranges::sort(members);
     }
 
@@ -57,7 +57,7 @@ public:
     std::vector<NodeId> hosts;  ///< One at most.
 
 private:
-    void join(NodeId id, bool may_host) {
+    void join(NodeId id) {
         const Node& node = graph_.nodes[id];
         if (is_chained(graph_, node)) {
             members.push_back(id);
@@ -65,11 +65,12 @@ private:
             std::vector<NodeId> inputs = node.inputs;
             std::ranges::sort(inputs, std::greater());
             for (const NodeId input : inputs) {
-                if (graph_.nodes[input].type.shape == node.type.shape) {
-                    join_if_alone(input, may_host);
+                if (graph_.nodes[input].type.shape == node.type.shape && uses_[input] == 1 &&
+                    members.size() < most_steps) {
+                    join(input);
                 }
             }
-        } else if (may_host && hosts.empty() &&
+        } else if (hosts.empty() &&
                    (is_stencil(graph_, node) || is_integer_product(graph_, node))) {
             members.push_back(id);
             hosts.push_back(id);
@@ -79,12 +80,6 @@ private:
                 uses_[node.inputs[0]] == 1 && is_chained(graph_, before)) {
                 members.push_back(node.inputs[0]);
             }
-        }
-    }
-
-    void join_if_alone(NodeId id, bool may_host) {
-        if (uses_[id] == 1 && members.size() < most_steps) {
-            join(id, may_host);
         }
     }
 
