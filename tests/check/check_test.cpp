@@ -224,17 +224,17 @@ TEST(Reproducer, APairOfConvolutionsGivesItsResult) {
 }
 
 TEST(Reproducer, EveryKindOfStepComesBackAsItself) {
+    // The check writes fused steps one at a time.
+    const Device unfused = guarded(cpu_device(), {}, Fusing::off);
     std::set<std::string> seen;
     for (std::uint64_t seed = 0; seed < 300; ++seed) {
         const RandomModel random = random_model(seed);
-        const Plan plan = random.model.compile(cpu_device());
+        const Plan plan = random.model.compile(unfused);
         const auto each_step = [&](const Step& step, const StepInfo& info,
                                    const Arguments& arguments) {
             step.kernel->run(arguments);
             const std::string kind = fmt::format("{}", fmt::join(info.operators, "+"));
-            // The check gives a Fused node's steps one at a time.
-            if (kind == "reshape" || std::holds_alternative<Fused>(step.task.op) ||
-                !seen.insert(kind).second) {
+            if (kind == "reshape" || !seen.insert(kind).second) {
                 return;
             }
             Tensors inputs;
@@ -250,7 +250,7 @@ TEST(Reproducer, EveryKindOfStepComesBackAsItself) {
             const Tensor output = read_tensor(arguments.output, info.output, cpu_device());
             onnx::export_step(step.task.request(), inputs, output, folder / "step");
 
-            const Plan alone = Model::load(folder / "step/model.onnx").compile(cpu_device());
+            const Plan alone = Model::load(folder / "step/model.onnx").compile(unfused);
             EXPECT_EQ(difference(download(alone.run(varying)[0]), download(output)), "") << kind;
             EXPECT_THAT(
                 alone.profile(varying),
