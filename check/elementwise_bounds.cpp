@@ -210,7 +210,12 @@ Estimate of_projection(const Projection& op, const std::vector<Tensor>& inputs, 
     return result;
 }
 
-Estimate before_epilogue(const Op& op, const std::vector<Tensor>& inputs, double term_error) {
+Estimate before_epilogue(const Op& op, const std::vector<Tensor>& inputs, double term_error,
+                         Counted counted) {
+    if (counted == Counted::some_terms) {
+        const Tensor value = dispatch(op, inputs);
+        return {value, strict_bound(op, inputs, value, term_error)};
+    }
     if (const auto* unary = std::get_if<Unary>(&op)) {
         return after_unary(*unary, {inputs[0]});
     }
@@ -255,14 +260,14 @@ Tensor flushed(const Tensor& x) {
 }
 
 Estimate estimate(const Request& request, std::vector<Tensor> inputs, double term_error,
-                  Denormals denormals) {
+                  Counted counted, Denormals denormals) {
     const auto as_held = [&](const Tensor& x) {
         return denormals == Denormals::flushed ? flushed(x) : x;
     };
     for (Tensor& input : inputs) {
         input = as_held(computes_in_16_bits(request) ? widened(input) : input);
     }
-    Estimate result = before_epilogue(request.op, own_inputs(request, inputs), term_error);
+    Estimate result = before_epilogue(request.op, own_inputs(request, inputs), term_error, counted);
     result.value = as_held(result.value);
     for (const EpilogueStep& step : request.epilogue) {
         result = after(step, result, inputs);

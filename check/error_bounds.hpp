@@ -36,9 +36,16 @@ Tensor flushed(const Tensor& x);
 
 enum class Denormals { kept, flushed };
 
+/// Whose magnitudes a product's bound adds up. With only some, it is stricter, and takes a fraction
+/// of the time.
+enum class Counted { all_terms, some_terms };
+
+/// Whether an operator is a product with enough terms for that.
+bool has_strict_bound(const Request& request);
+
 /// The inputs are on the CPU. `term_error` is the kernel's.
 Estimate estimate(const Request& request, std::vector<Tensor> inputs, double term_error,
-                  Denormals denormals = Denormals::kept);
+                  Counted counted = Counted::all_terms, Denormals denormals = Denormals::kept);
 
 /// The value alone, with every 16-bit float kept as f32.
 Tensor evaluate_in_f32(const Request& request, std::vector<Tensor> inputs);
@@ -47,6 +54,10 @@ Tensor evaluate_in_f32(const Request& request, std::vector<Tensor> inputs);
 /// BlockMatMul.
 Tensor carried_through(const Op& product, const std::vector<Tensor>& inputs,
                        const Tensor& x_errors);
+
+/// In each element, no more than `bound_of_sums`.
+Tensor strict_bound(const Op& product, std::vector<Tensor> inputs, const Tensor& result,
+                    double term_error);
 
 /// The bound of an operator that is not elementwise, or none if it is exact.
 std::optional<Tensor> bound_of_sums(const Op& op, const std::vector<Tensor>& inputs,

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <random>
 
 #include "step_check.hpp"
 
@@ -77,7 +76,7 @@ Tensor unless_near(const Tensor& other, const Tensor& actual, const Tensor& refe
 class Perturber {
 public:
     Perturber(Device cpu, DType storage, int run)
-        : cpu_(std::move(cpu)), storage_(storage), random_(run) {}
+        : cpu_(std::move(cpu)), storage_(storage), run_(run) {}
 
     void operator()(const Step& step, const StepInfo& /*info*/, const Arguments& arguments) {
         step.kernel->run(arguments);
@@ -94,20 +93,20 @@ public:
         Tensor size = finite_part(abs(y));
         size = traits.math >= Math::summation ? size + mean(size) : size;
 
-        std::vector<float> noise(type.shape.count());
-        const auto reach = static_cast<float>(std::max(
-            {128 * roundoff(y.dtype()), 4 * roundoff(type.dtype), 4 * roundoff(storage_)}));
-        std::ranges::generate(
-            noise, [&] { return reach * (static_cast<float>(random_()) * 0x1p-31F - 1); });
+        const double reach =
+            std::max({128 * roundoff(y.dtype()), 4 * roundoff(type.dtype), 4 * roundoff(storage_)});
+        const Tensor fractions =
+            dispatch(Random{type.shape, false, steps_++}, {scalar_tensor(cpu_, DType::i64, run_)});
         const Tensor perturbed =
-            as(y + size * as(Tensor::from(cpu_, type.shape, noise), y.dtype()), type.dtype);
+            as(y + size * as(fractions * (2 * reach) - reach, y.dtype()), type.dtype);
         arguments.output.buffer->write(arguments.output.offset, host_buffer_of(perturbed)->bytes());
     }
 
 private:
     Device cpu_;
     DType storage_;
-    std::mt19937 random_;
+    int run_;
+    int64_t steps_ = 0;
 };
 
 /// Widens a failing output's bound to what a disturbed run did. Where that made or unmade a NaN or

@@ -19,8 +19,8 @@ Tensor poison_for(const Tensor& expected) {
 /// The actual values, with the expected ones wherever they are right for a device that flushes
 /// denormals.
 Tensor as_if_unflushed(const KernelRun& attempt, const Verdict& verdict) {
-    const Estimate other =
-        estimate(attempt.request, attempt.inputs, attempt.term_error, Denormals::flushed);
+    const Estimate other = estimate(attempt.request, attempt.inputs, attempt.term_error,
+                                    Counted::all_terms, Denormals::flushed);
     const Tensor actual = flushed(as(verdict.actual, other.value.dtype()));
     Tensor right = same_values(actual, other.value);
     if (other.bound) {
@@ -45,9 +45,12 @@ Tensor read_tensor(Place place, const TensorType& type, const Device& cpu) {
 Verdict judge(const KernelRun& attempt, const CheckOptions& options) {
     const TensorType& type = attempt.request.output;
     const Stopwatch stopwatch;
-    Estimate expected = estimate(attempt.request, attempt.inputs, attempt.term_error);
+    const Counted counted =
+        has_strict_bound(attempt.request) ? Counted::some_terms : Counted::all_terms;
+    Estimate expected = estimate(attempt.request, attempt.inputs, attempt.term_error, counted);
     Verdict verdict{{.cpu_ms = 1e3 * stopwatch.seconds()}, {}, as(expected.value, type.dtype)};
-    if ((options.rtol || options.atol) && is_float(type.dtype)) {
+    const bool is_overridden = (options.rtol || options.atol) && is_float(type.dtype);
+    if (is_overridden) {
         expected = {expected.value, abs(widened(expected.value)) * options.rtol.value_or(0) +
                                         options.atol.value_or(0)};
     }
@@ -60,6 +63,11 @@ Verdict judge(const KernelRun& attempt, const CheckOptions& options) {
     verdict.step.device_ms = 1e3 * attempt.run();
     verdict.actual = read_tensor(attempt.output, type, expected.value.device());
     compare(verdict.actual, expected, verdict.step);
+    if (counted == Counted::some_terms && !is_overridden &&
+        (!verdict.step.passed || verdict.step.inconclusive)) {
+        expected = estimate(attempt.request, attempt.inputs, attempt.term_error);
+        compare(verdict.actual, expected, verdict.step);
+    }
     if (!verdict.step.passed && traits_of(attempt.request.op).math != OpTraits::Math::none) {
         compare(as_if_unflushed(attempt, verdict), expected, verdict.step);
     }

@@ -49,6 +49,13 @@ Tensor linear_bound(const Op& op, Tensors inputs, const Tensor& result, int64_t 
                       scatter_of(terms, dtype) + term_error);
 }
 
+int64_t terms_of(const Op& product, const Shape& x, const Shape& weights) {
+    return std::holds_alternative<Conv>(product) ? axes_from(weights, 1).count() : x[-1];
+}
+
+/// The terms that a strict bound counts at least. With these, few results that are right fail it.
+constexpr int64_t least_counted = 64;
+
 /// Whether a partial product leaves the range depends on the order, so then any result is right.
 Tensor product_bound(const Op& op, const Tensor& x, const Tensor& result, int64_t terms) {
     const Tensor large = dispatch(op, {maximum(abs(x), 1)});
@@ -245,6 +252,27 @@ Tensor carried_through(const Op& product, const Tensors& inputs, const Tensor& x
     return concat(parts, -1);
 }
 
+bool has_strict_bound(const Request& request) {
+    const auto* conv = std::get_if<Conv>(&request.op);
+    const bool is_plain =
+        conv != nullptr ? conv->options.groups == 1 : std::holds_alternative<MatMul>(request.op);
+    return is_plain && is_float(request.inputs[0].dtype) &&
+           terms_of(request.op, request.inputs[0].shape, request.inputs[1].shape) >=
+               2 * least_counted;
+}
+
+Tensor strict_bound(const Op& product, Tensors inputs, const Tensor& result, double term_error) {
+    const auto* conv = std::get_if<Conv>(&product);
+    const int x_axis = conv != nullptr && conv->options.layout == Layout::channels_first ? 1 : -1;
+    const int weights_axis = conv != nullptr ? 1 : std::get<MatMul>(product).transpose_b ? -1 : -2;
+    const int64_t terms = terms_of(product, inputs[0].shape(), inputs[1].shape());
+    const int64_t counted =
+        ceil_div(inputs[0].shape()[x_axis] * std::max(terms / 16, least_counted), terms);
+    inputs[0] = part(inputs[0], x_axis, 0, counted);
+    inputs[1] = part(inputs[1], weights_axis, 0, counted);
+    return linear_bound(product, std::move(inputs), result, terms, term_error);
+}
+
 std::optional<Tensor> bound_of_sums(const Op& op, const Tensors& inputs, const Tensor& result,
                                     double term_error) {
     if (const auto* suppress = std::get_if<NonMaxSuppression>(&op)) {
@@ -257,10 +285,10 @@ std::optional<Tensor> bound_of_sums(const Op& op, const Tensors& inputs, const T
         return linear_bound(op, inputs, result, terms, term_error);
     };
     const Overloaded bound{
-        [&](const MatMul&) { return linear(inputs[0].shape()[-1]); },
+        [&](const MatMul&) { return linear(terms_of(op, inputs[0].shape(), inputs[1].shape())); },
         [&](const BlockMatMul&) -> Bound { return block_bound(op, inputs, result, term_error); },
         [&](const Rotary&) -> Bound { return rotary_bound(op, inputs); },
-        [&](const Conv&) { return linear(axes_from(inputs[1].shape(), 1).count()); },
+        [&](const Conv&) { return linear(terms_of(op, inputs[0].shape(), inputs[1].shape())); },
         [&](const Resample&) { return linear(inputs[1].shape()[1]); },
         [&](const Pool& pool) {
             return pool.kind == PoolKind::max ? Bound()

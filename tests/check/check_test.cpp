@@ -68,6 +68,30 @@ TEST(Check, NamesTheOneWrongStepWithItsNodesAndItsWorstElement) {
     EXPECT_THAT(describe_failure(step, device), HasSubstr("matmul + add + relu -> f32[3, 8]"));
 }
 
+/// In the first row, the terms that a strict bound counts are zeros, and the others cancel.
+TEST(Check, AProductThatFailsItsStrictBoundIsJudgedByTheWholeOne) {
+    const auto checked_with_error = [](float error) {
+        const Device device = guarded(cpu_device(), [=](const Request& request) {
+            Epilogue epilogue = request.epilogue;
+            epilogue.emplace_back(Unary{UnaryKind::clip, error, INFINITY});
+            return backend_of(cpu_device())
+                .prepare({request.op, request.inputs, request.output, epilogue});
+        });
+        std::vector<float> values(2048, 1.0F);
+        std::fill_n(values.begin(), 512, 0.0F);
+        std::fill_n(values.begin() + 768, 256, -1.0F);
+        const Tensor ones = Tensor::full(cpu_device(), {DType::f32, {1024, 3}}, 1);
+        return check_on(device, Tensor::from(cpu_device(), {2, 1024}, values),
+                        [&](const Tensor& x) { return matmul(x, ones); })
+            .steps.at(0);
+    };
+    const double whole_bound = (2 * 32 + 8) * 512 * 0x1p-24;
+    EXPECT_TRUE(checked_with_error(1e-3F).passed);
+    const CheckStep wrong = checked_with_error(3e-3F);
+    EXPECT_FALSE(wrong.passed);
+    EXPECT_NEAR(wrong.bound, whole_bound, 1e-9);
+}
+
 TEST(Check, TolerancesReplaceTheBounds) {
     const Plan plan = layers().compile(leaky_device());
     EXPECT_TRUE(check(plan, {constant({3, 8})}, {.atol = 0.01}).passed);
