@@ -29,8 +29,10 @@ public:
 
 private:
     void run_band(const Band& band) const override {
-        for (int64_t y = band.first; y < band.end; ++y) {
-            convert_row(isa, op_, input, band, y, 0, output_.width,
+        // Unless they share a plane of chroma, the rows are one long one.
+        const int64_t rows = has_planes(op_.from) ? 1 : band.end - band.first;
+        for (int64_t y = band.first; y < band.end; y += rows) {
+            convert_row(isa, op_, input, band, y, 0, rows * output_.width,
                         output_.row(band.arguments.output, band.image, y));
         }
     }

@@ -133,11 +133,15 @@ private:
     void run_band(const Band& band) const override {
         slide(band, band.first, band.end, [&](int64_t y, const void** rows) {
             if (fixed_) {
+                // Each pass fetches what the other would wait for.
                 auto* sums = band.in<std::uint16_t>(sums_);
-                isa.fixed_down({rows, fixed_->down.data(), window.height, sums, padded});
+                isa.fixed_down({rows, fixed_->down.data(), window.height, sums, padded, 0,
+                                output_row(band, y)});
+                const int64_t below = std::min(y + window.height / 2 + 1, input.height - 1);
                 (op_.to_i16 ? isa.whole_across : isa.fixed_across)(
                     {shifted(band, starts_, sums), fixed_->across.data(), window.width,
-                     output_row(band, y), count, fixed_->bias});
+                     output_row(band, y), count, fixed_->bias,
+                     input.row(band.arguments.inputs[0], band.image, below)});
             } else {
                 auto* sums = band.in<float>(sums_);
                 isa.weigh(DType::f32,

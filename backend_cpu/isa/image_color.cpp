@@ -6,8 +6,6 @@ namespace {
 
 using imaging::Color;
 
-constexpr int64_t run_pixels = 256;
-
 /// Channel `c` of a pixel is channel `order[c]` of the source's, or 255 if there is none.
 template <int from, int to, bool swaps>
 struct Reorder {
@@ -93,22 +91,38 @@ void reorder(int from, int to, bool swaps, const void* source, void* target, int
     function(swaps, source, target, pixels);
 }
 
-void words_to_gray(const Byte* words, bool blue_first, Byte* gray, int64_t pixels) {
-    struct Four {
-        Byte bytes[4];
-    };
+/// A run of pixels. With three channels, it reads a quarter of a run past them.
+template <int channels>
+TANDEM_INLINE ByteRun gray_of(const Byte* pixels, WordRun outer_weights) {
+    WordRun sums[4];
+    TANDEM_FOR (v, 4) {
+        auto words = read_as<WordRun>(pixels + v * run_words * channels);
+        if constexpr (channels == 3) {
+            words = Reorder<3, 4, false>::shuffled<ByteRun>(
+                words, std::make_integer_sequence<int, run_words>(),
+                std::make_integer_sequence<int, run_bytes>());
+        }
+        sums[v] = (pair_products(words & 0xff00ff, outer_weights) +
+                   pair_products(WordRun(ShortRun(words) >> 8), WordRun{} + 19235) + 16384) >>
+                  15;
+    }
+    return packed(sums);
+}
+
+template <int channels>
+void to_gray(const Byte* source, bool blue_first, Byte* gray, int64_t pixels) {
     const WordRun outer = WordRun{} + (blue_first ? 3735 | 9798 << 16 : 9798 | 3735 << 16);
-    in_blocks<run_bytes>(
-        reinterpret_cast<const Four*>(words), gray, pixels, [=](const Four* from, Byte* to) {
-            WordRun sums[4];
-            TANDEM_FOR (v, 4) {
-                const auto run = read_as<WordRun>(from + v * run_words);
-                sums[v] = (pair_products(run & 0xff00ff, outer) +
-                           pair_products(WordRun(ShortRun(run) >> 8), WordRun{} + 19235) + 16384) >>
-                          15;
-            }
-            write_at(to, packed(sums));
-        });
+    int64_t x = 0;
+    for (; (pixels - x) * channels >= channels * run_bytes + run_words; x += run_bytes) {
+        write_at(gray + x, gray_of<channels>(source + x * channels, outer));
+    }
+    for (; x < pixels; x += run_bytes) {
+        const int64_t count = smaller(run_bytes, pixels - x);
+        Byte staged[4 * run_bytes] = {};
+        std::memcpy(staged, source + x * channels, count * channels);
+        const ByteRun last = gray_of<channels>(staged, outer);
+        std::memcpy(gray + x, &last, count);
+    }
 }
 
 void recolor_bytes(const ColorRow& row) {
@@ -126,21 +140,14 @@ void recolor_bytes(const ColorRow& row) {
         }
     } else if (to == 1 && (yuv || from == 1)) {
         std::memcpy(target, source, pixels);
-    } else if (to == 1 && from == 4) {
-        words_to_gray(source, swaps, target, pixels);
+    } else if (to == 1) {
+        (from == 3 ? to_gray<3> : to_gray<4>)(source, swaps, target, pixels);
     } else if (yuv) {
         decode_yuv(row);
     } else if (from == 3 && to == 3 && swaps) {
         swap_red_and_blue(source, target, pixels);
-    } else if (to > 1) {
-        reorder(from, to, swaps, source, target, pixels);
     } else {
-        Byte words[4 * run_pixels];
-        for (int64_t x = 0; x < pixels; x += run_pixels) {
-            const int64_t count = smaller(run_pixels, pixels - x);
-            reorder<3, 4>(false, source + 3 * x, words, count);
-            words_to_gray(words, swaps, target + x, count);
-        }
+        reorder(from, to, swaps, source, target, pixels);
     }
 }
 

@@ -59,6 +59,10 @@ TANDEM_INLINE void combine(const RowTerms job, Term term, auto join, auto epilog
     const auto blocks = [&](const auto terms) __attribute__((always_inline)) {
         for (int64_t next = 0; next < job.count; next += width) {
             const int64_t at = smaller(next, job.count - width);
+            for (size_t byte = 0; job.ahead != nullptr && byte < width * sizeof(Out); byte += 64) {
+                __builtin_prefetch(static_cast<const Byte*>(job.ahead) + at * sizeof(Out) + byte, 0,
+                                   2);
+            }
             block(
                 terms, [&](int64_t k) { return static_cast<const In*>(terms.rows[k]) + at; },
                 static_cast<Out*>(job.output) + at);

@@ -28,6 +28,46 @@ TANDEM_INLINE void sum_taps(const RowTaps& job, int64_t first, int64_t end) {
     }
 }
 
+/// Four floats from each of some addresses.
+template <int count = run_words / 4>
+TANDEM_INLINE auto side_by_side(const float* const* pixels, int64_t offset) {
+    if constexpr (count == 1) {
+        return four_from(pixels[0] + offset);
+    } else {
+        return [&]<int... i>(std::integer_sequence<int, i...>) __attribute__((always_inline)) {
+            return __builtin_shufflevector(side_by_side<count / 2>(pixels, offset),
+                                           side_by_side<count / 2>(pixels + count / 2, offset),
+                                           i...);
+        }(std::make_integer_sequence<int, 4 * count>());
+    }
+}
+
+/// Sums of four taps for as many pixels at once as a run holds. It gives where it has stopped,
+/// which is short of the end.
+template <int channels>
+TANDEM_INLINE int64_t sum_four_taps(const RowTaps& job, int64_t end) {
+    constexpr int group = run_words / 4;
+    int64_t x = 0;
+    for (; (end - x) * channels >= run_words; x += group) {
+        const float* pixels[group];
+        TANDEM_FOR (p, group) {
+            pixels[p] =
+                static_cast<const float*>(job.source) + (job.firsts[x + p] - job.origin) * channels;
+        }
+        const auto weights = read_as<FloatRun>(job.weights + 4 * x);
+        const auto term = [&]<int tap>() __attribute__((always_inline)) {
+            return side_by_side(pixels, tap * channels) *
+                   picked(weights, weights, [](int i) { return i / 4 * 4 + tap; });
+        };
+        const FloatRun sums = term.template operator()<0>() + term.template operator()<1>() +
+                              term.template operator()<2>() + term.template operator()<3>();
+        write_at(job.output + x * channels, picked(sums, sums, [](int i) {
+                     return (i / channels * 4 + i % channels) % run_words;
+                 }));
+    }
+    return x;
+}
+
 template <class T, int channels>
 void taps_along_row(const RowTaps& given) {
     const RowTaps job = given;
@@ -38,10 +78,14 @@ void taps_along_row(const RowTaps& given) {
              --roomy) {
         }
     }
+    int64_t done = 0;
+    if constexpr (std::is_same_v<T, float> && channels > 1 && run_words > 4) {
+        done = job.taps == 4 ? sum_four_taps<channels>(job, roomy) : 0;
+    }
     job.taps == 1   ? sum_taps<T, channels, 1>(job, 0, roomy)
     : job.taps == 2 ? sum_taps<T, channels, 2>(job, 0, roomy)
     : job.taps == 3 ? sum_taps<T, channels, 3>(job, 0, roomy)
-    : job.taps == 4 ? sum_taps<T, channels, 4>(job, 0, roomy)
+    : job.taps == 4 ? sum_taps<T, channels, 4>(job, done, roomy)
                     : sum_taps<T, channels, 0>(job, 0, roomy);
     if constexpr (channels == 3) {
         sum_taps<T, 3, 0, true>(job, roomy, job.pixels);

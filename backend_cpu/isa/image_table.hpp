@@ -11,7 +11,7 @@ namespace tandem::cpu {
 using std::int64_t;
 
 /// A row of a driver's own has this much room after it, which kernels may read and write.
-inline constexpr int64_t row_slack = 192;
+inline constexpr int64_t row_slack = 320;
 
 /// A YUV row starts on an even pixel, and has whole pairs.
 struct ColorRow {
@@ -32,6 +32,8 @@ struct RowTerms {
     void* output;
     int64_t count;
     std::uint16_t bias = 0;
+    /// What a later call will touch. As many bytes as the output has are prefetched from there.
+    const void* ahead = nullptr;
 };
 using CombineFunction = void (*)(const RowTerms&);
 

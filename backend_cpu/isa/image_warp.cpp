@@ -46,7 +46,7 @@ TANDEM_INLINE void split(FloatRun positions, bool floors, std::int32_t* whole, f
 
 template <bool affine, bool linear>
 void find_places(const float* m, int64_t row, int64_t first, Positions& __restrict positions) {
-    constexpr float counting[] = {0, 1, 2, 3, 4, 5, 6, 7};
+    constexpr float counting[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     const auto y = static_cast<float>(row);
     const float starts[] = {m[1] * y + m[2], m[4] * y + m[5], m[7] * y + m[8]};
     const float steps[] = {m[0], m[3], m[6]};
@@ -225,7 +225,9 @@ private:
         WordRun pixels[run_length / run_words];
         for (int i = 0; i < run_length; i += run_words) {
             // The rows that follow mostly read the source further down.
-            __builtin_prefetch(image + offsets[i] + 3 * stride, 0, 2);
+            TANDEM_FOR (part, (run_words + 7) / 8) {
+                __builtin_prefetch(image + offsets[i + 8 * part] + 3 * stride, 0, 2);
+            }
             const WordPairs rows[] = {gathered(image, offsets + i),
                                       gathered(image + stride, offsets + i)};
             WordRun pixel{};

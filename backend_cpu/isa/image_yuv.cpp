@@ -23,9 +23,27 @@ struct Halves {
     /// A comparison that holds gives -1.
     TANDEM_INLINE Halves operator+(Halves other) const {
         const ShortRun sum = low + other.low;
+#if defined(TANDEM_ISA_AVX512)
+        const auto highs = __m512i(high + other.high);
+        const __mmask32 carries = _mm512_cmplt_epu16_mask(__m512i(sum), __m512i(low));
+        return {ShortRun(_mm512_mask_add_epi16(highs, carries, highs, _mm512_set1_epi16(1))), sum};
+#else
         return {high + (other.high + 1) + ShortRun(sum >= low), sum};
+#endif
     }
 };
+
+/// One of the three runs that result from taking sixteen bytes of each part in turn.
+template <int run>
+TANDEM_INLINE WordRun in_turns(const ByteRun (&parts)[3]) {
+    constexpr int first = run * run_words;
+    const WordRun two = picked(WordRun(parts[0]), WordRun(parts[1]), [](int i) {
+        return (first + i) / 4 % 3 % 2 * run_words + (first + i) / 12 * 4 + i % 4;
+    });
+    return picked(two, WordRun(parts[2]), [](int i) {
+        return (first + i) / 4 % 3 < 2 ? i : run_words + (first + i) / 12 * 4 + i % 4;
+    });
+}
 
 /// Stores a run of pixels of three channels. As 3 and 16 have no common factor, each byte of a
 /// plane has a place of its own in 16, which is right for one of the three sixteens that it makes.
@@ -41,11 +59,15 @@ TANDEM_INLINE void store_pixels(Byte* to, const ByteRun (&planes)[3]) {
                              blended(spread, [](int i) { return (i % 16 + 2) % 3; })};
     if constexpr (run_bytes == 16) {
         std::memcpy(to, parts, sizeof(parts));
-    } else {
+    } else if constexpr (run_bytes == 32) {
         const WordRun words[] = {WordRun(parts[0]), WordRun(parts[1]), WordRun(parts[2])};
         write_at(to, picked(words[0], words[1], [](int i) { return i < 4 ? i : i + 4; }));
         write_at(to + 32, picked(words[2], words[0], [](int i) { return i < 4 ? i : i + 8; }));
         write_at(to + 64, picked(words[1], words[2], [](int i) { return i < 4 ? i + 4 : i + 8; }));
+    } else {
+        write_at(to, in_turns<0>(parts));
+        write_at(to + 64, in_turns<1>(parts));
+        write_at(to + 128, in_turns<2>(parts));
     }
 }
 
@@ -53,7 +75,15 @@ TANDEM_INLINE void store_pixels(Byte* to, const ByteRun (&planes)[3]) {
 template <int half, class Run>
 TANDEM_INLINE Run zipped(Run a, Run b) {
     constexpr int lanes = sizeof(Run) / sizeof(a[0]);
-    return picked(a, b, [](int i) { return i % 2 * lanes + half * lanes / 2 + i / 2; });
+    // Only words can leave their sixteen bytes in one instruction.
+    const auto spread = [](Run x) __attribute__((always_inline)) {
+        return Run(picked(WordRun(x), WordRun(x),
+                          [](int i) { return half * run_words / 2 + i / 4 * 2 + i % 2; }));
+    };
+    return picked(spread(a), spread(b), [](int i) {
+        constexpr int group = 16 * lanes / run_bytes;
+        return i % 2 * lanes + i / group * group + i % group / 2;
+    });
 }
 
 TANDEM_INLINE void store_pixels(Byte* to, const ByteRun (&planes)[4]) {

@@ -1,12 +1,13 @@
-// Vectors of neighbouring values, and the changes of width that xsimd lacks. AVX-512 takes AVX2's,
-// since these kernels mostly wait for memory.
+// Vectors of neighbouring values, and the changes of width that xsimd lacks.
 #pragma once
 
 #include "isa/pixels.h"
 
 namespace tandem::cpu::TANDEM_ISA {
 
-#if defined(__AVX2__)
+#if defined(TANDEM_ISA_AVX512)
+inline constexpr int run_bytes = 64;
+#elif defined(__AVX2__)
 inline constexpr int run_bytes = 32;
 #else
 inline constexpr int run_bytes = 16;
@@ -29,7 +30,19 @@ inline constexpr int run_words = run_bytes / 4;
 // woven: i16 to u8 in the same way, but taking from each run in turn.
 // floored: for numbers below 2^22 in size.
 // clang-format off
-#if defined(__AVX2__)
+#if defined(TANDEM_ISA_AVX512)
+TANDEM_INLINE __m512i in_order(__m512i x) { return _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), x); }
+TANDEM_INLINE ShortRun shorts_from(const Byte* from) { return ShortRun(_mm512_cvtepu8_epi16(read_as<__m256i>(from))); }
+TANDEM_INLINE WordRun words_from(const Byte* from) { return WordRun(_mm512_cvtepu8_epi32(read_as<__m128i>(from))); }
+TANDEM_INLINE WordRun byte_of(WordRun x, int byte) { return WordRun(_mm512_shuffle_epi8(__m512i(x), __m512i(WordRun(_mm512_set4_epi32(12, 8, 4, 0)) + (byte - 256)))); }
+TANDEM_INLINE ShortRun high_product(ShortRun a, ShortRun b) { return ShortRun(_mm512_mulhi_epu16(__m512i(a), __m512i(b))); }
+TANDEM_INLINE WordRun pair_products(WordRun a, WordRun b) { return WordRun(_mm512_madd_epi16(__m512i(a), __m512i(b))); }
+TANDEM_INLINE WordRun rounded(FloatRun x) { return WordRun(_mm512_cvtps_epi32(_mm512_min_ps(_mm512_set1_ps(32767), x))); }
+TANDEM_INLINE ShortRun packed(WordRun a, WordRun b) { return ShortRun(in_order(_mm512_packs_epi32(__m512i(a), __m512i(b)))); }
+TANDEM_INLINE ByteRun packed(ShortRun a, ShortRun b) { return ByteRun(in_order(_mm512_packus_epi16(__m512i(a), __m512i(b)))); }
+TANDEM_INLINE ByteRun woven(ShortRun a, ShortRun b) { return ByteRun(_mm512_shuffle_epi8(_mm512_packus_epi16(__m512i(a), __m512i(b)), _mm512_broadcast_i32x4(_mm_setr_epi8(0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15)))); }
+TANDEM_INLINE FloatRun floored(FloatRun x) { return _mm512_floor_ps(x); }
+#elif defined(__AVX2__)
 TANDEM_INLINE ShortRun shorts_from(const Byte* from) { return ShortRun(_mm256_cvtepu8_epi16(read_as<__m128i>(from))); }
 TANDEM_INLINE WordRun words_from(const Byte* from) { return WordRun(_mm256_cvtepu8_epi32(_mm_loadu_si64(from))); }
 TANDEM_INLINE WordRun byte_of(WordRun x, int byte) { return WordRun(_mm256_shuffle_epi8(__m256i(x), __m256i(WordRun{0, 4, 8, 12, 0, 4, 8, 12} + (byte - 256)))); }
@@ -66,7 +79,10 @@ TANDEM_INLINE FloatRun floored(FloatRun x) { const FloatRun whole = _mm_cvtepi32
 // clang-format on
 
 // A NaN in x gives the bound.
-#if defined(__AVX2__)
+#if defined(TANDEM_ISA_AVX512)
+TANDEM_INLINE FloatRun raised_to(FloatRun x, FloatRun bound) { return _mm512_max_ps(x, bound); }
+TANDEM_INLINE FloatRun lowered_to(FloatRun x, FloatRun bound) { return _mm512_min_ps(x, bound); }
+#elif defined(__AVX2__)
 TANDEM_INLINE FloatRun raised_to(FloatRun x, FloatRun bound) { return _mm256_max_ps(x, bound); }
 TANDEM_INLINE FloatRun lowered_to(FloatRun x, FloatRun bound) { return _mm256_min_ps(x, bound); }
 #else
@@ -111,9 +127,17 @@ TANDEM_INLINE WordPairs gathered(const Byte* base, const std::int32_t* offsets) 
         return _mm256_castpd_ps(_mm256_blend_pd(_mm256_blend_pd(one(0), one(1), 2),
                                                 _mm256_blend_pd(one(4), one(5), 8), 12));
     };
+#if defined(TANDEM_ISA_AVX512)
+    const __m512 a =
+        _mm512_insertf32x8(_mm512_castps256_ps512(four(offsets)), four(offsets + 8), 1);
+    const __m512 b =
+        _mm512_insertf32x8(_mm512_castps256_ps512(four(offsets + 2)), four(offsets + 10), 1);
+    return {{WordRun(_mm512_shuffle_ps(a, b, 0x88)), WordRun(_mm512_shuffle_ps(a, b, 0xdd))}};
+#else
     const __m256 a = four(offsets);
     const __m256 b = four(offsets + 2);
     return {{WordRun(_mm256_shuffle_ps(a, b, 0x88)), WordRun(_mm256_shuffle_ps(a, b, 0xdd))}};
+#endif
 #else
     using Longs __attribute__((vector_size(16))) = std::int64_t;
     const auto one = [=](int i) { return read_as<std::int64_t>(base + offsets[i]); };
