@@ -74,6 +74,10 @@ void CLBackend::fuse(Graph& graph, size_t caches) const {
     fuse_loops(context_, graph);
 }
 
+bool CLBackend::gains_by_conv_pair(int64_t k, const SlidingWindow& depthwise) const {
+    return conv_pair_wins(context_, k, depthwise);
+}
+
 void CLBackend::precompile(std::span<const Request> requests, const TuningOptions& tuning,
                            Backend& reference) {
     if (tuning.mode == TuningMode::off) {

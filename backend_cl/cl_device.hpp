@@ -31,6 +31,7 @@ public:
     int programs_built() const override { return context_.compiler.builds(); }
     std::unique_ptr<Timer> make_timer() override;
     void finish() override;
+    bool gains_by_conv_pair(int64_t k, const SlidingWindow& depthwise) const override;
     bool loads_quads() const override { return true; }
     std::optional<int64_t> projection_rows() const override { return context_.tuning.gemv_rows; }
 

@@ -9,6 +9,15 @@
 namespace tandem::cpu {
 namespace {
 
+/// The first of the outputs for which a tap is inside the image, and their end.
+std::pair<int64_t, int64_t> outputs_reaching(const SlidingAxis& axis, int64_t tap) {
+    const auto first_from = [&](int64_t input) {
+        const int64_t distance = std::max<int64_t>(input + axis.pad_start - tap * axis.dilation, 0);
+        return std::min(ceil_div(distance, axis.stride), axis.output);
+    };
+    return {first_from(0), first_from(axis.input)};
+}
+
 class ConvKernel final : public GemmKernel {
 public:
     /// The geometry's input channels count KGroups.
@@ -21,7 +30,9 @@ public:
           isa_(context.isa),
           conv_(conv),
           channels_(conv.input_channels / conv.groups),
-          run_taps_(conv.groups == 1 && conv.x.dilation == 1 ? conv.x.kernel : 1) {}
+          run_taps_(conv.groups == 1 && conv.x.dilation == 1 ? conv.x.kernel : 1),
+          skips_padding_(conv.y.dilation > 1 && request.inputs[1].dtype == DType::f32 &&
+                         request.constant(1) && request.constant(1)->magnitudes().all_finite) {}
 
     std::string name() const override {
         return (is_pointwise(conv_) ? "pointwise gemm " : "implicit gemm ") + tile_name();
@@ -46,6 +57,30 @@ private:
             done += count;
         }
         return {scratch, region.k};
+    }
+
+    ARegion trimmed(const ARegion& region) const override {
+        if (!skips_padding_ || region.k == 0) {
+            return region;
+        }
+        int64_t first_line = conv_.y.output;
+        int64_t end_line = 0;
+        for (int64_t tap = region.k_begin / channels_; tap * channels_ < region.k_begin + region.k;
+             ++tap) {
+            const auto [left, right] = outputs_reaching(conv_.x, tap % conv_.x.kernel);
+            const auto [top, bottom] = outputs_reaching(conv_.y, tap / conv_.x.kernel);
+            if (left < right && top < bottom) {
+                first_line = std::min(first_line, top);
+                end_line = std::max(end_line, bottom);
+            }
+        }
+        const int64_t pixels = conv_.y.output * conv_.x.output;
+        const int64_t last = region.row + region.rows - 1;
+        ARegion used = region;
+        used.row = std::max(region.row, region.row / pixels * pixels + first_line * conv_.x.output);
+        const int64_t end = std::min(last + 1, last / pixels * pixels + end_line * conv_.x.output);
+        used.rows = std::max<int64_t>(end - used.row, 0);
+        return used;
     }
 
     /// For each row, copies `count` KGroups of the run that starts at `tap`, after the `skipped`
@@ -95,6 +130,8 @@ private:
     SlidingWindow conv_;
     int64_t channels_;  ///< In one group.
     int64_t run_taps_;  ///< How many taps are neighbours in the image too.
+    /// Many taps of a dilated filter are in the padding, where finite weights add nothing.
+    bool skips_padding_;
 };
 
 /// The transforms would spoil exact sums, and the guard would reject every tile of sparse filters.

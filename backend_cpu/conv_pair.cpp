@@ -21,7 +21,7 @@ public:
                               channels_),
           depthwise_epilogue_(context.isa, request, with_bias(request.epilogue, 4), channels_),
           row_floats_(conv_.x.input * channels_),
-          span_((conv_.y.kernel - 1) * conv_.y.dilation + 1),
+          span_(span_of(conv_.y)),
           strip_rows_(std::min(conv_.y.input, std::max(span_ + conv_.y.stride,
                                                        context.caches.l2 / 3 / 4 / row_floats_))) {}
 
@@ -32,8 +32,12 @@ public:
     void run(const Arguments& arguments) const override {
         const int64_t rows = conv_.batch * conv_.y.output;
         const int64_t parts = std::min<int64_t>(rows, context_.threads.count());
-        context_.threads.run(parts, [&](int64_t part, int thread) {
-            auto [row, left] = partition(rows, 1, part, parts);
+        // Each piece makes the rows at its edge again.
+        const bool tapers = parts > 1 && rows / parts * conv_.y.stride >= 8 * span_;
+        const int64_t pieces = tapers ? tapered_pieces : 1;
+        context_.threads.run(parts * pieces, [&](int64_t task, int thread) {
+            const auto share = partition(rows, 1, task / pieces, parts);
+            auto [row, left] = tapers ? tapered(share, 1, task % pieces) : share;
             while (left > 0) {
                 const int64_t y = row % conv_.y.output;
                 const int64_t count = std::min(left, conv_.y.output - y);
@@ -48,12 +52,6 @@ public:
 private:
     size_t strip_bytes() const { return aligned_size(strip_rows_ * row_floats_ * sizeof(float)); }
 
-    /// The row in the middle that is `offset` below the top of an output row's window.
-    int64_t row_under(int64_t y, int64_t offset) const {
-        return std::clamp<int64_t>(y * conv_.y.stride - conv_.y.pad_start + offset, 0,
-                                   conv_.y.input);
-    }
-
     void run_band(const Arguments& arguments, int64_t image, int64_t first_y, int64_t end_y,
                   Place strip) const {
         float* const values = address<float>(strip);
@@ -61,15 +59,15 @@ private:
         int64_t top = 0;
         int64_t bottom = 0;
         for (int64_t y = first_y; y < end_y; ++y) {
-            if (y == first_y || row_under(y, span_) > bottom) {
-                const int64_t next = row_under(y, 0);
+            if (y == first_y || input_under(conv_.y, y, span_) > bottom) {
+                const int64_t next = input_under(conv_.y, y, 0);
                 const int64_t kept = std::max<int64_t>(bottom - next, 0);
                 if (kept > 0) {
                     std::memmove(values, values + (next - top) * row_floats_,
                                  kept * row_floats_ * sizeof(float));
                 }
                 top = next;
-                bottom = std::min(top + strip_rows_, row_under(end_y - 1, span_));
+                bottom = std::min(top + strip_rows_, input_under(conv_.y, end_y - 1, span_));
                 make_rows(arguments, image * conv_.y.input + top + kept, bottom - top - kept,
                           strip + kept * row_floats_ * sizeof(float));
                 held.y.input = bottom - top;

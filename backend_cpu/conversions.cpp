@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "hosted_kernel.hpp"
 #include "map_chain.hpp"
 #include "step_group.hpp"
 
@@ -10,14 +11,6 @@ namespace tandem::cpu {
 namespace {
 
 constexpr size_t most_steps = 10;
-
-bool is_chained(const Graph& graph, const Node& node) {
-    if (!node.op || !traits_of(*node.op).is_elementwise || node.type.shape.count() == 0) {
-        return false;
-    }
-    const std::vector<TensorType> inputs = graph.input_types(node);
-    return suits_chain({*node.op, inputs, node.type, node.epilogue});
-}
 
 bool converts(const Node& node) {
     return node.as<Quantize>() != nullptr || node.as<Dequantize>() != nullptr ||
@@ -87,55 +80,6 @@ private:
     const std::vector<int>& uses_;
 };
 
-/// A host's kernel, which finds the other steps' inputs through `Arguments::fused`.
-class HostKernel final : public Kernel {
-public:
-    HostKernel(const Context& context, const Request& request, NodeId host) {
-        const Graph& steps = *std::get<Fused>(request.op).steps;
-        const Node& node = steps.nodes[host];
-        const std::vector<NodeId> owners = owners_of(steps);
-        std::vector<ConstantPtr> constants;
-        for (const NodeId input : values_at(owners, node.inputs)) {
-            sources_.push_back(input < steps.input_count ? std::optional(input) : std::nullopt);
-            const ConstantPtr constant = sources_.back() ? request.constant(input) : nullptr;
-            const bool is_as_given =
-                constant && constant->type() == steps.nodes[node.inputs[constants.size()]].type;
-            constants.push_back(is_as_given ? constant : nullptr);
-        }
-        const std::vector<TensorType> types = steps.input_types(node);
-        kernel_ = context.backend.prepare(
-            {*node.op, types, node.type, node.epilogue, constants, false, false, &steps, host});
-
-        const std::vector<int> uses = use_counts(steps);
-        for (size_t i = 0; i < sources_.size(); ++i) {
-            if (constants[i] && !kernel_->reads(i) && uses[*sources_[i]] == 1) {
-                taken_in_.push_back(*sources_[i]);
-            }
-        }
-    }
-
-    std::string name() const override { return kernel_->name(); }
-    size_t workspace_bytes() const override { return kernel_->workspace_bytes(); }
-    int launches() const override { return kernel_->launches(); }
-    bool reads(size_t input) const override { return std::ranges::count(taken_in_, input) == 0; }
-
-    void run(const Arguments& arguments) const override {
-        std::array<Place, max_fused_inputs> inputs;
-        for (size_t i = 0; i < sources_.size(); ++i) {
-            inputs.at(i) = sources_[i] ? arguments.inputs[*sources_[i]] : Place{};
-        }
-        kernel_->run({.inputs = std::span(inputs).first(sources_.size()),
-                      .output = arguments.output,
-                      .workspace = arguments.workspace,
-                      .fused = &arguments});
-    }
-
-private:
-    KernelPtr kernel_;
-    std::vector<std::optional<size_t>> sources_;  ///< For each input, that of the Fused node.
-    std::vector<size_t> taken_in_;
-};
-
 /// A Quantize's or a Dequantize's scale and zero point, if they are constant numbers.
 std::optional<Quantization> quantization_of(const Graph& steps, const Node& node, DType bytes) {
     std::array<float, 2> numbers{};
@@ -177,13 +121,11 @@ KernelPtr prepare_conversions(const Context& context, const Request& request) {
     const Graph& steps = *fused.steps;
     const std::vector<int> uses = use_counts(steps);
     const ConversionTree tree(steps, uses, steps.nodes.size() - 1);
-    const auto is_step = [](const Node& node) { return node.op && node.as<Reshape>() == nullptr; };
-    if (steps.outputs.size() > 1 || tree.hosts != fused.hosts ||
-        std::ssize(tree.members) != std::ranges::count_if(steps.nodes, is_step)) {
+    if (tree.hosts != fused.hosts || !is_one_tree_of(steps, tree.members.size())) {
         return nullptr;
     }
     return tree.hosts.empty() ? prepare_chain(context, request)
-                              : std::make_unique<HostKernel>(context, request, tree.hosts[0]);
+                              : prepare_hosted(context.backend, request);
 }
 
 std::optional<ResidualTail> as_residual_tail(const Graph& steps, NodeId host,

@@ -6,6 +6,7 @@
 #include "image/bands.hpp"
 #include "machine.hpp"
 #include "map_chain.hpp"
+#include "operand_loader.hpp"
 #include "os.hpp"
 #include "pipeline.hpp"
 #include "stepwise.hpp"
@@ -52,7 +53,13 @@ public:
         return aligned;
     }
 
-    void fuse(Graph& graph, size_t caches) const override { fuse_conversions(graph, caches); }
+    void fuse(Graph& graph, size_t caches) const override {
+        fuse_conversions(graph, caches);
+        // A read may not move past the update of a cache in place.
+        if (caches == 0) {
+            fuse_operands(graph, threads_.count());
+        }
+    }
 
     KernelPtr prepare(const Request& request) override {
         if (computes_in_16_bits(request) && !takes_16_bits(request)) {
@@ -67,8 +74,11 @@ public:
         threads_.run(count, [&](int64_t task, int) { body(task); });
     }
 
-    std::optional<size_t> cache_bytes() const override {
-        return context_.caches.l2 * threads_.count();
+    /// A larger K is cut into blocks, and is too much work for memory to matter.
+    bool gains_by_conv_pair(int64_t k, const SlidingWindow& depthwise) const override {
+        const int64_t middle =
+            depthwise.batch * depthwise.y.input * depthwise.x.input * depthwise.input_channels;
+        return k <= 256 && 4 * middle > context_.caches.l2 * threads_.count();
     }
 
 private:
@@ -90,8 +100,9 @@ private:
     }
 
     KernelPtr choose(const Elementwise auto&, const Request& request) const {
-        return computes_in_16_bits(request) ? prepare_chain(context_, request)
-                                            : prepare_elementwise(context_, request);
+        const bool is_chain =
+            computes_in_16_bits(request) || (!request.epilogue.empty() && suits_chain(request));
+        return is_chain ? prepare_chain(context_, request) : prepare_elementwise(context_, request);
     }
 
     KernelPtr choose(const Rearrangement auto&, const Request& request) const {
@@ -117,6 +128,9 @@ private:
     }
 
     KernelPtr choose(const Fused&, const Request& request) const {
+        if (KernelPtr kernel = prepare_loading(context_, request)) {
+            return kernel;
+        }
         if (KernelPtr kernel = prepare_conversions(context_, request)) {
             return kernel;
         }
@@ -130,8 +144,11 @@ private:
             return prepare_through_channels_last(context_.backend, request);
         }
         const SlidingWindow geometry = op.geometry(request.inputs);
-        return is_depthwise(geometry) && is_float(request.inputs[0].dtype)
-                   ? prepare_depthwise(context_, request, geometry)
+        if (is_depthwise(geometry) && is_float(request.inputs[0].dtype)) {
+            return prepare_depthwise(context_, request, geometry);
+        }
+        return request.inputs[0].dtype == DType::f32 && context_.isa.narrow_groups(geometry)
+                   ? prepare_narrow_groups(context_, request, geometry)
                    : prepare_conv(context_, request, geometry);
     }
 

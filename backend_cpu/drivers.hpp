@@ -1,6 +1,8 @@
 // Each driver turns a request into a Kernel that spreads micro-kernels over the threads.
 #pragma once
 
+#include <algorithm>
+
 #include "backend.hpp"
 #include "broadcast.hpp"
 #include "copy_regions.hpp"
@@ -29,6 +31,11 @@ struct Context {
 template <class T = std::byte>
 T* address(Place place) {
     return reinterpret_cast<T*>(static_cast<HostBuffer*>(place.buffer)->data() + place.offset);
+}
+
+/// The input that is `offset` past the start of an output's window, or else the nearer end.
+inline int64_t input_under(const SlidingAxis& axis, int64_t output, int64_t offset) {
+    return std::clamp<int64_t>(output * axis.stride - axis.pad_start + offset, 0, axis.input);
 }
 
 /// A kernel that needs no workspace, from the function that runs it.
@@ -73,6 +80,8 @@ KernelPtr prepare_conv(const Context& context, const Request& request,
                        const SlidingWindow& geometry);
 KernelPtr prepare_depthwise(const Context& context, const Request& request,
                             const SlidingWindow& geometry);
+KernelPtr prepare_narrow_groups(const Context& context, const Request& request,
+                                const SlidingWindow& geometry);
 KernelPtr prepare_pool(const Context& context, const Request& request);
 
 }  // namespace tandem::cpu

@@ -41,17 +41,28 @@ int64_t largest_part(int64_t length, int64_t unit, int64_t parts) {
     return std::min(length, ceil_div(ceil_div(length, unit), parts) * unit);
 }
 
+std::pair<int64_t, int64_t> tapered(std::pair<int64_t, int64_t> range, int64_t unit,
+                                    int64_t piece) {
+    constexpr int64_t sixteenths[tapered_pieces + 1] = {0, 9, 12, 14, 16};
+    const auto end_of = [&](int64_t i) {
+        return std::min(ceil_div(range.second, unit) * sixteenths[i] / 16 * unit, range.second);
+    };
+    return {range.first + end_of(piece), end_of(piece + 1) - end_of(piece)};
+}
+
 GemmKernel::GemmKernel(const Context& context, const Request& request, const GemmSpec& spec,
                        const Epilogue& epilogue, int64_t output_columns, std::optional<int64_t> lda)
     : context_(context),
       spec_(spec),
       epilogue_(context.isa, request, epilogue, output_columns,
                 spec.micro.operands == GemmOperands::f32 ? TileSteps::for_f32 : TileSteps::all),
+      loader_(OperandLoader::of(context.isa, request)),
       output_columns_(output_columns),
-      gathers_(!lda),
+      gathers_(!lda || loader_),
       has_epilogue_(!epilogue.empty() || epilogue_.narrows()),
       blocking_(choose_blocking()),
-      packs_a_(lda && *lda % conflicting_stride == 0 && !blocking_.rows_first &&
+      taper_(choose_taper()),
+      packs_a_(!gathers_ && *lda % conflicting_stride == 0 && !blocking_.rows_first &&
                spec.m > spec.micro.mr && spec.micro.nr <= narrow_panel * spec.micro.speed &&
                spec.n / blocking_.n_blocks >= int64_t{8} * spec.micro.nr),
       a_shift_(!spec.has_bytes() || request.inputs[0].dtype == spec.micro.packed ? 0
@@ -108,6 +119,23 @@ GemmKernel::Blocking GemmKernel::choose_blocking() const {
     return best;
 }
 
+GemmKernel::Taper GemmKernel::choose_taper() const {
+    constexpr int64_t least_products = 1 << 19;
+    const int64_t threads = context_.threads.count();
+    const int64_t mc = spec_.m / blocking_.m_blocks;
+    const int64_t nc = spec_.n / blocking_.n_blocks;
+    if (threads == 1 || blocks() == 1 || blocks() > 4 * threads || spec_.micro.speed > 1 ||
+        mc * nc * spec_.k < least_products) {
+        return Taper::none;
+    }
+    // A part of the rows reads B again, and a part of the columns reads or gathers A again.
+    const int64_t panels = nc / spec_.micro.nr;
+    if (!gathers_ && !blocking_.rows_first && panels >= 5) {
+        return Taper::columns;
+    }
+    return mc >= int64_t{8} * spec_.micro.mr ? Taper::rows : Taper::none;
+}
+
 std::string GemmKernel::tile_name() const {
     return fmt::format("{}{} {}x{}", spec_.micro.label, context_.isa.name, spec_.micro.mr,
                        spec_.micro.nr);
@@ -127,18 +155,30 @@ GemmKernel::Scratch GemmKernel::lay_out_scratch() const {
 size_t GemmKernel::workspace_bytes() const { return scratch_.end * context_.threads.count(); }
 
 void GemmKernel::run(const Arguments& arguments) const {
-    const int64_t tasks = spec_.batch * blocking_.m_blocks * blocking_.n_blocks;
-    context_.threads.run(tasks, [&](int64_t task, int thread) {
-        run_task(arguments, task, arguments.workspace + scratch_.end * thread);
+    const int64_t pieces = taper_ == Taper::none ? 1 : tapered_pieces;
+    context_.threads.run(blocks() * pieces, [&](int64_t task, int thread) {
+        const auto [m_blocks, n_blocks, kc, rows_first] = blocking_;
+        const int64_t block = task / pieces;
+        auto rows = partition(spec_.m, spec_.micro.mr, block / n_blocks % m_blocks, m_blocks);
+        auto columns = partition(spec_.n, spec_.micro.nr, block % n_blocks, n_blocks);
+        if (taper_ == Taper::rows) {
+            rows = tapered(rows, spec_.micro.mr, task % pieces);
+        } else if (taper_ == Taper::columns) {
+            columns = tapered(columns, spec_.micro.nr, task % pieces);
+        }
+        if (rows.second > 0 && columns.second > 0) {
+            run_block(arguments, block / (m_blocks * n_blocks),
+                      {rows.first, rows.second, columns.first, columns.second},
+                      arguments.workspace + scratch_.end * thread);
+        }
     });
 }
 
-void GemmKernel::run_task(const Arguments& arguments, int64_t task, Place scratch) const {
+void GemmKernel::run_block(const Arguments& arguments, int64_t batch, const OutputBlock& part,
+                           Place scratch) const {
     const GemmMicroKernel& micro = spec_.micro;
-    const auto [m_blocks, n_blocks, kc, rows_first] = blocking_;
-    const int64_t batch = task / (m_blocks * n_blocks);
-    const auto [row, mc] = partition(spec_.m, micro.mr, task / n_blocks % m_blocks, m_blocks);
-    const auto [column, nc] = partition(spec_.n, micro.nr, task % n_blocks, n_blocks);
+    const auto [row, mc, column, nc] = part;
+    const int64_t kc = blocking_.kc;
     const Placement placement = place(batch);
     const OutputBlock output{placement.row + row, mc, placement.column + column, nc};
     const int64_t packed_column =
@@ -158,7 +198,7 @@ void GemmKernel::run_task(const Arguments& arguments, int64_t task, Place scratc
                     .m = mc,
                     .n = nc,
                     .k_total = k_total,
-                    .rows_first = rows_first};
+                    .rows_first = blocking_.rows_first};
     const TileEpilogue epilogue = epilogue_.in_registers(arguments, output);
     do {  // Once even if K is 0, to store the zeros.
         block.k = std::min(kc, spec_.k - block.k_begin);
@@ -170,22 +210,63 @@ void GemmKernel::run_task(const Arguments& arguments, int64_t task, Place scratc
         block.prefetch = b + (k_end < spec_.k ? k_end * micro.nr : nc * k_total) * group_bytes;
         block.prefetch_count = kc * micro.nr;
         const ARegion region{batch, row, mc, block.k_begin, block.k, zero};
-        auto* a_scratch = scratch_.b > 0 ? address<KGroup>(scratch) : nullptr;
-        const ABlock a = as_packed(load_a(address<KGroup>(arguments.inputs[0]), region, a_scratch),
-                                   region, a_scratch);
-        block.a = a.data;
-        block.lda = a.stride;
-        if (spec_.narrow_b) {
-            multiply_widened(block, address<float>(scratch + scratch_.b));
-        } else {
-            micro.run(block);
-        }
+        const ARegion used = trimmed(region);
+        used.rows == mc ? multiply(arguments, block, region, scratch)
+                        : multiply_some_rows(arguments, block, used, used.row - row, scratch);
         block.k_begin += kc;
     } while (block.k_begin < spec_.k);
     epilogue_.after_store(arguments, output, c);
 }
 
-GemmKernel::ABlock GemmKernel::as_packed(ABlock a, const ARegion& region, KGroup* scratch) const {
+void GemmKernel::multiply(const Arguments& arguments, GemmBlock block, const ARegion& region,
+                          Place scratch) const {
+    const ABlock a =
+        block_of_a(arguments, region, scratch_.b > 0 ? address<KGroup>(scratch) : nullptr);
+    block.a = a.data;
+    block.lda = a.stride;
+    if (spec_.narrow_b) {
+        multiply_widened(block, address<float>(scratch + scratch_.b));
+    } else {
+        spec_.micro.run(block);
+    }
+}
+
+/// Products of no terms clear the whole block first, and finish it last, where it asks for that.
+void GemmKernel::multiply_some_rows(const Arguments& arguments, const GemmBlock& block,
+                                    const ARegion& region, int64_t skipped, Place scratch) const {
+    const auto without_terms = [&](bool accumulates, const TileEpilogue* epilogue) {
+        spec_.micro.run({.a = block.c,
+                         .b = block.c,
+                         .c = block.c,
+                         .ldc = block.ldc,
+                         .m = block.m,
+                         .n = block.n,
+                         .accumulates = accumulates,
+                         .epilogue = epilogue});
+    };
+    if (!block.accumulates) {
+        without_terms(false, nullptr);
+    }
+    if (region.rows > 0) {
+        GemmBlock some = block;
+        some.c = static_cast<float*>(block.c) + skipped * block.ldc;
+        some.m = region.rows;
+        some.accumulates = true;
+        some.epilogue = nullptr;
+        multiply(arguments, some, region, scratch);
+    }
+    if (block.epilogue != nullptr) {
+        without_terms(true, block.epilogue);
+    }
+}
+
+GemmKernel::ABlock GemmKernel::block_of_a(const Arguments& arguments, const ARegion& region,
+                                          KGroup* scratch) const {
+    if (loader_) {
+        loader_->load(arguments, {region.row, region.rows, region.k_begin, region.k}, scratch);
+        return {scratch, region.k};
+    }
+    const ABlock a = load_a(address<KGroup>(arguments.inputs[0]), region, scratch);
     if (a_shift_ != 0) {
         constexpr KGroup sign_bits = 0x80808080;
         Map map{region.rows,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "epilogue_runner.hpp"
+#include "operand_loader.hpp"
 
 namespace tandem::cpu {
 
@@ -29,6 +30,13 @@ std::optional<DType> narrow_weights(const Request& request);
 /// The start and the length of part `index` of `parts`, in whole units, of a length.
 std::pair<int64_t, int64_t> partition(int64_t length, int64_t unit, int64_t index, int64_t parts);
 int64_t largest_part(int64_t length, int64_t unit, int64_t parts);
+
+/// Cores differ in speed, or are shared with other work. So a thread's range is cut into this many
+/// ever smaller pieces, and a quick thread takes a slow one's last.
+inline constexpr int64_t tapered_pieces = 4;
+
+/// One of those, in whole units. It may be empty.
+std::pair<int64_t, int64_t> tapered(std::pair<int64_t, int64_t> range, int64_t unit, int64_t piece);
 
 /// Input 0 holds A, and input 1 the packed B matrices. With bytes, input 2 is A's zero point.
 class GemmKernel : public Kernel {
@@ -67,17 +75,23 @@ protected:
     /// A region of A, in place or gathered into `scratch`, which has room for just that.
     virtual ABlock load_a(const KGroup* input, const ARegion& region, KGroup* scratch) const = 0;
 
+    /// The same region, without any first and last rows that are known to add nothing.
+    virtual ARegion trimmed(const ARegion& region) const { return region; }
+
     /// "avx2 6x16"
     std::string tile_name() const;
 
 private:
-    /// M and N are cut into blocks of about MC and NC, which are the tasks, and K into runs of KC.
+    /// M and N are cut into blocks of about MC and NC, and K into runs of KC.
     struct Blocking {
         int64_t m_blocks;
         int64_t n_blocks;
         int64_t kc;
         bool rows_first;
     };
+
+    /// Where each thread has few blocks, they are cut along an axis into `tapered` tasks.
+    enum class Taper { none, rows, columns };
 
     /// Where a thread keeps its blocks of B and C, in bytes. That of A is first.
     struct Scratch {
@@ -87,18 +101,28 @@ private:
     };
 
     Blocking choose_blocking() const;
+    Taper choose_taper() const;
+    int64_t blocks() const { return spec_.batch * blocking_.m_blocks * blocking_.n_blocks; }
     Scratch lay_out_scratch() const;
-    void run_task(const Arguments& arguments, int64_t task, Place scratch) const;
-    ABlock as_packed(ABlock a, const ARegion& region, KGroup* scratch) const;
+    /// The rows and columns are those of one product of the batch.
+    void run_block(const Arguments& arguments, int64_t batch, const OutputBlock& part,
+                   Place scratch) const;
+    ABlock block_of_a(const Arguments& arguments, const ARegion& region, KGroup* scratch) const;
+    void multiply(const Arguments& arguments, GemmBlock block, const ARegion& region,
+                  Place scratch) const;
+    void multiply_some_rows(const Arguments& arguments, const GemmBlock& block,
+                            const ARegion& region, int64_t skipped, Place scratch) const;
     void multiply_widened(const GemmBlock& whole, float* panel) const;
 
     Context context_;
     GemmSpec spec_;
     EpilogueRunner epilogue_;
+    std::optional<OperandLoader> loader_;  ///< If fused steps make A.
     int64_t output_columns_;
     bool gathers_;
     bool has_epilogue_;
     Blocking blocking_;
+    Taper taper_;
     bool packs_a_;
     int a_shift_;  ///< What A's bytes gain when their sign bits are flipped for the micro-kernel.
     Scratch scratch_;

@@ -13,8 +13,6 @@ public:
           op_(std::get<GroupNorm>(request.op)),
           g_(GroupNorm::geometry(request.output.shape)),
           blocks_(ceil_div(g_.length, block_pixels)),
-          subtract_(context.isa.binary(BinaryKind::subtract, DType::f32)),
-          multiply_(context.isa.binary(BinaryKind::multiply, DType::f32)),
           epilogue_(context.isa, request, request.epilogue, g_.inner, TileSteps::none) {}
 
     std::string name() const override { return "group norm"; }
@@ -83,6 +81,7 @@ private:
     /// A few pixels at a time, which stay in the L1 cache.
     void normalise(const Arguments& arguments, int64_t image, int64_t block) const {
         const int64_t width = g_.inner;
+        constexpr float nothing = -0.0F;
         const int64_t step = std::max<int64_t>(2048 / width, 1);
         const float* means = moments_of(arguments, image, blocks_);
         for (int64_t done = 0; done < pixels_in(block); done += step) {
@@ -90,9 +89,16 @@ private:
             const int64_t rows = std::min(step, pixels_in(block) - done);
             const float* x = address<float>(arguments.inputs[0]) + pixel * width;
             float* y = address<float>(arguments.output) + pixel * width;
-            subtract_({rows, width, {{x, width, false}, {means, 0, false}}, y, width, 0, 0});
-            multiply_(
-                {rows, width, {{y, width, false}, {means + width, 0, false}}, y, width, 0, 0});
+            context_.isa.affine({rows,
+                                 width,
+                                 {{x, width, false},
+                                  {means, 0, false},
+                                  {means + width, 0, false},
+                                  {&nothing, 0, true}},
+                                 y,
+                                 width,
+                                 -INFINITY,
+                                 INFINITY});
             epilogue_.after_store(arguments, OutputBlock{pixel, rows, 0, width});
         }
     }
@@ -101,8 +107,6 @@ private:
     GroupNorm op_;
     ReduceGeometry g_;
     int64_t blocks_;  ///< In each image.
-    MapFunction subtract_;
-    MapFunction multiply_;
     EpilogueRunner epilogue_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 namespace tandem::cpu {
 namespace {
@@ -16,6 +17,21 @@ constexpr int64_t piece_elements = 2048;
 MapChain::Value number(float value) {
     return {Source::number, DType::f32, OperandShape::scalar, 0,
             std::bit_cast<std::uint32_t>(value)};
+}
+
+constexpr int clipping_stage = 4;
+
+/// Which of `IsaTable::affine`'s inputs an operator's operand would be, `clipping_stage`, or 0.
+int affine_stage_of(const Op& op, DType dtype) {
+    const auto* unary = std::get_if<Unary>(&op);
+    const bool clips =
+        unary != nullptr && (unary->kind == UnaryKind::relu || unary->kind == UnaryKind::clip);
+    return dtype != DType::f32                      ? 0
+           : op == Op(Binary{BinaryKind::subtract}) ? 1
+           : op == Op(Binary{BinaryKind::multiply}) ? 2
+           : op == Op(Binary{BinaryKind::add})      ? 3
+           : clips                                  ? clipping_stage
+                                                    : 0;
 }
 
 }  // namespace
@@ -49,7 +65,57 @@ bool suits_chain(const Request& request) {
            std::ranges::all_of(request.own_inputs(), is_simple);
 }
 
+bool is_chained(const Graph& graph, const Node& node) {
+    if (!node.op || !traits_of(*node.op).is_elementwise || node.type.shape.count() == 0) {
+        return false;
+    }
+    const std::vector<TensorType> inputs = graph.input_types(node);
+    return suits_chain({*node.op, inputs, node.type, node.epilogue});
+}
+
+bool is_one_tree_of(const Graph& steps, size_t count) {
+    const auto is_step = [](const Node& node) { return node.op && node.as<Reshape>() == nullptr; };
+    return steps.outputs.size() == 1 &&
+           std::cmp_equal(std::ranges::count_if(steps.nodes, is_step), count);
+}
+
+bool MapChain::extend_last(const Op& op, std::vector<Value> inputs) {
+    const int stage = affine_stage_of(op, inputs[0].dtype);
+    if (maps_.empty() || maps_.back().affine_stage == 0 || stage <= maps_.back().affine_stage ||
+        maps_.back().result.shape != OperandShape::whole) {
+        return false;
+    }
+    Step& last = maps_.back();
+    const auto own = std::ranges::find_if(inputs, [&](const Value& input) {
+        return input.source == Source::temporary && input.index == last.result.index;
+    });
+    if (own == inputs.end()) {
+        return false;
+    }
+    inputs.erase(own);
+    if (last.function != isa_.affine) {
+        std::vector all{last.inputs[0], number(0), number(1), number(-0.0F)};
+        all[last.affine_stage] = last.inputs[1];
+        last = {isa_.affine, std::move(all), last.result, -INFINITY, INFINITY, 0};
+    }
+    last.affine_stage = stage;
+    if (const auto* unary = std::get_if<Unary>(&op)) {
+        const SplitEpilogue limits({*unary});
+        last.alpha = limits.lowest;
+        last.beta = limits.highest;
+    } else {
+        last.inputs[stage] = inputs[0];
+        if (inputs[0].source == Source::temporary) {
+            free_.push_back(inputs[0].index);
+        }
+    }
+    return true;
+}
+
 MapChain::Value MapChain::add(const Op& op, std::vector<Value> inputs) {
+    if (extend_last(op, inputs)) {
+        return maps_.back().result;
+    }
     std::vector<TensorType> types;
     Value result{Source::temporary, DType::f32, OperandShape::scalar, temporaries_};
     for (const Value& input : inputs) {
@@ -71,7 +137,7 @@ MapChain::Value MapChain::add(const Op& op, std::vector<Value> inputs) {
     const auto* unary = std::get_if<Unary>(&op);
     maps_.push_back({map_function(isa_, op, types.front().dtype, types.back().dtype),
                      std::move(inputs), result, unary != nullptr ? unary->alpha : 0,
-                     unary != nullptr ? unary->beta : 0});
+                     unary != nullptr ? unary->beta : 0, affine_stage_of(op, types.front().dtype)});
     return result;
 }
 

@@ -74,10 +74,13 @@ private:
         Value result;
         float alpha;
         float beta;
+        int affine_stage;  ///< The last part of `IsaTable::affine` that it does, or 0.
     };
     using Operands = std::function<Value(size_t input, OperandShape)>;
 
     Value add(const Op& op, std::vector<Value> inputs);
+    /// Makes an operator part of the last step, if one affine map can do both.
+    bool extend_last(const Op& op, std::vector<Value> inputs);
     Value add_widened(const Op& op, std::vector<Value> inputs);
     Value add(const Epilogue& epilogue, Value value, const Operands& operand);
     Value add(const Request& request, const Operands& operand);
@@ -98,5 +101,12 @@ MapFunction map_function(const IsaTable& isa, const Op& op, DType first, DType l
 /// Whether a MapChain can do a request: it is elementwise, its elements have up to 4 bytes, and
 /// each input is a number, a row or whole.
 bool suits_chain(const Request& request);
+
+/// The same for a node, which must have some elements.
+bool is_chained(const Graph& graph, const Node& node);
+
+/// Whether a Fused node has one result, and just this many steps besides its reshapes. Another
+/// backend's may have more than the CPU would have joined.
+bool is_one_tree_of(const Graph& steps, size_t count);
 
 }  // namespace tandem::cpu

@@ -1,5 +1,6 @@
-// Depthwise convolution and pooling, a row of output pixels at a time. Images of 16-bit floats or
-// of quantised bytes are widened a band at a time, in each thread's cache.
+// Pooling, and convolution that is depthwise or in narrow groups, a row of output pixels at a time.
+// Images of 16-bit floats or of quantised bytes are widened a band at a time, in each thread's
+// cache.
 #include "epilogue_runner.hpp"
 #include "pipeline.hpp"
 
@@ -41,7 +42,9 @@ public:
         }
     }
 
-    std::string name() const override { return pool_ ? "pool" : "depthwise"; }
+    std::string name() const override {
+        return pool_ ? "pool" : is_depthwise(g_) ? "depthwise" : "narrow groups";
+    }
 
     size_t workspace_bytes() const override {
         return (band_bytes() + row_bytes()) * threads_.count();
@@ -49,7 +52,8 @@ public:
 
     void run(const Arguments& arguments) const override {
         const Window window = Window::of({g_.batch, g_.y.output, g_.x.output});
-        const int64_t cost = g_.input_channels * g_.y.kernel * g_.x.kernel;
+        const int64_t cost =
+            g_.input_channels * (pool_ ? g_.y.kernel * g_.x.kernel : gemm_k_of(g_));
         threads_.split_among(window, cost / 2, [&](const Window& piece, int thread) {
             const Place scratch = arguments.workspace + (band_bytes() + row_bytes()) * thread;
             piece.for_each_slice(2, [&](const Window& rows) {
@@ -63,20 +67,14 @@ public:
 
 private:
     bool narrows() const { return epilogue_ && epilogue_->narrows(); }
-    int64_t span() const { return (g_.y.kernel - 1) * g_.y.dilation + 1; }
 
     size_t band_bytes() const {
-        const int64_t lines = std::min((band_ - 1) * g_.y.stride + span(), g_.y.input);
+        const int64_t lines = std::min((band_ - 1) * g_.y.stride + span_of(g_.y), g_.y.input);
         return widening_.empty() ? 0 : aligned_size(lines * line_ * sizeof(float));
     }
 
     size_t row_bytes() const {
         return narrows() ? aligned_size(g_.x.output * g_.output_channels * sizeof(float)) : 0;
-    }
-
-    /// The input row that is `offset` below the top of an output row's window.
-    int64_t row_under(int64_t y, int64_t offset) const {
-        return std::clamp<int64_t>(y * g_.y.stride - g_.y.pad_start + offset, 0, g_.y.input);
     }
 
     void run_band(const Arguments& arguments, const Window& band, Place scratch) const {
@@ -89,8 +87,8 @@ private:
         const void* image = line_at(first_line);
         if (!widening_.empty()) {
             // The micro-kernel takes the band for its whole image.
-            const int64_t top = row_under(band[1].start, 0);
-            held.y.input = row_under(band[1].end - 1, span()) - top;
+            const int64_t top = input_under(g_.y, band[1].start, 0);
+            held.y.input = input_under(g_.y, band[1].end - 1, span_of(g_.y)) - top;
             held.y.pad_start += top;
             held.y.pad_end += g_.y.input - top - held.y.input;
             widening_.run(
@@ -153,6 +151,22 @@ KernelPtr prepare_depthwise(const Context& context, const Request& request,
     inputs[1] = pipeline.pack(Transpose{to_outputs_last(request.output.shape.rank())}, inputs[1]);
     pipeline.add_output(std::make_unique<StencilKernel>(context, request.with_inputs(types),
                                                         geometry, context.isa.depthwise(geometry.x),
+                                                        with_bias(request.epilogue)),
+                        inputs);
+    return pipeline.finish();
+}
+
+KernelPtr prepare_narrow_groups(const Context& context, const Request& request,
+                                const SlidingWindow& geometry) {
+    const int64_t lanes = context.isa.lanes;
+    Pipeline pipeline(context.backend, request);
+    Pipeline::Slots inputs = pipeline.inputs();
+    const Reshape in_vectors{{geometry.output_channels / lanes, lanes,
+                              geometry.input_channels / geometry.groups, geometry.y.kernel,
+                              geometry.x.kernel}};
+    inputs[1] = pipeline.pack(Transpose{{0, 3, 2, 4, 1}}, pipeline.add(in_vectors, {1}));
+    pipeline.add_output(std::make_unique<StencilKernel>(context, request, geometry,
+                                                        context.isa.narrow_groups(geometry),
                                                         with_bias(request.epilogue)),
                         inputs);
     return pipeline.finish();

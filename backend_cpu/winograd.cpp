@@ -16,9 +16,6 @@ namespace {
 
 constexpr int64_t planes = winograd_energy_plane + 1;
 
-/// The input channels of one pass. It is fixed, so that nothing but the shapes decides a result.
-constexpr int64_t most_channels = 64;
-
 /// Keeps planes, whose sizes are often powers of two, out of each other's cache sets.
 constexpr int64_t skew = 16;
 
@@ -38,8 +35,10 @@ public:
           conv_(conv),
           epilogue_(isa_, request, with_bias(request.epilogue), conv.output_channels),
           tiles_(tiles_of(conv)),
-          passes_(ceil_div(conv.input_channels, most_channels)),
-          kc_(round_up(ceil_div(conv.input_channels, passes_), 16)),
+          passes_(ceil_div(conv.input_channels, winograd_pass_channels)),
+          is_fused_(tiles_ <= winograd_few_tiles),
+          kc_(is_fused_ ? winograd_pass_channels
+                        : round_up(ceil_div(conv.input_channels, passes_), 16)),
           slice_(choose_slice()),
           slices_(ceil_div(conv.output_channels, slice_)),
           blocks_(choose_blocks(context.caches)),
@@ -101,7 +100,9 @@ private:
         return std::max(blocks, std::min(busy, ceil_div(tiles_, micro_.mr)));
     }
 
-    int64_t input_plane() const { return block_tiles_ * kc_ + skew; }
+    int64_t input_plane() const {
+        return is_fused_ ? winograd_small_plane : block_tiles_ * kc_ + skew;
+    }
     int64_t weight_plane() const { return kc_ * micro_.nr + skew; }
     int64_t product_plane() const { return block_tiles_ * micro_.nr + skew; }
     int64_t block_floats() const { return passes_ * planes * input_plane(); }
@@ -121,6 +122,61 @@ private:
                             address<float>(arguments.inputs[0]));
     }
 
+    struct SliceData {
+        const float* weights;
+        int64_t panel_width;
+        int64_t width;
+        int64_t tiles;
+        const float* inputs;
+        float* products;
+    };
+
+    /// Transforms a pass's weights into `scratch`, six planes at a time. `next` has the next
+    /// pass's.
+    void multiply_planes(const SliceData& slice, int64_t pass, const float* next,
+                         float* scratch) const {
+        const int64_t width = slice.width;
+        const int64_t tap_stride = conv_.input_channels * slice.panel_width;
+        GemmBlock gemm{.lda = kc_,
+                       .ldc = width,
+                       .m = slice.tiles,
+                       .n = width,
+                       .k = k_of_pass(pass),
+                       .accumulates = pass > 0};
+        const int64_t runs = width == slice.panel_width ? 1 : gemm.k;
+        for (int64_t plane = 0; plane < planes; ++plane) {
+            if (plane % winograd_points == 0) {
+                isa_.winograd_weights({slice.weights + pass * kc_ * slice.panel_width, tap_stride,
+                                       runs, slice.panel_width, gemm.k * width / runs,
+                                       plane / winograd_points, scratch, weight_plane()});
+            }
+            gemm.a = slice.inputs + (pass * planes + plane) * input_plane();
+            gemm.b = scratch + plane % winograd_points * weight_plane();
+            gemm.c = slice.products + plane * product_plane();
+            // Four planes fetch each of the next pass's nine taps.
+            gemm.prefetch_count = runs == 1 && plane < winograd_floor_plane ? kc_ * width / 4 : 0;
+            gemm.prefetch = next + plane / 4 * tap_stride + plane % 4 * gemm.prefetch_count;
+            micro_.run(gemm);
+        }
+    }
+
+    void multiply_fused(const SliceData& slice, int64_t pass, const float* next) const {
+        for (int64_t column = 0; column < slice.width; column += isa_.lanes) {
+            isa_.winograd_products(
+                {.weights = slice.weights + pass * kc_ * slice.panel_width + column,
+                 .tap_stride = conv_.input_channels * slice.panel_width,
+                 .channel_stride = slice.panel_width,
+                 .channels = k_of_pass(pass),
+                 .inputs = slice.inputs + pass * planes * input_plane(),
+                 .tiles = slice.tiles,
+                 .products = slice.products + column,
+                 .product_plane = product_plane(),
+                 .product_stride = slice.width,
+                 .accumulates = pass > 0,
+                 .prefetch = next + column * kc_});
+        }
+    }
+
     /// One slice of one block's outputs.
     void multiply(const Arguments& arguments, int64_t block, int64_t slice, const float* inputs,
                   float* scratch) const {
@@ -136,28 +192,11 @@ private:
             address<float>(arguments.inputs[1]) + (column - skipped) * 9 * conv_.input_channels;
         float* products = scratch + winograd_points * weight_plane();
 
-        GemmBlock gemm{.lda = kc_, .ldc = width, .m = tiles, .n = width};
+        const SliceData own{panel + skipped, panel_width, width, tiles, inputs, products};
         for (int64_t pass = 0; pass < passes_; ++pass) {
-            const float* own = panel + skipped + pass * kc_ * panel_width;
-            const float* next = pass + 1 < passes_ ? own + kc_ * width : panel + 9 * tap_stride;
-            gemm.k = k_of_pass(pass);
-            const int64_t runs = width == panel_width ? 1 : gemm.k;
-            gemm.accumulates = pass > 0;
-            for (int64_t plane = 0; plane < planes; ++plane) {
-                if (plane % winograd_points == 0) {
-                    isa_.winograd_weights({own, tap_stride, runs, panel_width,
-                                           gemm.k * width / runs, plane / winograd_points, scratch,
-                                           weight_plane()});
-                }
-                gemm.a = inputs + (pass * planes + plane) * input_plane();
-                gemm.b = scratch + plane % winograd_points * weight_plane();
-                gemm.c = products + plane * product_plane();
-                // Four planes fetch each of the next pass's nine taps.
-                gemm.prefetch_count =
-                    runs == 1 && plane < winograd_floor_plane ? kc_ * width / 4 : 0;
-                gemm.prefetch = next + plane / 4 * tap_stride + plane % 4 * gemm.prefetch_count;
-                micro_.run(gemm);
-            }
+            const float* next = pass + 1 < passes_ ? own.weights + (pass + 1) * kc_ * panel_width
+                                                   : panel + 9 * tap_stride;
+            is_fused_ ? multiply_fused(own, pass, next) : multiply_planes(own, pass, next, scratch);
         }
         const TileEpilogue epilogue = epilogue_.in_registers(arguments, {});
         std::array<std::uint8_t, 2 * most_block_tiles> rejected{};
@@ -264,6 +303,7 @@ private:
     EpilogueRunner epilogue_;
     int64_t tiles_;
     int64_t passes_;
+    bool is_fused_;  ///< There are so few tiles that the weights are transformed in registers.
     int64_t kc_;
     int64_t slice_;  ///< The output channels of one task: a panel's, or some of its vectors.
     int64_t slices_;
@@ -275,7 +315,9 @@ private:
 }  // namespace
 
 bool winograd_wins(const SlidingWindow& conv) {
-    if (!conv.suits_winograd()) {
+    // With fewer channels, the guard rejects so many tiles that nothing is left of the gain.
+    constexpr int64_t least_inputs = 24;
+    if (!conv.suits_winograd() || conv.input_channels < least_inputs) {
         return false;
     }
     // In multiply-adds: one channel of a tile's transform, and one filter's.

@@ -139,6 +139,25 @@ TestCases narrow_groups(int64_t width, int64_t side, DType dtype) {
         convolved(x, weights, groups), dtype);
 }
 
+TestCases inverted_bottleneck(int64_t stride) {
+    constexpr int64_t channels = 36;
+    const Array x = small_numbers({2, 8, 27, 26});
+    const Array widening = small_numbers({channels, 8, 1, 1});
+    const Array filters = small_numbers({channels, 1, 3, 3});
+    const Array bias = small_numbers({channels});
+    const ConvOptions depthwise{{stride, stride}, {1, 0, 1, 2}, {1, 1}, channels};
+    const auto clipped = [](Real sum) { return std::clamp<Real>(sum, 0, 6); };
+    const Array middle =
+        naive::map(naive::conv(x, widening, bias, {{1, 1}, {0, 0, 0, 0}, {1, 1}}), clipped);
+    const auto block = [=](const Tensors& t) {
+        const Tensor wide = clip(conv(t[0], weights_of(widening), weights_of(bias)), 0, 6);
+        return abs(conv(wide, weights_of(filters), weights_of(bias), depthwise));
+    };
+    const Array sums = naive::conv(middle, filters, bias, depthwise);
+    return planned({x}, block, naive::map(sums, [](Real sum) { return std::abs(sum); }),
+                   DType::f32);
+}
+
 TestCases excitation(const Shape& x, int64_t hidden, DType dtype) {
     const auto stored = [&](const Shape& shape, Real scale) {
         Array values = naive::map(small_numbers(shape), [=](Real value) { return value * scale; });

@@ -140,8 +140,10 @@ TestCases branches(int64_t side, int64_t width, DType dtype);
 TestCases shuffled_channels(DType dtype);
 /// An infinity and a NaN must stay within their groups.
 TestCases narrow_groups(int64_t width, int64_t side, DType dtype);
-/// A product is quantised, dequantised, added to another such tensor and quantised again.
+/// A pointwise convolution that widens its images, and a depthwise one.
+TestCases inverted_bottleneck(int64_t stride);
 TestCases excitation(const Shape& x, int64_t hidden, DType dtype);
+/// A product is quantised, dequantised, added to another such tensor and quantised again.
 TestCases quantized_residual(int64_t n, float scale);
 
 /// Attention on a cache that holds NaN past each sequence's length, and a mask if it is wanted.

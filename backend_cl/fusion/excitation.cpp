@@ -77,6 +77,9 @@ KernelPtr excitation_kernel(CLContext& context, const Request& request, size_t i
 }  // namespace
 
 void fuse_excitations(Graph& graph) {
+    if (std::ranges::none_of(graph.nodes, &Node::as<Conv>)) {
+        return;
+    }
     const std::vector<NodeId> owners = owners_of(graph);
     const std::vector<int> uses = use_counts(graph);
     const auto only_source = [&](const Node& node) -> std::optional<NodeId> {

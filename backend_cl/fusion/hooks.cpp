@@ -139,27 +139,4 @@ bool can_hook(const CLContext& context, const Graph& steps, NodeId host) {
            writer.source().argument_bytes() + own_argument_bytes <= context.options.argument_bytes;
 }
 
-HostRequest::HostRequest(const Request& whole, NodeId host)
-    : request_{*std::get<Fused>(whole.op).steps->nodes[host].op,
-               {},
-               std::get<Fused>(whole.op).steps->nodes[host].type} {
-    const Graph& steps = *std::get<Fused>(whole.op).steps;
-    const Node& node = steps.nodes[host];
-    const std::vector<NodeId> owners = owners_of(steps);
-    for (const NodeId input : node.inputs) {
-        const bool is_given = owners[input] < steps.input_count;
-        sources.push_back(is_given ? std::optional(owners[input]) : std::nullopt);
-        inputs_.push_back(steps.nodes[input].type);
-        constants_.push_back(input < steps.input_count ? whole.constant(input) : nullptr);
-    }
-    request_.inputs = inputs_;
-    request_.epilogue = node.epilogue;
-    request_.constants = constants_;
-    request_.allows_coarse_products =
-        whole.allows_coarse_products && traits_of(*node.op).math == OpTraits::Math::matmul;
-    request_.is_rehearsal = whole.is_rehearsal;
-    request_.fused_steps = &steps;
-    request_.host = host;
-}
-
 }  // namespace tandem::opencl

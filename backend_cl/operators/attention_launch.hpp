@@ -9,6 +9,9 @@ class AttentionArguments {
 public:
     explicit AttentionArguments(const Request& request);
 
+    /// For some of the columns of the values and the output.
+    AttentionArguments with_columns(int64_t first, int64_t count) const;
+
     /// Defines what that header needs.
     void define(CLProgram& program) const;
     void bind(ArgumentBinder& binder, const Arguments& arguments) const;

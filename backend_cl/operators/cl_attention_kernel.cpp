@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "operators/attention_launch.hpp"
+#include "pipeline.hpp"
 
 namespace tandem::opencl {
 namespace {
@@ -20,16 +21,39 @@ cl_long4 vector_of(const AttentionGeometry::Strides& strides) {
     return {{strides.batch, strides.head, strides.token, 0}};
 }
 
+KernelPtr attention_launch(CLContext& context, const AttentionArguments& operands,
+                           CLProgram program, int queries, int items, double term_error) {
+    const AttentionGeometry& g = operands.geometry();
+    operands.define(program);
+    const int64_t groups = narrow(g.batch * g.heads * ceil_div(g.queries, queries));
+    const CLSimpleKernel::Geometry launch{groups * items, static_cast<size_t>(items),
+                                          2 * g.keys * (g.head_dim + g.value_dim) * queries / items,
+                                          term_error};
+    return simple_kernel(context, program, launch,
+                         [=](ArgumentBinder& bind, const Arguments& a) { operands.bind(bind, a); });
+}
+
 KernelPtr build(CLContext& context, const Request& request, const AttentionTile& tile) {
     if (tile.local_bytes() > context.options.local_bytes) {
         fail(ErrorCode::unsupported, "an attention tile does not fit the device's local memory");
     }
-    const AttentionGeometry g = std::get<Attention>(request.op).geometry(request.inputs);
+    // The accumulators are unrolled, so wider values take a launch for each run of their columns.
+    constexpr int64_t most_columns = 512;
+    const AttentionArguments operands(request);
+    const AttentionGeometry& g = operands.geometry();
     CLProgram program = program_for("attention", request);
     program.define("ROWS", tile.rows).define("ITEMS_Y", tile.items_y);
-    program.define("CHUNKS", ceil_div(g.value_dim, 64));
+    program.define("CHUNKS", ceil_div(std::min(g.value_dim, most_columns), 64));
     program.define("ALIGNED", g.head_dim % 4 == 0 && g.value_dim % 4 == 0);
-    return attention_kernel(context, request, program, tile.queries(), 16 * tile.items_y);
+    Pipeline pipeline(context.backend, request);
+    for (int64_t first = 0; first < g.value_dim; first += most_columns) {
+        const AttentionArguments part =
+            operands.with_columns(first, std::min(most_columns, g.value_dim - first));
+        pipeline.add_output(
+            attention_launch(context, part, program, tile.queries(), 16 * tile.items_y, 0),
+            pipeline.inputs());
+    }
+    return pipeline.finish();
 }
 
 }  // namespace
@@ -46,6 +70,15 @@ AttentionArguments::AttentionArguments(const Request& request)
                g_.masks > 0}};
     more_sizes_ = {{narrow(std::min(op_.window.value_or(0), g_.queries + std::abs(offset))),
                     request.inputs.back().shape.count() > 1, narrow(g_.mask_batch), 0}};
+}
+
+AttentionArguments AttentionArguments::with_columns(int64_t first, int64_t count) const {
+    AttentionArguments part = *this;
+    part.g_.value.first += first;
+    part.g_.output.first += first;
+    part.g_.value_dim = count;
+    part.sizes_.s[5] = narrow(count);
+    return part;
 }
 
 void AttentionArguments::define(CLProgram& program) const {
@@ -74,15 +107,8 @@ void AttentionArguments::bind(ArgumentBinder& binder, const Arguments& arguments
 
 KernelPtr attention_kernel(CLContext& context, const Request& request, CLProgram program,
                            int queries, int items, double term_error) {
-    const AttentionArguments operands(request);
-    const AttentionGeometry& g = operands.geometry();
-    operands.define(program);
-    const int64_t groups = narrow(g.batch * g.heads * ceil_div(g.queries, queries));
-    const CLSimpleKernel::Geometry launch{groups * items, static_cast<size_t>(items),
-                                          2 * g.keys * (g.head_dim + g.value_dim) * queries / items,
-                                          term_error};
-    return simple_kernel(context, program, launch,
-                         [=](ArgumentBinder& bind, const Arguments& a) { operands.bind(bind, a); });
+    return attention_launch(context, AttentionArguments(request), std::move(program), queries,
+                            items, term_error);
 }
 
 Variants op_variants(CLContext& context, const Request& request, const Attention& op) {

@@ -50,6 +50,7 @@ Variants op_variants(CLContext&, const Request&, const NonMaxSuppression&);
 Variants op_variants(CLContext&, const Request&, const ArgBest&);
 Variants op_variants(CLContext&, const Request&, const Recurrent&);
 Variants op_variants(CLContext&, const Request&, const Conv&);
+Variants op_variants(CLContext&, const Request&, const ConvPair&);
 Variants op_variants(CLContext&, const Request&, const Pool&);
 Variants op_variants(CLContext&, const Request&, const ImageOp&);
 Variants op_variants(CLContext&, const Request&, const Custom&);
@@ -72,6 +73,9 @@ bool has_winograd(const Request& request, const SlidingWindow& conv);
 /// Over the portable GEMM.
 bool winograd_wins(const Request& request, const SlidingWindow& conv);
 KernelPtr winograd_kernel(CLContext& context, const Request& request, const SlidingWindow& conv);
+
+/// Over its two convolutions, for images with `k` channels.
+bool conv_pair_wins(const CLContext& context, int64_t k, const SlidingWindow& depthwise);
 
 /// Every way to run a request.
 Variants variants_for(CLContext& context, const Request& request);

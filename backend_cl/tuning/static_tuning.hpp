@@ -31,7 +31,8 @@ struct StaticTuning {
     std::vector<GemmTile> gemm_tiles{};
     int packed_accumulators = 64;         ///< The most in a work-item whose products are packed.
     std::vector<GemmTile> image_tiles{};  ///< For kernels/image_gemm.cl, if the device suits it.
-    int gemv_rows = 4;  ///< Up to this many rows, a product is done one row at a time.
+    int gemv_rows = 4;    ///< Up to this many rows, a product is done one row at a time.
+    int conv_pair_k = 0;  ///< The most input channels for which kernels/conv_pair.cl wins.
     size_t launch_work = size_t{1} << 31;  ///< The most multiply-adds in a launch, for watchdogs.
     bool parallel_builds = false;
     bool true_event_times = true;

@@ -17,12 +17,14 @@ void amx_gemm_u8(const GemmBlock& block);
 MapFunction unary(UnaryKind kind, DType dtype);
 MapFunction binary(BinaryKind kind, DType dtype);
 MapFunction where(DType bits);
+void affine(const Map& map);
 MapFunction cast(DType from, DType to);
 MapFunction quantize(DType to);
 MapFunction dequantize(DType from);
 ReduceFunction reduce(ReduceKind kind, DType dtype);
 StencilFunction pool(PoolKind kind, DType dtype);
 StencilFunction depthwise(const SlidingAxis& x);
+StencilFunction narrow_groups(const SlidingWindow& conv);
 void any_depthwise(const Stencil& stencil);
 void normalise(const NormRows& job);
 void column_moments(const ColumnMoments& job);
@@ -38,6 +40,7 @@ void multiply_row(const float* a, const BlockPanel& b, float* c);
 void widen_blocks(const BlockPanel& b, int64_t first, int64_t count, float* to, int64_t stride);
 void winograd_input(const WinogradTiles& tiles, const float* images);
 void winograd_weights(const WinogradWeights& weights);
+void winograd_products(const WinogradProducts& products);
 void winograd_output(const WinogradTiles& tiles, const TileEpilogue& steps, float* images,
                      std::uint8_t* rejected);
 

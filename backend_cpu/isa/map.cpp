@@ -91,6 +91,13 @@ MapFunction binary(BinaryKind kind, DType dtype) {
     return nullptr;
 }
 
+__attribute__((flatten)) void affine(const Map& map) {
+    const formula::FormulaParameters limits{map.alpha, map.beta};
+    map_vectors<float, 1, 0, 1, 2, 3>(map, [=](Floats a, Floats b, Floats c, Floats d) {
+        return formula::clip((a - b) * c + d, limits);
+    });
+}
+
 MapFunction where(DType bits) {
     return for_type<MapFunction>(bits, []<class T>(T) -> MapFunction {
         if constexpr (std::is_unsigned_v<T>) {

@@ -67,7 +67,7 @@ TANDEM_INLINE void vector_row(T* output, int64_t columns, Formula formula, Curso
     }
 }
 
-/// Applies a formula on vectors to inputs of the output's type. `inputs` is 0, or 0 and 1. A long
+/// Applies a formula on vectors to inputs of the output's type. `inputs` counts from 0. A long
 /// formula is bound by latency, unless several vectors go through it `together`.
 template <class T, int together, int... inputs, class Formula>
 TANDEM_INLINE void map_vectors(const Map& map, Formula formula) {

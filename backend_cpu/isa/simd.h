@@ -172,6 +172,21 @@ TANDEM_INLINE Vector<T> exchange_lanes(Vector<T> value, std::integer_sequence<in
                               __builtin_shufflevector(plain, plain, (lane ^ distance)...));
 }
 
+/// Lane i becomes lane `sources[i]`.
+TANDEM_INLINE Floats permuted(Floats value, Vector<int> sources) {
+#if defined(TANDEM_ISA_AVX512)
+    return _mm512_permutexvar_ps(sources, value);
+#elif defined(TANDEM_ISA_AVX2)
+    return _mm256_permutevar8x32_ps(value, sources);
+#else
+    float values[lanes];
+    int places[lanes];
+    store(values, value);
+    store(places, sources);
+    return {values[places[0]], values[places[1]], values[places[2]], values[places[3]]};
+#endif
+}
+
 /// Combines all the lanes of a vector with an elementwise function.
 template <class T, int distance = lanes_of<T> / 2, class Combine>
 TANDEM_INLINE T fold_lanes(Vector<T> value, Combine combine) {

@@ -27,7 +27,7 @@ struct MapInput {
 struct Map {
     int64_t rows;
     int64_t columns;
-    MapInput inputs[3];
+    MapInput inputs[4];
     void* output;
     int64_t output_stride;
     float alpha;
@@ -81,7 +81,30 @@ struct WinogradWeights {
     int64_t plane_stride;
 };
 
-/// Columns [first_x, last_x) of output row y of one channels-last image. Each channel is alone.
+/// The most input channels in one pass, and the stride of a WinogradProducts' tiles. It is fixed,
+/// so that nothing but the shapes decides a result.
+inline constexpr int winograd_pass_channels = 64;
+
+/// The most tiles in a WinogradProducts, and the stride of its inputs' planes.
+inline constexpr int winograd_few_tiles = 8;
+inline constexpr int winograd_small_plane = winograd_few_tiles * winograd_pass_channels + 16;
+
+/// All the planes' products for a few tiles and one vector of outputs, straight from the filters.
+struct WinogradProducts {
+    const float* weights;
+    int64_t tap_stride;
+    int64_t channel_stride;
+    int64_t channels;
+    const float* inputs;
+    int64_t tiles;
+    float* products;
+    int64_t product_plane;
+    int64_t product_stride;
+    bool accumulates;
+    const float* prefetch;  ///< A vector for each channel of each tap is fetched from there on.
+};
+
+/// Columns [first_x, last_x) of output row y of one channels-last image.
 struct Stencil {
     const SlidingWindow* geometry;
     const void* image;
@@ -89,8 +112,10 @@ struct Stencil {
     int64_t y;
     int64_t first_x;
     int64_t last_x;
-    const float* weights;   ///< Depthwise convolution: [kernel y][kernel x][channel].
-    TileEpilogue epilogue;  ///< Depthwise convolution.
+    /// Depthwise: [kernel y][kernel x][channel]. In narrow groups: [vector of outputs][kernel y]
+    /// [input in the group][kernel x][lane].
+    const float* weights;
+    TileEpilogue epilogue;  ///< Convolution.
     bool count_padding;     ///< Average pooling.
 };
 using StencilFunction = void (*)(const Stencil&);
@@ -171,12 +196,15 @@ struct IsaTable {
     MapFunction (*unary)(UnaryKind, DType);
     MapFunction (*binary)(BinaryKind, DType);
     MapFunction (*where)(DType bits);
+    /// (a - b) c + d in f32, each rounded in turn, and then clipped to alpha and beta.
+    MapFunction affine;
     MapFunction (*cast)(DType from, DType to);
     MapFunction (*quantize)(DType to);
     MapFunction (*dequantize)(DType from);
     ReduceFunction (*reduce)(ReduceKind, DType);
     StencilFunction (*pool)(PoolKind, DType);
     StencilFunction (*depthwise)(const SlidingAxis& x);
+    StencilFunction (*narrow_groups)(const SlidingWindow& conv);  ///< Null if GEMM suits it better.
 
     void (*softmax)(const float* input, float* output, int64_t rows, int64_t length, bool log);
     void (*normalise)(const NormRows&);
@@ -191,6 +219,7 @@ struct IsaTable {
 
     void (*winograd_input)(const WinogradTiles&, const float* images);
     void (*winograd_weights)(const WinogradWeights&);
+    void (*winograd_products)(const WinogradProducts&);
     /// For each tile, it gives a bit for each vector of channels that the guard rejects.
     void (*winograd_output)(const WinogradTiles&, const TileEpilogue&, float* images,
                             std::uint8_t* rejected);

@@ -120,6 +120,16 @@ void transpose(const BlockCopy& block) {
         }
         return transpose_edge(block, 0, 3, column);
     }
+    if (block.rows == 2 && block.target_stride == 2) {  // Two halves into pairs.
+        int64_t column = 0;
+        for (; column + 4 <= block.columns; column += 4) {
+            const Quad first = Quad::load_unaligned(source + column);
+            const Quad second = Quad::load_unaligned(source + block.source_stride + column);
+            xsimd::zip_lo(first, second).store_unaligned(target + 2 * column);
+            xsimd::zip_hi(first, second).store_unaligned(target + 2 * column + 4);
+        }
+        return transpose_edge(block, 0, 2, column);
+    }
     if (block.rows >= lanes && block.columns >= lanes) {
         // The last square each way overlaps the one before.
         for (int64_t across = 0; across < block.columns; across += lanes) {

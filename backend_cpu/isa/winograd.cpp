@@ -1,18 +1,12 @@
-// The transforms of Winograd's F(4x4, 3x3), at the points 0, a, -a, b, -b and infinity. These a and
-// b lose about a third as much to rounding as 1 and 2 do.
-#include "isa/entries.h"
-#include "isa/tile_epilogue.h"
-#include "winograd_guard.hpp"
+// The transforms of a Winograd convolution's inputs and outputs.
+#include "isa/winograd.h"
 
 namespace tandem::cpu::TANDEM_ISA {
 namespace {
 
-constexpr int side = winograd_points;
+using namespace winograd;
+
 constexpr int tile_side = winograd_outputs;
-constexpr float a = 0.625F;
-constexpr float b = 1.5F;
-constexpr float a2 = a * a;
-constexpr float b2 = b * b;
 
 /// Six inputs, in place.
 TANDEM_INLINE void spread_inputs(Floats (&d)[side]) {
@@ -85,38 +79,6 @@ TANDEM_INLINE void for_each_channel_vector(int64_t channels, Visit visit) {
     }
 }
 
-/// `tap(address)` gives the row's combination of one kernel column's weights. The nine taps may
-/// share a cache set, so a line is used up before the next is touched.
-template <int vectors, class Tap>
-TANDEM_INLINE void spread_weights(const WinogradWeights& job, Tap tap) {
-    constexpr int64_t step = int64_t{vectors} * lanes;
-    const int64_t plane = job.plane_stride;
-    for (int64_t at = 0; at < job.count; at += step) {
-        Floats g[3][vectors];
-        TANDEM_FOR (k, 3) {
-            TANDEM_FOR (v, vectors) {
-                g[k][v] = tap(job.weights + at + k * job.tap_stride + v * lanes);
-            }
-        }
-        TANDEM_FOR (v, vectors) {
-            const Floats even_a = multiply_add(g[2][v], a2, g[0][v]);
-            const Floats even_b = multiply_add(g[2][v], b2, g[0][v]);
-            float* to = job.planes + at + v * lanes;
-            store(to, g[0][v]);
-            store(to + plane, multiply_add(g[1][v], a, even_a));
-            store(to + 2 * plane, multiply_add(g[1][v], -a, even_a));
-            store(to + 3 * plane, multiply_add(g[1][v], b, even_b));
-            store(to + 4 * plane, multiply_add(g[1][v], -b, even_b));
-            store(to + 5 * plane, g[2][v]);
-        }
-    }
-}
-
-template <class Tap>
-TANDEM_INLINE void spread_weights(const WinogradWeights& job, Tap tap) {
-    job.count % (2 * lanes) == 0 ? spread_weights<2>(job, tap) : spread_weights<1>(job, tap);
-}
-
 /// The sums of six magnitudes in each of four windows.
 TANDEM_INLINE void sum_windows(const Floats (&x)[side], Floats (&sums)[tile_side]) {
     const Floats early = x[1] + x[2];
@@ -169,42 +131,6 @@ private:
     Floats rows_[side][tile_side];
     Floats energy_ = Floats(0.0F);
 };
-
-TANDEM_INLINE void guard_weights(const WinogradWeights& job) {
-    using namespace winograd_guard;
-    for (int64_t at = 0; at < job.count; at += lanes) {
-        Floats least(infinity);
-        Floats total(0.0F);
-        Floats squares(least_filter_energy);
-        TANDEM_FOR (tap, 9) {
-            const Floats magnitude = xsimd::abs(load(job.weights + at + tap * job.tap_stride));
-            least = xsimd::min(least, magnitude);
-            total += magnitude;
-            squares = multiply_add(magnitude, magnitude, squares);
-        }
-        store(job.planes + at, xsimd::min(least, total * (most_of_mean / 9)));
-        store(job.planes + at + job.plane_stride,
-              xsimd::select(total == Floats(0.0F), total,
-                            squares * (filter_scale * filter_scale / 9)));
-    }
-}
-
-TANDEM_INLINE void transform_run(const WinogradWeights& job) {
-    const int64_t down = 3 * job.tap_stride;
-    if (job.row == side) {
-        return guard_weights(job);
-    }
-    if (job.row == 0 || job.row == side - 1) {
-        const int64_t offset = job.row == 0 ? 0 : 2 * down;
-        return spread_weights(job, [=](const float* g) { return load(g + offset); });
-    }
-    constexpr float points[] = {0, a, -a, b, -b};
-    const Floats point(points[job.row]);
-    spread_weights(job, [=](const float* g) {
-        return multiply_add(multiply_add(load(g + 2 * down), point, load(g + down)), point,
-                            load(g));
-    });
-}
 
 /// `reach` includes the root of the channels, and the filters' scale.
 TANDEM_INLINE bool passes_guard(Floats floor, Floats energy, Floats bias, float reach) {
@@ -260,22 +186,6 @@ __attribute__((flatten)) void winograd_input(const WinogradTiles& tiles, const f
                 }
             }
         });
-    }
-}
-
-__attribute__((flatten)) void winograd_weights(const WinogradWeights& weights) {
-    WinogradWeights job = weights;
-    for (int64_t run = 0; run < job.runs; ++run) {
-        // The processor's own prefetcher loses its way among so many short runs.
-        for (int tap = 0; job.runs > 1 && job.row == side && tap < 9; ++tap) {
-            for (int64_t at = 0; at < job.count; at += 16) {
-                __builtin_prefetch(
-                    job.weights + job.runs * job.run_stride + tap * job.tap_stride + at, 0, 2);
-            }
-        }
-        transform_run(job);
-        job.weights += job.run_stride;
-        job.planes += job.count;
     }
 }
 

@@ -153,8 +153,10 @@ public:
     /// Calls `body` with each number below `count`, on the threads that it has on the host.
     virtual void for_each(int64_t count, const std::function<void(int64_t)>& body) const;
 
-    /// How much of a step's result its caches keep for the next, if it can run a ConvPair.
-    virtual std::optional<size_t> cache_bytes() const { return std::nullopt; }
+    /// Whether a ConvPair of images with `k` channels is quicker than its two convolutions.
+    virtual bool gains_by_conv_pair(int64_t /*k*/, const SlidingWindow& /*depthwise*/) const {
+        return false;
+    }
 
     /// Whether its convolutions are much faster if they can load four channels at a time.
     virtual bool loads_quads() const { return false; }

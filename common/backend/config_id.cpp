@@ -66,6 +66,10 @@ std::string attributes_of(const Request& request) {
         [&](const Conv& op) {
             return sliding_text(op.geometry(request.inputs), op.options.layout);
         },
+        [&](const ConvPair& op) {
+            return sliding_text(op.depthwise.geometry(ConvPair::depthwise_inputs(request.inputs)),
+                                Layout::channels_last);
+        },
         [&](const Pool& op) {
             return sliding_text(op.geometry(request.inputs), op.options.layout);
         },

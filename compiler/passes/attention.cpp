@@ -235,10 +235,16 @@ std::optional<Tensor> as_attention(const Rewriter& rewriter, const Tensor& proba
         }
         input = own.rank() == 4 ? input : reshape_early(rewriter, input, with_rank(own, 4));
     }
+    // Across channels, the heads are as long as the image and the scores are few. Products with
+    // split-K are then much quicker.
+    constexpr int64_t longest_head = 512;
+    const int64_t keys = inputs[1].shape()[2];
+    if (std::max(inputs[1].shape()[3], inputs[2].shape()[3]) > std::max(longest_head, keys)) {
+        return std::nullopt;
+    }
     if (pattern.head_factors) {
         inputs[0] = inputs[0] * as(*pattern.head_factors, inputs[0].dtype());
     }
-    const int64_t keys = inputs[1].shape()[2];
     share_heads(rewriter, inputs);
     append_masks(pattern.masks, keys, inputs);
     pattern.op.scale = static_cast<float>(pattern.scale);

@@ -141,27 +141,26 @@ std::optional<Tensor> fuse_epilogue(const Rewriter& rewriter) {
     return fused ? fused : fuse_side(rewriter, 1 - later);
 }
 
-std::optional<Tensor> pair_convolutions(const Rewriter& rewriter, size_t cache_bytes) {
-    // A larger K is cut into blocks, and is too much work for memory to matter.
-    constexpr int64_t max_k = 256;
+std::optional<Tensor> pair_convolutions(const Rewriter& rewriter, const Backend& backend) {
     const auto geometry_of = [&](const Conv& op, const std::vector<Tensor>& inputs) {
         return op.geometry(std::array{inputs[0].type(), inputs[1].type(), inputs[2].type()});
     };
     const auto* second = rewriter.node.as<Conv>();
     const Tensor& middle = rewriter.inputs[0];
     const auto first = second != nullptr ? rewriter.produced_only_by<Conv>(middle) : std::nullopt;
-    if (!first || first->inputs[0].dtype() != DType::f32 || middle.type().bytes() <= cache_bytes ||
+    if (!first || first->inputs[0].dtype() != DType::f32 ||
         first->op.options.layout != Layout::channels_last ||
         second->options.layout != Layout::channels_last) {
         return std::nullopt;
     }
     const Node& producer = *rewriter.tracer.producer(middle);
     const SlidingWindow widening = geometry_of(first->op, first->inputs);
+    const SlidingWindow depthwise = geometry_of(*second, rewriter.inputs);
     const Unary* between =
         producer.epilogue.size() == 1 ? std::get_if<Unary>(producer.epilogue.data()) : nullptr;
     if (!is_pointwise(widening) || widening.groups != 1 || widening.input_channels == 0 ||
-        widening.input_channels > max_k || (!producer.epilogue.empty() && between == nullptr) ||
-        !is_depthwise(geometry_of(*second, rewriter.inputs))) {
+        (!producer.epilogue.empty() && between == nullptr) || !is_depthwise(depthwise) ||
+        !backend.gains_by_conv_pair(widening.input_channels, depthwise)) {
         return std::nullopt;
     }
 

@@ -19,9 +19,7 @@ Graph rewritten(Graph given, const Device& host, const Backend& backend,
     if (options.optimize) {
         recognise(graph);
         if (is_decoder) {
-            const Graph whole = std::move(graph).finish();
-            graph = Rewriting(whole, host);
-            graph.pass({merge_products(whole)});
+            graph.pass_with(merge_products);
         }
         graph.pass(
             {swap_rows_late, norm_channels_last, shuffle_channels_last, simplify, choose_layout});
@@ -38,6 +36,13 @@ Graph rewritten(Graph given, const Device& host, const Backend& backend,
         };
         graph.pass({pad, transpose_before_enlarging, simplify, fold, fold_output_scale,
                     view_packed_heads, view_heads});
+        const auto drops_rows = [&](const Node& node) {
+            return node.as<Slice>() &&
+                   takes_few_rows(*node.as<Slice>(), graph.node(node.inputs[0]).type.shape);
+        };
+        if (!is_decoder && graph.has_node(drops_rows) && graph.has_node(&Node::as<MatMul>)) {
+            graph.pass_with(skip_unused_rows);
+        }
         if (graph.has_node(&Node::as<ImageOp>)) {
             graph.pass({fuse_images});
         }
@@ -52,13 +57,12 @@ Graph rewritten(Graph given, const Device& host, const Backend& backend,
             graph.pass(
                 {[&](const Rewriter& rewriter) { return fuse_projection(rewriter, *rows); }});
         }
-        const std::optional<size_t> bytes = backend.cache_bytes();
-        const auto spills = [&](const Node& node) {
-            return node.as<Conv>() && node.type.bytes() > *bytes;
+        const auto has_groups = [](const Node& node) {
+            return node.as<Conv>() && node.as<Conv>()->options.groups > 1;
         };
-        if (bytes && graph.has_node(spills)) {
+        if (graph.has_node(has_groups)) {
             graph.pass(
-                {[&](const Rewriter& rewriter) { return pair_convolutions(rewriter, *bytes); }});
+                {[&](const Rewriter& rewriter) { return pair_convolutions(rewriter, backend); }});
         }
     }
     return std::move(graph).finish();

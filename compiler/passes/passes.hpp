@@ -37,6 +37,13 @@ std::optional<Tensor> view_packed_heads(const Rewriter& rewriter);
 /// A rule for this graph, which makes one product of three or more that have the same input.
 Rule merge_products(const Graph& graph);
 
+/// A rule for this graph. Where only some rows of a product are used, it and the steps after it
+/// make just those.
+Rule skip_unused_rows(const Graph& graph);
+
+/// Whether a slice could give that rule any work.
+bool takes_few_rows(const Slice& op, const Shape& input);
+
 /// Makes a Projection of each product by a constant matrix. With few enough rows, that takes in the
 /// norm before it and the gate beside it.
 std::optional<Tensor> fuse_projection(const Rewriter& rewriter, int64_t most_rows);
@@ -80,9 +87,8 @@ std::optional<Tensor> lower_precision(const Rewriter& rewriter, DType low);
 /// before them.
 std::optional<Tensor> fuse_epilogue(const Rewriter& rewriter);
 
-/// Makes a ConvPair of a pointwise and a depthwise convolution, if what is between them is larger
-/// than the caches.
-std::optional<Tensor> pair_convolutions(const Rewriter& rewriter, size_t cache_bytes);
+/// Makes a ConvPair of a pointwise and a depthwise convolution, where the backend gains by that.
+std::optional<Tensor> pair_convolutions(const Rewriter& rewriter, const Backend& backend);
 
 /// Just the passes that find operators in what exporters spell out.
 Graph recognise_patterns(Graph graph, const Device& host);

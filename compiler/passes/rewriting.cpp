@@ -5,7 +5,7 @@
 namespace tandem {
 
 Rewriting::Rewriting(Graph graph, const Device& host)
-    : tracer_(Tracer::start(host, {}, Tracer::Constants::shared)) {
+    : host_(host), tracer_(Tracer::start(host, {}, Tracer::Constants::shared)) {
     NodeTable& table = tracer_->nodes_;
     tracer_->input_count_ = graph.input_count;
     std::vector<NodeId> ids;
@@ -67,6 +67,12 @@ void Rewriting::pass(std::initializer_list<Rule> rules) {
     }
     std::ranges::transform(outputs_, outputs_.begin(), new_id);
     values_ = std::move(values);
+}
+
+void Rewriting::pass_with(Rule (*rule_for)(const Graph&)) {
+    const Graph whole = std::move(*this).finish();
+    *this = Rewriting(whole, host_);
+    pass({rule_for(whole)});
 }
 
 bool Rewriting::has_node(const std::function<bool(const Node&)>& test) const {

@@ -34,6 +34,25 @@ TEST(CpuWinograd, PassesTheCheckBesideLargeValuesAndNumbersThatAreNot) {
     }
 }
 
+/// Up to eight tiles have their filters transformed in registers.
+TEST(CpuWinograd, FewTilesPassTheCheckOnEachInstructionSet) {
+    const auto layer = three_by_three(230, 201);
+    for (const std::string& isa : cpu_device().info().features) {
+        const Device device = Device::open("cpu", {.cpu_isa = isa});
+        for (const int64_t width : {20, 24, 28, 32}) {
+            const Shape shape{1, 4, width, 230};
+            const Plan plan = planned(device, shape, layer);
+            EXPECT_THAT(plan.prepare({shape}).steps.at(0).kernel, HasSubstr("winograd"));
+            for (const float odd_one : {1.0F, 1e6F, NAN}) {
+                std::vector<float> values = constant(shape).to_vector<float>();
+                values[shape.count() - 1] = odd_one;
+                EXPECT_TRUE(check(plan, {Tensor::from(device, shape, values)}).passed)
+                    << odd_one << " in a width of " << width << " on " << isa;
+            }
+        }
+    }
+}
+
 TEST(CpuWinograd, TheNumberOfThreadsChangesNoBit) {
     const Tensor x = constant({3, 30, 29, 48});
     const auto layer = three_by_three(48, 48);
@@ -131,6 +150,98 @@ TEST(CpuConvPair, GivesTheBitsOfItsTwoConvolutions) {
         EXPECT_TRUE(plan.run({x})[0].to_vector<float>() == layers({x})[0].to_vector<float>())
             << side;
         EXPECT_TRUE(check(plan, {x}).passed);
+    }
+}
+
+/// The images have more channels than one KC, whose end lies within a part.
+TEST(CpuOperands, APointwiseConvolutionLoadsThroughTheStepsBeforeIt) {
+    const Device device = Device::open("cpu", {.threads = 2});
+    const Tensor x = constant({2, 9, 13, 301}).to(device);
+    const Tensor row = constant({607}).to(device);
+    const Tensor weights = constant({70, 607, 1, 1}).to(device);
+    const auto joined = [](const Tensor& images) {
+        return concat({images, slice(images, {{3, 0, 5}}), tanh(images)}, 3);
+    };
+    using Steps = std::vector<std::string>;
+    const std::pair<std::function<Tensor(Tensor)>, Steps> cases[] = {
+        {joined, {"concat", "conv"}},
+        {[&](const Tensor& images) { return relu(joined(images) * row); },
+         {"concat", "multiply", "relu", "conv"}},
+        {[&](const Tensor& images) { return pad(images, {0, 0, 0, 0, 0, 0, 0, 306}) - row; },
+         {"subtract", "conv"}}};
+    for (const auto& [before, steps] : cases) {
+        const auto layers = [&, before = before](const Tensor& images) {
+            return conv(before(images), weights, {}, {.layout = Layout::channels_last});
+        };
+        const Plan plan = planned(device, x.shape(), layers);
+        EXPECT_EQ(plan.prepare({x.shape()}).steps.back().operators, steps);
+        EXPECT_TRUE(plan.run({x})[0].to_vector<float>() == layers(x).to_vector<float>());
+        EXPECT_TRUE(check(plan, {x}).passed);
+    }
+}
+
+/// One pass does the scale, the shifts and the clip, and rounds as the separate operators do.
+TEST(CpuOperands, AConcatenationAndTheStepsAfterItGiveTheirBits) {
+    std::vector<float> values = constant({3, 7, 21}).to_vector<float>();
+    std::ranges::copy(std::array{-0.0F, 0.0F, INFINITY, -INFINITY, 1e-42F}, values.begin());
+    const Tensor x = Tensor::from(cpu_device(), {3, 7, 21}, values);
+    const Tensor mean = constant({42});
+    const Tensor scale = exp(mean);
+    const std::function<Tensor(Tensor)> chains[] = {
+        [&](const Tensor& y) { return clip((y - mean) * scale + mean, -0.5, 2); },
+        [&](const Tensor& y) { return relu(scale * y); },
+        [&](const Tensor& y) { return (mean - y) * 3; },
+        [&](const Tensor& y) { return (y + mean) * scale - mean + scale; }};
+    for (const auto& chain : chains) {
+        const auto layers = [&](const Tensor& half) { return chain(concat({half, half}, 2)); };
+        const Tensor weights = constant({4, 42, 1});
+        const auto with_a_convolution = [&](const Tensors& in) {
+            const Tensor y = layers(in[0]);
+            return Tensors{y, conv(y, weights, {}, {.layout = Layout::channels_last})};
+        };
+        const Plan plan = Model::trace(with_a_convolution, {x.type()}).compile(cpu_device());
+        EXPECT_EQ(plan.prepare({x.shape()}).steps.size(), 2);
+        const auto bits = [](const Tensor& y) {
+            std::vector<std::byte> bytes(y.type().bytes());
+            y.read_bytes(bytes);
+            return bytes;
+        };
+        EXPECT_TRUE(bits(plan.run({x})[0]) == bits(layers(x)));
+    }
+}
+
+/// A plan leaves out the taps that are in the padding, unless a weight is not finite.
+TEST(CpuProducts, DilatedTapsInThePaddingAddWhatTheyWould) {
+    const Tensor bias = constant({70});
+    for (const auto& [batch, dilation] : {std::pair{1, 5}, {3, 7}, {1, 12}, {2, 30}}) {
+        const Tensor x = constant({batch, 11, 13, 400});
+        for (const float odd_one : {1.0F, INFINITY}) {
+            std::vector<float> values = constant({70, 400, 3, 3}).to_vector<float>();
+            values[0] = odd_one;
+            const Tensor weights = Tensor::from(cpu_device(), {70, 400, 3, 3}, values);
+            const auto layer = [&, apart = int64_t{dilation}](const Tensor& images) {
+                return relu(conv(images, weights, bias,
+                                 {.strides = {1 + apart % 2, 1},
+                                  .pads = {apart, apart, apart, apart},
+                                  .dilations = {apart, apart},
+                                  .layout = Layout::channels_last}));
+            };
+            EXPECT_EQ(difference(download(planned(cpu_device(), x.shape(), layer).run({x})[0]),
+                                 download(layer(x)), {}),
+                      "")
+                << dilation;
+        }
+    }
+}
+
+TEST(CpuProducts, NarrowGroupsHaveAKernelOfTheirOwn) {
+    const Shape shape{1, 5, 9, 64};
+    for (const int64_t width : {2, 8, 32}) {
+        const Tensor weights = constant({64, width, 3, 3});
+        const Plan plan = planned(cpu_device(), shape, [&](const Tensor& x) {
+            return conv(x, weights, {}, {.groups = 64 / width, .layout = Layout::channels_last});
+        });
+        EXPECT_EQ(plan.prepare({shape}).steps.at(0).kernel, "narrow groups");
     }
 }
 

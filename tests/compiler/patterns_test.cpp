@@ -71,6 +71,59 @@ TEST(Recognition, AttentionInWindowsTakesTheirMasks) {
     EXPECT_THAT(checked_steps(cpu_device(), {8, 3, 9, 16}, function), ElementsAre("attention"));
 }
 
+TEST(Recognition, AttentionAcrossChannelsStaysProducts) {
+    const auto function = [](const Tensor& x) -> Tensors {
+        return {matmul(softmax(matmul(x, transpose(x, {0, 1, 3, 2})) / 64), x)};
+    };
+    EXPECT_THAT(checked_steps(cpu_device(), {1, 3, 8, 784}, function),
+                ElementsAre("matmul+divide", "softmax", "matmul"));
+}
+
+/// The half of a transformer's layer that takes each token alone.
+Tensor feed_forward(const Tensor& x) {
+    const Tensor hidden = gelu(matmul(layer_norm(x), constant({24, 40})) + constant({40}));
+    return layer_norm(x + matmul(hidden, constant({40, 24})) * 0.5);
+}
+
+/// The most elements that a product makes.
+int64_t largest_product(const Device& device, const std::function<Tensors(Tensor)>& function) {
+    checked_steps(device, tokens, function);
+    const auto traced = [&](const Tensors& in) { return function(in[0]); };
+    const Plan plan = Model::trace(traced, {{DType::f32, tokens}}).compile(device);
+    int64_t largest = 0;
+    for (const StepInfo& step : plan.prepare({tokens}).steps) {
+        const bool multiplies = std::ranges::count(step.operators, "matmul") > 0;
+        largest = std::max(largest, multiplies ? step.output.shape.count() : 0);
+    }
+    return largest;
+}
+
+TEST_P(Patterns, ProductsMakeOnlyTheRowsThatAreUsed) {
+    const auto part_of = [](const std::vector<Range>& ranges) {
+        return [=](const Tensor& x) { return Tensors{slice(feed_forward(x), ranges)}; };
+    };
+    EXPECT_EQ(largest_product(device(), part_of({{1, 0, 1}})), 2 * 40);
+    EXPECT_EQ(largest_product(device(), part_of({{1, 6, 0, -2}})), 2 * 3 * 40);
+    EXPECT_EQ(largest_product(device(), part_of({{0, 1, 2}})), 7 * 40);
+    EXPECT_EQ(largest_product(device(), part_of({{2, 0, 1}})), 2 * 7 * 40);
+}
+
+TEST_P(Patterns, RowsThatAnotherStepUsesAreStillMade) {
+    const auto with = [](const std::function<Tensor(Tensor)>& other) {
+        return [=](const Tensor& x) {
+            const Tensor y = feed_forward(x);
+            return Tensors{slice(y, {{1, 0, 1}}), other(y)};
+        };
+    };
+    const auto last = [](const Tensor& y) { return slice(y, {{1, 6, 7}}); };
+    const auto first_of_centred = [](const Tensor& y) {
+        return slice(y - mean(y, {1}, true), {{1, 0, 1}});
+    };
+    EXPECT_EQ(largest_product(device(), with(std::identity())), 2 * 7 * 40);
+    EXPECT_EQ(largest_product(device(), with(last)), 2 * 7 * 40);
+    EXPECT_EQ(largest_product(device(), with(first_of_centred)), 2 * 7 * 40);
+}
+
 TEST(Recognition, ANormsSharedValuesAreKept) {
     const auto function = [](const Tensor& x) -> Tensors {
         const Tensor centred = x - mean(x, {-1}, true);

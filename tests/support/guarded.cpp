@@ -91,6 +91,10 @@ public:
 
     const DeviceInfo& info() const override { return info_; }
     void finish() override { device_.finish(); }
+    bool gains_by_conv_pair(int64_t k, const SlidingWindow& depthwise) const override {
+        return fusing_ == Fusing::on && backend_of(device_).gains_by_conv_pair(k, depthwise);
+    }
+
     void fuse(Graph& graph, size_t caches) const override {
         if (fusing_ == Fusing::on) {
             backend_of(device_).fuse(graph, caches);

@@ -34,8 +34,6 @@ PerAxis checked_list(const char* name, std::span<const int64_t> values, int coun
     return PerAxis(values);
 }
 
-int64_t span_of(const SlidingAxis& axis) { return (axis.kernel - 1) * axis.dilation + 1; }
-
 void pad_to_same(SlidingAxis& axis, AutoPad side) {
     const int64_t needed = (ceil_div(axis.input, axis.stride) - 1) * axis.stride + span_of(axis);
     const int64_t total = std::max<int64_t>(needed - axis.input, 0);

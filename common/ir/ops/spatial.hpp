@@ -47,6 +47,9 @@ struct Pool {
     bool operator==(const Pool&) const = default;
 };
 
+/// The inputs from a window's first tap to its last.
+inline int64_t span_of(const SlidingAxis& axis) { return (axis.kernel - 1) * axis.dilation + 1; }
+
 /// The geometry along each spatial axis, for any number of them.
 std::vector<SlidingAxis> sliding_axes(const Shape& extents, const PoolOptions& options);
 
