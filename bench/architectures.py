@@ -1,6 +1,6 @@
 """A sweep of public architectures of many kinds, each with one input and one output.
 
-A quarter of them are held out: nothing in the compiler is written or tuned by looking at those.
+A quarter of them are held out: they are timed only once work on the others is done.
 """
 
 from collections.abc import Callable
