@@ -17,7 +17,6 @@ inline constexpr InertAttribute inert_attributes[] = {
     {"is_test", "BatchNormalization, Dropout", "They run as in inference"},
     {"mask_index_type", "com.microsoft.EmbedLayerNormalization",
      "The mask's index is always a count"},
-    {"momentum", "BatchNormalization", "It is for training"},
     {"output_sequence", "GRU, LSTM, RNN", "Any output that the node names is given"},
     {"ratio", "Dropout", "It is for training"},
     {"round_mode", "Cast, CastLike", "It is for float8"},

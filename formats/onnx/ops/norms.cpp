@@ -6,9 +6,6 @@ namespace {
 float epsilon_of(const Call& call) { return call.real("epsilon", 1e-5F); }
 
 Results import_batch_norm(const Call& call) {
-    if (call.flag("training_mode") || call.wants(1)) {
-        fail(ErrorCode::unsupported, "BatchNormalization in training mode is not supported");
-    }
     // Before opset 9, each position could have statistics of its own.
     const Shape& shape = call[0].shape();
     const bool each_position =
@@ -16,9 +13,30 @@ Results import_batch_norm(const Call& call) {
     const Tensor x = widened(
         each_position ? reshape(call[0], {shape[0], axes_from(shape, 1).count()}) : call[0]);
     const auto parameter = [&](size_t index) { return as(flattened(call[index]), x.dtype()); };
-    const Tensor y =
-        batch_norm(x, parameter(1), parameter(2), parameter(3), parameter(4), epsilon_of(call));
-    return as(reshape(y, shape), call[0].dtype());
+    const auto normalised = [&](const Tensor& centre, const Tensor& variance) {
+        const Tensor y =
+            batch_norm(x, parameter(1), parameter(2), centre, variance, epsilon_of(call));
+        return as(reshape(y, shape), call[0].dtype());
+    };
+    const float momentum = call.real("momentum", 0.9F);
+    if (!call.flag("training_mode") && !call.wants(1)) {
+        return normalised(parameter(3), parameter(4));
+    }
+
+    // Exporters spell weight standardisation with the batch's own statistics, for inference too.
+    Axes axes = axis_range(1, x.shape().rank());
+    axes[0] = 0;
+    const Tensor kept_centre = refined_mean(x, axes);
+    const Tensor centre = flattened(kept_centre);
+    const Tensor variance = mean((x - kept_centre) * (x - kept_centre), axes);
+    const auto like = [&](const Tensor& y, size_t index) {
+        return as(reshape(y, call[index].shape()), call[index].dtype());
+    };
+    // The last two are from before opset 14. They are as ONNX Runtime gives them.
+    return std::vector{normalised(centre, variance),
+                       like(parameter(3) * momentum + centre * (1 - momentum), 3),
+                       like(parameter(4) * momentum + variance * (1 - momentum), 4),
+                       like(centre, 3), like(1 / sqrt(variance + epsilon_of(call)), 4)};
 }
 
 Results import_layer_norm(const Call& call) {

@@ -147,6 +147,8 @@ CASES = [
     case("pad-2", 10, "y = Pad <pads = [0, 0, 1, 2, 0, 0, 3, -1], value = 1.5> (a)", IMAGE),
     case("hardmax-11", 11, "y = Hardmax <axis = 2> (a)", IMAGE),
     case("batch-norm-7", 7, "v = Abs(c)\ny = BatchNormalization <spatial = 0> (a, b, c, b, v)", IMAGE, floats(4, 6, 7), floats(4, 6, 7)),
+    case("batch-statistics-9", 9, "y, m, v, s, t = BatchNormalization <momentum = 0.7> (a, b, c, c, b)", IMAGE, floats(4), floats(4), outputs="y, m, v, s, t"),
+    case("standardised-weights", 15, "s, m, v = BatchNormalization <training_mode = 1> (b, c, d, e, f)\nshape = Constant <value_ints = [5, 4, 3, 3]> ()\nw = Reshape(s, shape)\ny = Conv(a, w)", IMAGE, floats(1, 5, 36), *floats(4, 5)),
     case("group-norm-21", 21, "y = GroupNormalization <num_groups = 2> (a, b, c)", IMAGE, floats(4), floats(4)),
     case("lrn", 13, "y = LRN <size = 3, alpha = 0.5> (a)", IMAGE),
     case("global-lp-pool", 17, "y = GlobalLpPool <p = 3> (a)", IMAGE),
