@@ -18,8 +18,8 @@ int bits_in(DType dtype) {
 Real decode_short_float(std::uint64_t bits, int fraction_bits) {
     const int all_ones = (1 << (15 - fraction_bits)) - 1;
     const int exponent = static_cast<int>(bits >> fraction_bits) & all_ones;
-    const Real fraction =
-        std::ldexp(static_cast<Real>(bits & ((1 << fraction_bits) - 1)), -fraction_bits);
+    const double fraction =
+        static_cast<double>(bits & ((1 << fraction_bits) - 1)) / (1 << fraction_bits);
     const Real size = exponent == all_ones ? (fraction == 0 ? inf : nan)
                                            : std::ldexp(fraction + (exponent > 0 ? 1 : 0),
                                                         std::max(exponent, 1) - all_ones / 2);
@@ -65,13 +65,13 @@ std::mt19937_64 engine(1);
 
 }  // namespace
 
-Real Array::at(const Index& index) const {
+int64_t Array::place_of(const Index& index) const {
     int64_t place = 0;
     for (int axis = 0; axis < shape.rank(); ++axis) {
         place = place * shape[axis] +
                 (shape[axis] == 1 ? 0 : index[index.size() - shape.rank() + axis]);
     }
-    return values.at(place);
+    return place;
 }
 
 void for_each_index(const Shape& shape, const std::function<void(const Index&)>& visit) {

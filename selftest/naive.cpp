@@ -55,6 +55,24 @@ int locate(Index& at, const Shape& x, const Index& output, const Index& tap,
     return zone;
 }
 
+/// An array's values from an index on, `stride` apart.
+struct ValueRun {
+    const Array& array;
+    const Index& first;
+    int64_t stride;
+};
+
+Real dot(const ValueRun& a, const ValueRun& b, int64_t count) {
+    const int64_t a_first = a.array.place_of(a.first);
+    const int64_t b_first = b.array.place_of(b.first);
+    Real total = 0;
+    for (int64_t i = 0; i < count; ++i) {
+        total +=
+            a.array.values.at(a_first + i * a.stride) * b.array.values.at(b_first + i * b.stride);
+    }
+    return total;
+}
+
 }  // namespace
 
 Real greatest(Real a, Real b) { return std::isnan(a) || std::isnan(b) ? nan : std::max(a, b); }
@@ -111,34 +129,31 @@ Array matmul(const Array& a, const Array& b) {
     return generate(broadcast_shape(rows, columns), a.dtype, [&](const Index& output) {
         Index in_a = output;
         Index in_b = output;
-        Real total = 0;
-        for (int64_t k = 0; k < a.shape[-1]; ++k) {
-            in_a.back() = k;
-            in_b[output.size() - 2] = k;
-            total += a.at(in_a) * b.at(in_b);
-        }
-        return total;
+        in_a.back() = 0;
+        in_b[output.size() - 2] = 0;
+        return dot({a, in_a, 1}, {b, in_b, b.shape[-1]}, a.shape[-1]);
     });
 }
 
 Array conv(const Array& x, const Array& weights, const Array& bias, const ConvOptions& options) {
     const Index kernel(weights.shape.begin() + 2, weights.shape.end());
+    const int64_t taps = Shape(kernel).count();
+    const int64_t plane = Shape(Index(x.shape.begin() + 2, x.shape.end())).count();
     return generate(slid_shape(x.shape, weights.shape[0], kernel, options, false), x.dtype,
                     [&](const Index& output) {
                         const int64_t group = output[1] / (weights.shape[0] / options.groups);
                         Index in_x = output;
                         Index in_weights = output;
                         in_weights[0] = output[1];
+                        in_weights[1] = 0;
+                        in_x[1] = group * weights.shape[1];
                         Real total = bias.values[output[1]];
                         for_each_index(kernel, [&](const Index& tap) {
                             std::copy(tap.begin(), tap.end(), in_weights.begin() + 2);
                             const int64_t channels =
                                 locate(in_x, x.shape, output, tap, options) == 0 ? weights.shape[1]
                                                                                  : 0;
-                            for (in_weights[1] = 0; in_weights[1] < channels; ++in_weights[1]) {
-                                in_x[1] = group * channels + in_weights[1];
-                                total += x.at(in_x) * weights.at(in_weights);
-                            }
+                            total += dot({x, in_x, plane}, {weights, in_weights, taps}, channels);
                         });
                         return total;
                     });

@@ -87,7 +87,8 @@ Tensor feed_forward(const Tensor& x) {
 
 /// The most elements that a product makes.
 int64_t largest_product(const Device& device, const std::function<Tensors(Tensor)>& function) {
-    checked_steps(device, tokens, function);
+    // The rule is the same for every device, and OpenCL would build dozens of programs.
+    checked_steps(full_run() ? device : cpu_device(), tokens, function);
     const auto traced = [&](const Tensors& in) { return function(in[0]); };
     const Plan plan = Model::trace(traced, {{DType::f32, tokens}}).compile(device);
     int64_t largest = 0;
