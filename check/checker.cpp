@@ -112,10 +112,11 @@ void Checker::follow(const Task& task, const Arguments& arguments,
 std::vector<Tensor> Checker::inputs_of(const Task& task, const Arguments& arguments) const {
     std::vector<Tensor> inputs;
     for (size_t i = 0; i < task.inputs.size(); ++i) {
-        inputs.push_back(task.constants[i]
-                             ? Internals::tensor({task.inputs[i], target_.cpu,
-                                                  task.constants[i]->on(backend_of(target_.cpu))})
-                             : read_tensor(arguments.inputs[i], task.inputs[i], target_.cpu));
+        inputs.push_back(
+            task.constants[i]
+                ? Internals::tensor({task.inputs[i], target_.cpu,
+                                     task.constants[i]->briefly_on(backend_of(target_.cpu))})
+                : read_tensor(arguments.inputs[i], task.inputs[i], target_.cpu));
     }
     return inputs;
 }

@@ -56,8 +56,10 @@ void Executable::run_steps(const Variables& variables, StepLinker::When linking,
         if (location.kind != Location::Kind::streamed) {
             return StepLinker::place_of(schedule_, location, variables);
         }
-        return {fetched.emplace_back(schedule_.streamed[location.index]->on(backend_of(device_)))
-                    .get()};
+        return {
+            fetched
+                .emplace_back(schedule_.streamed[location.index]->briefly_on(backend_of(device_)))
+                .get()};
     };
     const std::vector<const LinkedSteps*> links = linker_.links_for_run(linking);
     auto link = links.begin();

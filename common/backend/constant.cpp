@@ -200,27 +200,38 @@ BufferPtr Constant::form(const Backend& backend, const std::string& name,
 }
 
 BufferPtr Constant::on(Backend& backend) const {
-    constexpr int64_t piece_bytes = 256 << 10;
     if (op_ && std::holds_alternative<Reshape>(*op_)) {
         // It shares its input's buffer. The form keeps it alive, so that it is found again.
         return form(backend, "", [&] { return inputs_[0]->on(backend); });
     }
-    // One core reads and checks a file at a fraction of the memory's speed.
-    const auto read_side_by_side = [&] {
-        auto read = std::make_shared<HostBuffer>(type_.bytes());
-        backend.for_each(
-            ceil_div(static_cast<int64_t>(type_.bytes()), piece_bytes), [&](int64_t i) {
-                const std::span rest = read->bytes().subspan(i * piece_bytes);
-                read_(i * piece_bytes, rest.first(std::min<size_t>(rest.size(), piece_bytes)));
-            });
-        computed_ = read;
-        return read;
-    };
     return form(backend, "", [&] {
         const HostBufferPtr held =
-            read_ && !op_ && computed_.expired() ? read_side_by_side() : nullptr;
+            must_read() ? read_into(std::make_shared<HostBuffer>(type_.bytes()), backend) : nullptr;
+        computed_ = held ? held : computed_;
         return backend.adopt(values(), type_.dtype);
     });
+}
+
+BufferPtr Constant::briefly_on(Backend& backend) const {
+    const bool reads = backend.info().kind == DeviceKind::cpu && must_read();
+    const HostBufferPtr buffer =
+        reads ? std::dynamic_pointer_cast<HostBuffer>(backend.allocate(type_.bytes())) : nullptr;
+    return buffer ? read_into(buffer, backend) : on(backend);
+}
+
+bool Constant::must_read() const {
+    const std::scoped_lock lock(mutex_);
+    return read_ && !op_ && computed_.expired();
+}
+
+/// One core reads and checks a file at a fraction of the memory's speed.
+HostBufferPtr Constant::read_into(HostBufferPtr buffer, const Backend& threads) const {
+    constexpr int64_t piece_bytes = 256 << 10;
+    threads.for_each(ceil_div(static_cast<int64_t>(type_.bytes()), piece_bytes), [&](int64_t i) {
+        const std::span rest = buffer->bytes().subspan(i * piece_bytes);
+        read_(i * piece_bytes, rest.first(std::min<size_t>(rest.size(), piece_bytes)));
+    });
+    return buffer;
 }
 
 }  // namespace tandem

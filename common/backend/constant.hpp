@@ -70,8 +70,13 @@ public:
     /// The values as they are, on one backend.
     BufferPtr on(Backend& backend) const;
 
+    /// The same for one step's use. What a CPU must read goes into memory that it uses again.
+    BufferPtr briefly_on(Backend& backend) const;
+
 private:
     HostBufferPtr compute() const;
+    bool must_read() const;
+    HostBufferPtr read_into(HostBufferPtr buffer, const Backend& threads) const;
 
     TensorType type_;
     Origin origin_;
