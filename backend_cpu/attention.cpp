@@ -9,11 +9,11 @@ AttentionKernel::AttentionKernel(const Context& context, const Request& request)
       threads_(context.threads),
       op_(std::get<Attention>(request.op)),
       g_(op_.geometry(request.inputs)),
+      add_(isa_.binary(BinaryKind::add, DType::f32)),
+      multiply_(isa_.binary(BinaryKind::multiply, DType::f32)),
       shared_length_(request.inputs.back().shape.count() == 1),
       widen_(is_16_bit_float(request.output.dtype) ? isa_.cast(request.output.dtype, DType::f32)
                                                    : nullptr),
-      add_(isa_.binary(BinaryKind::add, DType::f32)),
-      multiply_(isa_.binary(BinaryKind::multiply, DType::f32)),
       tanh_(isa_.unary(UnaryKind::tanh, DType::f32)) {}
 
 int64_t AttentionKernel::length_of(const Arguments& arguments, int64_t batch) const {
@@ -100,10 +100,10 @@ KernelPtr prepare_op(const Context& context, const Request& request, const Atten
     if (g.queries > 1 && request.output.dtype == DType::bf16 &&
         context.multiplies_natively(DType::bf16) && g.head_dim % 2 == 0 && has_pairs(g.query) &&
         has_pairs(g.key)) {
-        return blocked_attention(context, request, DType::bf16);
+        return bf16_attention(context, request);
     }
-    KernelPtr kernel = g.queries == 1 ? decoding_attention(context, request)
-                                      : blocked_attention(context, request, DType::f32);
+    KernelPtr kernel =
+        g.queries == 1 ? decoding_attention(context, request) : flash_attention(context, request);
     if (request.output.dtype == DType::f32) {
         return kernel;
     }

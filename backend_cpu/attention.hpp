@@ -1,4 +1,4 @@
-// What the two attention kernels share: finding each head's tensors, and the keys that a query
+// What the attention kernels share: finding each head's tensors, and the keys that a query
 // sees.
 #pragma once
 
@@ -57,17 +57,19 @@ protected:
     const Threads& threads_;
     Attention op_;
     AttentionGeometry g_;
+    MapFunction add_;
+    MapFunction multiply_;
 
 private:
     bool shared_length_;
     MapFunction widen_;
-    MapFunction add_;
-    MapFunction multiply_;
     MapFunction tanh_;
 };
 
-/// GEMMs on a block of queries at a time, in f32 or in bf16.
-KernelPtr blocked_attention(const Context& context, const Request& request, DType operands);
+KernelPtr flash_attention(const Context& context, const Request& request);
+
+/// For a processor that multiplies bf16.
+KernelPtr bf16_attention(const Context& context, const Request& request);
 
 /// For one query, split over the keys.
 KernelPtr decoding_attention(const Context& context, const Request& request);

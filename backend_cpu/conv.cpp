@@ -3,19 +3,17 @@
 #include <algorithm>
 #include <cstring>
 
+#include "direct_conv.hpp"
 #include "packing.hpp"
 #include "winograd.hpp"
 
 namespace tandem::cpu {
 namespace {
 
-/// The first of the outputs for which a tap is inside the image, and their end.
-std::pair<int64_t, int64_t> outputs_reaching(const SlidingAxis& axis, int64_t tap) {
-    const auto first_from = [&](int64_t input) {
-        const int64_t distance = std::max<int64_t>(input + axis.pad_start - tap * axis.dilation, 0);
-        return std::min(ceil_div(distance, axis.stride), axis.output);
-    };
-    return {first_from(0), first_from(axis.input)};
+/// Whether a tap in the padding is known to add nothing.
+bool has_finite_weights(const Request& request) {
+    return request.inputs[1].dtype == DType::f32 && request.constant(1) &&
+           request.constant(1)->magnitudes().all_finite;
 }
 
 class ConvKernel final : public GemmKernel {
@@ -31,8 +29,7 @@ public:
           conv_(conv),
           channels_(conv.input_channels / conv.groups),
           run_taps_(conv.groups == 1 && conv.x.dilation == 1 ? conv.x.kernel : 1),
-          skips_padding_(conv.y.dilation > 1 && request.inputs[1].dtype == DType::f32 &&
-                         request.constant(1) && request.constant(1)->magnitudes().all_finite) {}
+          skips_padding_(conv.y.dilation > 1 && has_finite_weights(request)) {}
 
     std::string name() const override {
         return (is_pointwise(conv_) ? "pointwise gemm " : "implicit gemm ") + tile_name();
@@ -128,10 +125,9 @@ private:
 
     const IsaTable& isa_;
     SlidingWindow conv_;
-    int64_t channels_;  ///< In one group.
-    int64_t run_taps_;  ///< How many taps are neighbours in the image too.
-    /// Many taps of a dilated filter are in the padding, where finite weights add nothing.
-    bool skips_padding_;
+    int64_t channels_;    ///< In one group.
+    int64_t run_taps_;    ///< How many taps are neighbours in the image too.
+    bool skips_padding_;  ///< Many taps of a dilated filter are in it.
 };
 
 /// The transforms would spoil exact sums, and the guard would reject every tile of sparse filters.
@@ -155,6 +151,13 @@ KernelPtr prepare_conv(const Context& context, const Request& request,
     const bool winograd = micro.packed == DType::f32 && request.constant(1) &&
                           winograd_wins(geometry) &&
                           suits_winograd(request.constant(1)->filter_traits(weights));
+
+    if (micro.packed == DType::f32 && !winograd) {
+        const std::optional<DirectLayout> direct = direct_layout(geometry, context.isa.lanes);
+        if (direct && (geometry.groups > 1 || has_finite_weights(request))) {
+            return direct_conv_kernel(context, request, geometry, *direct);
+        }
+    }
 
     const int64_t taps = geometry.y.kernel * geometry.x.kernel;
     const WeightLayout layout{.matrices = geometry.groups,

@@ -140,15 +140,15 @@ private:
     }
 
     KernelPtr choose(const Conv& op, const Request& request) const {
+        const SlidingWindow geometry = op.geometry(request.inputs);
+        if (im2col_wins(context_, request, geometry)) {
+            return prepare_im2col_conv(context_, request, geometry);
+        }
         if (op.options.layout == Layout::channels_first) {
             return prepare_through_channels_last(context_.backend, request);
         }
-        const SlidingWindow geometry = op.geometry(request.inputs);
-        if (is_depthwise(geometry) && is_float(request.inputs[0].dtype)) {
-            return prepare_depthwise(context_, request, geometry);
-        }
-        return request.inputs[0].dtype == DType::f32 && context_.isa.narrow_groups(geometry)
-                   ? prepare_narrow_groups(context_, request, geometry)
+        return is_depthwise(geometry) && is_float(request.inputs[0].dtype)
+                   ? prepare_depthwise(context_, request, geometry)
                    : prepare_conv(context_, request, geometry);
     }
 

@@ -38,6 +38,15 @@ inline int64_t input_under(const SlidingAxis& axis, int64_t output, int64_t offs
     return std::clamp<int64_t>(output * axis.stride - axis.pad_start + offset, 0, axis.input);
 }
 
+/// The first of the outputs for which a tap is inside the image, and their end.
+inline std::pair<int64_t, int64_t> outputs_reaching(const SlidingAxis& axis, int64_t tap) {
+    const auto first_from = [&](int64_t input) {
+        const int64_t distance = std::max<int64_t>(input + axis.pad_start - tap * axis.dilation, 0);
+        return std::min(ceil_div(distance, axis.stride), axis.output);
+    };
+    return {first_from(0), first_from(axis.input)};
+}
+
 /// A kernel that needs no workspace, from the function that runs it.
 KernelPtr kernel_of(const char* name, std::function<void(const Arguments&)> run);
 
@@ -78,10 +87,15 @@ KernelPtr with_paged_table(const Context& context, const Request& request, Kerne
 /// These take channels-last images.
 KernelPtr prepare_conv(const Context& context, const Request& request,
                        const SlidingWindow& geometry);
+bool im2col_wins(const Context& context, const Request& request, const SlidingWindow& conv);
+/// In either layout.
+KernelPtr prepare_im2col_conv(const Context& context, const Request& request,
+                              const SlidingWindow& conv);
 KernelPtr prepare_depthwise(const Context& context, const Request& request,
                             const SlidingWindow& geometry);
-KernelPtr prepare_narrow_groups(const Context& context, const Request& request,
-                                const SlidingWindow& geometry);
+/// Input 1 holds the weights as the layout has them.
+KernelPtr direct_stencil_kernel(const Context& context, const Request& request,
+                                const SlidingWindow& geometry, const DirectLayout& layout);
 KernelPtr prepare_pool(const Context& context, const Request& request);
 
 }  // namespace tandem::cpu

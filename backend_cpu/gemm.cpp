@@ -133,7 +133,8 @@ GemmKernel::Taper GemmKernel::choose_taper() const {
     if (!gathers_ && !blocking_.rows_first && panels >= 5) {
         return Taper::columns;
     }
-    return mc >= int64_t{8} * spec_.micro.mr ? Taper::rows : Taper::none;
+    const bool keeps_b = nc * spec_.k * group_bytes <= context_.caches.l2 / 2;
+    return keeps_b && mc >= int64_t{8} * spec_.micro.mr ? Taper::rows : Taper::none;
 }
 
 std::string GemmKernel::tile_name() const {

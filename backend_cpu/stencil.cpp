@@ -1,4 +1,4 @@
-// Pooling, and convolution that is depthwise or in narrow groups, a row of output pixels at a time.
+// Pooling, and convolution that is depthwise or direct, a row of output pixels at a time.
 // Images of 16-bit floats or of quantised bytes are widened a band at a time, in each thread's
 // cache.
 #include "epilogue_runner.hpp"
@@ -24,10 +24,12 @@ MapChain widening_for(const Context& context, const Request& request, int64_t ch
 class StencilKernel final : public Kernel {
 public:
     StencilKernel(const Context& context, const Request& request, const SlidingWindow& geometry,
-                  StencilFunction function, const Epilogue& epilogue)
+                  StencilFunction function, const Epilogue& epilogue,
+                  const DirectLayout& direct = {})
         : threads_(context.threads),
           g_(geometry),
           function_(function),
+          direct_(direct),
           pool_(std::holds_alternative<Pool>(request.op)
                     ? std::optional(std::get<Pool>(request.op).options.count_include_pad)
                     : std::nullopt),
@@ -43,7 +45,7 @@ public:
     }
 
     std::string name() const override {
-        return pool_ ? "pool" : is_depthwise(g_) ? "depthwise" : "narrow groups";
+        return pool_ ? "pool" : is_depthwise(g_) ? "depthwise" : "direct";
     }
 
     size_t workspace_bytes() const override {
@@ -53,7 +55,7 @@ public:
     void run(const Arguments& arguments) const override {
         const Window window = Window::of({g_.batch, g_.y.output, g_.x.output});
         const int64_t cost =
-            g_.input_channels * (pool_ ? g_.y.kernel * g_.x.kernel : gemm_k_of(g_));
+            g_.output_channels * (pool_ ? g_.y.kernel * g_.x.kernel : gemm_k_of(g_));
         threads_.split_among(window, cost / 2, [&](const Window& piece, int thread) {
             const Place scratch = arguments.workspace + (band_bytes() + row_bytes()) * thread;
             piece.for_each_slice(2, [&](const Window& rows) {
@@ -106,7 +108,7 @@ private:
 
     void run_row(const Arguments& arguments, const SlidingWindow& geometry, const void* image,
                  const Window& row, float* sums) const {
-        const int64_t channels = g_.input_channels;
+        const int64_t channels = g_.output_channels;
         const int64_t pixel =
             (row[2].start * g_.y.output + row[1].start) * g_.x.output + row[0].start;
         const OutputBlock block{pixel, row[0].extent(), 0, channels};
@@ -118,6 +120,7 @@ private:
                    .first_x = row[0].start,
                    .last_x = row[0].end,
                    .weights = pool_ ? nullptr : address<float>(arguments.inputs[1]),
+                   .direct = direct_,
                    .epilogue = pool_ ? TileEpilogue{} : epilogue_->in_registers(arguments, block),
                    .count_padding = pool_.value_or(false)});
         if (epilogue_) {
@@ -128,6 +131,7 @@ private:
     const Threads& threads_;
     SlidingWindow g_;
     StencilFunction function_;
+    DirectLayout direct_;
     std::optional<bool> pool_;  ///< For a pooling, whether it counts the padding.
     int64_t size_;              ///< Of an input element.
     MapChain widening_;
@@ -156,20 +160,10 @@ KernelPtr prepare_depthwise(const Context& context, const Request& request,
     return pipeline.finish();
 }
 
-KernelPtr prepare_narrow_groups(const Context& context, const Request& request,
-                                const SlidingWindow& geometry) {
-    const int64_t lanes = context.isa.lanes;
-    Pipeline pipeline(context.backend, request);
-    Pipeline::Slots inputs = pipeline.inputs();
-    const Reshape in_vectors{{geometry.output_channels / lanes, lanes,
-                              geometry.input_channels / geometry.groups, geometry.y.kernel,
-                              geometry.x.kernel}};
-    inputs[1] = pipeline.pack(Transpose{{0, 3, 2, 4, 1}}, pipeline.add(in_vectors, {1}));
-    pipeline.add_output(std::make_unique<StencilKernel>(context, request, geometry,
-                                                        context.isa.narrow_groups(geometry),
-                                                        with_bias(request.epilogue)),
-                        inputs);
-    return pipeline.finish();
+KernelPtr direct_stencil_kernel(const Context& context, const Request& request,
+                                const SlidingWindow& geometry, const DirectLayout& layout) {
+    return std::make_unique<StencilKernel>(context, request, geometry, context.isa.direct_conv,
+                                           with_bias(request.epilogue), layout);
 }
 
 KernelPtr prepare_pool(const Context& context, const Request& request) {

@@ -42,10 +42,9 @@ TANDEM_INLINE Moments moments(const float* row, int64_t length, float shift) {
     return {static_cast<float>(total * share), static_cast<float>(squares * share)};
 }
 
-/// The mean and the variance. Both are taken about a first estimate of the mean, whose rounding
-/// would otherwise be all that is left of a row of equal values.
-TANDEM_INLINE Moments central_moments(const float* row, int64_t length) {
-    const float rough = moments<true, false>(row, length, 0).first;
+/// The mean and the variance. Both are taken about a rough mean, whose rounding would otherwise be
+/// all that is left of a row of equal values.
+TANDEM_INLINE Moments central_moments(const float* row, int64_t length, float rough) {
     const auto [rest, square] = moments<true, true>(row, length, rough);
     return {rough + rest, square > rest * rest ? square - rest * rest : square};
 }
@@ -64,18 +63,35 @@ TANDEM_INLINE void fill_row(float* output, int64_t length, Value value) {
 
 }  // namespace
 
+/// A short row mostly waits for its folds, so each pass takes several rows.
 __attribute__((flatten)) void normalise(const NormRows& job) {
-    for (int64_t row = 0; row < job.rows; ++row) {
-        const float* input = job.input + row * job.length;
-        const Moments found = job.centred ? central_moments(input, job.length)
-                                          : moments<false, true>(input, job.length, 0);
-        const float mean = job.centred ? found.first : 0;
-        const float factor = 1 / __builtin_sqrtf(found.second + job.epsilon);
-        fill_row(job.output + row * job.length, job.length, [&](int64_t i, auto read) {
-            Floats y = (read(input + i) - mean) * factor;
-            y = job.scale != nullptr ? y * read(job.scale + i) : y;
-            return job.bias != nullptr ? y + read(job.bias + i) : y;
-        });
+    constexpr int64_t most_rows = 8;
+    const int64_t length = job.length;
+    const int64_t together = length <= 512 ? most_rows : 1;
+    for (int64_t first = 0; first < job.rows; first += together) {
+        const int64_t rows = smaller(together, job.rows - first);
+        const float* inputs = job.input + first * length;
+        float means[most_rows] = {};
+        float factors[most_rows];
+        for (int64_t row = 0; job.centred && row < rows; ++row) {
+            means[row] = moments<true, false>(inputs + row * length, length, 0).first;
+        }
+        for (int64_t row = 0; row < rows; ++row) {
+            const float* input = inputs + row * length;
+            const Moments found = job.centred ? central_moments(input, length, means[row])
+                                              : moments<false, true>(input, length, 0);
+            means[row] = found.first;
+            factors[row] = 1 / __builtin_sqrtf(found.second + job.epsilon);
+        }
+        for (int64_t row = 0; row < rows; ++row) {
+            const float mean = means[row];
+            const float factor = factors[row];
+            fill_row(job.output + (first + row) * length, length, [&](int64_t i, auto read) {
+                Floats y = (read(inputs + row * length + i) - mean) * factor;
+                y = job.scale != nullptr ? y * read(job.scale + i) : y;
+                return job.bias != nullptr ? y + read(job.bias + i) : y;
+            });
+        }
     }
 }
 

@@ -104,6 +104,22 @@ struct WinogradProducts {
     const float* prefetch;  ///< A vector for each channel of each tap is fetched from there on.
 };
 
+/// What the lanes of a direct convolution's vector are.
+enum class DirectLanes {
+    outputs,  ///< Some of one group's. Each input is broadcast.
+    groups,   ///< The outputs of several whole groups. Each lane picks the inputs of its own.
+    inputs    ///< Those of one output, which are added up last.
+};
+
+/// Its weights are [vector][piece of a kernel row][kernel y][member][tap in the piece][lane].
+struct DirectLayout {
+    DirectLanes lanes;
+    int64_t groups;   ///< In a vector.
+    int64_t outputs;  ///< Of each of those groups, at most.
+    int64_t members;  ///< A group's inputs, or the vectors that they fill if they are the lanes.
+    int64_t width;    ///< Of a piece: 1, or 3 with a stride of at most 2 and no dilation.
+};
+
 /// Columns [first_x, last_x) of output row y of one channels-last image.
 struct Stencil {
     const SlidingWindow* geometry;
@@ -112,9 +128,8 @@ struct Stencil {
     int64_t y;
     int64_t first_x;
     int64_t last_x;
-    /// Depthwise: [kernel y][kernel x][channel]. In narrow groups: [vector of outputs][kernel y]
-    /// [input in the group][kernel x][lane].
-    const float* weights;
+    const float* weights;  ///< Depthwise: [kernel y][kernel x][channel].
+    DirectLayout direct{};
     TileEpilogue epilogue;  ///< Convolution.
     bool count_padding;     ///< Average pooling.
 };
@@ -147,6 +162,30 @@ struct HeadRows {
     int64_t stride;
     int64_t count;
     int64_t length;
+};
+
+/// C (+)= A B, where A has any strides, and B and C are dense with n in whole vectors.
+struct StridedProduct {
+    const float* a;
+    int64_t row_stride;
+    int64_t k_stride;
+    const float* b;
+    float* c;
+    int64_t m;
+    int64_t n;
+    int64_t k;
+    bool accumulates;
+    const float* prefetch = nullptr;  ///< Any matrix of C's size that a later call will read.
+    int64_t prefetch_stride = 0;
+};
+
+/// Attention over the keys so far, with a column for each of `width` queries, in whole vectors.
+struct OnlineSoftmax {
+    float* tops;    ///< The greatest score. It starts as the lowest finite number.
+    float* totals;  ///< Of the weights, which are exp(score - top).
+    float* sums;    ///< Of the weighted values: `value_dim` rows.
+    int64_t value_dim;
+    int64_t width;
 };
 
 /// `count` rows of a Resample's output, each from `taps` of the input's `length` rows.
@@ -204,7 +243,7 @@ struct IsaTable {
     ReduceFunction (*reduce)(ReduceKind, DType);
     StencilFunction (*pool)(PoolKind, DType);
     StencilFunction (*depthwise)(const SlidingAxis& x);
-    StencilFunction (*narrow_groups)(const SlidingWindow& conv);  ///< Null if GEMM suits it better.
+    StencilFunction direct_conv;
 
     void (*softmax)(const float* input, float* output, int64_t rows, int64_t length, bool log);
     void (*normalise)(const NormRows&);
@@ -214,6 +253,11 @@ struct IsaTable {
     void (*dot_rows)(const HeadRows&, const float* query, float* scores);
     /// The sum of the rows times their weights. A row whose weight is negative is left out.
     void (*weigh_rows)(const HeadRows&, const float* weights, float* sum);
+    void (*strided_product)(const StridedProduct&);
+    /// Turns more keys' scores into weights, and rescales the sums to any new top.
+    void (*advance_softmax)(const OnlineSoftmax&, float* scores, int64_t keys);
+    /// Divides the sums by their totals. A total becomes NaN if a result is not finite, or else 0.
+    void (*finish_softmax)(const OnlineSoftmax&);
     void (*copy)(const BlockCopy&);
     void (*transpose)(const BlockCopy&);
 

@@ -85,15 +85,29 @@ TANDEM_INLINE void copy_rows(BlockCopy block) {
     }
 }
 
-/// The edges of a block, which are less than four wide or high.
-TANDEM_INLINE void transpose_edge(const BlockCopy& block, int64_t first_row, int64_t last_row,
-                                  int64_t first_column) {
+/// An element at a time.
+TANDEM_INLINE void transpose_rest(const BlockCopy& block, int64_t first_column) {
     const auto* source = static_cast<const char*>(block.source);
     auto* target = static_cast<char*>(block.target);
-    for (int64_t row = first_row; row < last_row; ++row) {
+    for (int64_t row = 0; row < block.rows; ++row) {
         for (int64_t column = first_column; column < block.columns; ++column) {
             std::memcpy(target + (column * block.target_stride + row) * sizeof(Word),
                         source + (row * block.source_stride + column) * sizeof(Word), sizeof(Word));
+        }
+    }
+}
+
+/// The last square each way overlaps the one before.
+template <int side, auto turn>
+TANDEM_INLINE void in_squares(const BlockCopy block) {
+    const auto* source = static_cast<const Word*>(block.source);
+    auto* target = static_cast<Word*>(block.target);
+    for (int64_t across = 0; across < block.columns; across += side) {
+        for (int64_t down = 0; down < block.rows; down += side) {
+            const int64_t row = smaller(down, block.rows - side);
+            const int64_t column = smaller(across, block.columns - side);
+            turn(source + row * block.source_stride + column, block.source_stride,
+                 target + column * block.target_stride + row, block.target_stride);
         }
     }
 }
@@ -118,7 +132,7 @@ void transpose(const BlockCopy& block) {
         for (; column + 4 < block.columns; column += 4) {
             transpose_4x4<3>(source + column, block.source_stride, target + column * 3, 3);
         }
-        return transpose_edge(block, 0, 3, column);
+        return transpose_rest(block, column);
     }
     if (block.rows == 2 && block.target_stride == 2) {  // Two halves into pairs.
         int64_t column = 0;
@@ -128,30 +142,16 @@ void transpose(const BlockCopy& block) {
             xsimd::zip_lo(first, second).store_unaligned(target + 2 * column);
             xsimd::zip_hi(first, second).store_unaligned(target + 2 * column + 4);
         }
-        return transpose_edge(block, 0, 2, column);
+        return transpose_rest(block, column);
     }
-    if (block.rows >= lanes && block.columns >= lanes) {
-        // The last square each way overlaps the one before.
-        for (int64_t across = 0; across < block.columns; across += lanes) {
-            for (int64_t down = 0; down < block.rows; down += lanes) {
-                const int64_t row = smaller(down, block.rows - lanes);
-                const int64_t column = smaller(across, block.columns - lanes);
-                transpose_square(source + row * block.source_stride + column, block.source_stride,
-                                 target + column * block.target_stride + row, block.target_stride);
-            }
-        }
-        return;
+    const int64_t least = smaller(block.rows, block.columns);
+    if (least >= lanes) {
+        in_squares<lanes, transpose_square>(block);
+    } else if (least >= 4) {
+        in_squares<4, transpose_4x4<4>>(block);
+    } else {
+        transpose_rest(block, 0);
     }
-    const int64_t rows = block.rows / 4 * 4;
-    const int64_t columns = block.columns / 4 * 4;
-    for (int64_t column = 0; column < columns; column += 4) {
-        for (int64_t row = 0; row < rows; row += 4) {
-            transpose_4x4<4>(source + row * block.source_stride + column, block.source_stride,
-                             target + column * block.target_stride + row, block.target_stride);
-        }
-    }
-    transpose_edge(block, 0, rows, columns);
-    transpose_edge(block, rows, block.rows, 0);
 }
 
 }  // namespace tandem::cpu::TANDEM_ISA

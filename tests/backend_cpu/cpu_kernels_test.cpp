@@ -1,5 +1,6 @@
 // What the conformance cases leave open: which kernel the CPU takes, and how exact it is.
 #include <cmath>
+#include <random>
 
 #include "gemm.hpp"
 #include "support/fixtures.hpp"
@@ -19,6 +20,12 @@ std::function<Tensor(Tensor)> three_by_three(int64_t inputs, int64_t outputs) {
         return conv(x, weights, {}, {.pads = {1, 1, 1, 1}, .layout = Layout::channels_last});
     };
 }
+
+/// Small whole numbers, whose sums are exact.
+Tensor whole(const Shape& shape) { return round(constant(shape) * 4); }
+
+/// Products in f64 have plain loops of their own.
+Tensor wide(const Tensor& x) { return cast(x, DType::f64); }
 
 TEST(CpuWinograd, PassesTheCheckBesideLargeValuesAndNumbersThatAreNot) {
     const Shape shape{2, 19, 22, 70};
@@ -234,15 +241,69 @@ TEST(CpuProducts, DilatedTapsInThePaddingAddWhatTheyWould) {
     }
 }
 
-TEST(CpuProducts, NarrowGroupsHaveAKernelOfTheirOwn) {
-    const Shape shape{1, 5, 9, 64};
-    for (const int64_t width : {2, 8, 32}) {
-        const Tensor weights = constant({64, width, 3, 3});
-        const Plan plan = planned(cpu_device(), shape, [&](const Tensor& x) {
-            return conv(x, weights, {}, {.groups = 64 / width, .layout = Layout::channels_last});
-        });
-        EXPECT_EQ(plan.prepare({shape}).steps.at(0).kernel, "narrow groups");
+TEST(CpuProducts, DirectConvolutionsAreExactOnEachInstructionSet) {
+    std::mt19937 random(1);
+    const auto pick = [&](const std::vector<int64_t>& choices) {
+        return choices[random() % choices.size()];
+    };
+    for (const std::string& isa : cpu_device().info().features) {
+        const Device device = Device::open("cpu", {.cpu_isa = isa});
+        int direct = 0;
+        for (int trial = 0; trial < 60; ++trial) {
+            const int64_t groups = pick({1, 1, 2, 5, 19});
+            const int64_t inputs = pick({1, 2, 3, 8, 16, 37});
+            const int64_t outputs = groups * pick({1, 2, 3, 4, 16, 21});
+            const ConvOptions options{.strides = {pick({1, 2}), pick({1, 1, 2, 3})},
+                                      .pads = {pick({0, 5}), pick({0, 1, 9}), 1, pick({0, 1, 4})},
+                                      .dilations = {pick({1, 2}), pick({1, 1, 1, 2})},
+                                      .groups = groups,
+                                      .layout = Layout::channels_last};
+            const Tensor x = whole({2, 5, pick({14, 16, 23, 61}), groups * inputs});
+            const Tensor weights = whole({outputs, inputs, pick({1, 3}), pick({1, 2, 3, 3, 6, 7})});
+            const Tensor bias = whole({outputs});
+            const Tensor sums = conv(wide(x), wide(weights), wide(bias), options);
+            const Tensor residual = whole(sums.shape());
+            const Plan plan = planned(device, x.shape(), [&](const Tensor& images) {
+                return relu(conv(images, weights, bias, options) + residual);
+            });
+            direct += plan.prepare({x.shape()}).steps.at(0).kernel == "direct" ? 1 : 0;
+            EXPECT_TRUE(wide(plan.run({x})[0].to(cpu_device())).to_vector<double>() ==
+                        relu(sums + wide(residual)).to_vector<double>())
+                << "trial " << trial << " on " << isa;
+        }
+        EXPECT_GT(direct, 24) << isa;
     }
+}
+
+TEST(CpuProducts, EagerConvolutionsOfSmallImagesAreExact) {
+    const Tensor bias = whole({170});
+    for (const Layout layout : {Layout::channels_first, Layout::channels_last}) {
+        const Tensor x = whole({2, 7, 7, 7});
+        for (const int64_t side : {1, 3}) {
+            const Tensor weights = whole({170, 7, side, side + side / 3});
+            for (const ConvOptions& options : {ConvOptions{.layout = layout},
+                                               {.strides = {2, 3},
+                                                .pads = {9, 1, 0, 2},
+                                                .dilations = {1, 2},
+                                                .layout = layout}}) {
+                EXPECT_TRUE(wide(conv(x, weights, bias, options)).to_vector<double>() ==
+                            conv(wide(x), wide(weights), wide(bias), options).to_vector<double>());
+            }
+        }
+    }
+}
+
+TEST(CpuProducts, AnInfiniteWeightOverThePaddingGivesNaN) {
+    std::vector<float> values(27, 1.0F);
+    values[0] = INFINITY;
+    const Tensor weights = Tensor::from(cpu_device(), {1, 3, 3, 3}, values);
+    const Tensor x = Tensor::full(cpu_device(), {DType::f32, {1, 3, 9, 9}}, 1);
+    const Plan plan = planned(cpu_device(), x.shape(), [&](const Tensor& images) {
+        return conv(images, weights, {}, {.pads = {1, 1, 1, 1}});
+    });
+    const std::vector<float> y = plan.run({x})[0].to_vector<float>();
+    EXPECT_TRUE(std::isnan(y[0]));
+    EXPECT_EQ(y[10], INFINITY);
 }
 
 TEST(CpuProducts, SixteenBitWeightsGiveWhatTheirWideValuesDo) {

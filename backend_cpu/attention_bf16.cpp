@@ -1,4 +1,5 @@
-// Attention, a block of queries at a time, so that their scores never leave the cache.
+// Attention on the GEMM micro-kernel for bf16. It takes a block of queries at a time, so that their
+// scores never leave the cache.
 #include <bitset>
 #include <cmath>
 #include <cstring>
@@ -13,13 +14,11 @@ namespace {
 constexpr int64_t attention_kc = 384;
 constexpr int64_t most_block_rows = 64;
 
-/// T is what the micro-kernel multiplies: f32, or the bits of bf16.
-template <class T>
 class BlockedAttention final : public AttentionKernel {
 public:
     BlockedAttention(const Context& context, const Request& request)
         : AttentionKernel(context, request),
-          micro_(is_bf16 ? context.micro_kernel(DType::bf16, DType::bf16) : context.micro_kernel()),
+          micro_(context.micro_kernel(DType::bf16, DType::bf16)),
           narrow_(isa_.cast(DType::f32, DType::bf16)),
           block_rows_(most_block_rows / std::lcm(micro_.mr, 8) * std::lcm(micro_.mr, 8)),
           row_blocks_(ceil_div(g_.queries, block_rows_)),
@@ -32,7 +31,7 @@ public:
     size_t workspace_bytes() const override { return threads_.count() * lay_out(g_.keys).end; }
 
     /// The weights are rounded.
-    double term_error() const override { return is_bf16 ? 0x1p-8 : 0; }
+    double term_error() const override { return 0x1p-8; }
 
     void run(const Arguments& arguments) const override {
         threads_.run(matrices_ * parts_, [&](int64_t task, int thread) {
@@ -42,15 +41,15 @@ public:
     }
 
 private:
-    static constexpr bool is_bf16 = sizeof(T) == 2;
-    static constexpr int64_t kr = sizeof(KGroup) / sizeof(T);
+    using Bits = std::uint16_t;
+    static constexpr int64_t kr = sizeof(KGroup) / sizeof(Bits);
 
     /// A thread's scratch, in bytes. The keys' panels are first.
     struct Scratch {
         size_t values;
         size_t scores;
-        size_t widened;  ///< Keys or values, if they have 16 bits.
-        size_t weights;  ///< These two are for bf16.
+        size_t widened;  ///< The values, for a row that is added up again.
+        size_t weights;
         size_t sums;
         size_t end;
     };
@@ -75,9 +74,9 @@ private:
         return {after(room * panel_rows(g_.head_dim)),
                 after(panel_rows(length) * in_vectors(g_.value_dim)),
                 after(room * rows),
-                after(is_narrow() ? length * std::max(g_.head_dim, g_.value_dim) : 0),
-                after(is_bf16 ? room * rows / 2 : 0),
-                after(is_bf16 ? rows * g_.value_dim : 0)};
+                after(length * g_.value_dim),
+                after(room * rows / 2),
+                after(rows * g_.value_dim)};
     }
 
     void run_part(const Arguments& arguments, int64_t matrix, int64_t part, Place scratch) const {
@@ -90,24 +89,6 @@ private:
         for (int64_t block = part; block < row_blocks_ * g_.group; block += parts_) {
             run_block(arguments, kv, kv.kv_head * g_.group + block % g_.group,
                       block / g_.group * block_rows_);
-        }
-    }
-
-    HeadRows as_floats(const Arguments& arguments, const Head& kv, size_t input) const {
-        return rows_of(arguments, input, kv.batch, kv.kv_head, {0, kv.length},
-                       address<float>(kv.start + kv.at.widened));
-    }
-
-    /// The keys, which are input 1, or the values, and the stride of their rows.
-    std::pair<const T*, int64_t> operand(const Arguments& arguments, const Head& kv,
-                                         size_t input) const {
-        if constexpr (is_bf16) {
-            const AttentionGeometry::Strides& strides = input == 1 ? g_.key : g_.value;
-            return {head_at<T>(arguments.inputs[input], strides, kv.batch, kv.kv_head),
-                    strides.token};
-        } else {
-            const HeadRows rows = as_floats(arguments, kv, input);
-            return {rows.data, rows.stride};
         }
     }
 
@@ -124,30 +105,21 @@ private:
         }
     }
 
-    /// In f32 they take the scale too.
     void pack_keys(const Arguments& arguments, const Head& kv) const {
-        const std::pair keys = operand(arguments, kv, 1);
+        const Bits* keys = head_at<Bits>(arguments.inputs[1], g_.key, kv.batch, kv.kv_head);
         for_each_panel(kv.start, g_.head_dim, kv.length,
                        [&](int64_t first, int64_t count, KGroup* panel, int64_t width) {
-                           isa_.transpose({keys.first + first * keys.second, keys.second / kr,
-                                           panel, width, count, g_.head_dim / kr});
+                           isa_.transpose({keys + first * g_.key.token, g_.key.token / kr, panel,
+                                           width, count, g_.head_dim / kr});
                        });
-        if (!is_bf16) {
-            scale_by(op_.scale, address<float>(kv.start), in_vectors(kv.length) * g_.head_dim);
-        }
     }
 
     void pack_values(const Arguments& arguments, const Head& kv) const {
-        const std::pair values = operand(arguments, kv, 2);
+        const Bits* values = head_at<Bits>(arguments.inputs[2], g_.value, kv.batch, kv.kv_head);
         for_each_panel(kv.start + kv.at.values, kv.length, g_.value_dim,
                        [&](int64_t first, int64_t count, KGroup* panel, int64_t width) {
-                           const T* from = values.first + first;
-                           if constexpr (is_bf16) {
-                               interleave_pairs(from, values.second, kv.length, count, panel,
-                                                width);
-                           } else {
-                               isa_.copy({from, values.second, panel, width, kv.length, count});
-                           }
+                           interleave_pairs(values + first, g_.value.token, kv.length, count, panel,
+                                            width);
                        });
     }
 
@@ -156,41 +128,29 @@ private:
         const int64_t seen = hides() ? reach_of(row + rows - 1, kv.length).end : kv.length;
         const int64_t keys = std::min(round_up(seen, micro_.nr), kv.length);
         const int64_t pitch = in_vectors(std::max<int64_t>(keys + op_.has_sinks, 1));
-        const T* queries = head_at<T>(arguments.inputs[0], g_.query, kv.batch, head);
-        T* output = head_at<T>(arguments.output, g_.output, kv.batch, head) + row * g_.output.token;
+        const Bits* queries = head_at<Bits>(arguments.inputs[0], g_.query, kv.batch, head);
+        Bits* output =
+            head_at<Bits>(arguments.output, g_.output, kv.batch, head) + row * g_.output.token;
         float* scores = address<float>(kv.start + kv.at.scores);
 
         multiply(queries + row * g_.query.token, g_.query.token, kv.start, g_.head_dim,
                  {scores, pitch}, {rows, in_vectors(keys), g_.head_dim});
         to_weights(arguments, kv, head, row, {scores, pitch}, rows, keys);
 
-        const void* weights = scores;
-        BlockData sums{output, g_.output.token};
-        if constexpr (is_bf16) {
-            T* rounded = address<T>(kv.start + kv.at.weights);
-            narrow_({1, rows * pitch, {{scores, 0, false}}, rounded, 0, 0, 0});
-            weights = rounded;
-            sums = {address(kv.start + kv.at.sums), g_.value_dim};
-        }
-        multiply(static_cast<const T*>(weights), pitch, kv.start + kv.at.values, kv.length, sums,
+        Bits* weights = address<Bits>(kv.start + kv.at.weights);
+        float* sums = address<float>(kv.start + kv.at.sums);
+        narrow_({1, rows * pitch, {{scores, 0, false}}, weights, 0, 0, 0});
+        multiply(weights, pitch, kv.start + kv.at.values, kv.length, {sums, g_.value_dim},
                  {rows, g_.value_dim, keys});
         for (int64_t i = 0; hides() && i < rows; ++i) {
             recompute_nan_row(arguments, kv, head, row + i, scores + i * pitch,
-                              static_cast<float*>(sums.data) + i * sums.stride);
+                              sums + i * g_.value_dim);
         }
-        if constexpr (is_bf16) {
-            narrow_({rows,
-                     g_.value_dim,
-                     {{sums.data, sums.stride, false}},
-                     output,
-                     g_.output.token,
-                     0,
-                     0});
-        }
+        narrow_({rows, g_.value_dim, {{sums, g_.value_dim, false}}, output, g_.output.token, 0, 0});
     }
 
     /// B has `whole_k` rows, of which the first k are used.
-    void multiply(const T* a, int64_t lda, Place b, int64_t whole_k, BlockData c,
+    void multiply(const Bits* a, int64_t lda, Place b, int64_t whole_k, BlockData c,
                   std::array<int64_t, 3> mnk) const {
         const int64_t k = ceil_div(mnk[2], kr);
         for (int64_t k_begin = 0; k_begin == 0 || k_begin < k; k_begin += attention_kc) {
@@ -217,9 +177,7 @@ private:
         for (int64_t i = 0; i < rows; ++i) {
             float* own = scores + i * pitch;
             const KeyRange reach = reach_of(row + i, kv.length);
-            if (is_bf16) {
-                scale_by(op_.scale, own, in_vectors(keys));
-            }
+            scale_by(op_.scale, own, in_vectors(keys));
             cap(own, keys);
             if (g_.masks > 0) {
                 mask(own, masks_of(arguments, kv.batch, head, row + i), 0, keys);
@@ -256,8 +214,8 @@ private:
                 weights[key] = -1;
             }
         }
-        HeadRows values = as_floats(arguments, kv, 2);
-        values.count = reach.end;
+        const HeadRows values = rows_of(arguments, 2, kv.batch, kv.kv_head, {0, reach.end},
+                                        address<float>(kv.start + kv.at.widened));
         isa_.weigh_rows(values, weights, output);
     }
 
@@ -271,11 +229,8 @@ private:
 
 }  // namespace
 
-KernelPtr blocked_attention(const Context& context, const Request& request, DType operands) {
-    if (operands == DType::bf16) {
-        return std::make_unique<BlockedAttention<std::uint16_t>>(context, request);
-    }
-    return std::make_unique<BlockedAttention<float>>(context, request);
+KernelPtr bf16_attention(const Context& context, const Request& request) {
+    return std::make_unique<BlockedAttention>(context, request);
 }
 
 }  // namespace tandem::cpu
