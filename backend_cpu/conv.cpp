@@ -154,7 +154,7 @@ KernelPtr prepare_conv(const Context& context, const Request& request,
 
     if (micro.packed == DType::f32 && !winograd) {
         const std::optional<DirectLayout> direct = direct_layout(geometry, context.isa.lanes);
-        if (direct && (geometry.groups > 1 || has_finite_weights(request))) {
+        if (direct && has_finite_weights(request)) {
             return direct_conv_kernel(context, request, geometry, *direct);
         }
     }

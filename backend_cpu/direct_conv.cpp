@@ -42,7 +42,8 @@ std::optional<DirectLayout> direct_layout(const SlidingWindow& conv, int64_t lan
     const int64_t width =
         conv.x.kernel % 3 == 0 && conv.x.stride <= 2 && conv.x.dilation == 1 ? 3 : 1;
 
-    // Costs count the vector operations for one pixel of a group.
+    // Costs count the vector operations for one pixel of a group. Loads of whole vectors make those
+    // of a dot product half as dear again.
     const int64_t groups = std::clamp<int64_t>(lanes / std::max(inputs, outputs), 1, conv.groups);
     constexpr int64_t fold_cost = 8;
     const int64_t dot_cost = outputs * (ceil_div(inputs, lanes) * taps + fold_cost);

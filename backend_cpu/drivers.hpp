@@ -84,13 +84,13 @@ KernelPtr prepare_custom(const Request& request);
 /// The same kernel, which reads a large stored table only as far as it is used.
 KernelPtr with_paged_table(const Context& context, const Request& request, KernelPtr gather);
 
+bool im2col_wins(const Context& context, const Request& request, const SlidingWindow& conv);
+KernelPtr prepare_im2col_conv(const Context& context, const Request& request,
+                              const SlidingWindow& conv);
+
 /// These take channels-last images.
 KernelPtr prepare_conv(const Context& context, const Request& request,
                        const SlidingWindow& geometry);
-bool im2col_wins(const Context& context, const Request& request, const SlidingWindow& conv);
-/// In either layout.
-KernelPtr prepare_im2col_conv(const Context& context, const Request& request,
-                              const SlidingWindow& conv);
 KernelPtr prepare_depthwise(const Context& context, const Request& request,
                             const SlidingWindow& geometry);
 /// Input 1 holds the weights as the layout has them.

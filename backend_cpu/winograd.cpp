@@ -3,7 +3,7 @@
 // say which tiles it would get wrong (winograd_guard.hpp), and those are worked out directly.
 //
 // Transformed weights would be four times as large, and reading them from memory would cost more
-// than the transform does. So they stay in the direct kernel's panels, and are transformed into the
+// than the transform does. So they stay in the implicit GEMM's panels, and are transformed into the
 // cache as they are needed.
 #include "winograd.hpp"
 

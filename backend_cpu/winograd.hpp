@@ -6,7 +6,7 @@ namespace tandem::cpu {
 
 bool winograd_wins(const SlidingWindow& conv);
 
-/// It takes the same packed weights as the direct kernel.
+/// It takes the same packed weights as the implicit GEMM.
 KernelPtr winograd_kernel(const Context& context, const Request& request,
                           const SlidingWindow& conv);
 

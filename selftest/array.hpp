@@ -30,8 +30,8 @@ struct Array {
     DType dtype = DType::f32;
 
     /// The index may have more axes than the array, and broadcasts.
-    int64_t place_of(const Index& index) const;
     Real at(const Index& index) const { return values.at(place_of(index)); }
+    int64_t place_of(const Index& index) const;
 };
 
 /// Calls `visit` with each index of a shape, in row-major order.

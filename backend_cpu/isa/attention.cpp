@@ -1,5 +1,6 @@
 // Attention with a query in each lane, so that nothing is folded across a vector.
 #include "isa/entries.h"
+#include "isa/map.h"
 #include "isa/tile_epilogue.h"
 
 namespace tandem::cpu::TANDEM_ISA {
@@ -109,6 +110,12 @@ TANDEM_INLINE void advance_columns(const OnlineSoftmax job, float* scores, int64
 void strided_product(const StridedProduct& job) {
     for_each_run(job.n, [&]<int vectors>(int64_t column) {
         multiply_rows<tile_rows, vectors>(job, 0, column);
+    });
+}
+
+__attribute__((flatten)) void shift_or_hide(const Map& map) {
+    map_vectors<float, 1, 0, 1>(map, [](Floats score, Floats shift) {
+        return xsimd::select(shift == Floats(-infinity), shift, score + shift);
     });
 }
 

@@ -34,6 +34,7 @@ void dot_rows(const HeadRows& keys, const float* query, float* scores);
 void weigh_rows(const HeadRows& values, const float* weights, float* sum);
 void softmax(const float* input, float* output, int64_t rows, int64_t length, bool log);
 void strided_product(const StridedProduct& job);
+void shift_or_hide(const Map& map);
 void advance_softmax(const OnlineSoftmax& job, float* scores, int64_t keys);
 void finish_softmax(const OnlineSoftmax& job);
 void copy(const BlockCopy& block);

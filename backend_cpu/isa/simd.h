@@ -75,6 +75,9 @@ TANDEM_INLINE Vector<T> load(const T* from, int64_t count) {
         return _mm256_maskload_ps(from, first_words(count));
     }
 #endif
+    if (count == lanes_of<T>) {
+        return load(from);
+    }
     T staged[lanes_of<T>] = {};
     std::memcpy(staged, from, count * sizeof(T));
     return load(staged);

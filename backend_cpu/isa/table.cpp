@@ -31,6 +31,7 @@ constinit const IsaTable table = {
     .dot_rows = dot_rows,
     .weigh_rows = weigh_rows,
     .strided_product = strided_product,
+    .shift_or_hide = shift_or_hide,
     .advance_softmax = advance_softmax,
     .finish_softmax = finish_softmax,
     .copy = copy,

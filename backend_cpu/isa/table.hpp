@@ -254,6 +254,7 @@ struct IsaTable {
     /// The sum of the rows times their weights. A row whose weight is negative is left out.
     void (*weigh_rows)(const HeadRows&, const float* weights, float* sum);
     void (*strided_product)(const StridedProduct&);
+    MapFunction shift_or_hide;  ///< a + b in f32, but -infinity wherever b is.
     /// Turns more keys' scores into weights, and rescales the sums to any new top.
     void (*advance_softmax)(const OnlineSoftmax&, float* scores, int64_t keys);
     /// Divides the sums by their totals. A total becomes NaN if a result is not finite, or else 0.

@@ -294,16 +294,53 @@ TEST(CpuProducts, EagerConvolutionsOfSmallImagesAreExact) {
 }
 
 TEST(CpuProducts, AnInfiniteWeightOverThePaddingGivesNaN) {
-    std::vector<float> values(27, 1.0F);
+    std::vector<float> values(54, 1.0F);
     values[0] = INFINITY;
-    const Tensor weights = Tensor::from(cpu_device(), {1, 3, 3, 3}, values);
-    const Tensor x = Tensor::full(cpu_device(), {DType::f32, {1, 3, 9, 9}}, 1);
-    const Plan plan = planned(cpu_device(), x.shape(), [&](const Tensor& images) {
-        return conv(images, weights, {}, {.pads = {1, 1, 1, 1}});
-    });
-    const std::vector<float> y = plan.run({x})[0].to_vector<float>();
-    EXPECT_TRUE(std::isnan(y[0]));
-    EXPECT_EQ(y[10], INFINITY);
+    const Tensor weights = Tensor::from(cpu_device(), {2, 3, 3, 3}, values);
+    for (const int64_t groups : {1, 2}) {
+        const Tensor x = Tensor::full(cpu_device(), {DType::f32, {1, 3 * groups, 9, 9}}, 1);
+        const Plan plan = planned(cpu_device(), x.shape(), [&](const Tensor& images) {
+            return conv(images, weights, {}, {.pads = {1, 1, 1, 1}, .groups = groups});
+        });
+        const std::vector<float> y = plan.run({x})[0].to_vector<float>();
+        EXPECT_TRUE(std::isnan(y[0]));
+        EXPECT_EQ(y[10], INFINITY);
+    }
+}
+
+TEST(CpuAttention, AKeyBehindAMaskChangesNoBit) {
+    const Tensor queries = constant({1, 2, 40, 8});
+    const Tensor keys = constant({1, 2, 150, 8});
+    const Tensor values = constant({1, 2, 150, 8});
+    const Tensor is_seen = greater(constant({150}), 0);
+    const Tensor spoiled = where(reshape(is_seen, {150, 1}), keys, NAN);
+    EXPECT_TRUE(attention(queries, spoiled, values, is_seen).to_vector<float>() ==
+                attention(queries, keys, values, is_seen).to_vector<float>());
+}
+
+/// Attention in f64 is made of plain operators.
+TEST(CpuAttention, AgreesWithF64ForEachWayToFillABlock) {
+    for (const std::string& isa : cpu_device().info().features) {
+        const Device device = Device::open("cpu", {.cpu_isa = isa});
+        for (const int64_t kv_heads : {1, 2, 6}) {
+            for (const int64_t count : {2, 3, 4, 11, 17, 70}) {
+                const Tensors in{constant({2, 6, count, 10}), constant({2, kv_heads, 110, 10}),
+                                 constant({2, kv_heads, 110, 7}), constant({6, count, 110})};
+                for (const std::optional<int64_t> window : {std::optional<int64_t>(), {30}}) {
+                    const auto attend = [&](const auto& as_given) {
+                        const AttentionOptions options{
+                            .causal = true, .past = 110 - count, .window = window};
+                        return wide(attention(as_given(in[0]), as_given(in[1]), as_given(in[2]),
+                                              as_given(in[3]), options)
+                                        .to(cpu_device()));
+                    };
+                    const Tensor ours = attend([&](const Tensor& x) { return x.to(device); });
+                    EXPECT_LT(max(abs(ours - attend(wide))).to_vector<double>()[0], 1e-6)
+                        << count << " queries on " << kv_heads << " heads with " << isa;
+                }
+            }
+        }
+    }
 }
 
 TEST(CpuProducts, SixteenBitWeightsGiveWhatTheirWideValuesDo) {

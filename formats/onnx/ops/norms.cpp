@@ -8,6 +8,7 @@ float epsilon_of(const Call& call) { return call.real("epsilon", 1e-5F); }
 Results import_batch_norm(const Call& call) {
     // Before opset 9, each position could have statistics of its own.
     const Shape& shape = call[0].shape();
+    require(shape.rank() > 0, "the input must have at least one axis");
     const bool each_position =
         (call.opset() < 9 && !call.flag("spatial", true)) || shape.rank() == 1;
     const Tensor x = widened(

@@ -204,6 +204,7 @@ REFUSALS = [
     (model_of(19, "y = Cast <to = 17> (a)", [IMAGE]), "float8e4m3fn is not supported"),
     (model_of(17, 'y = Einsum <equation = "ijk->ii"> (a)', [IMAGE]), "does not fit the shape"),
     (model_of(17, "y = ConvTranspose <strides = [0, 1]> (a, b)", [IMAGE, floats(4, 1, 1, 1)]), "strides cannot be 0"),
+    (model_of(17, "s = ReduceSum <keepdims = 0> (a)\ny = BatchNormalization <training_mode = 1> (s, b, b, b, b)", [IMAGE, floats(4, 1, 1, 1)]), "at least one axis"),
     (model_of(17, "y = If(a) <then_branch = t () => (float[] r) { r = Abs(q) }>", [IMAGE]), '"q" is used but never defined'),
 ]
 # fmt: on
