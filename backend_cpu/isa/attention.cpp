@@ -7,11 +7,7 @@ namespace tandem::cpu::TANDEM_ISA {
 namespace {
 
 constexpr int tile_rows = 6;
-#if defined(TANDEM_ISA_AVX512) || defined(TANDEM_ISA_NEON)
-constexpr int tile_vectors = 4;
-#else
-constexpr int tile_vectors = 2;
-#endif
+constexpr int tile_vectors = vector_registers / 8;
 
 template <int rows, int vectors>
 TANDEM_INLINE void multiply_tile(const StridedProduct& job, int64_t row, int64_t column) {

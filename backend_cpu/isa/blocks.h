@@ -8,11 +8,7 @@ namespace tandem::cpu::TANDEM_ISA {
 
 using Ints = Vector<int>;
 
-#if defined(TANDEM_ISA_AVX512) || defined(TANDEM_ISA_NEON)
-inline constexpr int panel_vectors = 2;
-#else
-inline constexpr int panel_vectors = 1;
-#endif
+inline constexpr int panel_vectors = vector_registers / 16;
 inline constexpr int panel_columns = panel_vectors * lanes;
 
 /// Codes are taken 16 at a time, which is the smallest block.

@@ -8,11 +8,7 @@ namespace {
 
 /// The pixels in a run. Images are mostly a multiple of 7 or of 8 wide.
 constexpr int short_run = 8;
-#if defined(TANDEM_ISA_AVX512) || defined(TANDEM_ISA_NEON)
-constexpr int long_run = 14;
-#else
-constexpr int long_run = short_run;
-#endif
+constexpr int long_run = vector_registers == 32 ? 14 : short_run;
 
 /// One vector of outputs of a run of pixels.
 struct DirectTile {

@@ -10,11 +10,7 @@ namespace {
 
 /// The register tile is MR x NR: 12 accumulators in 16 registers, or 24 in 32.
 constexpr int mr = 6;
-#if defined(TANDEM_ISA_AVX512) || defined(TANDEM_ISA_NEON)
-constexpr int nr_vectors = 4;
-#else
-constexpr int nr_vectors = 2;
-#endif
+constexpr int nr_vectors = vector_registers / 8;
 constexpr int nr = nr_vectors * lanes;
 
 constexpr int line_groups = 16;  ///< KGroups in a cache line.

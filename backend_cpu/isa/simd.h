@@ -42,6 +42,12 @@ template <class T>
 inline constexpr int lanes_of = static_cast<int>(Vector<T>::size);
 inline constexpr int lanes = lanes_of<float>;
 
+#if defined(TANDEM_ISA_AVX512) || defined(TANDEM_ISA_NEON)
+inline constexpr int vector_registers = 32;
+#else
+inline constexpr int vector_registers = 16;
+#endif
+
 inline constexpr float infinity = __builtin_inff();
 
 template <class T>
