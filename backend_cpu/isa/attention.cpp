@@ -42,7 +42,7 @@ template <int rows, int vectors>
 __attribute__((flatten, noinline)) void multiply_rows(const StridedProduct& given, int64_t row,
                                                       int64_t column) {
     const StridedProduct job = given;
-    for (; job.m - row == rows || job.m - row >= 2 * rows - 1; row += rows) {
+    for (; row + rows == job.m || row + rows + (rows - 1) <= job.m; row += rows) {
         multiply_tile<rows, vectors>(job, row, column);
     }
     if constexpr (rows > 1) {
