@@ -55,7 +55,8 @@ std::optional<DirectLayout> direct_layout(const SlidingWindow& conv, int64_t lan
     }
     // Each run of pixels reads all the weights again.
     constexpr int64_t most_weights = 1 << 16;
-    const int64_t most_vectors = width == 1 ? 1 : 4;
+    // Without AVX-512, a run is shorter and a GEMM's panel is soon full.
+    const int64_t most_vectors = width == 1 ? 1 : lanes == 16 || conv.groups > 1 ? 4 : 2;
     if (outputs <= most_vectors * lanes && outputs * inputs * taps <= most_weights &&
         (taps > 1 || outputs < lanes)) {
         return DirectLayout{DirectLanes::outputs, 1, lanes, inputs, width};

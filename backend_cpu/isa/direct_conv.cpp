@@ -62,12 +62,17 @@ __attribute__((flatten, noinline)) void direct_tile(const Stencil& job, const Di
                 const int64_t first = kind == inputs ? member * lanes : kind == groups ? 0 : member;
                 const int64_t count = smaller(tile.inputs - first, lanes);
                 const Vector<int> sources = firsts + Vector<int>(static_cast<int>(member));
-                slide_taps<stride, edge>(
-                    sums, weights, line + first, step, inside, [&](const float* input) {
-                        return kind == outputs  ? Floats(*input)
-                               : kind == groups ? permuted(load(input, count), sources)
-                                                : load(input, count);
-                    });
+                const auto slide = [&](auto columns) {
+                    slide_taps<stride, edge>(
+                        sums, weights, line + first, step, inside, [&](const float* input) {
+                            return kind == outputs  ? Floats(*input)
+                                   : kind == groups ? permuted(columns.read(input, 0), sources)
+                                                    : columns.read(input, 0);
+                        });
+                };
+                // Only AVX-512 loads part of a vector as quickly as all of it.
+                const bool is_whole = kind == outputs || (lanes < 16 && count == lanes);
+                is_whole ? slide(Columns<1, false>{}) : slide(Columns<1, true>{count});
             }
         }
     }
