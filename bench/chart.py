@@ -34,7 +34,7 @@ def draw(file: str, title: str, series: dict[str, dict[str, float]]) -> None:
 def main() -> None:
     draw(
         "cpu-speed.png",
-        "Tandem's speed over the faster of ONNX Runtime and OpenVINO, on two Zen 4 cores",
+        "Tandem's speed over the faster of ONNX Runtime and OpenVINO, on two Zen 5 cores",
         {"f32": speeds("batch 1", "ONNX Runtime|OpenVINO")},
     )
     draw(
