@@ -224,9 +224,10 @@ private:
                                                  int64_t count) const {
         WordRun pixels[run_length / run_words];
         for (int i = 0; i < run_length; i += run_words) {
-            // The rows that follow mostly read the source further down.
+            // The rows that follow mostly read the source further down. On Zen 5, prefetching
+            // that only as far as the L2 cache often does nothing.
             TANDEM_FOR (part, (run_words + 7) / 8) {
-                __builtin_prefetch(image + offsets[i + 8 * part] + 3 * stride, 0, 2);
+                __builtin_prefetch(image + offsets[i + 8 * part] + 3 * stride);
             }
             const WordPairs rows[] = {gathered(image, offsets + i),
                                       gathered(image + stride, offsets + i)};
