@@ -150,6 +150,15 @@ private:
     Tint blue_;
 };
 
+/// The processor's own prefetching falls behind on a frame that is not in the caches.
+template <int pixel_bytes>
+TANDEM_INLINE void prefetch_later_run(const Byte* run) {
+    constexpr int64_t pixels_ahead = 512;
+    for (int line = 0; line < pixel_bytes * run_bytes; line += 64) {
+        __builtin_prefetch(run + pixels_ahead * pixel_bytes + line);
+    }
+}
+
 /// The row has at least a run of pixels. The last run goes back over part of the one before.
 template <int channels>
 void decode_runs(const ColorRow row) {
@@ -158,11 +167,14 @@ void decode_runs(const ColorRow row) {
     for (int64_t next = 0; next < row.pixels; next += run_bytes) {
         const int64_t x = smaller(next, row.pixels - run_bytes);
         Byte* to = static_cast<Byte*>(row.target) + x * channels;
+        prefetch_later_run<channels>(to);
         if (row.from == Color::yuyv) {
+            prefetch_later_run<2>(source + 2 * x);
             const auto a = read_as<ShortRun>(source + 2 * x);
             const auto b = read_as<ShortRun>(source + 2 * x + run_bytes);
             decoder.decode(packed(a & 255, b & 255), ShortRun(packed(a >> 8, b >> 8)), to);
         } else {
+            prefetch_later_run<1>(source + x);
             decoder.decode(read_as<ByteRun>(source + x), read_as<ShortRun>(row.chroma + x), to);
         }
     }
