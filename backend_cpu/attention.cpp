@@ -9,11 +9,11 @@ AttentionKernel::AttentionKernel(const Context& context, const Request& request)
       threads_(context.threads),
       op_(std::get<Attention>(request.op)),
       g_(op_.geometry(request.inputs)),
-      add_(isa_.binary(BinaryKind::add, DType::f32)),
-      multiply_(isa_.binary(BinaryKind::multiply, DType::f32)),
+      shift_(hides() ? isa_.shift_or_hide : isa_.binary(BinaryKind::add, DType::f32)),
       shared_length_(request.inputs.back().shape.count() == 1),
       widen_(is_16_bit_float(request.output.dtype) ? isa_.cast(request.output.dtype, DType::f32)
                                                    : nullptr),
+      multiply_(isa_.binary(BinaryKind::multiply, DType::f32)),
       tanh_(isa_.unary(UnaryKind::tanh, DType::f32)) {}
 
 int64_t AttentionKernel::length_of(const Arguments& arguments, int64_t batch) const {
@@ -85,11 +85,7 @@ void AttentionKernel::mask(float* scores, const Masks& masks, int64_t first, int
         std::transform(scores, scores + count, masks.kept + first, scores,
                        [](float score, std::uint8_t keep) { return keep != 0 ? score : 0.0F; });
     }
-    if (hides()) {
-        std::transform(scores, scores + count, masks.shifts + first, scores,
-                       [](float score, float shift) { return shift == -infinity ? 0.0F : score; });
-    }
-    add_({1, count, {{scores, 0, false}, {masks.shifts + first, 0, false}}, scores, 0, 0, 0});
+    shift_({1, count, {{scores, 0, false}, {masks.shifts + first, 0, false}}, scores, 0, 0, 0});
 }
 
 KernelPtr prepare_op(const Context& context, const Request& request, const Attention& op) {

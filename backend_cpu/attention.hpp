@@ -57,12 +57,12 @@ protected:
     const Threads& threads_;
     Attention op_;
     AttentionGeometry g_;
-    MapFunction add_;
-    MapFunction multiply_;
+    MapFunction shift_;  ///< Adds a mask to scores, by the operator's rule.
 
 private:
     bool shared_length_;
     MapFunction widen_;
+    MapFunction multiply_;
     MapFunction tanh_;
 };
 

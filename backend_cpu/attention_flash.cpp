@@ -235,7 +235,7 @@ private:
             apply(where_, by_key(masks.kept, head, block), scores, {&zero, 0, true});
         }
         if (masks.shifts != nullptr) {
-            apply(hides() ? isa_.shift_or_hide : add_, scores, by_key(masks.shifts, head, block));
+            apply(shift_, scores, by_key(masks.shifts, head, block));
         }
         for (int64_t i = 0; op_.causal && i < block.queries; ++i) {
             hide_unreached(block.scores + i, block.stride, block.keys,
